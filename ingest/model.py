@@ -1,0 +1,146 @@
+"""The values that pass between layers. All are immutable and travel as JSON."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Types = Literal["declared", "infer", "text"]
+Release = Literal["final", "preliminary"]
+Proof = Literal["length", "chunked", "size", "checksum", "format", "twice"]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class ConvertOptions(Value):
+    """Everything that changes the Parquet made from the same bytes."""
+
+    types: Types = "declared"
+    encoding: str | None = None
+    delimiter: str | None = None
+    no_header: bool = False
+    drop_columns: tuple[str, ...] = ()
+    column_types: dict[str, str] = Field(default_factory=dict)
+
+
+class Reach(Value):
+    """Which addresses a request may connect to."""
+
+    public_only: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+
+
+class PortalLink(Value):
+    """The portal that linked to a file, and what it claims. Claims confirm; they never veto."""
+
+    url: str
+    size: int | None = None
+    hash: str | None = None
+    takes_token: bool = False
+
+
+class RemoteFile(Value):
+    """One file of an origin.
+
+    `stamp` is an opaque token that changes when the file does: a listing's time or an ETag.
+    `modified` is on the origin's own clock, so it compares only with the same origin's times.
+    """
+
+    url: str
+    name: str
+    size: int | None = None
+    stamp: str | None = None
+    modified: datetime | None = None
+    portal: PortalLink | None = None
+
+
+class FetchedFile(RemoteFile):
+    """A file that was downloaded whole, and how we know."""
+
+    size: int
+    sha256: str
+    proof: Proof
+
+
+class Unit(Value):
+    """What is published at once: usually one file, or all the parts of one month.
+
+    `id` is stable for good. `name` and `partitions` suggest the key for its first publication.
+    `source` is a spelling that lists this unit again. At most one of `skip` (not data), `hold`
+    (looks incomplete) and `error` (could not be listed) gives the reason not to fetch it.
+    """
+
+    id: str
+    source: str
+    dataset: str
+    name: str
+    files: tuple[RemoteFile, ...]
+    partitions: dict[str, str] = Field(default_factory=dict)
+    release: Release | None = None
+    max_shrink: float | None = None
+    warnings: tuple[str, ...] = ()
+    skip: str | None = None
+    hold: str | None = None
+    error: str | None = None
+
+
+class Column(Value):
+    name: str
+    type: str
+
+
+class Table(Value):
+    """One converted table. `name` is None when the unit holds no other."""
+
+    name: str | None
+    rows: int
+    rows_by_file: tuple[int, ...]
+    columns: tuple[Column, ...]
+    encoding: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Published(Value):
+    """What planning needs to know of a unit's current version."""
+
+    commit: str
+    files: tuple[FetchedFile, ...]
+    options: ConvertOptions
+    release: Release | None
+    rows_by_file: tuple[int, ...]
+    outputs: tuple[str, ...]
+
+
+class Hold(Value):
+    """Why the origin's offer was not published. `files` is set if we had to fetch it to know."""
+
+    reason: str
+    since: datetime
+    files: tuple[FetchedFile, ...] = ()
+
+
+class Standing(Value):
+    """What the lake knows of one unit. It is not `intact` if an object is gone or was replaced."""
+
+    unit_id: str
+    partitions: dict[str, str] = Field(default_factory=dict)
+    published: Published | None = None
+    intact: bool = True
+    hold: Hold | None = None
+    missing_since: datetime | None = None
+
+
+class Entry(NamedTuple):
+    """One line of a folder's listing. A tuple, since a folder can hold 50,000 of them."""
+
+    url: str
+    name: str
+    is_folder: bool
+    size: int | None
+    stamp: str | None
+    modified: datetime | None

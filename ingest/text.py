@@ -1,0 +1,27 @@
+"""Making origins' text safe to show and to use as a name."""
+
+import re
+import unicodedata
+
+_NAME_BYTES = 120
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal or log would obey: controls, line breaks, direction marks."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def safe_name(text: str, fallback: str = "file") -> str:
+    """One path segment that is neither hidden, a Hive partition nor a glob. Keeps its ending."""
+    name = re.sub(r"[^\w.$+-]+", "_", unicodedata.normalize("NFC", text))
+    name = re.sub(r"_?\.[._]*", ".", name).strip("._")
+    encoded = name.encode()
+    if len(encoded) > _NAME_BYTES:
+        name = (encoded[: _NAME_BYTES - 20] + encoded[-20:]).decode(errors="ignore")
+    return name or fallback
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
