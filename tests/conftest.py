@@ -1,0 +1,63 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Whatever the developer's shell holds, tests reach loopback only, with dummy keys."""
+    for name in list(os.environ):
+        if name.startswith(("INGEST_", "AWS_", "CELERY_")) or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    closed_port = "127.0.0.1:9"
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="dummy",
+        AWS_SECRET_ACCESS_KEY="dummy",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_ENDPOINT_URL=f"http://{closed_port}",
+        INGEST_DATASUS_URL=f"ftp://{closed_port}",
+        INGEST_SAUDE_URL=f"http://{closed_port}",
+        INGEST_DADOSGOV_URL=f"http://{closed_port}",
+        NETRC=os.devnull,
+        PATH=f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}",
+    )
+
+
+@pytest.fixture(autouse=True)
+def scratch_dir(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("INGEST_SCRATCH_DIR", str(folder))
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real files, which keep their publishers' terms and so are not part of the project."""
+    folder = ROOT.parent / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("the real sample files (../shared/samples) are not on this machine")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def needs_redis():
+    if not shutil.which("redis-server"):
+        assert not os.environ.get("CI"), "CI must have redis-server"
+        pytest.skip("redis-server is not installed; `make tools` fetches it")
