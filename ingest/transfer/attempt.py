@@ -1,0 +1,211 @@
+"""One attempt at one file: a directory, a transfer, proof, and the rename that completes it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field, ValidationError
+
+from ingest.errors import PermanentError, TransientError
+from ingest.model import FetchedFile, Reach, RemoteFile, Value
+from ingest.transfer.body import Body, Call, Resume, Transport
+from ingest.transfer.network import Network, about
+from ingest.transfer.proof import SelfCheck, prove
+from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
+from ingest.transfer.writer import SpliceError, Writer, final_path
+
+Progress = Callable[[int, int | None], None]
+
+_MIN_OVERLAP = 1024
+_MAX_OVERLAP = 64 * 1024
+_TWICE_WARNING = (
+    "The origin gives no length or checksum for this file. "
+    "It was taken as complete because two downloads were equal."
+)
+
+
+class Receipt(Value):
+    """Where a complete file lies. It travels between tasks, and `redeem` checks it on arrival."""
+
+    file: FetchedFile
+    directory: str = Field(pattern=f"^{ATTEMPT_NAME}$")
+    warnings: tuple[str, ...] = ()
+
+
+class CompleteFile(NamedTuple):
+    path: Path
+    file: FetchedFile
+
+
+class _Note(Value):
+    """Whose bytes a partial file holds, and where the last transfer began."""
+
+    url: str
+    version: str
+    start: int
+
+
+def fetch(
+    network: Network,
+    scratch: Scratch,
+    file: RemoteFile,
+    *,
+    tag: str,
+    reach: Reach,
+    secret_headers: Mapping[str, str],
+    self_check: SelfCheck,
+    progress: Progress,
+) -> Receipt:
+    """Make one attempt. Failure leaves nothing, but for an FTP partial after a TransientError.
+
+    `progress(bytes, total)` is called before the first byte, for each chunk, and each second of
+    waiting for a slot or for data. It may raise anything to abort.
+    """
+    with about(file.name):
+        transport = network.transport(file.url, reach)
+        with _Attempt(scratch, file, tag).running() as attempt:
+            return attempt.download(transport, reach, secret_headers, self_check, progress)
+
+
+def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: str) -> Receipt:
+    """Make a complete file of bytes that we stored earlier."""
+    with about(file.name), _Attempt(scratch, file, tag).running() as attempt:
+        writer = attempt.writer
+        writer.write(Body(iter(chunks), None, "checksum"), lambda *_: None)
+        if writer.sha256 != file.sha256:
+            raise PermanentError(
+                f"the stored original is damaged: its SHA-256 is {writer.sha256}, not "
+                f"{file.sha256}. Fetch it again with `ingest run --force`."
+            )
+        writer.commit()
+        return Receipt(file=file, directory=writer.directory.name)
+
+
+def redeem(scratch: Scratch, receipt: Receipt) -> CompleteFile:
+    file = receipt.file
+    path = final_path(scratch.root / receipt.directory, file.name)
+    with about(file.name):
+        try:
+            with path.open("rb") as stream:
+                found = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()
+        except OSError:
+            raise TransientError("the download is gone from the scratch folder.") from None
+        if found != (file.sha256, file.size):
+            raise TransientError("the download was changed in the scratch folder.")
+    return CompleteFile(path, file)
+
+
+class _Attempt:
+    writer: Writer
+
+    def __init__(self, scratch: Scratch, file: RemoteFile, tag: str) -> None:
+        self._scratch = scratch
+        self._file = file
+        self._tag = tag
+        self._note: _Note | None = None
+        self._total = file.size
+
+    @contextmanager
+    def running(self) -> Iterator["_Attempt"]:
+        """Hold a directory, and on failure remove it unless it can be resumed."""
+        directory = None
+        try:
+            try:
+                if not self._reopen():
+                    directory = self._scratch.new_directory(self._tag)
+                    self.writer = Writer(directory, self._file.name)
+                directory = self.writer.directory
+                with closing(self.writer):
+                    yield self
+            except OSError as error:
+                self._note = None
+                raise TransientError(
+                    f"the scratch folder {self._scratch.root} cannot be written: "
+                    f"{error.strerror}. Make room there, or set INGEST_SCRATCH_DIR."
+                ) from error
+        except BaseException as error:
+            resumable = isinstance(error, TransientError) and self._note and self.writer.size
+            if directory and not resumable:
+                self._scratch.remove(directory, self._tag)
+            raise
+
+    def download(
+        self,
+        transport: Transport,
+        reach: Reach,
+        secret_headers: Mapping[str, str],
+        self_check: SelfCheck,
+        progress: Progress,
+    ) -> Receipt:
+        writer, file = self.writer, self._file
+        call = Call(reach, secret_headers, lambda: progress(writer.size, self._total))
+        resume = self._resume_point()
+        try:
+            body = self._transfer(transport, call, resume, progress)
+            # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
+            if body.start and self_check(writer.path) is False:
+                self._set_note(None)
+                raise SpliceError("the resumed file fails its format's check.")
+        except SpliceError:
+            if resume is None:
+                raise
+            body = self._transfer(transport, call, None, progress)
+        proof = body.proof or prove(writer, file, transport, call, self_check)
+        writer.commit()
+        dated = file if file.stamp else body
+        fetched = FetchedFile(
+            url=file.url,
+            name=file.name,
+            portal=file.portal,
+            stamp=dated.stamp,
+            modified=dated.modified or file.modified,
+            size=writer.size,
+            sha256=writer.sha256,
+            proof=proof,
+        )
+        warnings = (_TWICE_WARNING,) if proof == "twice" else ()
+        return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
+
+    def _transfer(
+        self, transport: Transport, call: Call, resume: Resume | None, progress: Progress
+    ) -> Body:
+        try:
+            with transport.open(self._file, call, resume) as body:
+                self._total = body.size
+                if not body.start:
+                    # In this order, no crash leaves old bytes under the new version's note.
+                    self.writer.clear()
+                url, version = self._file.url, body.version
+                self._set_note(
+                    _Note(url=url, version=version, start=body.start) if version else None
+                )
+                self.writer.write(body, progress)
+        except SpliceError:
+            self._set_note(None)
+            raise
+        return body
+
+    def _reopen(self) -> bool:
+        for directory, text in self._scratch.notes(self._tag).items():
+            with suppress(ValidationError, BlockingIOError):
+                note = _Note.model_validate_json(text)
+                if note.url == self._file.url:
+                    self.writer, self._note = Writer(directory, self._file.name), note
+                    return True
+        return False
+
+    def _resume_point(self) -> Resume | None:
+        if self._note is None:
+            return None
+        # The overlap stays well under what the last transfer brought, or we might never advance.
+        overlap = min(max((self.writer.size - self._note.start) // 4, _MIN_OVERLAP), _MAX_OVERLAP)
+        offset = self.writer.size - overlap
+        return Resume(offset, self._note.version) if offset > 0 else None
+
+    def _set_note(self, note: _Note | None) -> None:
+        if note != self._note:
+            self._note = note
+            text = note.model_dump_json() if note else ""
+            self._scratch.set_note(self.writer.directory, self._tag, text)

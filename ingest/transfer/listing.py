@@ -1,0 +1,127 @@
+"""FTP listings in the MS-DOS, Unix and MLSD styles.
+
+Times keep the server's own clock and are labelled UTC, so that any two can be compared.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from urllib.parse import quote
+
+from ingest.errors import PermanentError
+from ingest.model import Entry
+from ingest.transfer.urls import readable
+
+# Name, whether it is a folder, size, stamp, time.
+_Facts = tuple[str, bool, int | None, str | None, datetime | None]
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_DOS = re.compile(
+    r"(\d\d-\d\d-\d\d(?:\d\d)? +\d\d?:\d\d(?: ?[AP]M)?) +(?:<(?:DIR|JUNCTION)> +|(\d[\d,]*) )(.+)",
+    re.ASCII | re.IGNORECASE,
+)
+_UNIX = re.compile(
+    r"([-dlbcps])[-a-z]{9}\S? +(?:\S+ +){1,5}?(\d+) +"
+    rf"((?:{'|'.join(_MONTHS)}) +\d\d? +(?:\d\d?:\d\d|\d{{4}})|\d{{4}}-\d\d-\d\d \d\d:\d\d) (.+)",
+    re.ASCII | re.IGNORECASE,
+)
+_MLSD = re.compile(r"((?:[\w.-]+=[^; ]*;)+) (.+)", re.ASCII)
+_FILLER = re.compile(r"\s*(total \d+\S*)?\s*", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+
+
+def parse_listing(folder_url: str, listing: bytes) -> list[Entry]:
+    """Entries' URLs carry the server's own bytes, whatever their encoding."""
+    base = folder_url.rstrip("/")
+    entries = []
+    for line in listing.decode("latin-1").replace("\r\n", "\n").split("\n"):
+        facts = _parse_line(line)
+        if facts is None:
+            continue
+        name = quoted = facts[0].rstrip("/").rpartition("/")[2]
+        if name in ("", ".", ".."):
+            continue
+        if not _PLAIN_NAME.fullmatch(name):
+            raw = name.encode("latin-1")
+            name, quoted = readable(raw), quote(raw)
+        entries.append(Entry(f"{base}/{quoted}", name, *facts[1:]))
+    return entries
+
+
+def _parse_line(line: str) -> _Facts | None:
+    for pattern, parse in _STYLES:
+        if match := pattern.fullmatch(line):
+            try:
+                return parse(*match.groups())
+            except ValueError:
+                break
+    if _FILLER.fullmatch(line):
+        return None
+    raise PermanentError(
+        f"the listing has a line in no known style (MS-DOS, Unix, MLSD): '{line[:200]}'."
+    )
+
+
+def _dos(when: str, size: str | None, name: str) -> _Facts:
+    return name, size is None, int(size.replace(",", "")) if size else None, *_dos_time(when)
+
+
+@lru_cache(maxsize=4096)
+def _dos_time(when: str) -> tuple[str, datetime]:
+    month, day, year, hour, minute = map(int, re.findall(r"\d+", when))
+    if year < 100:
+        year += 1900 if year >= 70 else 2000
+    if when[-1] in "Mm":
+        hour = hour % 12 + (12 if when[-2] in "Pp" else 0)
+    return _stamped(datetime(year, month, day, hour, minute, tzinfo=UTC))
+
+
+def _unix(kind: str, size: str, when: str, name: str) -> _Facts:
+    if kind == "l":  # The size and time are the link's own.
+        return name.partition(" -> ")[0], False, None, None, None
+    return name, kind == "d", None if kind == "d" else int(size), *_unix_time(when)
+
+
+def _unix_time(when: str) -> tuple[str, datetime]:
+    if when[0].isdigit():
+        return _stamped(datetime.fromisoformat(when).replace(tzinfo=UTC))
+    month_name, day, rest = when.split()
+    month = _MONTHS.index(month_name.lower()) + 1
+    if ":" not in rest:
+        return _stamped(datetime(int(rest), month, int(day), tzinfo=UTC))
+    # With no year, it is the last such day. The margin allows for the server's time zone.
+    latest = datetime.now(UTC) + timedelta(days=2)
+    year = latest.year - ((month, int(day)) > (latest.month, latest.day))
+    hour, minute = map(int, rest.split(":"))
+    return _stamped(datetime(year, month, int(day), hour, minute, tzinfo=UTC))
+
+
+def _stamped(time: datetime) -> tuple[str, datetime]:
+    return time.isoformat()[:16], time
+
+
+def _mlsd(text: str, name: str) -> _Facts | None:
+    facts = dict(fact.split("=", 1) for fact in text[:-1].lower().split(";"))
+    kind, size, stamp = facts.get("type", "file"), facts.get("size"), facts.get("modify")
+    if kind in ("cdir", "pdir"):
+        return None
+    if kind not in ("file", "dir"):
+        return name, False, None, None, None
+    is_folder = kind == "dir"
+    return name, is_folder, int(size) if size and not is_folder else None, stamp, parse_mdtm(stamp)
+
+
+def parse_mdtm(stamp: str | None) -> datetime | None:
+    """Read YYYYMMDDHHMMSS, as MLSD and MDTM give it."""
+    try:
+        return datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:14]}Z") if stamp else None
+    except ValueError:
+        return None
+
+
+_STYLES: list[tuple[re.Pattern[str], Callable[..., _Facts | None]]] = [
+    (_DOS, _dos),
+    (_UNIX, _unix),
+    (_MLSD, _mlsd),
+]

@@ -1,0 +1,81 @@
+"""Local files, copied like any other so that a change while we read is noticed."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
+from ingest.model import Entry, RemoteFile
+from ingest.transfer.body import CHUNK_BYTES, Body, Call, Resume
+from ingest.transfer.urls import path_of, readable
+
+
+class LocalTransport:
+    def list_folder(self, url: str, call: Call) -> list[Entry]:
+        with _reading(absent=RefusedError):
+            return [_entry(path) for path in sorted(_path(url).iterdir())]
+
+    def stat(self, file: RemoteFile, call: Call) -> RemoteFile:
+        with _reading():
+            facts = _path(file.url).stat()
+        return file.but(size=facts.st_size, stamp=_stamp(facts), modified=_modified(facts))
+
+    @contextmanager
+    def open(self, file: RemoteFile, call: Call, resume: Resume | None = None) -> Iterator[Body]:
+        path = _path(file.url)
+        with _reading():
+            facts = path.stat()
+            if not stat.S_ISREG(facts.st_mode):
+                raise PermanentError("it is not a regular file.")
+            stream = path.open("rb")
+        with stream:
+            yield Body(_read(stream, facts), facts.st_size, "size", _stamp(facts), _modified(facts))
+
+
+def _read(stream: BinaryIO, before: os.stat_result) -> Iterator[bytes]:
+    with _reading():
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk
+        after = os.fstat(stream.fileno())
+    # ctime also moves when a writer puts the old mtime back.
+    if (after.st_size, after.st_ctime_ns) != (before.st_size, before.st_ctime_ns):
+        raise TransientError("the file changed while it was being read.")
+
+
+def _entry(path: Path) -> Entry:
+    url, name = path.as_uri(), readable(os.fsencode(path.name))
+    try:
+        facts = path.stat()
+    except OSError:  # A broken link fails by itself, when it is fetched.
+        return Entry(url, name, False, None, None, None)
+    is_folder = stat.S_ISDIR(facts.st_mode)
+    size = None if is_folder else facts.st_size
+    return Entry(url, name, is_folder, size, _stamp(facts), _modified(facts))
+
+
+def _path(url: str) -> Path:
+    return Path(os.fsdecode(path_of(url))).absolute()
+
+
+def _stamp(facts: os.stat_result) -> str:
+    return str(facts.st_mtime_ns)
+
+
+def _modified(facts: os.stat_result) -> datetime:
+    return datetime.fromtimestamp(facts.st_mtime, UTC)
+
+
+@contextmanager
+def _reading(absent: type[IngestError] = PermanentError) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise absent(f"{error.strerror}. Check the path on the worker's host.") from None
+    except ValueError:
+        raise PermanentError("a path cannot hold a NUL character.") from None
+    except OSError as error:
+        raise TransientError(f"it could not be read: {error.strerror}.") from None

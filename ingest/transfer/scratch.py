@@ -1,0 +1,162 @@
+"""The scratch folder: one directory for each attempt, and the record of whose it is.
+
+    ROOT/3fa85f64/                    an attempt's directory
+    ROOT/.owner-<id>/                 locked for as long as its owner lives
+    ROOT/.owner-<id>/3fa85f64.<tag>   the record, which holds a note if the attempt can be resumed
+
+A record is made before its directory and removed after it, so no sweep sees one without the other.
+"""
+
+import fcntl
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import quote, unquote
+
+from ingest.errors import UsageError
+
+ATTEMPT_NAME = "[0-9a-f]{8}"
+_OWNER_NAME = r"\.owner-[0-9a-f]{16}"
+
+
+class _Record(NamedTuple):
+    folder: Path
+    directory: str
+    tag: str
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.directory}.{quote(self.tag, safe='')}"
+
+
+class Scratch:
+    def __init__(self, root: Path, owner: str) -> None:
+        self.root = root
+        self.owner = owner
+        self._folder = root / f".owner-{owner}"
+
+    @classmethod
+    @contextmanager
+    def own(cls, root: Path) -> Iterator[Self]:
+        """Become an owner. Forked children share the lock, which ends with the last of them."""
+        scratch, pid = cls(root.expanduser().absolute(), secrets.token_hex(8)), os.getpid()
+        with ExitStack() as stack:
+            try:
+                scratch.root.mkdir(parents=True, exist_ok=True)
+                with _locked(scratch.root):
+                    scratch._folder.mkdir()
+                    stack.enter_context(_locked(scratch._folder))
+            except OSError as error:
+                raise UsageError(
+                    f"The scratch folder {root} cannot be written: {error.strerror}. "
+                    "Set INGEST_SCRATCH_DIR to a writable folder on a local disk."
+                ) from None
+            try:
+                yield scratch
+            finally:
+                if os.getpid() == pid:
+                    # It stays while it has records: the next owner may resume their downloads.
+                    with suppress(OSError):
+                        scratch._folder.rmdir()
+
+    def new_directory(self, tag: str) -> Path:
+        while True:
+            record = _Record(self._folder, secrets.token_hex(4), tag)
+            directory = self.root / record.directory
+            if directory.exists():
+                continue
+            record.path.touch()
+            directory.mkdir(mode=0o700)
+            return directory
+
+    def remove(self, directory: Path, tag: str) -> None:
+        shutil.rmtree(directory, ignore_errors=True)
+        _Record(self._folder, directory.name, tag).path.unlink(missing_ok=True)
+
+    def set_note(self, directory: Path, tag: str, note: str) -> None:
+        """Say how the directory's partial file can be resumed; "" if it cannot."""
+        # Not "w": that would bring back the record of a directory discarded meanwhile.
+        with _Record(self._folder, directory.name, tag).path.open("r+b", buffering=0) as record:
+            record.truncate(record.write(note.encode()))
+
+    def notes(self, tag: str) -> dict[Path, str]:
+        """The directories that can be resumed, each with its note."""
+        records = [record for record in _records(self._folder) if record.tag == tag]
+        return {self.root / r.directory: note for r in records if (note := self._note(r))}
+
+    def tags(self) -> set[str]:
+        return {record.tag for record in _records(self._folder)}
+
+    def discard(self, tag: str, keep_resumable: bool = False) -> None:
+        for record in _records(self._folder):
+            if record.tag == tag and not (keep_resumable and self._note(record)):
+                self.remove(self.root / record.directory, tag)
+
+    def sweep(self, adopt: Callable[[str], bool] = lambda _: False) -> int:
+        """Remove and count dead owners' directories; take over partials whose tag passes."""
+        with _locked(self.root):
+            # Listed before the records are read, so that each has its record by then.
+            orphans = self._directories(ATTEMPT_NAME)
+            for folder in (self.root / name for name in self._directories(_OWNER_NAME)):
+                alive = _is_locked(folder)
+                for record in _records(folder):
+                    if alive:
+                        orphans.discard(record.directory)
+                    elif self._note(record) and adopt(record.tag):
+                        record.path.rename(self._folder / record.path.name)
+                        orphans.discard(record.directory)
+                if not alive:
+                    shutil.rmtree(folder, ignore_errors=True)
+            for name in orphans:
+                shutil.rmtree(self.root / name, ignore_errors=True)
+        return len(orphans)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    def _directories(self, pattern: str) -> set[str]:
+        with os.scandir(self.root) as entries:
+            return {
+                entry.name
+                for entry in entries
+                if re.fullmatch(pattern, entry.name) and entry.is_dir(follow_symlinks=False)
+            }
+
+    def _note(self, record: _Record) -> str:
+        with suppress(OSError):
+            if any((self.root / record.directory).glob(".*.part")):
+                return record.path.read_text()
+        return ""
+
+
+def _records(folder: Path) -> list[_Record]:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 (twice as fast, and called for every file)
+    except OSError:
+        return []
+    return [_Record(folder, name[:8], unquote(name[9:])) for name in names]
+
+
+@contextmanager
+def _locked(folder: Path, flags: int = fcntl.LOCK_EX) -> Iterator[None]:
+    descriptor, pid = os.open(folder, os.O_RDONLY), os.getpid()
+    try:
+        fcntl.flock(descriptor, flags)
+        yield
+    finally:
+        if os.getpid() == pid:  # Closing alone would leave the lock with any forked child.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def _is_locked(folder: Path) -> bool:
+    try:
+        with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            return False
+    except OSError:
+        return True
