@@ -1,0 +1,52 @@
+"""The C core. Counters are bytearrays of int64, laid out as the structs in core/core.h."""
+
+from typing import NewType, TypeAlias
+
+from _typeshed import ReadableBuffer, WriteableBuffer
+
+_Table = NewType("_Table", object)
+# int32 offsets, and the text that they cut.
+_Strings: TypeAlias = tuple[bytes, bytes]
+# A bitmap of the filled rows, how many are empty, and the distinct values.
+_Column: TypeAlias = tuple[bytes, int, _Strings]
+# The text, its separator, whether a space follows that, and whether the file ends here.
+_Csv: TypeAlias = tuple[bytes, int, bool, bool]
+# Kind, spelling, strict, precision, scale.
+_Reading: TypeAlias = tuple[int, int, bool, int, int]
+
+def crc32(data: ReadableBuffer, crc: int, /) -> int: ...
+def explode(
+    data: bytes, bit: int, output: bytearray, at: int, coded_literals: bool, window_bits: int, /
+) -> tuple[int, int, int]:
+    """Returns the status and the new `bit` and `at`."""
+
+def new_table(width: int, indices: WriteableBuffer, /) -> _Table:
+    """Each column gets an equal share of `indices`: an int32 per row, -1 if it is empty."""
+
+def read_dbf(
+    table: _Table, data: ReadableBuffer, record_size: int, fields: bytes, log: bytearray, /
+) -> tuple[int, int]:
+    """Returns the bytes used, and whether the table is full."""
+
+def read_csv(
+    table: _Table, csv: _Csv, start: int, stop: int, required: int, log: bytearray, /
+) -> tuple[int, int, int]:
+    """Returns the status, where the next row starts, and whether the table is full."""
+
+def take(table: _Table, /) -> tuple[int, list[_Column]]:
+    """Returns how many rows there were and the columns, and empties the table."""
+
+def intern(cells: list[str | bytes | None], /) -> tuple[bytes, _Column]: ...
+def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int]:
+    """Returns the status, the cells, the row's end, its lines, and whether a quote is stray."""
+
+def tally(strings: _Strings, counts: bytearray, /) -> None: ...
+def recode(strings: _Strings, page: bytes, keep_utf8: bool, /) -> _Strings: ...
+def measure(strings: _Strings, reading: _Reading, /) -> tuple[int, ...]: ...
+def read_values(strings: _Strings, reading: _Reading, /) -> tuple[bytes, bytes]:
+    """Returns the values, and a byte for each: 0 misfit, 1 fits, 2 blank."""
+
+def spread(
+    kind: int, values: bytes, fits: bytes, indices: ReadableBuffer, /
+) -> tuple[bytes, bytes]:
+    """Returns the two buffers of an Arrow array."""

@@ -1,0 +1,110 @@
+"""What every reader yields: a row group of text cells, and the types that the file gives them."""
+
+import mmap
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from ingest.formats import _core
+from ingest.formats.readings import TEXT, Reading
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Cells(NamedTuple):
+    """A column as its distinct texts and an index per row, so each text is examined once."""
+
+    indices: memoryview
+    filled: bytes
+    empty_count: int
+    strings: tuple[bytes, bytes]
+
+    @classmethod
+    def of(cls, values: Sequence[str | bytes | None]) -> Self:
+        indices, column = _core.intern(list(values))
+        return cls(memoryview(indices).cast("i"), *column)
+
+    @property
+    def rows(self) -> int:
+        return len(self.indices)
+
+    @property
+    def distinct_count(self) -> int:
+        return len(self.strings[0]) // 4 - 1
+
+    def distinct(self) -> list[str]:
+        offsets, text = self.strings
+        return [text[start:end].decode() for start, end in pairwise(memoryview(offsets).cast("i"))]
+
+    def select(self, wanted: Sequence[bool]) -> Iterator[tuple[int, str]]:
+        """The row and text of each cell whose distinct value is wanted."""
+        texts = self.distinct()
+        for row, index in enumerate(self.indices):
+            if index >= 0 and wanted[index]:
+                yield row, texts[index]
+
+
+class Builder:
+    """The core's table. Its memory is reused: what `take` gives is good until it is fed."""
+
+    def __init__(self, width: int, capacity: int) -> None:
+        self._capacity = capacity
+        # Mapped, so that a small file touches little of it.
+        memory = mmap.mmap(-1, 4 * width * capacity, mmap.MAP_PRIVATE)
+        self._indices = memoryview(memory).cast("i")
+        self.table = _core.new_table(width, memory)
+
+    def take(self) -> list[Cells]:
+        rows, columns = _core.take(self.table)
+        return [
+            Cells(self._indices[at * self._capacity :][:rows], *column)
+            for at, column in enumerate(columns)
+        ]
+
+
+class Series(NamedTuple):
+    """One column of a batch. `stated` is None while the file has shown no type for it.
+
+    `has_points` says that among mixed values are numbers whose point is a decimal mark.
+    """
+
+    name: str
+    values: "Cells | pa.Array[Any]"
+    stated: Reading | None = TEXT
+    has_points: bool = False
+
+
+class Batch(NamedTuple):
+    """Valid until the next is read, which may have more columns after the same first ones.
+
+    `surplus` is the text that rows had beyond their last column.
+    """
+
+    rows: int
+    columns: list[Series]
+    surplus: Cells | None = None
+
+
+class Reader(ABC):
+    """One table of a file. It can be read again, as some choices need all of it."""
+
+    # Trailing separators and margins make columns with neither name nor values.
+    has_spare_columns = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """Yields at least one batch, and leaves the whole pass's remarks in `warnings`."""
+
+    @property
+    def encoding(self) -> str | None:
+        return None
+
+    def revise(self) -> bool:
+        """After a whole pass: whether it used the wrong encoding, and must be repeated."""
+        return False

@@ -1,0 +1,168 @@
+"""Converting files to Parquet.
+
+A table's encoding, columns and types depend on all of it, yet its first row group nearly always
+shows them. So writing starts at once, and starts again only if later rows prove it wrong.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ingest.errors import FormatError
+from ingest.formats.batches import Reader
+from ingest.formats.discovery import Discovery, Found
+from ingest.formats.output import Output
+from ingest.formats.problems import blame
+from ingest.formats.survey import Survey
+from ingest.model import ConvertOptions, Table
+from ingest.text import safe_name
+
+Footer = Callable[[Table], Mapping[str, str]]
+
+
+class Input(NamedTuple):
+    """`name` is for messages."""
+
+    path: Path
+    name: str
+
+
+class Converted(NamedTuple):
+    table: Table
+    path: Path
+
+
+class Conversion(NamedTuple):
+    """`warnings` includes those of each table."""
+
+    outputs: list[Converted]
+    warnings: list[str]
+
+
+def convert_files(
+    parts: Sequence[Input], folder: Path, options: ConvertOptions, footer: Footer | None = None
+) -> Conversion:
+    """Convert one file, or the parts of one table, into new files in `folder`.
+
+    `footer` gives each file's key-value metadata. After an error nothing is left in `folder`.
+    """
+    outputs, warnings, seen = [], [], set()
+    with ExitStack() as undo, ExitStack() as cleanup:
+        discovery = Discovery(folder, options, cleanup)
+        paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())
+        for name, readers in _tables(discovery, parts):
+            path = next(paths)
+            undo.callback(path.unlink, missing_ok=True)
+            table, names = _write_table(name, readers, path, options, footer)
+            outputs.append(Converted(table, path))
+            warnings += [f"{name}: {note}" if name else note for note in table.warnings]
+            seen |= names
+        undo.pop_all()
+    for purpose, names_given in (("drop", options.drop_columns), ("type", options.column_types)):
+        warnings += [
+            f"There is no column {name!r} to {purpose}."
+            for name in names_given
+            if name.casefold() not in seen
+        ]
+    return Conversion(outputs, [*discovery.warnings, *warnings])
+
+
+def _tables(
+    discovery: Discovery, parts: Sequence[Input]
+) -> Iterator[tuple[str | None, list[Reader]]]:
+    if len(parts) > 1:
+        yield None, [_only_table(discovery, part) for part in parts]
+        return
+    # One at a time, as each sheet of a workbook takes memory.
+    tables = discovery.tables(*parts[0])
+    first = list(islice(tables, 2))
+    if len(first) == 1:
+        yield None, [first[0].reader]
+        return
+    taken: set[str] = set()
+    for found in chain((first.pop(0) for _ in range(2)), tables):
+        yield _unique_name(found, taken), [found.reader]
+
+
+def _only_table(discovery: Discovery, part: Input) -> Reader:
+    found, *others = islice(discovery.tables(*part), 2)
+    if others:
+        raise FormatError(f"{part.name} holds several tables, so it cannot be one part of a table.")
+    return found.reader
+
+
+def _unique_name(found: Found, taken: set[str]) -> str:
+    stem = safe_name("_".join(found.label), "table")
+    names = chain([stem], (safe_name(f"{stem}_{copy}") for copy in count(2)))
+    name = next(name for name in names if name.casefold() not in taken)
+    taken.add(name.casefold())
+    return name
+
+
+def _write_table(
+    name: str | None,
+    parts: Sequence[Reader],
+    path: Path,
+    options: ConvertOptions,
+    footer: Footer | None,
+) -> tuple[Table, set[str]]:
+    """Also returns the names of all the source's columns, in lower case."""
+    with ExitStack() as cleanup, blame(parts[0].name):
+        while True:
+            survey = Survey(parts, options)
+            output, rows = _first_pass(survey, len(parts), path, cleanup)
+            if not [part for part in parts if part.revise()]:
+                break
+            cleanup.close()
+        if not survey.plan():
+            raise FormatError(f"{parts[0].name}: no column is left to write.")
+        output = output or _write_again(survey, path, cleanup)
+        notes = [
+            f"{part.name}: {note}" if len(parts) > 1 else note
+            for part in parts
+            for note in part.warnings
+        ]
+        table = Table.model_construct(
+            name=name,
+            rows=sum(rows),
+            rows_by_file=tuple(rows),
+            columns=output.columns(),
+            encoding=_encoding(parts),
+            warnings=(*notes, *survey.warnings(), *output.warnings()),
+        )
+        output.close(footer(table) if footer else None)
+    return table, survey.names_seen()
+
+
+def _first_pass(
+    survey: Survey, parts: int, path: Path, cleanup: ExitStack
+) -> tuple[Output | None, list[int]]:
+    """Reads everything. The output is None if its plan turned out wrong."""
+    output, sound, rows = None, True, [0] * parts
+    for group in survey.groups():
+        survey.observe(group)
+        rows[group.part] += group.rows
+        if output is None:
+            output = Output(path, survey.plan())
+            cleanup.callback(output.close)
+        sound = sound and output.plan == survey.plan() != () and output.write(group)
+        del group  # or two would be in memory while the next is read
+    return output if sound else None, rows
+
+
+def _write_again(survey: Survey, path: Path, cleanup: ExitStack, rescues: bool = False) -> Output:
+    cleanup.close()
+    output = Output(path, survey.plan(), rescues)
+    cleanup.callback(output.close)
+    if all(map(output.write, survey.groups())):
+        return output
+    return _write_again(survey, path, cleanup, rescues=True)
+
+
+def _encoding(parts: Sequence[Reader]) -> str | None:
+    names = dict.fromkeys(part.encoding for part in parts if part.encoding)
+    if len(names) > 1:
+        names.pop("ascii", None)
+    return ", ".join(filter(None, names)) or None

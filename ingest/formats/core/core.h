@@ -1,0 +1,201 @@
+/* The hot loops of conversion. Every input is taken to be hostile.
+ * Only module.c knows Python, so the rest can be fuzzed and cross-compiled alone. */
+#ifndef INGEST_CORE_H
+#define INGEST_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || !defined(__SIZEOF_INT128__)
+#error "Ingest needs GCC or Clang and a 64-bit little-endian processor."
+#endif
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (uint8_t)(byte))
+
+typedef unsigned __int128 uint128;
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+INLINE uint64_t load64(const uint8_t *from) {
+    uint64_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+/* Arrow's string layout. `offsets` has count + 1 entries, in order and within `text`. */
+typedef struct {
+    const int32_t *offsets;
+    const uint8_t *text;
+    size_t count;
+} Strings;
+
+INLINE Bytes string_at(Strings strings, size_t index) {
+    const int32_t *offset = strings.offsets + index;
+    return (Bytes){strings.text + offset[0], (size_t)(offset[1] - offset[0])};
+}
+
+/* crc32.c */
+
+void crc32_init(void);
+uint32_t crc32_update(uint32_t crc, Bytes input);
+
+/* explode.c */
+
+typedef enum { EXPLODE_PAUSED, EXPLODE_ENDED, EXPLODE_CORRUPT } ExplodeStatus;
+
+typedef struct {
+    bool coded_literals;
+    unsigned window_bits; /* 4, 5 or 6 */
+    size_t input_bit;
+    size_t output_at; /* what lies before it is the history that matches copy from */
+} Explosion;
+
+void explode_init(void);
+/* Pauses within 8 bytes of the input's end, or 600 of the output's. */
+ExplodeStatus explode(Explosion *state, Bytes input, uint8_t *output, size_t output_size);
+
+/* table.c: one row group, each column as its distinct values and an index per row. */
+
+#define EMPTY_CELL (-1)
+
+typedef struct {
+    uint64_t key;  /* the value itself up to 8 bytes, else its hash */
+    uint32_t span; /* the value's size plus one; 0 in a vacant slot */
+    int32_t index;
+} Slot;
+
+typedef struct {
+    Slot *slots;
+    size_t slot_count;
+    int32_t *indices;
+    int32_t *offsets;
+    uint8_t *text;
+    size_t text_room;
+    size_t distinct;
+} Column;
+
+typedef struct {
+    Column *columns;
+    size_t width, capacity, rows;
+    size_t weight; /* roughly the bytes that the distinct values hold */
+    bool failed;   /* memory ran out, and the content is void */
+} Table;
+
+/* `indices` has room for `capacity` rows of each column in turn, and stays the caller's. */
+bool table_open(Table *table, size_t width, size_t capacity, int32_t *indices);
+void table_clear(Table *table);
+void table_close(Table *table);
+size_t table_room(const Table *table);
+/* Sets a bit for each index that is not EMPTY_CELL, and returns how many are. */
+size_t mark_filled(const int32_t *indices, size_t rows, uint8_t *bitmap);
+
+/* dbf.c */
+
+typedef struct {
+    uint32_t offset, size, trim_left;
+} DbfField;
+
+typedef struct {
+    int64_t deleted, oddly_flagged;
+} DbfLog;
+
+/* Takes one field per column, each within the record. Returns the bytes used. */
+size_t dbf_read(Table *table, Bytes input, size_t record_size, const DbfField *fields, DbfLog *log);
+
+/* csv.c */
+
+#define CSV_MAX_INPUT ((size_t)1 << 30)
+#define CSV_LINES_KEPT 5
+
+typedef struct {
+    Bytes input;
+    uint8_t separator;
+    bool spaced; /* a space follows each separator */
+    bool final;  /* the file ends where the input does */
+} Csv;
+
+typedef struct {
+    uint32_t start;
+    uint32_t size : 31, doubled_quotes : 1;
+} CsvCell;
+
+typedef struct {
+    size_t cells, next, line_breaks;
+    CsvCell surplus; /* the text of the cells that found no room */
+    bool stray_quote;
+} CsvRow;
+
+typedef enum { CSV_OK, CSV_NEEDS_MORE, CSV_OPEN_QUOTE } CsvStatus;
+
+typedef struct {
+    int64_t count, lines[CSV_LINES_KEPT];
+} CsvOddity;
+
+typedef struct {
+    int64_t line;
+    CsvOddity blank, too_short, too_long, stray_quote;
+} CsvLog;
+
+CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row);
+size_t csv_undouble(Bytes cell, uint8_t *output);
+/* Reads the rows that start from *at to before `stop`. The last column takes their surplus. */
+CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, size_t required,
+                   CsvLog *log);
+
+/* text.c */
+
+enum { NEAR_OTHER, NEAR_LOWER, NEAR_UPPER, NEAR_DIGIT, NEAR_HIGH, NEAR_KINDS };
+
+typedef struct {
+    int64_t utf8_sequences, other_bytes;
+    int64_t latin_sequences;                   /* those of Western letters and punctuation */
+    int64_t seen[NEAR_KINDS][NEAR_KINDS][128]; /* other bytes, by what precedes and follows */
+} TextTally;
+
+/* For each byte from 0x80: the size of its UTF-8 form, then that form. */
+typedef uint8_t CodePage[128][4];
+
+void text_tally(Strings strings, TextTally *tally);
+/* `text` needs room for 3 bytes per input byte, plus one. */
+void text_recode(Strings strings, const CodePage page, bool keep_utf8, int32_t *offsets,
+                 uint8_t *text);
+
+/* numbers.c, dates.c and values.c */
+
+typedef enum { INTEGER, DECIMAL, FLOAT, BOOLEAN, DATE, TIME, TIMESTAMP, INSTANT, KINDS } Kind;
+typedef enum { POINT, COMMA, EITHER_MARK, YMD, DMY, MDY, SPELLINGS } Spelling;
+typedef enum { MISFIT, FITS, BLANK } Fit;
+
+typedef struct {
+    Kind kind;
+    Spelling spelling;
+    bool strict;          /* refuse what may be a code: 007, +55, 2E10, 20240131, Y */
+    int precision, scale; /* of a decimal: at most 38 */
+} Reading;
+
+typedef struct {
+    int64_t numbers, misfits;
+    int64_t whole_digits, scale, significant_digits; /* the most that any number has */
+    bool marked, floating, beyond_int64;
+} Measure;
+
+size_t value_size(Kind kind);
+Bytes without_spaces(Bytes text);
+bool read_number(Bytes text, const Reading *reading, uint8_t *value);
+bool read_moment(Bytes text, const Reading *reading, uint8_t *value);
+void measure_numbers(Strings strings, const Reading *reading, Measure *measure);
+/* Fills one value and one Fit per string. */
+void read_values(Strings strings, const Reading *reading, uint8_t *values, uint8_t *fits);
+/* Gives each row its value (a bit, for booleans) and its bit of `filled`; both start zeroed. */
+void spread_values(Kind kind, const uint8_t *values, Bytes fits, const int32_t *indices,
+                   size_t rows, uint8_t *output, uint8_t *filled);
+
+#endif

@@ -1,0 +1,150 @@
+#include <stdlib.h>
+
+#include "intern.h"
+
+enum { MIN_SLOTS = 16, MAX_WEIGHT = 40 << 20, WEIGHT_PER_VALUE = 64 };
+
+const char hash_salt = 0;
+
+/* Small tables are kept sparse, because a collision costs a mispredicted branch. */
+static size_t values_held_by(size_t slot_count) {
+    return slot_count / (slot_count <= 1024 ? 16 : slot_count <= 32768 ? 4 : 2);
+}
+
+static void place(Slot *slots, size_t slot_count, Slot slot) {
+    size_t at = mix(slot.key);
+    while (slots[at & (slot_count - 1)].span) at++;
+    slots[at & (slot_count - 1)] = slot;
+}
+
+static bool resize(Column *column, size_t slot_count) {
+    size_t offset_count = values_held_by(slot_count) + 1;
+    int32_t *offsets = realloc(column->offsets, offset_count * sizeof *offsets);
+    if (!offsets) return false;
+    column->offsets = offsets;
+    offsets[0] = 0;
+    Slot *slots = calloc(slot_count, sizeof *slots);
+    if (!slots) return false;
+    /* The empty cell is found like any value, which saves a branch that is hard to predict. */
+    place(slots, slot_count, (Slot){0, 1, EMPTY_CELL});
+    for (size_t at = 0; column->distinct && at < column->slot_count; at++)
+        if (column->slots[at].span > 1) place(slots, slot_count, column->slots[at]);
+    free(column->slots);
+    column->slots = slots;
+    column->slot_count = slot_count;
+    return true;
+}
+
+static bool append(Column *column, Bytes cell, uint64_t key) {
+    size_t start = (size_t)column->offsets[column->distinct], end = start + cell.size;
+    if (end > INT32_MAX) return false;
+    if (end > column->text_room) {
+        uint8_t *text = realloc(column->text, 2 * end);
+        if (!text) return false;
+        column->text = text;
+        column->text_room = 2 * end;
+    }
+    if (column->distinct == values_held_by(column->slot_count) &&
+        !resize(column, 2 * column->slot_count))
+        return false;
+    memcpy(column->text + start, cell.data, cell.size);
+    Slot slot = {key, (uint32_t)cell.size + 1, (int32_t)column->distinct};
+    place(column->slots, column->slot_count, slot);
+    column->offsets[++column->distinct] = (int32_t)end;
+    return true;
+}
+
+uint64_t key_of(Bytes cell) {
+    uint64_t key = 0;
+    if (cell.size <= 8) {
+        for (size_t at = 0; at < cell.size; at++) key |= (uint64_t)cell.data[at] << 8 * at;
+        return key;
+    }
+    for (size_t at = 0; at + 8 < cell.size; at += 8) key = mix(key ^ load64(cell.data + at));
+    return key ^ load64(cell.data + cell.size - 8);
+}
+
+static int32_t add(Table *table, Column *column, const Probe *probe) {
+    if (!append(column, (Bytes){probe->data, probe->span - 1}, probe->key)) {
+        table->failed = true;
+        return EMPTY_CELL;
+    }
+    table->weight += probe->span + WEIGHT_PER_VALUE;
+    return (int32_t)column->distinct - 1;
+}
+
+INLINE int32_t find_or_add(Table *table, Column *column, const Probe *probe) {
+    for (size_t at = probe->hash;; at++) {
+        const Slot *slot = &column->slots[at & (column->slot_count - 1)];
+        if (LIKELY(slot->key == probe->key && slot->span == probe->span) &&
+            (LIKELY(probe->span <= 9) ||
+             !memcmp(column->text + column->offsets[slot->index], probe->data, probe->span - 1)))
+            return slot->index;
+        if (!slot->span) return add(table, column, probe);
+    }
+}
+
+int32_t intern(Table *table, Column *column, Bytes cell) {
+    Probe one = probe_by_key(column, cell, key_of(cell));
+    return find_or_add(table, column, &one);
+}
+
+void intern_all(Table *table, Column *column, const Probe *probes, size_t count, int32_t *indices) {
+    for (size_t at = 0; at < count; at++) indices[at] = find_or_add(table, column, &probes[at]);
+}
+
+bool table_open(Table *table, size_t width, size_t capacity, int32_t *indices) {
+    *table = (Table){.columns = calloc(width, sizeof(Column)), .capacity = capacity};
+    if (!table->columns) return false;
+    table->width = width;
+    for (Column *column = table->columns; column < table->columns + width; column++) {
+        column->indices = indices;
+        indices += capacity;
+        if (!resize(column, MIN_SLOTS)) return false;
+    }
+    return true;
+}
+
+void table_clear(Table *table) {
+    for (Column *column = table->columns; column < table->columns + table->width; column++) {
+        /* The next rows are likely to have as many distinct values as the last. */
+        size_t slot_count = MIN_SLOTS;
+        while (values_held_by(slot_count) < column->distinct) slot_count *= 2;
+        free(column->text);
+        column->text = NULL;
+        column->text_room = column->distinct = 0;
+        if (!resize(column, slot_count)) table->failed = true;
+    }
+    table->rows = table->weight = 0;
+}
+
+void table_close(Table *table) {
+    for (size_t at = 0; at < table->width; at++) {
+        free(table->columns[at].slots);
+        free(table->columns[at].offsets);
+        free(table->columns[at].text);
+    }
+    free(table->columns);
+    *table = (Table){0};
+}
+
+size_t table_room(const Table *table) {
+    return table->failed || table->weight > MAX_WEIGHT ? 0 : table->capacity - table->rows;
+}
+
+size_t mark_filled(const int32_t *indices, size_t rows, uint8_t *bitmap) {
+    size_t empty = 0;
+    for (size_t start = 0; start < rows; start += 256) {
+        uint8_t filled[256] = {0};
+        size_t count = rows - start < 256 ? rows - start : 256;
+        for (size_t at = 0; at < count; at++) filled[at] = indices[start + at] != EMPTY_CELL;
+        empty += count;
+        for (size_t at = 0; at < count; at += 8) {
+            /* Multiplying gathers eight flags into the top byte: as bits, then as their sum. */
+            uint64_t flags = load64(filled + at);
+            bitmap[(start + at) / 8] = (uint8_t)(flags * 0x0102040810204080ULL >> 56);
+            empty -= flags * EACH_BYTE(1) >> 56;
+        }
+    }
+    return empty;
+}

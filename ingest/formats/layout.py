@@ -1,0 +1,176 @@
+"""Finding the table among the titles and notes of a page that was made for people.
+
+Rows are lists of trimmed text. Whatever is judged here to be outside the table gets reported.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from ingest.text import plural, printable
+
+Row = Sequence[str]
+
+HEAD_ROWS = 200
+TAIL_ROWS = 100
+_MAX_TITLE_ROWS = 60
+_VALUE = re.compile(r"[-+(\u2212]?(R?\$ ?)?\d[\d.,/:\-T ]*[%)Z]?")
+_PERIOD = re.compile(r"(\d\d?[/.-])?(19|20)\d\d([/.-]?\d\d)?")
+_SOURCE_NOTE = re.compile(
+    r"(?i)(fontes?|sources?|fuentes?|not[ae]s?|legendas?|elabora\w+)\b[^:]{0,12}:"
+)
+_MARKED_NOTE = re.compile(r"(?i)obs\w*\.?:|[*#]+ ?\w+ \w|\(\d\) ?\w|```|\(\d+ (rows?|linhas?)")
+
+
+def filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell]
+
+
+def _is_value(cell: str) -> bool:
+    """A number or a date. Years and months do not count, as they often head columns."""
+    return bool(_VALUE.fullmatch(cell)) and not _PERIOD.fullmatch(cell)
+
+
+def could_be_header(row: Row) -> bool:
+    return not any(map(_is_value, row))
+
+
+def _is_sentence(text: str) -> bool:
+    words = len(text.split())
+    return words >= 7 or (words >= 3 and text.endswith((".", "!", ":")))
+
+
+def is_prose(lines: Sequence[str]) -> bool:
+    """Whether lines that have one cell each are a text, and not a column."""
+    if not lines:
+        return False
+    if len(lines) == 1:
+        return len(lines[0].split()) > 1
+    named = len(lines[0].split()) == 1 and len(lines) > 3
+    return _is_sentence(lines[0]) or (not named and 2 * sum(map(_is_sentence, lines)) >= len(lines))
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The width that most cells of multi-cell rows are in, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(filled(row)) > 1)
+    return max(widths.items(), key=lambda item: item[0] * item[1], default=(1, 0))
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The header's index. There must be a row that is not blank."""
+    present = [at for at, row in enumerate(rows) if any(row)]
+    width = usual_width(rows)[0]
+    for at in present[:_MAX_TITLE_ROWS]:
+        if at == present[-1]:
+            return at if width > 1 else present[0]
+        if not _is_title(rows[at], rows[at + 1 :], width):
+            return at
+    return present[0]
+
+
+def _is_title(row: Row, following: Sequence[Row], width: int) -> bool:
+    below = [other for other in following if any(other)]
+    gap = not any(following[0])
+    if width == 1:
+        return gap and len(below) > 1 and " " in filled(row)[0] and " " not in filled(below[0])[0]
+    if len(filled(row)) == 1:
+        # Not so the header ",value" of an index and one column.
+        is_last_of_two = list(map(bool, row[-2:])) == [False, True] and not gap
+        return not (is_last_of_two and len(filled(below[0])) == 2 and _has_numbers(below[0]))
+    if row[0].startswith("#") and (len(row) != width or row[0].startswith("# ")):
+        return any(len(other) == width and _is_plain_header(other, ()) for other in below[:20])
+    return _has_better_header(row, following, width)
+
+
+def _has_better_header(row: Row, following: Sequence[Row], width: int) -> bool:
+    """Whether a likelier header comes before any row of data does."""
+    count, apart = len(filled(row)), False
+    for at, other in enumerate(following[:_MAX_TITLE_ROWS]):
+        if not any(other):
+            apart = True
+            continue
+        other_count = len(filled(other))
+        below = [one for one in following[at + 1 : at + 40] if any(one)]
+        if count <= other_count <= width and _is_plain_header(other, below):
+            typed = any(map(_has_numbers, below[:3]))
+            narrow = 2 * count <= other_count and (len(row) < width or at > 0)
+            wider = other_count > count and (apart or typed or narrow or row[0].endswith(":"))
+            if wider or (apart and typed and not any(map(_has_numbers, [other, *following[:at]]))):
+                return True
+        if other_count > count or (other_count == count and 2 * count > width + 1):
+            return False
+        apart = False
+    return False
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(_VALUE.fullmatch, row))
+
+
+def _is_plain_header(row: Row, below: Sequence[Row]) -> bool:
+    """All names, no two alike, and as many as the rows below have values."""
+    names = filled(row)
+    widest = max((len(filled(other)) for other in below[:20]), default=0)
+    worded = sum(not _VALUE.fullmatch(name) for name in names)
+    periods_below = any(_PERIOD.fullmatch(cell) for other in below[:1] for cell in other)
+    return (
+        could_be_header(row)
+        and len(set(names)) == len(names) >= max(widest - 1, 2)
+        and (worded == len(names) or not periods_below)
+    )
+
+
+def find_footer(rows: Sequence[Row], width: int) -> int:
+    """Where the notes start in a table's last rows, or else how many rows there are.
+
+    A sparse or short last row is data unless it reads as a note or stands apart.
+    """
+    start = len(rows)
+    for at in reversed(range(len(rows))):
+        row, cells = rows[at], filled(rows[at])
+        if not cells:
+            continue
+        if len(row) >= width and len(cells) > max(1, width // 3):
+            break
+        if _is_note(row, width, apart=at > 0 and not any(rows[at - 1])):
+            start = at
+        elif width > 1 and _VALUE.fullmatch(cells[0]):
+            break
+    return start
+
+
+def _is_note(row: Row, width: int, apart: bool) -> bool:
+    text, *others = filled(row)
+    labelled = bool(_SOURCE_NOTE.match(text))
+    marked = labelled or bool(_MARKED_NOTE.match(text))
+    if width == 1 or _VALUE.fullmatch(text):
+        return apart and marked
+    if len(row) < width:
+        return apart or marked or (not others and (len(text.split()) > 2 or ": " in text))
+    return labelled or (apart and (marked or (not others and " " in text)))
+
+
+def report_left_out(
+    place: str, unit: str, lines: Sequence[tuple[int, Row]], quote: bool
+) -> list[str]:
+    """`quote` is off when columns are dropped, since a line may hold their values."""
+    lines = [(number, row) for number, row in lines if any(row)]
+    if not lines:
+        return []
+    first, last = lines[0][0], lines[-1][0]
+    numbers = f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
+    text = " | ".join(" ".join(filled(row)) for _, row in lines)
+    excerpt = f": {printable(text[:200])}{'...' * (len(text) > 200)}" if quote else "."
+    return [f"Left out {plural(len(lines), unit)} {place} ({numbers}){excerpt}"]
+
+
+def header_warning(header: Row) -> list[str]:
+    if 4 * sum(map(_is_value, header)) < len(filled(header)):
+        return []
+    return ["The header looks like data. If the file has none, use --no-header."]
+
+
+def total_warning(last: Row) -> list[str]:
+    if not re.fullmatch(r"(?i)(grand )?tota(l|is|ls)( geral)?:?", next(iter(filled(last)), "")):
+        return []
+    return ["The last row looks like a total. It was kept, so leave it out of sums."]

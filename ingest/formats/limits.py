@@ -1,0 +1,52 @@
+"""What bounds the time and memory that one file can take. All are far above real files."""
+
+from ingest.formats.problems import UnreadableError
+
+MAX_UNPACKED_BYTES = 256 << 30
+# Past the allowance, a file may unpack to this many times its own size.
+MAX_EXPANSION = 500
+EXPANSION_ALLOWANCE = 256 << 20
+MAX_NESTING = 5
+MAX_MEMBERS = 10_000
+MAX_COLUMNS = 16_384
+MAX_ROW_BYTES = 32 << 20
+# Each takes some 50 bytes once parsed.
+MAX_JSON_ITEMS = 2_000_000
+# A sheet is loaded whole.
+MAX_SHEET_CELLS = 50_000_000
+MAX_WORKBOOK_BYTES = 2 << 30
+
+GROUP_BYTES = 32 << 20
+_GROUP_CELLS = 8 << 20
+_GROUP_ROWS = 1 << 18
+
+
+def past_limit(what: str, limit: int, unit: str) -> UnreadableError:
+    return UnreadableError(f"{what} is past the limit of {limit:,} {unit}.")
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise past_limit("the table's width", MAX_COLUMNS, "columns")
+
+
+def group_rows(columns: int) -> int:
+    """How many rows are held in memory, and written as one row group."""
+    return min(_GROUP_ROWS, _GROUP_CELLS // max(columns, 1))
+
+
+class Budget:
+    """What one downloaded file may still unpack, over all its levels."""
+
+    def __init__(self, size: int) -> None:
+        self._limit = min(MAX_UNPACKED_BYTES, max(EXPANSION_ALLOWANCE, size * MAX_EXPANSION))
+        self._bytes = 0
+        self._members = 0
+
+    def spend(self, size: int = 0, members: int = 0) -> None:
+        self._bytes += size
+        self._members += members
+        if self._members > MAX_MEMBERS:
+            raise past_limit("the archive", MAX_MEMBERS, "members")
+        if self._bytes > self._limit:
+            raise past_limit("its unpacked size", self._limit, "bytes for a file of this size")

@@ -1,0 +1,98 @@
+"""Converting one local file: `ingest.convert` and the command of that name."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import get_args
+
+from ingest.errors import PermanentError, UsageError
+from ingest.formats.conversion import Conversion, Converted, Input, convert_files
+from ingest.formats.options import check_options
+from ingest.model import ConvertOptions, Types
+
+
+def convert(
+    file: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    types: Types = "declared",
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    no_header: bool = False,
+    drop_columns: Iterable[str] = (),
+    column_types: Mapping[str, str] | None = None,
+) -> Conversion:
+    """Convert `file` to Parquet. `out` is a .parquet file, or a folder for several tables.
+
+    Each output appears whole, and only if every table converted. The result has `outputs`
+    (each with its `path` and `table`) and `warnings`.
+    """
+    if isinstance(drop_columns, str):
+        drop_columns = drop_columns.split(",")
+    if types not in get_args(Types):
+        raise UsageError(f"types must be declared, infer or text, not {types!r}.")
+    # Building pydantic's validators would take a tenth of a small file's time.
+    options = ConvertOptions.model_construct(
+        types=types,
+        encoding=encoding,
+        delimiter=delimiter,
+        no_header=no_header,
+        drop_columns=tuple(name.strip() for name in drop_columns),
+        column_types=dict(column_types or {}),
+    )
+    check_options(options)
+    source, target = Path(file), Path(out)
+    if not source.is_file():
+        raise UsageError(f"{source} is not a file. To fetch a URL or a folder, use `ingest run`.")
+    is_folder = target.is_dir() or target.suffix.lower() != ".parquet"
+    with _staging(target if is_folder else target.parent) as staging:
+        try:
+            conversion = convert_files([Input(source, source.name)], Path(staging), options)
+            moves = _destinations(conversion.outputs, source, target, is_folder)
+            for output, moved in zip(conversion.outputs, moves, strict=True):
+                _publish(output.path, moved.path)
+        except OSError as error:
+            raise PermanentError(f"Cannot convert {source} to {target}: {error}.") from None
+    return conversion._replace(outputs=moves)
+
+
+def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    """On the destination's file system, so that a rename publishes. Makes no visible folder."""
+    try:
+        nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
+        return tempfile.TemporaryDirectory(prefix=".ingest-", dir=nearest)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write in {folder}: {error.strerror}. Choose another place for the output."
+        ) from None
+
+
+def _destinations(
+    outputs: list[Converted], source: Path, target: Path, is_folder: bool
+) -> list[Converted]:
+    if len(outputs) > 1 and not is_folder:
+        names = ", ".join(str(output.table.name) for output in outputs[:10])
+        raise UsageError(
+            f"{source.name} holds {len(outputs)} tables ({names}). Give a folder as the output."
+        )
+    stem = Path(source.name.removesuffix(".gz")).stem
+    moves = [
+        Converted(table, target / _file_name(table.name or stem) if is_folder else target)
+        for table, _ in outputs
+    ]
+    if any(move.path.exists() and move.path.samefile(source) for move in moves):
+        raise UsageError(f"The output would replace {source}. Choose another name for it.")
+    return moves
+
+
+def _file_name(stem: str) -> str:
+    """In UTF-8, even where the locale is ASCII."""
+    return os.fsdecode(f"{stem}.parquet".encode(errors="surrogateescape"))
+
+
+def _publish(staged: Path, path: Path) -> None:
+    with staged.open("rb") as file:
+        os.fsync(file.fileno())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged.replace(path)

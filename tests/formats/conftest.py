@@ -1,0 +1,69 @@
+from itertools import count
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ingest.formats import blobs, limits
+from ingest.formats.conversion import Input, convert_files
+from ingest.model import ConvertOptions, Table
+
+
+class Result(NamedTuple):
+    tables: dict[str | None, pa.Table]
+    warnings: str
+    facts: Table
+    file: pq.ParquetFile
+
+    @property
+    def table(self):
+        return self.tables[None]
+
+    @property
+    def columns(self):
+        return self.table.to_pydict()
+
+    @property
+    def types(self):
+        return {field.name: str(field.type) for field in self.table.schema}
+
+
+@pytest.fixture
+def convert(tmp_path):
+    """Converts contents, several as the parts of one table, and checks what must always hold."""
+    runs = count()
+
+    def run(*contents, name="input", **options):
+        folder = tmp_path / str(next(runs))
+        (folder / "out").mkdir(parents=True)
+        parts = [Input(folder / str(at), name) for at in range(len(contents))]
+        for part, content in zip(parts, contents, strict=True):
+            part.path.write_bytes(content.encode() if isinstance(content, str) else content)
+        outputs = []
+        try:
+            outputs, warnings = convert_files(parts, folder / "out", ConvertOptions(**options))
+        finally:
+            assert set((folder / "out").iterdir()) == {path for _, path in outputs}
+        tables = {}
+        for facts, path in outputs:
+            file = pq.ParquetFile(path)
+            tables[facts.name] = table = file.read()
+            table.validate(full=True)
+            assert facts.rows == len(table) == sum(facts.rows_by_file)
+            described = [(column.name, column.type) for column in facts.columns]
+            assert described == [(field.name, str(field.type)) for field in table.schema]
+        return Result(tables, "\n".join(warnings), facts, file)
+
+    return run
+
+
+@pytest.fixture
+def small_groups(monkeypatch):
+    """Row groups of 100 rows and reads of 997 bytes, so that small files cross every seam."""
+    monkeypatch.setattr(limits, "_GROUP_ROWS", 100)
+    monkeypatch.setattr(blobs, "CHUNK", 997)
+    monkeypatch.setattr("ingest.formats.delimited._TAIL_BYTES", 400)
+    monkeypatch.setattr("ingest.formats.json_tables._BATCH_CELLS", 500)
+    monkeypatch.setattr("ingest.formats.workbooks._BATCH_CELLS", 500)
+    monkeypatch.setattr("ingest.formats.parquet._MAX_STEP_ROWS", 30)

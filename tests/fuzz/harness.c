@@ -1,0 +1,167 @@
+/* Feeds one input to a part of the C core, and aborts if a promise of core.h is broken.
+ * The first byte picks the part, the next three its settings. Every buffer is allocated at its
+ * exact size, so that the address sanitizer sees any step outside it. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "core.h"
+
+/* Of every result, for comparing processors. */
+uint32_t digest;
+
+static void absorb(const void *data, size_t size) {
+    if (size) digest = crc32_update(digest, (Bytes){data, size});
+}
+
+static void check_table(Table *table) {
+    assert(!table->failed && table->rows <= table->capacity);
+    for (Column *column = table->columns; column < table->columns + table->width; column++) {
+        uint8_t *bitmap = malloc((table->rows + 7) / 8);
+        size_t empty = mark_filled(column->indices, table->rows, bitmap);
+        for (size_t row = 0; row < table->rows; row++) {
+            int32_t index = column->indices[row];
+            assert(index >= EMPTY_CELL && index < (int32_t)column->distinct);
+            assert((bitmap[row / 8] >> row % 8 & 1) == (index != EMPTY_CELL));
+            empty -= index == EMPTY_CELL;
+        }
+        assert(!empty);
+        for (size_t at = 0; at < column->distinct; at++)
+            assert(column->offsets[at] < column->offsets[at + 1]);
+        absorb(column->indices, table->rows * sizeof(int32_t));
+        absorb(column->text, (size_t)column->offsets[column->distinct]);
+        free(bitmap);
+    }
+    table_clear(table);
+}
+
+static void fuzz_explode(const uint8_t *settings, Bytes input) {
+    const size_t size = 4096 + 600 + 8 * (size_t)settings[2];
+    uint8_t *output = calloc(size, 1);
+    Explosion state = {settings[0] & 1, 4 + settings[1] % 3u, 0, 0};
+    for (;;) {
+        size_t start = state.output_at;
+        ExplodeStatus status = explode(&state, input, output, size);
+        assert(state.output_at <= size && state.input_bit <= 8 * input.size);
+        absorb(output + start, state.output_at - start);
+        if (status != EXPLODE_PAUSED || state.output_at == start) break;
+        size_t kept = state.output_at < 4096 ? state.output_at : 4096;
+        memmove(output, output + state.output_at - kept, kept);
+        state.output_at = kept;
+    }
+    free(output);
+    uint32_t crc = 0;
+    for (size_t at = 0; at < input.size; at++) crc = crc32_update(crc, (Bytes){input.data + at, 1});
+    assert(crc == crc32_update(0, input));
+}
+
+static void fuzz_dbf(const uint8_t *settings, Bytes input) {
+    const uint32_t first = settings[0] % 16, second = settings[1] % 40;
+    const DbfField fields[] = {{1, first, settings[0] >> 7}, {1 + first, second, settings[1] >> 7}};
+    const size_t record_size = 1 + first + second, capacity = 1 + 4 * (size_t)settings[2];
+    int32_t *indices = malloc(2 * capacity * sizeof *indices);
+    Table table;
+    DbfLog log = {0};
+    assert(table_open(&table, 2, capacity, indices));
+    while (input.size >= record_size) {
+        int64_t deleted = log.deleted;
+        size_t used = dbf_read(&table, input, record_size, fields, &log);
+        assert(used && used == (table.rows + (size_t)(log.deleted - deleted)) * record_size);
+        input = (Bytes){input.data + used, input.size - used};
+        check_table(&table);
+    }
+    table_close(&table);
+    free(indices);
+}
+
+static void fuzz_csv(const uint8_t *settings, Bytes input) {
+    const Csv csv = {input, (uint8_t)",;\t \n"[settings[0] % 5], settings[0] >> 6 & 1,
+                     settings[0] >> 7};
+    const size_t width = 2 + settings[1] % 70, capacity = 1 + 4 * (size_t)settings[2];
+    int32_t *indices = malloc(width * capacity * sizeof *indices);
+    Table table;
+    CsvLog log = {0};
+    size_t at = 0;
+    assert(table_open(&table, width, capacity, indices));
+    for (CsvStatus status = CSV_OK; status == CSV_OK && at < input.size; check_table(&table))
+        status = csv_read(&table, &csv, &at, input.size, width - 1, &log);
+    table_close(&table);
+    free(indices);
+    absorb(&log, sizeof log);
+
+    /* Row by row, the same text must end at the same place and line. */
+    CsvCell cells[3];
+    CsvRow row;
+    size_t next = 0;
+    for (; next < input.size && csv_row(&csv, next, cells, 3, &row) == CSV_OK; next = row.next) {
+        assert(row.next > next && row.next <= input.size);
+        for (size_t cell = 0; cell < 3 && cell < row.cells; cell++)
+            assert(cells[cell].start >= next && cells[cell].start + cells[cell].size <= row.next);
+        log.line -= (int64_t)row.line_breaks;
+    }
+    assert(next == at && !log.line);
+}
+
+static void fuzz_text(const uint8_t *settings, Strings strings) {
+    static TextTally tally;
+    static CodePage page;
+    memset(page, settings[1], sizeof page);
+    text_tally(strings, &tally);
+    int32_t *offsets = malloc((strings.count + 1) * sizeof *offsets);
+    uint8_t *text = malloc(3 * (size_t)strings.offsets[strings.count] + 1);
+    text_recode(strings, page, settings[0] & 1, offsets, text);
+    absorb(text, (size_t)offsets[strings.count]);
+    free(offsets);
+    free(text);
+}
+
+static void fuzz_values(const uint8_t *settings, Strings strings) {
+    const Reading reading = {settings[0] % KINDS, settings[0] / KINDS % SPELLINGS, settings[1] >> 7,
+                             settings[1] % 39, settings[2] % 39};
+    const size_t size = value_size(reading.kind), rows = strings.count + 2;
+    uint8_t *values = calloc(strings.count, size), *fits = malloc(strings.count);
+    uint8_t *output = calloc(rows, size), *filled = calloc((rows + 7) / 8, 1);
+    int32_t *indices = malloc(rows * sizeof *indices);
+    for (size_t row = 0; row < rows; row++) indices[row] = (int32_t)row - 1;
+    Measure measure = {0};
+    measure_numbers(strings, &reading, &measure);
+    read_values(strings, &reading, values, fits);
+    spread_values(reading.kind, values, (Bytes){fits, strings.count}, indices, rows, output,
+                  filled);
+    absorb(output, rows * size);
+    absorb(&measure.whole_digits, sizeof measure.whole_digits);
+    free(values), free(fits), free(output), free(filled), free(indices);
+}
+
+/* Each string starts with its size. */
+static void with_strings(void (*fuzz)(const uint8_t *, Strings), const uint8_t *settings,
+                         Bytes input) {
+    int32_t *offsets = calloc(input.size + 1, sizeof *offsets);
+    uint8_t *text = malloc(input.size);
+    size_t count = 0;
+    for (size_t at = 0, size; at < input.size; at += size, count++) {
+        size = input.data[at++];
+        if (size > input.size - at) size = input.size - at;
+        memcpy(text + offsets[count], input.data + at, size);
+        offsets[count + 1] = offsets[count] + (int32_t)size;
+    }
+    if (offsets[count])
+        fuzz(settings, (Strings){offsets, text = realloc(text, (size_t)offsets[count]), count});
+    free(offsets);
+    free(text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static bool ready;
+    if (!ready) crc32_init(), explode_init();
+    ready = true;
+    if (size < 4) return 0;
+    const Bytes input = {data + 4, size - 4};
+    switch (data[0] % 5) {
+    case 0: fuzz_explode(data + 1, input); break;
+    case 1: fuzz_dbf(data + 1, input); break;
+    case 2: fuzz_csv(data + 1, input); break;
+    case 3: with_strings(fuzz_text, data + 1, input); break;
+    default: with_strings(fuzz_values, data + 1, input);
+    }
+    return 0;
+}

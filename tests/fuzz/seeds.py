@@ -1,0 +1,43 @@
+"""Write the fuzzer's first inputs into a folder: python -m tests.fuzz.seeds FOLDER"""
+
+import sys
+from pathlib import Path
+
+from tests.builders import implode
+
+CSV = 'id,"na""me", x\r\n1,"a\nb","c" d\n\n2,"São "x" y",3,4\r3\n,,\n"long enough to hash",5,"open'
+VALUES = (
+    "0|-12|007|+5|1.234,56|1,234.56|1\xa0234|\u22121.5e-3|1e308|NaN|-Infinity|9223372036854775808|"
+    f"0.{'1' * 90}|true|N|?|não|2024-02-29|31/01/2024|1.31.2024|20240131|23:59:59.5|"
+    "2024-01-31T10:00:00.123456-03:00|2024-01-31 10:00Z"
+)
+
+
+def strings(values):
+    return b"".join(bytes([len(value)]) + value for value in values)
+
+
+def seeds():
+    records = b"".join(b"%c%-5d%12d" % (b" * \0"[at % 4], at % 7, at**3) for at in range(300))
+    for window in (4, 5, 6):
+        for coded in (0, 1):
+            stream = implode(records + b" " * 1200 + b"ab" * 99, window)[2:]
+            yield bytes([0, coded, window - 4, 9]) + stream + bytes(8)
+    for settings in ([5, 12, 200], [128 + 5, 132, 3], [1, 16, 0]):
+        yield bytes([1, *settings]) + records
+    for settings in ([0, 2, 0], [130, 2, 9], [200, 0, 1], [129, 69, 200]):
+        yield bytes([2, *settings]) + (CSV[:-6] + "\n").encode() * 20 + CSV.encode()
+    texts = ["São Paulo €😀".encode(), "AÇÃO nº 1".encode("cp850"), b"\xed\xa0\x80\xf4\x90\xe0"]
+    for keep_utf8 in (0, 1):
+        yield bytes([3, keep_utf8, 3, 0]) + strings(texts)
+    for reading in range(48):
+        yield bytes([4, reading, 38 + 117 * (reading % 2), 3]) + strings(
+            VALUES.encode().split(b"|")
+        )
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds()):
+        (folder / f"seed-{number:02}").write_bytes(seed)
