@@ -1,0 +1,102 @@
+"""What a lake needs of the place that holds it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+from typing import Final, NamedTuple, Protocol, TypeVar
+
+from ingest.errors import TransientError
+
+# What a write may expect to find, other than one token.
+ABSENT: Final = ""
+ANYTHING: Final = "*"
+
+CHUNK = 1 << 20
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Stored(NamedTuple):
+    """An object as listed. `token` changes whenever the object is replaced by other bytes."""
+
+    key: str
+    size: int
+    token: str
+    modified: float
+
+
+class GoneError(TransientError):
+    """The object is not there."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is missing from the lake.")
+
+
+class Store(Protocol):
+    """Whole objects by key. An unmet expectation raises ConflictError and changes nothing.
+
+    Refused access raises UsageError, and anything that may pass raises TransientError.
+    """
+
+    location: str
+    parallelism: int
+
+    def check(self) -> list[str]:
+        """Prove that writes work and that expectations are enforced. Returns warnings."""
+
+    def objects(self, folder: str) -> Iterator[Stored]:
+        """Everything under a prefix that is empty or ends in '/', in no order."""
+
+    def folders(self, folder: str) -> list[str]: ...
+
+    def stat(self, key: str) -> Stored | None: ...
+
+    def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
+        """A small object, or the `last` bytes of any, and the object they came from."""
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        """Raises GoneError if there is no such object."""
+
+    def put(
+        self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
+    ) -> str:
+        """Replace the object in one step, and return its token. `writer` is for `abandon`."""
+
+    def copy(self, source: Stored, key: str) -> None:
+        """Copy the object, if it is still the one that was seen."""
+
+    def delete(self, key: str, expect: str) -> None:
+        """An object that is already gone is no conflict."""
+
+    def abandon(self, writer: str) -> None:
+        """Remove the unfinished puts of a writer that died."""
+
+    def sweep(self, before: datetime, dry_run: bool = False) -> int:
+        """Remove the unfinished puts of all dead writers, and count them.
+
+        Where life cannot be told, a put that began before `before` counts as dead.
+        """
+
+
+def hash_chunks(chunks: Iterable[bytes]) -> tuple[str, int]:
+    """The SHA-256 and the size."""
+    sha256, size = hashlib.sha256(), 0
+    for chunk in chunks:
+        sha256.update(chunk)
+        size += len(chunk)
+    return sha256.hexdigest(), size
+
+
+def each(store: Store, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map in order, with as many requests in flight as suit the store."""
+    if store.parallelism == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(store.parallelism)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,194 @@
+import hashlib
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+
+from ingest.errors import ConflictError, PermanentError
+from ingest.lake import layout, retire
+from ingest.lake.ledger import Seen
+from tests.lake.writer import KEY, month, rows, unit
+
+ONE, TWO = rows(1), rows(2)
+SHAPES = {
+    "lone": lambda value: rows(value),
+    "tables": lambda value: {"a": rows(value), "b": rows(value)},
+    "other tables": lambda value: {"b": rows(value), "c": rows(value)},
+}
+
+
+def test_a_unit_is_published_with_its_original_and_provenance(every_lake):
+    lake, one = every_lake, month("AC", 2024, 1, release="final")
+    attempt = lake.begin(one, [rows(1, 2), rows(3)])
+    published = attempt.commit()
+
+    key = "sih/rd/state=AC/year=2024/month=1/RDAC2401.parquet"
+    assert lake.glob() == {key: [1, 2, 3]}
+    assert (published.outputs, published.rows_by_file) == ((key,), (2, 1))
+    assert lake.standing(one).published == published
+    for file, path in zip(attempt.files, attempt.raw, strict=True):
+        assert b"".join(lake.ledger.read_raw(file.sha256)) == path.read_bytes()
+    footer = json.loads(pq.read_metadata(io.BytesIO(lake.read(key))).metadata[b"ingest"])
+    assert footer["commit"] == published.commit
+    assert [file["sha256"] for file in footer["files"]] == [f.sha256 for f in attempt.files]
+    assert (
+        lake.manifest(one).current.outputs[0].sha256 == hashlib.sha256(lake.read(key)).hexdigest()
+    )
+    assert lake.problems() == {}
+
+
+def test_looking_at_a_new_unit_writes_nothing(lake):
+    seen = lake.ledger.observe(unit())
+    assert lake.ledger.survey("sih/rd") == {}
+    assert (seen.standing, lake.keys()) == (None, [])
+    assert Seen.model_validate_json(seen.model_dump_json()) == seen
+
+
+def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):
+    lake = every_lake
+    lake.publish(unit(), rows(0))
+    frozen = lake.begin(unit(), ONE)
+    lake.publish(unit(), TWO)
+    manifest = lake.manifest(unit())
+    with pytest.raises(ConflictError):
+        frozen.commit()
+    assert (lake.glob(), lake.manifest(unit()), lake.problems()) == ({KEY: [2]}, manifest, {})
+
+
+@pytest.mark.parametrize("before", [None, "lone", "tables"])
+@pytest.mark.parametrize("late", SHAPES)
+@pytest.mark.parametrize("newer", ["lone", "other tables"])
+def test_wherever_a_writer_freezes_only_the_newer_version_remains(disk, before, late, newer):
+    for frozen_at in range(9):
+        one = unit(dataset=f"d{frozen_at}")
+        if before:
+            disk.publish(one, SHAPES[before](0))
+        steps, winner = iter(range(9)), []
+
+        def freeze(one=one, steps=steps, winner=winner, frozen_at=frozen_at):
+            if next(steps) == frozen_at:
+                winner.append(disk.publish(one, SHAPES[newer](2)))
+
+        try:
+            disk.begin(one, SHAPES[late](1)).commit(freeze)
+        except ConflictError:
+            assert winner
+        if not winner:
+            break
+        shown = {key: values for key, values in disk.glob().items() if key.startswith(one.dataset)}
+        assert shown == {key: [2] for key in winner[0].outputs}
+        assert disk.standing(one).published == winner[0]
+    assert frozen_at >= 2
+    assert disk.problems() == {}
+
+
+def test_a_frozen_first_writer_does_not_bring_back_a_retired_unit(lake):
+    frozen = lake.begin(unit(), ONE)
+    lake.publish(unit(), TWO)
+    retire.retire(lake.store, [lake.manifest(unit())])
+    with pytest.raises(ConflictError):
+        frozen.commit()
+    assert lake.glob() == {}
+
+
+def test_of_writers_that_saw_the_same_one_publishes(every_lake):
+    attempts = [every_lake.begin(unit(), rows(number)) for number in range(4)]
+
+    def commit(attempt):
+        try:
+            return attempt.commit()
+        except ConflictError:
+            return None
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(commit, attempts))
+    (winner,) = filter(None, results)
+    assert every_lake.glob() == {KEY: [results.index(winner)]}
+    assert len(every_lake.manifest(unit()).versions) == 1
+
+
+def test_a_lost_lease_stops_the_commit_before_its_put(lake):
+    def lease_is_gone():
+        raise TimeoutError
+
+    lake.publish(unit(), ONE)
+    with pytest.raises(TimeoutError):
+        lake.begin(unit(), TWO).commit(lease_is_gone)
+    assert (lake.glob(), lake.problems()) == ({KEY: [1]}, {})
+
+
+@pytest.mark.parametrize("shape", ["lone", "tables"])
+def test_committing_twice_publishes_once(lake, shape):
+    attempt = lake.begin(unit(), SHAPES[shape](1))
+    assert attempt.commit() == attempt.commit()
+    assert (len(lake.manifest(unit()).versions), lake.problems()) == (1, {})
+
+
+def test_tables_that_an_archive_no_longer_has_are_removed(lake):
+    lake.publish(unit("x"), {"a": ONE, "b": ONE})
+    lake.publish(unit("x"), {"b": TWO, "c": TWO})
+    assert lake.glob() == {"sih/rd/x/b.parquet": [2], "sih/rd/x/c.parquet": [2]}
+    lake.publish(unit("x"), rows(3))
+    assert (lake.glob(), lake.problems()) == ({"sih/rd/x.parquet": [3]}, {})
+
+
+def test_a_renamed_unit_keeps_its_first_key(disk):
+    disk.publish(unit("old", id="resource"), ONE)
+    disk.publish(unit("new", id="resource"), TWO)
+    assert disk.glob() == {"sih/rd/old.parquet": [2]}
+
+
+def test_units_of_one_name_never_share_a_key_in_any_case(lake):
+    units = [unit(name, id=str(n)) for n, name in enumerate(["data", "data", "DATA"])]
+    attempts = [lake.begin(one, rows(n)) for n, one in enumerate(units)]
+    keys = [attempt.commit().outputs[0] for attempt in attempts]
+    assert keys[0] == "sih/rd/data.parquet"
+    assert len({key.lower() for key in keys}) == 3
+    assert lake.publish(units[1], rows(9)).outputs == (keys[1],)
+    assert lake.glob() == dict(zip(keys, [[0], [9], [2]], strict=True))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_nested_datasets_keep_their_own_keys_and_rows(disk, order):
+    outer, inner = unit("rd", dataset="sih"), unit("t", dataset="sih/rd")
+    for one, content in [(outer, {"t": ONE, "u": ONE}), (inner, TWO)][::order]:
+        disk.publish(one, content)
+    assert sorted(disk.glob().values()) == [[1], [1], [2]]
+    assert list(disk.ledger.survey("sih")) == ["rd"]
+    assert disk.table("sih")["value"].to_pylist() == [1, 1]
+    assert (disk.values(), disk.problems()) == ([2], {})
+
+
+@pytest.mark.parametrize("name", ["../../up", "_hidden", "a=b", "x.parquet", "*"])
+def test_no_name_leaves_its_folder_or_confuses_a_glob(disk, name):
+    published = disk.publish(unit(name, partitions={"state": "../x"}), {"t": ONE})
+    folder = published.outputs[0].removeprefix("sih/rd/state=x/").removesuffix("/t.parquet")
+    assert folder.replace("_", "").isalpha()
+    assert folder[0] != "_"
+
+
+def test_a_file_that_is_not_ours_is_never_overwritten(lake):
+    lake.overwrite(KEY, b"the user's own")
+    with pytest.raises(PermanentError, match="Ingest did not write"):
+        lake.publish(unit(), ONE)
+    assert lake.read(KEY) == b"the user's own"
+
+
+def test_keep_raw_off_stores_no_original(disk):
+    disk.publish(unit(), ONE, keep_raw=False)
+    assert (disk.keys(layout.RAW), disk.problems()) == ([], {})
+
+
+def test_publishing_the_same_bytes_again_keeps_no_second_copy(disk):
+    disk.publish(unit(), ONE)
+    first = disk.manifest(unit()).current.published_at
+    disk.publish(unit(), ONE)
+    assert (disk.keys(layout.PAST), disk.values(as_of=first)) == ([], [1])
+
+
+def test_a_new_unit_costs_seven_requests(proxied, proxy):
+    proxy.requests.clear()
+    proxied.publish(unit(), ONE)
+    assert [request.method for request in proxy.requests] == ["GET"] * 2 + ["PUT"] * 4 + ["HEAD"]

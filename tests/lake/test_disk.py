@@ -1,0 +1,79 @@
+import errno
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+
+from ingest.errors import TransientError, UsageError
+from ingest.lake import disk as disk_module
+from ingest.lake import layout
+from ingest.lake.ledger import Ledger
+from ingest.lake.store import ABSENT, ANYTHING
+from tests.lake.writer import KEY, now, rows, unit
+
+
+def failing(number):
+    def fail(*_):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+@pytest.mark.parametrize("location", ["file", "file/lake"])
+def test_a_lake_that_cannot_be_written_names_the_remedy(tmp_path, location):
+    (tmp_path / "file").touch()
+    ledger = Ledger(str(tmp_path / location))
+    with pytest.raises(UsageError, match="must be a folder"):
+        ledger.check()
+    with pytest.raises(UsageError, match="must be a folder"):
+        ledger.hold(unit(), "a gap")
+
+
+def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypatch):
+    disk.publish(unit(), rows(1))
+    monkeypatch.setattr(os, "fsync", failing(errno.ENOSPC))
+    with pytest.raises(TransientError, match="No space left"):
+        disk.publish(unit(), rows(2))
+    assert (disk.glob(), disk.keys(layout.TEMPORARY)) == ({KEY: [1]}, [])
+
+
+def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
+    disk.publish(unit("first"), rows(1))
+    events, fsync, replace = [], os.fsync, Path.replace
+    monkeypatch.setattr(os, "fsync", lambda file: events.append("fsync") or fsync(file))
+    monkeypatch.setattr(Path, "replace", lambda a, b: events.append(b.parent.name) or replace(a, b))
+    disk.publish(unit(), rows(2))
+    assert " ".join(events) == "fsync raw fsync keys fsync rd fsync fsync sih~rd fsync"
+
+
+def test_history_is_kept_where_there_are_no_hard_links(disk, monkeypatch):
+    monkeypatch.setattr(Path, "hardlink_to", failing(errno.EPERM))
+    disk.publish(unit(), rows(1))
+    before = now()
+    disk.publish(unit(), rows(2))
+    assert (disk.values(before), disk.problems()) == ([1], {})
+
+
+def test_a_clock_that_stands_still_still_gives_a_new_token(disk, monkeypatch):
+    monkeypatch.setattr(disk_module.time, "time_ns", lambda: 10**18)
+    first = disk.store.put("k", b"one", ABSENT)
+    assert disk.store.put("k", b"two", first) == disk.store.stat("k").token != first
+
+
+def test_a_lock_held_by_a_frozen_process_is_waited_for_only_so_long(disk, monkeypatch):
+    monkeypatch.setattr(disk_module, "LOCK_PATIENCE", 0.02)
+    disk.store.put("k", b"one", ABSENT)
+    (lock,) = Path(disk.location, layout.LOCKS).iterdir()
+    with lock.open("ab") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with pytest.raises(TransientError, match="seems frozen"):
+            disk.store.put("k", b"two", ANYTHING)
+    assert disk.read("k") == b"one"
+
+
+def test_a_sweep_spares_a_live_writers_file(disk, monkeypatch):
+    swept = []
+    monkeypatch.setattr(os, "fsync", lambda _: swept.append(disk.store.sweep(now())))
+    disk.store.put("k", b"one", ABSENT)
+    assert (set(swept), disk.read("k")) == ({0}, b"one")

@@ -1,0 +1,56 @@
+import pytest
+
+from ingest.lake import layout, verify
+from tests.lake.writer import KEY, rows, unit
+
+
+@pytest.mark.parametrize("folder", ["sih/", layout.RAW, layout.PAST])
+def test_one_flipped_bit_is_found_wherever_it_is(lake, folder):
+    lake.publish(unit(), rows(1))
+    lake.publish(unit(), rows(2))
+    key = lake.keys(folder)[0]
+    lake.flip_a_bit(key)
+    assert list(lake.problems()) == [key]
+    assert "has SHA-256" in lake.problems()[key]
+    lake.overwrite(key, b"cut")
+    assert "has 3 bytes" in lake.problems()[key]
+    lake.remove(key)
+    assert lake.problems()[key].endswith("is missing")
+
+
+@pytest.mark.parametrize("text", [b'"rows":1', b'RDAC2401.dbc","size', b'[["value', b'"declared'])
+def test_a_manifest_that_no_longer_tells_the_truth_is_found(disk, text):
+    disk.publish(unit(), rows(1))
+    key = disk.manifest(unit()).key
+    disk.standing(unit())
+    disk.flip_a_bit(key, disk.read(key).index(text) + 7)
+    assert key in disk.problems()
+
+
+def test_data_without_a_manifest_is_reported_until_it_is_repaired(disk):
+    disk.publish(unit(), rows(1))
+    disk.remove(disk.manifest(unit()).key)
+    assert disk.problems() == {KEY: "is in no manifest"}
+    disk.standing(unit())
+    assert disk.problems() == {}
+
+
+@pytest.mark.parametrize("is_replacement", [False, True])
+def test_a_job_between_its_data_and_its_manifest_is_no_problem(disk, monkeypatch, is_replacement):
+    key = layout.manifest_key("sih/rd", "RDAC2401")
+    disk.publish(unit(), rows(1))
+    if is_replacement:
+        old = disk.read(key)
+        disk.publish(unit(), rows(2))
+    new = disk.read(key)
+    disk.overwrite(key, old) if is_replacement else disk.remove(key)
+    monkeypatch.setattr(verify.time, "sleep", lambda _: disk.overwrite(key, new))
+    assert disk.problems() == {}
+
+
+def test_one_dataset_is_verified_apart_from_those_inside_it(disk):
+    disk.publish(unit(dataset="sih"), rows(1))
+    disk.publish(unit(), rows(2))
+    disk.flip_a_bit(KEY)
+    assert verify.verify(disk.store, "sih").problems == ()
+    assert [problem.key for problem in verify.verify(disk.store, "sih/rd").problems] == [KEY]

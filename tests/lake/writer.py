@@ -1,0 +1,152 @@
+"""Publishes Arrow tables through the real ledger, as the pipeline would after converting."""
+
+import hashlib
+import io
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ingest import Lake
+from ingest.lake import layout, records
+from ingest.lake.ledger import Ledger
+from ingest.lake.store import ANYTHING
+from ingest.lake.verify import verify
+from ingest.model import Column, ConvertOptions, FetchedFile, Table, Unit
+
+DEFAULTS = ConvertOptions()
+KEY = "sih/rd/RDAC2401.parquet"
+
+
+def unit(name="RDAC2401", dataset="sih/rd", **fields):
+    given = {"id": name, "source": f"ftp://origin.test/{name}.dbc", "files": ()} | fields
+    return Unit(name=name, dataset=dataset, **given)
+
+
+def month(state, year, number, **fields):
+    partitions = {"state": state, "year": str(year), "month": str(number)}
+    return unit(f"RD{state}{year % 100:02}{number:02}", partitions=partitions, **fields)
+
+
+def now():
+    return datetime.now(UTC)
+
+
+def rows(*values):
+    return pa.table({"value": list(values)})
+
+
+class Attempt:
+    """One try at publishing, stopped after its look at the lake.
+
+    `content` is a table, a list of them (the parts of a month), or a dict of named tables.
+    """
+
+    def __init__(self, writer, one, content, options=DEFAULTS, converter=1, keep_raw=True):
+        self.ledger, self.unit = writer.ledger, one
+        self.settings = (options, converter, keep_raw)
+        self.folder = Path(tempfile.mkdtemp(dir=writer.folder))
+        parts = content if isinstance(content, list) else [content]
+        self.tables = (
+            {name: [table] for name, table in content.items()}
+            if isinstance(content, dict)
+            else {None: parts}
+        )
+        self.raw, self.files = [], []
+        for letter, part in zip("abcdef", parts, strict=False):
+            name = f"{one.name}{letter if len(parts) > 1 else ''}.dbc"
+            tables = part.items() if isinstance(part, dict) else [("", part)]
+            body = repr([(label, table.to_pydict()) for label, table in tables]).encode()
+            self.raw.append(self.folder / f"{letter}.raw")
+            self.raw[-1].write_bytes(body)
+            sha256 = hashlib.sha256(body).hexdigest()
+            self.files.append(
+                FetchedFile(
+                    url=f"ftp://origin.test/{name}",
+                    name=name,
+                    size=len(body),
+                    stamp=sha256[:6],
+                    sha256=sha256,
+                    proof="size",
+                )
+            )
+        self.seen = self.ledger.observe(one)
+
+    def commit(self, before_put=lambda: None):
+        draft = self.ledger.draft(self.unit, self.seen, self.files, *self.settings)
+        outputs = []
+        for name, parts in self.tables.items():
+            drop = [c for c in self.settings[0].drop_columns if c in parts[0].column_names]
+            kept = [part.drop_columns(drop) for part in parts]
+            table = Table(
+                name=name,
+                rows=sum(map(len, kept)),
+                rows_by_file=tuple(map(len, kept)),
+                columns=tuple(Column(name=f.name, type=str(f.type)) for f in kept[0].schema),
+            )
+            path = self.folder / f"{len(outputs)}.out"
+            with pq.ParquetWriter(path, kept[0].schema, compression="none") as file:
+                for part in filter(len, kept):
+                    file.write_table(part)
+                file.add_key_value_metadata(dict(draft.footer(table)))
+            outputs.append((table, path))
+        return draft.commit(self.raw, outputs, before_put)
+
+
+class Writer:
+    def __init__(self, location, folder):
+        self.location, self.folder = location, folder
+        self.ledger = Ledger(location)
+        self.store = self.ledger.store
+
+    def begin(self, one, content, **settings):
+        return Attempt(self, one, content, **settings)
+
+    def publish(self, one, content, **settings):
+        return self.begin(one, content, **settings).commit()
+
+    def keys(self, folder=""):
+        return sorted(stored.key for stored in self.store.objects(folder))
+
+    def read(self, key):
+        return b"".join(self.store.chunks(key))
+
+    def contents(self):
+        return {stored.key: self.read(stored.key) for stored in self.store.objects("")}
+
+    def overwrite(self, key, body):
+        self.store.put(key, body, ANYTHING)
+
+    def remove(self, *keys):
+        for key in keys:
+            self.store.delete(key, ANYTHING)
+
+    def flip_a_bit(self, key, position=10):
+        body = bytearray(self.read(key))
+        body[position] ^= 1
+        self.overwrite(key, bytes(body))
+
+    def glob(self):
+        """What a plain `**/*.parquet` shows: the first column of each object, by key."""
+        return {
+            key: pq.read_table(io.BytesIO(self.read(key)))[0].to_pylist()
+            for key in self.keys()
+            if key.endswith(".parquet")
+        }
+
+    def manifest(self, one):
+        return records.load(self.store, layout.manifest_key(one.dataset, one.id)).manifest
+
+    def problems(self):
+        return {problem.key: problem.problem for problem in verify(self.store).problems}
+
+    def table(self, dataset="sih/rd", as_of=None):
+        return Lake(self.location).dataset(dataset, as_of).to_table()
+
+    def values(self, as_of=None):
+        return sorted(self.table(as_of=as_of)["value"].to_pylist())
+
+    def standing(self, one):
+        return self.ledger.survey(one.dataset).get(one.id)
