@@ -1,0 +1,210 @@
+"""Mirrors named in ingest.toml."""
+
+import calendar
+import re
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ingest.errors import UsageError
+from ingest.formats.options import check_options
+from ingest.jobs.request import MAX_SOURCES, JobOptions, JobRequest
+from ingest.lake.location import check_dataset, normalise
+from ingest.model import Value
+from ingest.sources.registry import is_path, parse_source
+from ingest.sources.source import suggest
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_Result = TypeVar("_Result")
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SCHEDULE_FORMS = 'Write five cron fields, as in "0 3 * * *", or an interval, as in "every 15m".'
+_LEAP_YEAR = 2024
+
+
+class Cron(NamedTuple):
+    """The fields are named as Celery's `crontab` takes them."""
+
+    minute: str
+    hour: str
+    day_of_month: str
+    month_of_year: str
+    day_of_week: str
+
+
+class Mirror(JobOptions):
+    """`lake` and `timezone` are the mirror's own, or else the file's."""
+
+    name: str
+    sources: tuple[str, ...] = Field(min_length=1, max_length=MAX_SOURCES)
+    lake: str | None = None
+    schedule: str | None = None
+    timezone: str = "UTC"
+
+    def request(self, to: str | None = None) -> JobRequest:
+        """The mirror as a job. `to`, from --to or INGEST_LAKE, beats the file."""
+        lake = to or self.lake
+        if not lake:
+            raise UsageError(
+                f"The mirror {self.name} has no lake. Set `lake` in the file, or INGEST_LAKE."
+            )
+        options = self.model_dump(include=set(JobOptions.model_fields), exclude_unset=True)
+        return JobRequest(**options, sources=self.sources, to=normalise(lake), mirror=self.name)
+
+
+class Config(Value):
+    lake: str | None
+    timezone: str
+    mirrors: dict[str, Mirror]
+
+    def select(self, names: Collection[str]) -> list[Mirror]:
+        """The mirrors of those names; all of them if none is given."""
+        for name in names:
+            if name not in self.mirrors:
+                raise UsageError(
+                    f"The config file has no mirror {name!r}.{suggest(name, self.mirrors)}"
+                    f" Its mirrors are {', '.join(self.mirrors)}."
+                )
+        return [self.mirrors[name] for name in dict.fromkeys(names or self.mirrors)]
+
+
+class _TopLevel(Value):
+    lake: str | None = None
+    timezone: str = "UTC"
+    mirrors: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+def load_config(path: Path) -> Config:
+    """Read and check the whole file, so that no mirror fails at night over a typing error."""
+    try:
+        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+    except OSError as error:
+        raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, UsageError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def parse_schedule(text: str) -> timedelta | Cron:
+    if interval := re.fullmatch(r"every +(\d{1,6}) ?([smhd])", text.strip().lower()):
+        if not int(interval[1]):
+            raise UsageError("An interval cannot be zero.")
+        return timedelta(seconds=int(interval[1]) * _SECONDS[interval[2]])
+    fields = text.split()
+    if len(fields) != len(Cron._fields):
+        raise UsageError(f"Cannot read {text!r}. {_SCHEDULE_FORMS}")
+    cron = Cron(*fields)
+    weekdays = _expand(cron.day_of_week, "day of the week", 0, 7)
+    days = _expand(cron.day_of_month, "day of the month", 1, 31)
+    months = _expand(cron.month_of_year, "month", 1, 12)
+    _expand(cron.hour, "hour", 0, 23)
+    _expand(cron.minute, "minute", 0, 59)
+    if not cron.day_of_month.startswith("*") and not cron.day_of_week.startswith("*"):
+        # cron would run on either day, and Celery only on a day that is both.
+        raise UsageError(f"{text!r} sets both a day of the month and of the week. Keep one.")
+    if min(days) > max(calendar.monthrange(_LEAP_YEAR, month)[1] for month in months):
+        raise UsageError(f"{text!r} names a day that never comes.")
+    if cron.day_of_week == "*":
+        return cron
+    # To cron, 7 is Sunday too; Celery knows only 0.
+    return cron._replace(day_of_week=",".join(sorted({str(day % 7) for day in weekdays})))
+
+
+def _expand(field: str, what: str, low: int, high: int) -> set[int]:
+    from celery.schedules import ParseException, crontab_parser
+
+    try:
+        numbers = crontab_parser(high - low + 1, low).parse(field)
+    except (ValueError, ParseException):
+        numbers = set()
+    if not numbers or not re.fullmatch(r"((\*|\w+-\w+)(/\d+)?,|\w+,)+", f"{field},"):
+        raise UsageError(f"{field!r} is not a valid {what} ({low} to {high}). {_SCHEDULE_FORMS}")
+    return numbers
+
+
+def _build(document: dict[str, Any], folder: Path) -> Config:
+    top = _validate(_TopLevel, document, "")
+    if not top.mirrors:
+        raise UsageError("it names no mirror. Add a [mirrors.NAME] table with `sources`.")
+    _at("timezone", _check_timezone, top.timezone)
+    lake = _at("lake", partial(_lake, folder), top.lake)
+    mirrors = {
+        name: _mirror(name, {"lake": lake, "timezone": top.timezone, **table}, folder)
+        for name, table in top.mirrors.items()
+    }
+    return Config(lake=lake, timezone=top.timezone, mirrors=mirrors)
+
+
+def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
+    key = f"mirrors.{name}"
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise UsageError(f"{key}: a mirror's name takes letters, digits, '_', '-' and '.'.")
+    mirror = _validate(Mirror, table, f"{key}.", name=name)
+    _at(f"{key}.timezone", _check_timezone, mirror.timezone)
+    if mirror.schedule is not None:
+        _at(f"{key}.schedule", parse_schedule, mirror.schedule)
+    if mirror.dataset is not None:
+        _at(f"{key}.dataset", check_dataset, mirror.dataset)
+    for option, value in mirror.given_convert_options().items():
+        _at(f"{key}.{option}", check_options, JobOptions(**{option: value}))
+    return mirror.but(
+        lake=_at(f"{key}.lake", partial(_lake, folder), mirror.lake),
+        sources=tuple(
+            _at(f"{key}.sources[{index}]", partial(_source, folder), source)
+            for index, source in enumerate(mirror.sources)
+        ),
+    )
+
+
+def _validate(model: type[_Model], table: Mapping[str, Any], prefix: str, **fixed: str) -> _Model:
+    known = [key for key in model.model_fields if key not in fixed]
+    for key in table:
+        if key not in known:
+            raise UsageError(f"{prefix}{key}: unknown key.{suggest(key, known)}")
+    try:
+        return model.model_validate({**table, **fixed})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].replace("a valid tuple", 'a list, as in ["a", "b"]')
+        message = message.replace("a valid dictionary", "a table").replace("Tuple", "The list")
+        raise UsageError(f"{prefix}{'.'.join(map(str, problem['loc']))}: {message}.") from None
+
+
+def _at(key: str, check: Callable[[Any], _Result], value: object) -> _Result:
+    try:
+        return check(value)
+    except UsageError as error:
+        raise UsageError(f"{key}: {error}") from None
+
+
+def _check_timezone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(
+            f"unknown time zone {name!r}.{suggest(name, available_timezones())}"
+            " Use an IANA name, such as America/Sao_Paulo."
+        ) from None
+
+
+def _beside(folder: Path, path: str) -> str:
+    """Relative paths start at the config file, wherever the command is run."""
+    return path if not path.strip() or path.startswith(("/", "~")) else f"{folder}/{path}"
+
+
+def _lake(folder: Path, location: str | None) -> str | None:
+    if location is None:
+        return None
+    return normalise(location if "://" in location else _beside(folder, location))
+
+
+def _source(folder: Path, spelling: str) -> str:
+    return parse_source(_beside(folder, spelling) if is_path(spelling) else spelling).spelling

@@ -1,0 +1,100 @@
+"""Choosing, among all the files of one place and period, those that hold each row once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ingest.model import Entry
+from ingest.sources.datasus.names import Name, part_number
+from ingest.sources.files import age_of
+
+# The parts of real months are written within 10 minutes of each other.
+_MAX_SPREAD_HOURS = 6
+# Of one table in several forms, the .dbc is smallest and carries a checksum.
+_BEST_FIRST = ("DBC", "ZIP", "DBF")
+
+
+class Offer(NamedTuple):
+    entry: Entry
+    name: Name
+    preliminary: bool
+
+
+class Choice(NamedTuple):
+    """`left` pairs each file not taken with the reason."""
+
+    taken: list[Offer]
+    left: list[tuple[Offer, str]]
+    warnings: list[str]
+    hold: str | None
+
+
+def choose(offers: Sequence[Offer]) -> Choice:
+    if len(offers) == 1 and not offers[0].name.part:  # Nearly every month of 180,000.
+        return Choice([offers[0]], [], [], None)
+    left: list[tuple[Offer, str]] = []
+    warnings = []
+
+    def leave(losers: Sequence[Offer], winners: Sequence[Offer], what: str) -> None:
+        left.extend((loser, f"Left for {what} {_listed(winners)}.") for loser in losers)
+        if losers and _age(losers) < _age(winners):
+            kind = "preliminary " if losers[0].preliminary > winners[0].preliminary else ""
+            remedy = " Add release=preliminary to take it." if kind else ""
+            warnings.append(
+                f"The {kind}{_listed(losers)} is newer than {what} {_listed(winners)},"
+                f" which was taken.{remedy}"
+            )
+
+    final = [offer for offer in offers if not offer.preliminary]
+    if final:
+        leave([offer for offer in offers if offer.preliminary], final, "the final")
+    by_part: dict[tuple[str, int], list[Offer]] = {}
+    for offer in final or offers:
+        by_part.setdefault(_position(offer), []).append(offer)
+    sets: dict[str, list[Offer]] = {}
+    for (style, _), copies in sorted(by_part.items()):
+        copies.sort(key=lambda copy: (_BEST_FIRST.index(copy.name.extension), age_of(copy.entry)))
+        leave(copies[1:], copies[:1], "its twin")
+        sets.setdefault(style, []).append(copies[0])
+    # In a tie the parts win: a whole file is what gets left behind.
+    taken, *stale = sorted(sets.values(), key=lambda files: (_age(files), not files[0].name.part))
+    for files in stale:
+        leave(files, taken, "the newer")
+    return Choice(taken, left, warnings, _doubt(taken) if taken[0].name.part else None)
+
+
+def _position(offer: Offer) -> tuple[str, int]:
+    part = offer.name.part
+    if not part:
+        return "whole", 0
+    return "numbered" if part.startswith("_") else "lettered", part_number(part)
+
+
+def _age(offers: Sequence[Offer]) -> float:
+    return min(age_of(offer.entry) for offer in offers)
+
+
+def _listed(offers: Sequence[Offer]) -> str:
+    return ", ".join(offer.entry.name for offer in offers)
+
+
+def _doubt(parts: Sequence[Offer]) -> str | None:
+    """Why these may not be all the parts. Nothing at the origin says how many there are."""
+    numbers = [part_number(part.name.part) for part in parts]
+    first = parts[0].name
+    missing = [
+        first.stem + (f"_{number}" if first.part.startswith("_") else chr(ord("a") + number - 1))
+        for number in range(1, numbers[-1])
+        if number not in numbers
+    ]
+    if missing:
+        return f"A part is missing: the origin lists {_listed(parts)} but not {', '.join(missing)}."
+    if len(parts) == 1:
+        return f"The origin lists only the first part, {_listed(parts)}; a split month has more."
+    ages = [age_of(part.entry) for part in parts]
+    hours = (max(ages) - min(ages)) / 3600
+    if hours > _MAX_SPREAD_HOURS:
+        return (
+            f"The parts {_listed(parts)} were written {hours:,.1f} hours apart,"
+            " so they may belong to different versions."
+        )
+    return None

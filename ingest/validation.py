@@ -1,0 +1,50 @@
+"""Checking a request before any work: at submit, and again on the worker that takes it."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from ingest.errors import UsageError
+from ingest.formats.options import check_options
+from ingest.jobs.request import JobRequest
+from ingest.lake.location import check_dataset, is_within, normalise
+from ingest.settings import Settings
+from ingest.sources.registry import parse_source
+
+
+def checked_request(given: Mapping[str, object], settings: Settings) -> JobRequest:
+    """The request in a form that means the same on any worker."""
+    fields = dict(given)
+    if isinstance(fields.get("sources"), str):
+        fields["sources"] = [fields["sources"]]
+    fields["to"] = fields.get("to") or settings.lake
+    if not fields["to"]:
+        raise UsageError("No lake is given. Pass --to FOLDER or s3://bucket, or set INGEST_LAKE.")
+    try:
+        request = JobRequest.model_validate(fields)
+    except ValidationError as error:
+        raise UsageError(" ".join(_explain(error))) from None
+    if not request.sources and not request.rebuild:
+        raise UsageError("No source is given. Name a URL or a path; `ingest sources` lists more.")
+    check_options(request.convert_options())
+    if request.dataset is not None:
+        check_dataset(request.dataset)
+    sources = [parse_source(spelling) for spelling in request.sources]
+    if request.restricted:
+        if any(source.is_local for source in sources):
+            raise UsageError("An API job cannot read a local path. Give a URL.")
+        if settings.lake and not is_within(request.to, settings.lake):
+            raise UsageError("An API job writes only under INGEST_LAKE. Leave `to` out to use it.")
+    spellings = tuple(dict.fromkeys(source.spelling for source in sources))
+    return request.but(sources=spellings, to=normalise(request.to))
+
+
+def _explain(error: ValidationError) -> list[str]:
+    sentences = []
+    for problem in error.errors():
+        name = problem["loc"][0]
+        if problem["type"] == "extra_forbidden":
+            sentences.append(f"There is no option {name!r}; see docs/reference.md for the names.")
+        else:
+            sentences.append(f"{name}: {problem['msg']}.")
+    return sentences

@@ -1,0 +1,13 @@
+import pytest
+
+from ingest.model import Reach
+from ingest.settings import Settings
+from ingest.transfer.network import Network
+from tests.transfer.rig import LineSlots
+
+
+@pytest.fixture
+def browser():
+    network = Network(Settings(), LineSlots(4))
+    yield network.browser(Reach())
+    network.close()

@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import pytest
+from celery.schedules import crontab
+
+from ingest.config import load_config, parse_schedule
+from ingest.errors import UsageError
+
+MIRROR = '[mirrors.a]\nsources = ["datasus:sih/rd"]\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load_text(text, encoding="utf-8"):
+        (tmp_path / "ingest.toml").write_text(text, encoding=encoding)
+        return load_config(tmp_path / "ingest.toml")
+
+    return load_text
+
+
+def test_a_mirror_becomes_a_job_with_the_options_it_sets(load):
+    config = load(
+        f"""lake = "s3://mirror/"
+        timezone = "America/Sao_Paulo"
+        {MIRROR}
+        schedule = "0 3 * * *"
+        types = "infer"
+        drop_columns = ["CPF"]
+        max_shrink = 0.5
+        [mirrors.b]
+        sources = ["saude:dengue"]
+        lake = "s3://other"
+        timezone = "UTC"
+        """,
+        encoding="utf-8-sig",
+    )
+    first, second = config.select([])
+    assert first.request().as_kwargs() == {
+        "sources": ["datasus:sih/rd"],
+        "to": "s3://mirror",
+        "mirror": "a",
+        "types": "infer",
+        "drop_columns": ["CPF"],
+        "max_shrink": 0.5,
+    }
+    assert (first.schedule, first.timezone) == ("0 3 * * *", "America/Sao_Paulo")
+    assert (second.schedule, second.timezone, second.request().to) == (None, "UTC", "s3://other")
+    assert second.request("s3://flag").to == "s3://flag"
+
+
+def test_relative_paths_start_at_the_file(load, tmp_path):
+    config = load('lake = "lake"\n[mirrors.a]\nsources = ["in/*.csv", "/data/b.csv"]')
+    request = config.mirrors["a"].request()
+    assert request.to == f"{tmp_path}/lake"
+    assert request.sources == (f"{tmp_path}/in/*.csv", "/data/b.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{MIRROR}types = infer\n", "line 3"),
+        ("", "names no mirror"),
+        (f'lakes = "x"\n{MIRROR}', "lakes: unknown key. Did you mean lake"),
+        (f'lake = "gs://x"\n{MIRROR}', "lake: A lake cannot be"),
+        (f'timezone = "Sao_Paulo"\n{MIRROR}', "timezone: unknown.*America/Sao_Paulo"),
+        ("mirrors = 3", "mirrors: Input should be a table"),
+        ("[mirrors.a]", "mirrors.a.sources: Field required"),
+        ('[mirrors."a b"]', "mirrors.a b: a mirror's name"),
+        ("[mirrors.a]\nsources = []", "mirrors.a.sources: The list should have at least 1"),
+        ('[mirrors.a]\nsources = "x"', "mirrors.a.sources: Input should be a list"),
+        ('[mirrors.a]\nsources = ["x", "datasus:sih/rdd"]', r"mirrors.a.sources\[1\]: .*sih/rd"),
+        ('[mirrors.a]\nsources = [""]', r"sources\[0\]: A source is empty"),
+        (f'{MIRROR}shedule = "x"', "mirrors.a.shedule: unknown key. Did you mean schedule"),
+        (f'{MIRROR}schedule = "nightly"', "mirrors.a.schedule: Cannot read"),
+        (f'{MIRROR}timezone = "../x"', "mirrors.a.timezone: unknown"),
+        (f'{MIRROR}types = "guess"', "mirrors.a.types: .*'declared'"),
+        (f'{MIRROR}encoding = "klingon"', "mirrors.a.encoding: .*klingon"),
+        (f'{MIRROR}dataset = "../x"', "mirrors.a.dataset: "),
+        (f"{MIRROR}max_shrink = 20", "mirrors.a.max_shrink: .*1"),
+    ],
+)
+def test_an_error_names_the_file_and_the_line_or_key(load, text, message):
+    with pytest.raises(UsageError, match=rf"ingest\.toml: .*{message}"):
+        load(text)
+
+
+def test_a_file_that_cannot_be_read_is_a_usage_error(load, tmp_path):
+    with pytest.raises(UsageError, match="No such file"):
+        load_config(tmp_path / "absent.toml")
+    with pytest.raises(UsageError, match="line 3 is not UTF-8"):
+        load(f"{MIRROR}# Saúde", encoding="latin-1")
+
+
+def test_an_unknown_mirror_or_a_missing_lake_is_a_usage_error(load):
+    config = load(MIRROR)
+    with pytest.raises(UsageError, match=r"no mirror 'aa'\. Did you mean a"):
+        config.select(["aa"])
+    with pytest.raises(UsageError, match="has no lake"):
+        config.select(["a"])[0].request()
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("5s", 5), ("15m", 900), ("2h", 7200), ("1d", 86400)]
+)
+def test_an_interval_is_read_in_its_unit(text, seconds):
+    assert parse_schedule(f"every {text}") == timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0  3 * * *", crontab(0, 3)),
+        ("*/15 1-3 29 feb *", crontab("0,15,30,45", "1,2,3", day_of_month=29, month_of_year=2)),
+        ("0 3 * * 5-7", crontab(0, 3, day_of_week="fri,sat,sun")),
+        ("0 3 * * mon-fri", crontab(0, 3, day_of_week="1-5")),
+    ],
+)
+def test_cron_means_to_celery_what_it_means_to_cron(text, expected):
+    assert crontab(**parse_schedule(text)._asdict()) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("every 0s", "cannot be zero"),
+        ("every 5", "Cannot read"),
+        ("60 * * * *", "not a valid minute"),
+        ("*/0 * * * *", "not a valid minute"),
+        ("0 24 * * *", "not a valid hour"),
+        ("0 1-2-3 * * *", "not a valid hour"),
+        ("0 0 30 2 *", "never comes"),
+        ("0 0 1 * mon", "Keep one"),
+    ],
+)
+def test_a_schedule_that_would_not_run_as_written_is_refused(text, message):
+    with pytest.raises(UsageError, match=message):
+        parse_schedule(text)
