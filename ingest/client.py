@@ -1,0 +1,161 @@
+"""Submitting and following jobs from any program. It stays light enough for a web app."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ingest.errors import IngestError, UsageError
+from ingest.jobs.broker import QUEUE, Broker, BrokerError
+from ingest.jobs.records import Records, UnknownJobError
+from ingest.jobs.report import JobReport
+from ingest.settings import load_settings
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+Location = str | os.PathLike[str]
+
+_KEYED_JOBS = uuid.UUID("6f1f3c0e-5b0a-4d57-9d0e-0c1b7a52e6a4")
+_BROKER_GRACE = 60
+# A message from another Celery app is nowhere to be seen between the queue and its claim.
+_UNKNOWN_GRACE = 2
+
+
+class KeyReusedError(UsageError):
+    """An idempotency key came with another request than the first time."""
+
+
+class UnfinishedJobError(IngestError):
+    """Only a job that has ended can be retried."""
+
+
+class Client:
+    """A handle on the service at `broker_url`, or INGEST_BROKER_URL. Threads may share it."""
+
+    def __init__(self, broker_url: str | None = None) -> None:
+        self._broker = Broker(broker_url, load_settings())
+        self._records = Records(self._broker)
+        self._app: Celery | None = None
+        self._app_lock = threading.Lock()
+
+    def submit(
+        self,
+        sources: Sequence[Location] | Location,
+        to: Location | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> "Job":
+        """Queue a job. A repeated `idempotency_key` returns the first job and queues nothing."""
+        from ingest.validation import checked_request
+
+        given = {**options, "sources": spellings_of(sources), "to": to and os.fspath(to)}
+        request = checked_request(given, self._broker.settings).as_kwargs()
+        app = self._celery()
+        keyed = idempotency_key is not None
+        wanted = str(uuid.uuid5(_KEYED_JOBS, ascii(idempotency_key)) if keyed else uuid.uuid4())
+        job, is_new = self._records.create(wanted, request)
+        if is_new:
+            _send(app, job, request)
+        elif job == wanted and self._records.request(job) != request:
+            raise KeyReusedError(
+                "That idempotency key was used for another request. Use a new one."
+            )
+        return Job(self, job)
+
+    def job(self, job_id: str) -> "Job":
+        return Job(self, job_id)
+
+    def jobs(self, offset: int = 0, limit: int = 50) -> list[JobReport]:
+        """Newest first, without their files."""
+        return self._records.recent(offset, limit)[0]
+
+    def _celery(self) -> "Celery":
+        with self._app_lock:
+            if self._app is None:
+                from ingest.jobs.celery_app import new_app, point_at
+
+                app = new_app()
+                point_at(app, self._broker.url)
+                self._app = app
+            return self._app
+
+
+class Job:
+    def __init__(self, client: Client, job_id: str) -> None:
+        self.id = job_id
+        self._client = client
+        self._records = client._records
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
+
+    def status(self, offset: int = 0, limit: int | None = None) -> JobReport:
+        """The job as it is now, with `limit` files from `offset` on; by default, all."""
+        if offset < 0 or (limit or 0) < 0:
+            raise UsageError("offset and limit cannot be negative.")
+        return self._records.report(self.id, offset, limit)
+
+    def wait(self, timeout: float | None = None) -> JobReport:
+        """The final report. Raises TimeoutError, with the job still going, after `timeout` s."""
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        pause = 0.02
+        while not self._poll(deadline).done:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Job {self.id} has not ended after {timeout} s. It goes on.")
+            time.sleep(max(0, min(pause, deadline - time.monotonic())))
+            pause = min(pause * 1.2, 0.5)
+        return self.status()
+
+    def cancel(self) -> JobReport:
+        """Stop what is not yet published. A job that has ended is left as it is."""
+        self._records.cancel(self.id)
+        return self.status(limit=0)
+
+    def retry(self) -> "Job":
+        """A new job for the same request, which does only what this one left undone."""
+        if not self.status(limit=0).done:
+            raise UnfinishedJobError(f"Job {self.id} has not ended. Wait for it, or cancel it.")
+        request = {"sources": (), **self._records.request(self.id), "retry_of": self.id}
+        return self._client.submit(**request)
+
+    def _poll(self, deadline: float = float("inf")) -> JobReport:
+        """The summary, riding out a restart of Redis."""
+        unknown_until = broker_until = float("inf")
+        while True:
+            try:
+                return self.status(limit=0)
+            except UnknownJobError:
+                unknown_until = min(unknown_until, time.monotonic() + _UNKNOWN_GRACE)
+                if time.monotonic() > min(unknown_until, deadline):
+                    raise
+            except BrokerError:
+                broker_until = min(broker_until, time.monotonic() + _BROKER_GRACE)
+                if time.monotonic() > min(broker_until, deadline):
+                    raise
+            time.sleep(0.2)
+
+
+def spellings_of(sources: Sequence[Location] | Location) -> list[object]:
+    """What is not a path is passed on as it is, for the request's check to name."""
+    many: Sequence[object] = sources if isinstance(sources, list | tuple) else [sources]
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in many]
+
+
+def _send(app: "Celery", job: str, request: dict[str, Any]) -> None:
+    from kombu.exceptions import OperationalError
+
+    # The record is what counts: a worker sends the message again if it never arrives.
+    with suppress(OperationalError):
+        app.send_task(
+            "ingest.sync",
+            kwargs=request,
+            task_id=job,
+            queue=QUEUE,
+            retry=False,
+            add_to_parent=False,
+        )

@@ -1,0 +1,146 @@
+-- Put before each of the other scripts. A call runs one function of `ops`, atomically.
+--
+-- Keys, each under "ingest:":
+--   job:ID files:ID changes:ID   the record, its file reports, and the order they changed in
+--   work:ID origins:ID           its unfinished units, and the origins they come from
+--   active:ID trouble:ID         its leases; each unit's count of crashes and lapses
+--   fresh:ID                     the units it published, for its wrap-up
+--   jobs expiry plans webhooks   job ids by creation, expiry, planning deadline, delivery time
+--   line:ORIGIN:ID               "number lock bytes" of each unit that waits for a host
+--   turns turns:ORIGIN           origins, and their jobs, by when each was last served
+--   lease:GEN leases locks       a lease; all by deadline; the one lease of each unit of a lake
+--   held:HOST downloading:HOST converting:HOST   a host's leases with their bytes, and by stage
+--   fetching:ORIGIN connected:ORIGIN             leases not yet downloaded; those not backing off
+--   paused:ORIGIN down:ORIGIN                    it asked us to wait; it takes no connection
+
+local call = redis.call
+local ops = {}
+local lease_seconds, job_ttl = tonumber(ARGV[2]), tonumber(ARGV[3])
+local clock = call('TIME')
+local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
+
+local function key(...)
+  return 'ingest:' .. table.concat({...}, ':')
+end
+
+local function after(seconds)
+  return string.format('%.6f', now + seconds)
+end
+
+local function wake_hosts()
+  call('PUBLISH', key('wake'), '')
+end
+
+local function count(metric, amount)
+  call('HINCRBY', key('metrics'), metric, amount)
+end
+
+local function is_open(job)
+  local state = call('HGET', key('job', job), 'state')
+  return state == 'queued' or state == 'running'
+end
+
+-- Whoever was never served goes first, in order of arrival.
+local function join_turns(origin, job)
+  call('ZADD', key('turns', origin), 'NX', after(-1e9), job)
+  call('ZADD', key('turns'), 'NX', after(-1e9), origin)
+end
+
+local function leave_turns(origin, job)
+  call('ZREM', key('turns', origin), job)
+  if call('EXISTS', key('turns', origin)) == 0 then call('ZREM', key('turns'), origin) end
+end
+
+local function read_lease(generation)
+  local fields = call('HGETALL', key('lease', generation))
+  if #fields == 0 then return nil end
+  local lease = {generation = generation}
+  for at = 1, #fields, 2 do lease[fields[at]] = fields[at + 1] end
+  return lease
+end
+
+local function leave_download(lease)
+  call('SREM', key('downloading', lease.host), lease.generation)
+  call('SREM', key('connected', lease.origin), lease.generation)
+end
+
+local function drop_lease(lease)
+  leave_download(lease)
+  call('SREM', key('fetching', lease.origin), lease.generation)
+  call('SREM', key('converting', lease.host), lease.generation)
+  call('SREM', key('active', lease.job), lease.generation)
+  call('HDEL', key('held', lease.host), lease.generation)
+  call('HDEL', key('locks'), lease.lock)
+  call('ZREM', key('leases'), lease.generation)
+  call('DEL', key('lease', lease.generation))
+  wake_hosts()
+end
+
+local function drop_work(job)
+  for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do
+    call('DEL', key('line', origin, job))
+    leave_turns(origin, job)
+  end
+  for _, generation in ipairs(call('SMEMBERS', key('active', job))) do
+    drop_lease(read_lease(generation))
+  end
+  call('DEL', key('work', job), key('origins', job), key('trouble', job), key('fresh', job))
+end
+
+local function tally(job, outcome)
+  return tonumber(call('HGET', key('job', job), outcome) or 0)
+end
+
+local function close_job(job, state)
+  local record = key('job', job)
+  local bad = tally(job, 'failed') + tally(job, 'held') > 0
+  state = state or (bad and 'failed' or 'succeeded')
+  drop_work(job)
+  call('HSET', record, 'state', state, 'finished', after(0))
+  call('HDEL', record, 'planner')
+  call('ZREM', key('plans'), job)
+  call('ZADD', key('webhooks'), after(0), job)
+  call('ZADD', key('expiry'), after(job_ttl), job)
+  for _, kind in ipairs({'job', 'files', 'changes'}) do call('EXPIRE', key(kind, job), job_ttl) end
+  count('jobs:' .. state, 1)
+  for _, outcome in ipairs({'published', 'unchanged', 'skipped', 'held', 'failed'}) do
+    count('files:' .. outcome, tally(job, outcome))
+  end
+  local mirror = call('HGET', record, 'mirror')
+  if mirror then
+    call('HSET', key('mirror', mirror), 'state', state, 'finished', after(0))
+    if state == 'succeeded' then call('HSET', key('mirror', mirror), 'succeeded', after(0)) end
+  end
+  wake_hosts()
+end
+
+local function write_file(job, entry, outcome, report)
+  local is_new = call('HSET', key('files', job), entry, report) == 1
+  if not is_new then call('RPUSH', key('changes', job), entry) end
+  if outcome ~= '' then call('HINCRBY', key('job', job), outcome, 1) end
+end
+
+-- `...` is: entry, outcome or '', report; once for each file.
+local function write_files(job, ...)
+  local values = {...}
+  for at = 1, #values, 3 do write_file(job, values[at], values[at + 1], values[at + 2]) end
+end
+
+-- Returns 1 if the job has only its wrap-up left, which is leased like its planning.
+local function end_if_done(job)
+  if call('EXISTS', key('work', job)) == 1 then return 0 end
+  if call('EXISTS', key('fresh', job)) == 0 then
+    close_job(job)
+    return 0
+  end
+  call('HSET', key('job', job), 'phase', 'wrap-up')
+  call('ZADD', key('plans'), after(lease_seconds), job)
+  return 1
+end
+
+local function requeue(lease)
+  drop_lease(lease)
+  call('LPUSH', key('line', lease.origin, lease.job),
+    table.concat({lease.number, lease.lock, lease.bytes}, ' '))
+  join_turns(lease.origin, lease.job)
+end

@@ -1,0 +1,138 @@
+-- A job's record, and the lease on its planning.
+
+-- Returns the id that stands for this request: its own, or that of the mirror's unfinished run.
+function ops.create(job, request, mirror)
+  if call('EXISTS', key('job', job)) == 1 then return {job, 0} end
+  if mirror ~= '' then
+    local previous = call('HGET', key('mirror', mirror), 'job')
+    if previous and is_open(previous) then return {previous, 0} end
+    call('HSET', key('mirror', mirror), 'job', job, 'started', after(0), 'state', 'running')
+    call('HSET', key('job', job), 'mirror', mirror)
+    call('SADD', key('mirrors'), mirror)
+  end
+  call('HSET', key('job', job), 'request', request, 'state', 'queued', 'phase', 'plan',
+    'created', after(0))
+  call('ZADD', key('jobs'), after(0), job)
+  call('ZADD', key('plans'), after(lease_seconds), job)
+  return {job, 1}
+end
+
+function ops.cancel(job)
+  if is_open(job) then close_job(job, 'cancelled') end
+end
+
+local function is_planner(job, planner)
+  return call('HGET', key('job', job), 'planner') == planner
+end
+
+function ops.claim(job, planner, host)
+  local record = key('job', job)
+  local phase, holder = unpack(call('HMGET', record, 'phase', 'planner'))
+  if not is_open(job) or phase == 'work' or (holder and holder ~= planner) then return nil end
+  if phase == 'plan' then
+    -- An earlier planner may have died halfway.
+    drop_work(job)
+    call('DEL', key('files', job), key('changes', job))
+    call('HDEL', record, 'published', 'unchanged', 'skipped', 'held', 'failed', 'planned')
+  end
+  call('HSET', record, 'planner', planner, 'host', host, 'state', 'running')
+  call('ZADD', key('plans'), after(lease_seconds), job)
+  return phase
+end
+
+function ops.renew(job, planner)
+  if not is_planner(job, planner) then return nil end
+  call('ZADD', key('plans'), after(lease_seconds), job)
+  return 1
+end
+
+-- An entry that exists is rewritten but not counted again, so a repeated call does no harm.
+function ops.add_files(job, planner, ...)
+  if not is_planner(job, planner) then return nil end
+  local values = {...}
+  for at = 1, #values, 3 do
+    local is_new = call('HEXISTS', key('files', job), values[at]) == 0
+    write_file(job, values[at], is_new and values[at + 1] or '', values[at + 2])
+  end
+  return 1
+end
+
+-- `...` is: number, origin, "lock bytes", work; once for each unit.
+function ops.add_work(job, planner, ...)
+  if not is_planner(job, planner) then return nil end
+  local values = {...}
+  for at = 1, #values, 4 do
+    if call('HSET', key('work', job), values[at], values[at + 3]) == 1 then
+      call('SADD', key('origins', job), values[at + 1])
+      call('RPUSH', key('line', values[at + 1], job), values[at] .. ' ' .. values[at + 2])
+    end
+  end
+  return 1
+end
+
+function ops.start(job, planner, warnings)
+  if not is_planner(job, planner) then return nil end
+  local record = key('job', job)
+  call('HSET', record, 'phase', 'work', 'warnings', warnings,
+    'entries', call('HLEN', key('files', job)))
+  call('HDEL', record, 'planner', 'error')
+  call('ZREM', key('plans'), job)
+  for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do join_turns(origin, job) end
+  end_if_done(job)
+  wake_hosts()
+  return 1
+end
+
+function ops.postpone(job, planner, seconds, error)
+  if not is_planner(job, planner) then return nil end
+  call('HSET', key('job', job), 'error', error)
+  call('HDEL', key('job', job), 'planner')
+  call('ZADD', key('plans'), after(tonumber(seconds) + lease_seconds), job)
+  return 1
+end
+
+-- `...` is: field, value; for the record.
+function ops.close(job, planner, state, ...)
+  if not is_planner(job, planner) then return nil end
+  call('HSET', key('job', job), ...)
+  close_job(job, state ~= '' and state or nil)
+  return 1
+end
+
+function ops.hand_back(host)
+  for _, job in ipairs(call('ZRANGE', key('plans'), 0, -1)) do
+    local planner, holder = unpack(call('HMGET', key('job', job), 'planner', 'host'))
+    if planner and holder == host then call('ZADD', key('plans'), 0, job) end
+  end
+end
+
+-- Returns the jobs whose `ingest.sync` must be sent again.
+function ops.reap(queue, most_lapses)
+  local backlogged, lost = call('LLEN', queue) > 0, {}
+  for _, job in ipairs(call('ZRANGEBYSCORE', key('plans'), '-inf', after(0), 'LIMIT', 0, 500)) do
+    local record = key('job', job)
+    call('ZADD', key('plans'), after(lease_seconds), job)
+    local lapsed = call('HDEL', record, 'planner') == 1
+    if lapsed and call('HINCRBY', record, 'lapses', 1) >= tonumber(most_lapses) then
+      call('HSET', record, 'error', 'Its worker died ' .. most_lapses .. ' times while planning. '
+        .. 'Check the workers\' memory and logs, or split the job.')
+      close_job(job, 'failed')
+    elseif lapsed or not backlogged then
+      lost[#lost + 1] = job
+    end
+  end
+  for _, job in ipairs(call('ZRANGEBYSCORE', key('expiry'), '-inf', after(0), 'LIMIT', 0, 500)) do
+    for _, index in ipairs({'expiry', 'jobs', 'webhooks'}) do call('ZREM', key(index), job) end
+  end
+  return lost
+end
+
+function ops.take_webhooks(seconds)
+  local due = call('ZRANGEBYSCORE', key('webhooks'), '-inf', after(0), 'LIMIT', 0, 100)
+  for _, job in ipairs(due) do call('ZADD', key('webhooks'), after(tonumber(seconds)), job) end
+  return due
+end
+
+function ops.postpone_webhook(job, seconds)
+  call('ZADD', key('webhooks'), 'XX', after(tonumber(seconds)), job)
+end

@@ -1,0 +1,131 @@
+"""`ingest.download`: one attempt at one file."""
+
+import shutil
+
+from ingest.errors import PermanentError, TransientError
+from ingest.formats.selfcheck import is_whole
+from ingest.lake.ledger import Seen
+from ingest.pipeline.decide import Judge, Verdict
+from ingest.pipeline.retries import Patience
+from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
+from ingest.pipeline.step import Step, UnitRun
+from ingest.transfer.attempt import Receipt, fetch, save
+
+_MOST_CRASHES = 3
+_MOST_LAPSES = 20
+
+
+class _NoRoomYetError(Exception):
+    """The size came with the reply, and does not fit beside this host's other units."""
+
+
+def download(step: Step, runtime: Runtime, patience: Patience) -> Step | str:
+    """The chain's next step; or, if the chain ends here, why."""
+    run = UnitRun(step, runtime)
+    with run.attended(patience):
+        seen = step.seen or _observe(run, patience)
+        if not step.seen and (ended := _settle_unfetched(run, seen)):
+            return ended
+        attempts = run.reports[run.position].attempts
+        run.lease.begin_attempt(
+            run.changed(run.position, state="downloading", attempts=attempts + 1)
+        )
+        try:
+            receipt = _attempt(run, step)
+        except _NoRoomYetError:
+            waiting = run.changed(run.position, state="queued", attempts=attempts)
+            return run.start_over(run.work, dict(waiting))
+        warnings = list(dict.fromkeys([*run.reports[run.position].warnings, *receipt.warnings]))
+        file = receipt.file
+        fetched = run.changed(
+            run.position, state="converting", sha256=file.sha256, bytes=file.size, warnings=warnings
+        )
+        run.lease.advance(file.size, fetched)
+        return step.but(seen=seen, receipts=(*step.receipts, receipt))
+
+
+def _observe(run: UnitRun, patience: Patience) -> Seen:
+    """Look at the lake before the first byte: whatever we fetch is then newer than what we saw."""
+    ledger, lease = run.runtime.ledger(run.request.to), run.lease
+    if run.reports[0].attempts and not patience.retries:
+        ledger.abandon(run.unit)  # An earlier generation may have died while uploading.
+    if lease.crashes >= _MOST_CRASHES:
+        raise PermanentError(
+            f"{run.unit.name} crashed its worker {lease.crashes} times ({lease.crash_cause}). "
+            "If that was for lack of memory, give the worker more; if not, please report the file."
+        )
+    if lease.lapses >= _MOST_LAPSES:
+        raise PermanentError(
+            f"{run.unit.name} was started {lease.lapses} times, and each time its worker went "
+            "silent. Check the workers' logs and their link to Redis."
+        )
+    return ledger.observe(run.unit)
+
+
+def _settle_unfetched(run: UnitRun, seen: Seen) -> str | None:
+    """End the chain if the lake or the origin has moved on since the plan was made."""
+    work, published = run.work, seen.published
+    if work.rebuilding:
+        hashes = [file.sha256 for file in published.files] if published else []
+        if hashes == [file.sha256 for file in work.rebuilding.files]:
+            return None
+        return run.finish(Verdict("unchanged", warnings=["Replaced or retired since the plan."]))
+    judge = Judge(run.runtime, run.request)
+    if (published.commit if published else None) != work.planned_commit:
+        verdict = None if work.force else judge.recognise(run.unit, seen.standing)
+        return run.finish(verdict) if verdict else run.replan(run.relisted())
+    verdict = judge.screen(run.unit, seen.standing) if work.replans else None
+    return run.finish(verdict) if verdict else None
+
+
+def _attempt(run: UnitRun, step: Step) -> Receipt:
+    runtime, request = run.runtime, run.request
+    if run.work.rebuilding:
+        original = run.work.rebuilding.files[run.position]
+        chunks = runtime.ledger(request.to).read_raw(original.sha256)
+        return save(runtime.scratch, original, chunks, tag=run.tag)
+    file = run.unit.files[run.position]
+    is_sized = False
+
+    def progress(received: int, size: int | None) -> None:
+        nonlocal is_sized
+        run.lease.note_progress(received, size)
+        if size is not None and not is_sized:
+            is_sized = True
+            _make_room(run, step, size, received)
+        elif received > (runtime.settings.scratch_limit or received):
+            # No size was given, and it is past the limit.
+            _make_room(run, step, received, received)
+
+    return fetch(
+        runtime.network,
+        runtime.scratch,
+        file,
+        tag=run.tag,
+        reach=runtime.reach(request, file),
+        secret_headers=runtime.secret_headers(request, file),
+        self_check=is_whole,
+        progress=progress,
+    )
+
+
+def _make_room(run: UnitRun, step: Step, size: int, received: int) -> None:
+    settings, scratch = run.runtime.settings, run.runtime.scratch
+    name, later = run.unit.name, run.unit.files[run.position + 1 :]
+    sizes = [*(receipt.file.size for receipt in step.receipts), size, *(f.size or 0 for f in later)]
+    disk = shutil.disk_usage(scratch.root).total
+    if sum(sizes) > (most := min(disk, settings.scratch_limit or disk)):
+        raise PermanentError(
+            f"{name} takes at least {sum(sizes):,} bytes and can never fit in the scratch folder's "
+            f"{most:,}. Set INGEST_SCRATCH_DIR to a larger disk, or raise INGEST_SCRATCH_LIMIT."
+        )
+    was_unsized = run.unit.files[run.position].size is None
+    if was_unsized and not run.lease.reserve(
+        scratch_needed(sizes), scratch_room(settings, scratch)
+    ):
+        raise _NoRoomYetError
+    if size - received > (free := scratch.free_bytes()):
+        raise TransientError(
+            f"{name} needs {size - received:,} bytes of scratch space and {free:,} are free. "
+            "Free some, or set INGEST_SCRATCH_DIR to a larger disk."
+        )

@@ -1,0 +1,89 @@
+"""`ingest.convert_and_upload`: from complete files to a new version in the lake."""
+
+import shutil
+from collections.abc import Sequence
+
+from ingest.errors import ConflictError, NotDataError, TransientError
+from ingest.formats.conversion import Input, convert_files
+from ingest.formats.options import CONVERTER_VERSION
+from ingest.lake.ledger import Seen
+from ingest.model import ConvertOptions, FetchedFile, Published, Unit
+from ingest.pipeline.decide import Verdict, shrink_limit
+from ingest.pipeline.retries import Patience
+from ingest.pipeline.runtime import Runtime
+from ingest.pipeline.step import Step, UnitRun
+from ingest.sources.registry import review
+from ingest.transfer.attempt import CompleteFile, redeem
+
+
+def convert_and_upload(step: Step, runtime: Runtime, patience: Patience) -> str:
+    """Returns how the unit ended."""
+    assert step.seen, "only a download makes this step"
+    run = UnitRun(step, runtime)
+    with run.attended(patience):
+        try:
+            parts = [redeem(runtime.scratch, receipt) for receipt in step.receipts]
+        except TransientError:
+            return run.replan(run.unit)  # Our copy is gone or damaged: fetch it again.
+        if len(parts) > 1 and not run.work.rebuilding:
+            # Parts from both sides of a republication would make a month that never existed.
+            now = run.relisted()
+            if _listing(now) != _listing(run.unit):
+                return run.replan(now)
+        try:
+            return run.finish(_publish(run, step.seen, parts))
+        except ConflictError:
+            return run.replan(run.unit if run.work.rebuilding else run.relisted())
+
+
+def _listing(unit: Unit | None) -> object:
+    return unit and [(file.url, file.size, file.stamp) for file in unit.files]
+
+
+def _publish(run: UnitRun, seen: Seen, parts: Sequence[CompleteFile]) -> Verdict:
+    request, unit, ledger = run.request, run.unit, run.runtime.ledger(run.request.to)
+    files = [part.file for part in parts]
+    options = run.work.rebuilding.options if run.work.rebuilding else request.convert_options()
+    if not run.work.force and _is_current(seen, files, options):
+        return Verdict("unchanged", ledger.restamp(unit, seen, files))
+
+    if not run.work.rebuilding and (reason := review(unit.but(files=files), seen.published).hold):
+        ledger.hold(unit, reason, files)  # Only the hashes show that no other part has changed.
+        return Verdict("held", error=reason)
+
+    draft = ledger.draft(unit, seen, files, options, CONVERTER_VERSION, request.keep_raw)
+    folder = run.runtime.scratch.new_directory(run.tag)
+    try:
+        inputs = [Input(part.path, part.file.name) for part in parts]
+        conversion = convert_files(inputs, folder, options, draft.footer)
+        rows = sum(output.table.rows for output in conversion.outputs)
+        if reason := _shrinkage(unit, seen.published, rows, shrink_limit(unit, request)):
+            ledger.hold(unit, reason, files)
+            return Verdict("held", error=reason)
+        raw = [part.path for part in parts]
+        published = draft.commit(raw, conversion.outputs, before_put=run.lease.ensure)
+    except NotDataError as error:
+        if seen.published:
+            raise  # It used to be data, so something is wrong.
+        return Verdict("skipped", warnings=[str(error)])
+    except TransientError:
+        shutil.rmtree(folder, ignore_errors=True)  # The retry keeps only the downloads.
+        raise
+    return Verdict("published", published, warnings=conversion.warnings)
+
+
+def _is_current(seen: Seen, files: Sequence[FetchedFile], options: ConvertOptions) -> bool:
+    old = seen.published
+    if not (old and seen.standing and seen.standing.intact and old.options == options):
+        return False
+    return [file.sha256 for file in old.files] == [file.sha256 for file in files]
+
+
+def _shrinkage(unit: Unit, old: Published | None, rows: int, limit: float | None) -> str | None:
+    before = sum(old.rows_by_file) if old else 0
+    if limit is None or before == 0 or (before - rows) / before <= limit:
+        return None
+    return (
+        f"{unit.name} shrank from {before:,} to {rows:,} rows, more than {limit:.0%}. "
+        "The old version stays. If the new one is right, run with --accept-shrink."
+    )

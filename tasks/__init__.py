@@ -1,0 +1,1 @@
+"""Celery's side of Ingest. This folder installs as `ingest.tasks`."""

@@ -1,0 +1,100 @@
+"""The workers' Celery app and its tasks. Each decodes, makes one call and encodes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from celery import Task, chain
+from celery.utils.time import get_exponential_backoff_interval
+
+from ingest.errors import IngestError
+from ingest.jobs.broker import LeaseLostError
+from ingest.jobs.celery_app import new_app
+from ingest.jobs.hosts import queue_of
+from ingest.jobs.work import Ticket, Work
+from ingest.pipeline import plan, webhook
+from ingest.pipeline.download import download as download_file
+from ingest.pipeline.retries import Patience, RetryLaterError
+from ingest.pipeline.runtime import Runtime
+from ingest.pipeline.step import Step
+
+if TYPE_CHECKING:
+    AnyTask = Task[..., Any]
+else:
+    AnyTask = Task
+
+Json = dict[str, Any]
+Result = TypeVar("Result")
+
+app = new_app()
+
+_runtime: Runtime
+
+
+def use_runtime(runtime: Runtime) -> None:
+    global _runtime
+    _runtime = runtime
+
+
+@app.task(name="ingest.sync", bind=True, shared=False, throws=(IngestError,), acks_late=True)
+def sync(self: AnyTask, /, sources: object = (), to: object = None, **options: object) -> str:
+    given = {"sources": sources, "to": to, **options}
+    return _attempt(
+        self, lambda patience: plan.sync(str(self.request.id), given, _runtime, patience)
+    )
+
+
+@app.task(name="ingest.download", bind=True, shared=False, throws=(IngestError,))
+def download(self: AnyTask, step: Json) -> Json | str:
+    decoded = Step.model_validate(step)
+    result = _attempt(self, lambda patience: download_file(decoded, _runtime, patience))
+    if isinstance(result, Step):
+        return _encoded(result)
+    self.request.chain = None  # There is nothing to convert.
+    return result
+
+
+@app.task(name="ingest.convert_and_upload", bind=True, shared=False, throws=(IngestError,))
+def convert_and_upload(self: AnyTask, step: Json) -> str:
+    from ingest.pipeline import publish  # Only the converting worker pays for pyarrow.
+
+    decoded = Step.model_validate(step)
+    return _attempt(self, lambda patience: publish.convert_and_upload(decoded, _runtime, patience))
+
+
+@app.task(name="ingest.notify", bind=True, shared=False, throws=(IngestError,))
+def notify(self: AnyTask, job: str) -> str:
+    return _attempt(self, lambda patience: webhook.notify(job, _runtime, patience))
+
+
+def send_chain(host: str, ticket: Ticket, work: Work) -> None:
+    """A download for each file, then one conversion, all on the host that holds the files."""
+    steps = [
+        download.s().set(**_options(queue_of("download", host), ticket, file.url))
+        for file in work.unit.files
+    ]
+    subject = f"{work.unit.dataset}/{work.unit.name}"
+    steps.append(convert_and_upload.s().set(**_options(queue_of("convert", host), ticket, subject)))
+    chain(*steps, app=app).apply_async((_encoded(Step(ticket=ticket)),))
+
+
+def _options(queue: str, ticket: Ticket, subject: str) -> Json:
+    # Flower shows `argsrepr`. A URL's query is left out of it, as it may be signed.
+    shown = f"({subject.partition('?')[0]!r}, job={ticket.job!r})"
+    return {"queue": queue, "argsrepr": shown, "declare": []}  # A Redis list needs no declaring.
+
+
+def _encoded(step: Step) -> Json:
+    return step.model_dump(mode="json", exclude_defaults=True)
+
+
+def _attempt(task: AnyTask, work: Callable[[Patience], Result]) -> Result | str:
+    settings, retries = _runtime.settings, task.request.retries
+    longest = int(settings.max_retry_delay * 1000)
+    backoff = get_exponential_backoff_interval(1000, retries, longest, full_jitter=True) / 1000
+    try:
+        return work(Patience(retries, backoff if retries < settings.max_retries else None))
+    except RetryLaterError as later:
+        options: Json = {"argsrepr": task.request.get("argsrepr"), "countdown": later.delay}
+        raise task.retry(exc=later.error, max_retries=settings.max_retries, **options) from None
+    except LeaseLostError:
+        return "cancelled, or taken by another worker"

@@ -1,0 +1,136 @@
+"""`ingest beat`: Celery beat, with each mirror's due time kept in Redis.
+
+No beat leads. Each submits a due mirror under a key made from its due time, and then moves that
+time on. So two beats make one job, and a beat that dies between the two steps loses nothing.
+"""
+
+import itertools
+import logging
+import signal
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from celery.beat import Scheduler, Service
+from celery.schedules import crontab
+
+from ingest.client import Client, KeyReusedError
+from ingest.config import Cron, parse_schedule
+from ingest.errors import UsageError
+from ingest.jobs.broker import Broker, BrokerError
+from ingest.jobs.celery_app import new_app
+from ingest.jobs.mirrors import Mirrors, MirrorState
+from ingest.settings import Settings
+from ingest.text import plural
+
+log = logging.getLogger(__name__)
+
+_LONGEST_NAP = 1.0
+
+
+def serve(settings: Settings, mirrors: dict[str, MirrorState]) -> None:
+    """Submit mirrors as they fall due, until SIGTERM or SIGINT."""
+    timetable = Timetable(settings, mirrors)
+
+    class MirrorScheduler(Scheduler):
+        def tick(self, *_: Any, **__: Any) -> float:
+            return timetable.tick()
+
+    service = Service(new_app(), scheduler_cls=MirrorScheduler)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: service.stop())
+    service.start()
+
+
+class Timetable:
+    def __init__(self, settings: Settings, mirrors: dict[str, MirrorState]) -> None:
+        self._mirrors = Mirrors(Broker(None, settings))
+        self._client = Client(settings.broker_url)
+        self._ours = mirrors
+        self._started = False
+
+    def tick(self) -> float:
+        """Submit what is due. Returns the seconds to sleep."""
+        try:
+            now, known = self._mirrors.now(), self._mirrors.all()
+            if self._declare(now, known):
+                known = self._mirrors.all()
+            dues = [
+                self._submit_if_due(mirror, known[name].due, now)
+                for name, mirror in self._ours.items()
+                if name in known
+            ]
+        except BrokerError as error:
+            log.warning("%s", error)
+            return _LONGEST_NAP
+        return min([_LONGEST_NAP, *((due - now).total_seconds() for due in dues if due)])
+
+    def _declare(self, now: datetime, known: dict[str, MirrorState]) -> bool:
+        """At the start, the file is the truth. Later, only what Redis has lost is put back."""
+        present = {name for name, mirror in known.items() if mirror.request and self._started}
+        absent = [mirror for name, mirror in self._ours.items() if name not in present]
+        for mirror in absent:
+            self._mirrors.declare(mirror.but(due=_first_run(mirror, now)))
+        if not self._started:
+            for name in known.keys() - self._ours.keys():
+                self._mirrors.forget(name)
+            scheduled = sum(bool(mirror.schedule) for mirror in absent)
+            log.info("Beat is up, with %s on a schedule.", plural(scheduled, "mirror"))
+            self._started = True
+        return bool(absent)
+
+    def _submit_if_due(
+        self, mirror: MirrorState, due: datetime | None, now: datetime
+    ) -> datetime | None:
+        """Returns when it is due next."""
+        if not mirror.schedule or not due:
+            return None
+        if due > now:
+            return due
+        assert mirror.request
+        key = f"beat {mirror.name} {due.isoformat()}"
+        try:
+            job = self._client.submit(**mirror.request, idempotency_key=key)
+            log.info("Mirror %s is due; this job runs it.", mirror.name, extra={"job": job.id})
+        except KeyReusedError:
+            log.warning("Another beat ran mirror %s from a different config file.", mirror.name)
+        except UsageError as error:
+            log.error("Mirror %s cannot start: %s", mirror.name, error)
+        # Counting from now makes any number of missed runs one.
+        following = next_run(mirror.schedule, mirror.timezone, now)
+        self._mirrors.advance(mirror.name, due, following)
+        return following
+
+
+def _first_run(mirror: MirrorState, now: datetime) -> datetime | None:
+    if not mirror.schedule:
+        return None
+    if isinstance(parse_schedule(mirror.schedule), timedelta):
+        return now
+    return next_run(mirror.schedule, mirror.timezone, now)
+
+
+def next_run(schedule: str, timezone: str, after: datetime) -> datetime:
+    parsed, zone = parse_schedule(schedule), ZoneInfo(timezone)
+    if isinstance(parsed, timedelta):
+        return after + parsed
+    days = (after.astimezone(zone).date() + timedelta(ahead) for ahead in itertools.count(-1))
+    return next(moment for moment in _moments(parsed, zone, days) if moment > after)
+
+
+def _moments(cron: Cron, zone: ZoneInfo, days: Iterator[date]) -> Iterator[datetime]:
+    """A time that the clocks skip comes an hour late, and one that they repeat comes once."""
+    table: Any = crontab(**cron._asdict())
+    # A schedule for every hour goes on through the repeated one.
+    folds = (0, 1) if len(table.hour) == 24 else (0,)
+    for day in days:
+        if (
+            day.month in table.month_of_year
+            and day.day in table.day_of_month
+            and day.isoweekday() % 7 in table.day_of_week
+        ):
+            yield from sorted(
+                datetime.combine(day, time(hour, minute, fold=fold), zone).astimezone(UTC)
+                for hour, minute, fold in itertools.product(table.hour, table.minute, folds)
+            )

@@ -1,0 +1,194 @@
+"""`ingest worker`: owns the scratch folder, runs the Celery workers and feeds them leases."""
+
+import gc
+import logging
+import os
+import select
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from kombu.exceptions import OperationalError
+
+from ingest.errors import IngestError
+from ingest.jobs.broker import Broker, BrokerError, key
+from ingest.jobs.celery_app import point_at
+from ingest.jobs.hosts import Capacity, Host, HostRole
+from ingest.jobs.records import Records
+from ingest.jobs.webhooks import Webhooks
+from ingest.pipeline.runtime import scratch_room
+from ingest.settings import Settings
+from ingest.tasks.app import app, notify, send_chain, sync
+from ingest.tasks.worker import Role, Worker
+from ingest.transfer.scratch import Scratch
+
+log = logging.getLogger(__name__)
+
+_DOWNLOADS = 8
+# They keep the cores busy while others wait for an fsync or an upload.
+_SPARE_CONVERTERS = 2
+_PLANNERS = 4
+_MOST_FAILURES = 5
+_DRAIN_SECONDS = 20
+_NAP = 0.03
+
+
+def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -> None:
+    """Work until SIGTERM or SIGINT. An `embedded` host serves one run, and ends with its stdin."""
+    broker = Broker(None, settings)
+    # Celery would let another app's variables override our settings.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    point_at(app, broker.url)
+    gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
+    with Scratch.own(settings.scratch_dir) as scratch:
+        _Supervisor(broker, scratch, concurrency, embedded).run()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Supervisor:
+    """It has no threads, so that it can fork a new worker at any time."""
+
+    def __init__(
+        self, broker: Broker, scratch: Scratch, concurrency: int | None, embedded: bool
+    ) -> None:
+        self._broker = broker
+        self._settings = broker.settings
+        self._scratch = scratch
+        self._embedded = embedded
+        most_converters = _cores() + _SPARE_CONVERTERS
+        downloads = concurrency or max(_DOWNLOADS, most_converters)
+        converters = min(downloads, most_converters)
+        self._host = Host(broker, scratch.owner, Capacity(downloads, converters))
+        self._sizes: dict[Role, int] = {
+            "convert": converters,
+            "sync": 1 if embedded else _PLANNERS,
+            "download": downloads,
+        }
+        self._workers: dict[Role, Worker] = {}
+        self._failures: list[float] = []
+        self._signals = 0
+        self._tick = min(1, self._settings.lease_seconds / 5)
+        self._next_tick = self._reap_from = 0.0
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._count_signal)
+        try:
+            for role in self._sizes:
+                self._start(role)
+            log.info("Worker %s is up, on Redis at %s.", self._host.name, self._broker.address)
+            while not self._should_stop():
+                self._while_connected(self._work)
+            if not self._embedded:
+                self._while_connected(self._drain)
+        finally:
+            self._stop(*self._workers)
+            if not self._embedded:
+                with suppress(BrokerError):
+                    self._host.hand_back("convert")
+                    self._host.leave()
+            for tag in self._scratch.tags():
+                self._scratch.discard(tag, keep_resumable=not self._embedded)
+
+    def _count_signal(self, *_: object) -> None:
+        self._signals += 1
+
+    def _should_stop(self) -> bool:
+        return bool(self._signals or (self._embedded and select.select([0], [], [], 0)[0]))
+
+    def _while_connected(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (BrokerError, OperationalError) as error:
+            log.warning("%s", error)
+            # Give every host time to renew its leases before any is taken for lapsed.
+            self._reap_from = time.monotonic() + self._settings.lease_seconds
+            time.sleep(self._tick)
+
+    def _work(self) -> None:
+        with self._broker.reachable(), self._broker.redis.pubsub() as news:
+            news.subscribe(key("wake"))
+            while not self._should_stop():
+                if time.monotonic() >= self._next_tick:
+                    self._keep_house()
+                self._admit()
+                while not (self._should_stop() or time.monotonic() >= self._next_tick):
+                    if news.get_message(timeout=_NAP):
+                        break
+                while news.get_message():
+                    pass
+
+    def _admit(self) -> None:
+        for ticket, work in self._host.admit(scratch_room(self._settings, self._scratch)):
+            send_chain(self._host.name, ticket, work)
+
+    def _keep_house(self) -> None:
+        self._next_tick = time.monotonic() + self._tick
+        self._revive(self._host.beat())
+        if time.monotonic() >= self._reap_from:
+            for job in self._host.reap():
+                sync.apply_async(kwargs=Records(self._broker).request(job), task_id=job)
+        webhooks = Webhooks(self._broker)
+        for job in webhooks.take_due():
+            if self._settings.webhook_url:
+                notify.apply_async((job,))
+            else:
+                webhooks.settle(job)
+        self._scratch.sweep(adopt=self._host.is_unfinished)
+        # Only this thread leases, so a tag that is not held now has no task.
+        for tag in self._scratch.tags() - {held.tag for held in self._host.holdings()}:
+            self._scratch.discard(tag, keep_resumable=self._host.is_unfinished(tag))
+
+    def _revive(self, lapsed: set[HostRole]) -> None:
+        """Replace a worker that died, or that lets leases lapse while it runs nothing."""
+        stuck = lapsed and lapsed - {held.role for held in self._host.holdings() if held.running}
+        for role, worker in list(self._workers.items()):
+            if role in stuck or not worker.is_alive():
+                self._note_loss(role, worker)
+                self._stop(role)
+                try:
+                    self._host.hand_back(role)
+                finally:
+                    self._start(role)
+
+    def _note_loss(self, role: Role, worker: Worker) -> None:
+        """A host whose worker cannot run must not go on taking units from hosts that can."""
+        now = time.monotonic()
+        self._failures = [at for at in self._failures if now - at < 60]
+        self._failures += [now] * worker.has_failed()
+        if len(self._failures) >= _MOST_FAILURES:
+            raise IngestError(f"The {role} worker keeps failing. Its errors are above.")
+        log.warning("The %s worker died or hangs. Starting another.", role)
+
+    def _drain(self) -> None:
+        """Hand downloads back at once, and give finished ones a while to be converted."""
+        log.info("Stopping once the finished downloads are converted. Signal again to stop now.")
+        self._stop("sync", "download")
+        self._host.hand_back("sync")
+        self._host.hand_back("download")
+        deadline, last_busy = time.monotonic() + _DRAIN_SECONDS, time.monotonic()
+        while self._signals == 1 and (holdings := self._host.holdings()):
+            self._host.beat()
+            if any(held.running for held in holdings):
+                last_busy = time.monotonic()
+            if time.monotonic() > min(deadline, last_busy + 2):
+                break
+            time.sleep(_NAP)
+
+    def _start(self, role: Role) -> None:
+        watched = not self._embedded
+        self._workers[role] = Worker(
+            role, self._sizes[role], self._settings, self._scratch, watched
+        )
+
+    def _stop(self, *roles: Role) -> None:
+        workers = [self._workers.pop(role) for role in roles]
+        for worker in workers:
+            worker.ask_to_exit()
+        for worker in workers:
+            worker.stop()

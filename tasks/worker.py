@@ -1,0 +1,196 @@
+"""One of a host's three Celery workers, forked from its supervisor."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from contextlib import suppress
+from typing import Any, ClassVar, Literal
+
+from billiard.exceptions import WorkerLostError
+from celery import bootsteps, signals
+from celery.app.trace import setup_worker_optimizations
+from celery.utils.log import get_multiprocessing_logger
+
+from ingest.jobs.broker import QUEUE, Broker, BrokerError
+from ingest.jobs.hosts import MOST_LEASES, queue_of
+from ingest.jobs.leases import report_crash
+from ingest.pipeline.runtime import Runtime
+from ingest.pipeline.step import Step
+from ingest.settings import Settings
+from ingest.tasks.app import app, convert_and_upload, use_runtime
+from ingest.transfer.scratch import Scratch
+
+Role = Literal["sync", "download", "convert"]
+
+_EXIT_SECONDS = 5
+_EXIT_SIGNAL = signal.SIGUSR2
+_CRASH_SECONDS = 0.25
+
+
+class Worker:
+    """The supervisor's handle. All its processes exit when the lifeline between them closes.
+
+    So they also exit when the supervisor is killed with -9.
+    """
+
+    _lifelines: ClassVar[list[socket.socket]] = []
+
+    def __init__(
+        self, role: Role, concurrency: int, settings: Settings, scratch: Scratch, watched: bool
+    ) -> None:
+        self._lifeline, theirs = socket.socketpair()
+        self._lifelines.append(self._lifeline)
+
+        def serve() -> None:
+            for lifeline in self._lifelines:
+                lifeline.close()
+            _serve(role, concurrency, settings, scratch, watched, theirs)
+
+        self._process = multiprocessing.get_context("fork").Process(target=serve, name=role)
+        self._process.start()
+        theirs.close()
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    def has_failed(self) -> bool:
+        """Whether it exited by itself, as against being killed."""
+        return (self._process.exitcode or 0) > 0
+
+    def ask_to_exit(self) -> None:
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def stop(self) -> None:
+        """Return once the worker and its pool are gone. Their tasks are simply cut short."""
+        self.ask_to_exit()
+        self._lifeline.settimeout(_EXIT_SECONDS)
+        with suppress(OSError):
+            self._lifeline.recv(1)
+        self._process.kill()
+        self._process.join()
+        self._lifelines.remove(self._lifeline)
+        self._lifeline.close()
+
+
+def _serve(
+    role: Role,
+    concurrency: int,
+    settings: Settings,
+    scratch: Scratch,
+    watched: bool,
+    lifeline: socket.socket,
+) -> None:
+    def begin(**_: object) -> None:
+        # Ctrl-C and systemd signal the whole group, but the supervisor decides who stops when.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.signal(_EXIT_SIGNAL, _exit)
+        threading.Thread(
+            target=_exit_with, args=(lifeline, threading.get_ident()), daemon=True
+        ).start()
+        use_runtime(Runtime(settings, scratch))
+        gc.freeze()  # This role's own imports need never be walked either.
+
+    if role == "convert":
+        import ingest.pipeline.publish  # noqa: F401  (once, before the pool forks)
+
+        signals.task_failure.connect(_crash_reporter(settings), convert_and_upload, weak=False)
+    begin()
+    signals.worker_process_init.connect(begin, weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Celery's hands off ours.
+    if pool_logger := get_multiprocessing_logger():
+        pool_logger.propagate = True
+    _configure(role, settings, watched)
+    name = f"{role}-{scratch.owner}@{socket.gethostname()}"
+    app.set_current()
+    app.set_default()
+    if role == "download":
+        setup_worker_optimizations(app, name)
+    app.WorkController(
+        hostname=name,
+        queues=[QUEUE if role == "sync" else queue_of(role, scratch.owner)],
+        # Threads share one pool of connections; conversion needs cores, and may crash.
+        pool="threads" if role == "download" else "prefork",
+        concurrency=MOST_LEASES if role == "download" else concurrency,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=not watched,
+    ).start()
+    os._exit(1)
+
+
+def _configure(role: Role, settings: Settings, watched: bool) -> None:
+    app.conf.update(
+        worker_send_task_events=watched,
+        worker_enable_remote_control=watched,
+        worker_lost_wait=_CRASH_SECONDS,
+        worker_proc_alive_timeout=60,
+        worker_disable_rate_limits=True,
+        worker_detect_quorum_queues=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_publish_retry_policy={"max_retries": 20, "interval_step": 0.5, "interval_max": 0.5},
+    )
+    options = app.conf.broker_transport_options
+    if role == "sync":
+        app.conf.update(worker_prefetch_multiplier=1, worker_disable_prefetch=True)
+        # Redelivery matters only to a message of another app, in the moment before its claim.
+        options["visibility_timeout"] = settings.max_retry_delay + 60
+    else:
+        # The host's own queue holds only what it has leased, and leases do the recovery.
+        app.conf.worker_prefetch_multiplier = 0
+        options["ack_emulation"] = False
+    if role == "convert":
+        app.steps["worker"].add(_PromptCrashReports)
+    if role == "download" and watched:
+        app.steps["consumer"].add(_UnbufferedEvents)
+
+
+class _UnbufferedEvents(bootsteps.StartStopStep):
+    """Celery's event buffer can lose what one thread adds while another flushes it."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+
+    def start(self, parent: Any) -> None:
+        parent.event_dispatcher.buffer_group = frozenset()
+
+
+class _PromptCrashReports(bootsteps.StartStopStep):
+    """Celery looks for dead children every 5 s. A crash must be counted before its lease lapses."""
+
+    requires = ("celery.worker.components:Pool",)
+
+    def register_with_event_loop(self, worker: Any, hub: Any) -> None:
+        hub.call_repeatedly(_CRASH_SECONDS, worker.pool.maintain_pool)
+
+
+def _crash_reporter(settings: Settings) -> Any:
+    broker = Broker(None, settings)
+
+    def report(exception: BaseException, args: list[Any], **_: object) -> None:
+        if isinstance(exception, WorkerLostError):
+            cause = str(exception).partition(" Job:")[0].rpartition(": ")[2]
+            with suppress(BrokerError):  # Its lease lapses instead.
+                report_crash(broker, Step.model_validate(args[0]).ticket, cause)
+
+    return report
+
+
+def _exit_with(lifeline: socket.socket, main_thread: int) -> None:
+    with suppress(OSError):
+        lifeline.recv(1)
+    signal.alarm(_EXIT_SECONDS)  # Ends a process whose main thread is stuck.
+    signal.pthread_kill(main_thread, _EXIT_SIGNAL)
+
+
+def _exit(*_: object) -> None:
+    """In the main thread, so that the pool cannot replace the children that are leaving too."""
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    os._exit(0)
