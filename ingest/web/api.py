@@ -1,0 +1,123 @@
+"""The JSON routes. Their docstrings are what OpenAPI shows."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Header, Query, Response
+from prometheus_client import generate_latest
+from pydantic import BaseModel
+
+from ingest.client import Job
+from ingest.jobs.report import JobReport
+from ingest.web.metrics import FleetCollector
+from ingest.web.service import Shared, Submission
+
+MAX_PAGE = 5000
+
+Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to leave out.")]
+Limit = Annotated[int, Query(ge=0, le=MAX_PAGE, description="How many to return.")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="A repeat of the request with this key returns the first job.",
+    ),
+]
+
+
+class Problem(BaseModel):
+    """Why a request was refused, and what to do."""
+
+    detail: str
+
+
+class JobPage(BaseModel):
+    """Jobs without their files. `total` counts all pages."""
+
+    jobs: list[JobReport]
+    total: int
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request was refused."},
+    503: {"model": Problem, "description": "Redis does not answer."},
+}
+_TEXT = {"text/plain": {"schema": {"type": "string"}}}
+
+routes = APIRouter(responses=_PROBLEMS, generate_unique_id_function=lambda route: route.name)
+
+
+@routes.post("/v1/jobs", status_code=202)
+def submit_job(
+    service: Shared, submission: Submission, response: Response, key: IdempotencyKey = None
+) -> JobReport:
+    """Queue a job. `Location` is where to follow it."""
+    return _accepted(service.submit(submission, key), response)
+
+
+@routes.get("/v1/jobs")
+def list_jobs(
+    service: Shared, response: Response, offset: Offset = 0, limit: Limit = 50
+) -> JobPage:
+    """Jobs, newest first. `Link` names the next page, if there is one."""
+    jobs, total = service.records.recent(offset, limit)
+    _link_next(response, "/v1/jobs", offset, limit, total)
+    return JobPage(jobs=jobs, total=total)
+
+
+@routes.get("/v1/jobs/{id}")
+def get_job(
+    service: Shared, id: str, response: Response, offset: Offset = 0, limit: Limit = 1000
+) -> JobReport:
+    """A job with one page of its files. `Link` names the next page, if there is one."""
+    report = service.client.job(id).status(offset, limit)
+    _link_next(response, _path_of(id), offset, limit, report.total_files)
+    return report
+
+
+@routes.post("/v1/jobs/{id}/cancel")
+def cancel_job(service: Shared, id: str) -> JobReport:
+    """Stop what is not yet published. A job that has ended is left as it is."""
+    return service.client.job(id).cancel()
+
+
+@routes.post("/v1/jobs/{id}/retry", status_code=202)
+def retry_job(service: Shared, id: str, response: Response) -> JobReport:
+    """Queue an ended job's request again, unchanged. Only what it left undone is done."""
+    return _accepted(service.client.job(id).retry(), response)
+
+
+@routes.head("/healthz", include_in_schema=False)
+@routes.get("/healthz", openapi_extra={"security": []})
+def check_health(service: Shared) -> Health:
+    """Whether this server reaches Redis. It needs no token."""
+    with service.broker.reachable():
+        service.broker.redis.ping()
+    return Health()
+
+
+@routes.get("/metrics", response_class=Response, responses={200: {"content": _TEXT}})
+def get_metrics(service: Shared) -> Response:
+    """Prometheus metrics of the whole fleet."""
+    text = generate_latest(FleetCollector(service))
+    return Response(text, media_type="text/plain; version=0.0.4")
+
+
+def _path_of(job: str) -> str:
+    return f"/v1/jobs/{quote(job, safe='')}"
+
+
+def _accepted(job: Job, response: Response) -> JobReport:
+    response.headers["Location"] = _path_of(job.id)
+    return job.status(limit=0)
+
+
+def _link_next(response: Response, path: str, offset: int, limit: int, total: int) -> None:
+    if limit and offset + limit < total:
+        response.headers["Link"] = f'<{path}?offset={offset + limit}&limit={limit}>; rel="next"'

@@ -1,0 +1,114 @@
+"""`ingest flower`: Flower, made read-only and kept from seeing secrets."""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+from typing import Any
+
+from flower.app import Flower  # type: ignore[import-untyped]
+from flower.inspector import Inspector  # type: ignore[import-untyped]
+from flower.options import options  # type: ignore[import-untyped]
+from flower.urls import settings as page_settings  # type: ignore[import-untyped]
+from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPHeaders, HTTPServerRequest
+from tornado.ioloop import IOLoop
+from tornado.web import ErrorHandler, OutputTransform
+
+from ingest.errors import UsageError
+from ingest.jobs.broker import Broker
+from ingest.jobs.celery_app import new_app, point_at
+from ingest.settings import Settings
+from ingest.web.listening import listen, names_loopback, require_loopback
+
+log = logging.getLogger(__name__)
+
+_USER = "ingest"
+_FORGET_WORKERS_AFTER = 3600
+_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+# A query may be a signature. That of a CKAN search is only its terms.
+_QUERY = re.compile(
+    r"""(?<!ckan\+)(\b(?:http|ftp)s?://[^\s?"]*\?)(?:[^\s'"]|'(?=[\w&=%]))+""", re.I
+)
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    password = settings.flower_password
+    if not password:
+        require_loopback(host, "INGEST_FLOWER_PASSWORD")
+    elif not password.get_secret_value().isascii():
+        raise UsageError("Flower can check only an ASCII password. Change INGEST_FLOWER_PASSWORD.")
+    broker = Broker(None, settings)
+    os.environ["FLOWER_UNAUTHENTICATED_API"] = str(not password)
+    options.basic_auth = [f"{_USER}:{password.get_secret_value()}"] if password else []
+    # Its API could send any task, past every rule that ours enforces.
+    options.read_only = True
+    # Our workers send events anyway, and another app's on the same Redis are not ours to change.
+    options.enable_events = False
+    options.purge_offline_workers = _FORGET_WORKERS_AFTER
+    options.tasks_columns = "name,state,retries,args,kwargs,received,runtime,worker,uuid"
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It warns if no worker is up.
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    listener = listen(host, port)
+    listener.setblocking(False)
+    flower = _Flower(broker)
+    HTTPServer(flower).add_sockets([listener])
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # It keeps nothing, and its threads may be waiting for a Redis that is gone.
+        loop.add_signal_handler(number, os._exit, 0)
+    log.info("Flower is at http://%s:%s/.", host, port)
+    flower.start()
+
+
+def censored(value: Any) -> Any:
+    if isinstance(value, str):
+        return _QUERY.sub(r"\1...", _PASSWORD.sub("", value))
+    if isinstance(value, dict):
+        return {key: censored(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [censored(each) for each in value]
+    return value
+
+
+class _Inspector(Inspector):  # type: ignore[misc]
+    # Celery hides the password of broker_url in a worker's `conf`, but not of broker_read_url.
+    inspect_methods = tuple(name for name in Inspector.inspect_methods if name != "conf")
+
+    def _on_update(self, workername: str, method: str, response: Any) -> None:
+        super()._on_update(workername, method, censored(response))
+
+
+class _SameOriginOnly(OutputTransform):
+    """With its API open, Flower invites every site to read it."""
+
+    def transform_first_chunk(
+        self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, HTTPHeaders, bytes]:
+        headers.pop("Access-Control-Allow-Origin", None)
+        return status_code, headers, chunk
+
+
+class _Flower(Flower):  # type: ignore[misc]
+    def __init__(self, broker: Broker) -> None:
+        app = new_app()
+        point_at(app, broker.url)
+        super().__init__(options, app, io_loop=IOLoop.current(), **page_settings)
+        self.broker_uri = broker.address
+        self.inspector = _Inspector(self.io_loop, app, options.inspect_timeout / 1000)
+        self.add_transform(_SameOriginOnly)
+        self._record, self.events.on_event = self.events.on_event, self._on_event
+
+    def _on_event(self, event: dict[str, Any]) -> None:
+        self._record(censored(event))
+        # Flower itself asks only those workers about themselves that were there before it.
+        if event["type"] == "worker-heartbeat" and event["hostname"] not in self.workers:
+            self.io_loop.add_callback(self.update_workers, event["hostname"])
+
+    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+        if not options.basic_auth and not names_loopback(request.host):
+            return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+        return super().find_handler(request, **kwargs)

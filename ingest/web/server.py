@@ -1,0 +1,93 @@
+"""`ingest serve`: the API and the dashboard in one app."""
+
+import logging
+import signal
+from contextlib import suppress
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from ingest.client import UnfinishedJobError
+from ingest.errors import UsageError
+from ingest.jobs.broker import BrokerError
+from ingest.jobs.mirrors import MirrorState
+from ingest.jobs.records import UnknownJobError
+from ingest.settings import Settings
+from ingest.web import api, dashboard
+from ingest.web.guard import Guard
+from ingest.web.listening import listen, require_loopback
+from ingest.web.pages import refusal
+from ingest.web.service import Service
+
+log = logging.getLogger(__name__)
+
+_STATUSES = {UnknownJobError: 404, UnfinishedJobError: 409, UsageError: 422}
+_PROBLEMS_SHOWN = 5
+
+
+def serve(settings: Settings, mirrors: dict[str, MirrorState], host: str, port: int) -> None:
+    if not settings.api_token:
+        require_loopback(host, "INGEST_API_TOKEN")
+    server = new_server(settings, mirrors)
+    # uvicorn raises the signal again once it has stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with listen(host, port) as listener, suppress(KeyboardInterrupt):
+        log.info("The API and the dashboard are at http://%s:%s/.", host, port)
+        server.run([listener])
+
+
+def new_server(settings: Settings, mirrors: dict[str, MirrorState]) -> uvicorn.Server:
+    config = uvicorn.Config(
+        _new_app(Service(settings, mirrors)),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    return uvicorn.Server(config)
+
+
+def _new_app(service: Service) -> FastAPI:
+    # FastAPI's own reference pages load their scripts from a CDN.
+    app = FastAPI(title="Ingest", version=version("ingest"), docs_url=None, redoc_url=None)
+    app.state.service = service
+    app.include_router(api.routes)
+    app.include_router(dashboard.routes)
+    app.add_middleware(Guard, credentials=service.credentials)
+    for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):
+        app.add_exception_handler(kind, _refuse)
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"token": []}] if service.credentials else []
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, BrokerError):
+        log.warning("%s", error)  # Its address is not for whoever can reach /healthz.
+        return refusal(request, 503, "Redis does not answer. Try again; the server's log has more.")
+    if isinstance(error, HTTPException):
+        response = refusal(request, error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, RequestValidationError | ValidationError):
+        return refusal(request, 422, _explain(error))
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    return refusal(request, status, str(error))
+
+
+def _explain(error: RequestValidationError | ValidationError) -> str:
+    """Unlike FastAPI's own answer, this leaves out the input: it may be huge, or a secret."""
+    sentences = []
+    for problem in error.errors()[:_PROBLEMS_SHOWN]:
+        place = ".".join(str(part)[:50] for part in problem["loc"] if part != "body")
+        if not place or problem["type"] == "json_invalid":
+            return "The body must be a JSON object, sent as Content-Type: application/json."
+        sentences.append(f"{place}: {problem['msg']}.")
+    return " ".join(sentences)

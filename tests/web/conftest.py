@@ -1,0 +1,65 @@
+"""The real server in a thread, on a real Redis. No worker is attached, so nothing is fetched."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+
+from ingest.jobs.broker import Broker
+from ingest.settings import load_settings
+from ingest.web.listening import listen
+from ingest.web.server import new_server
+from tests.servers.redis import RedisServer
+
+
+@pytest.fixture(scope="module")
+def redis_server(needs_redis, tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return tmp_path / "lake"
+
+
+@pytest.fixture
+def broker(redis_server, lake, monkeypatch):
+    redis_server.client.flushall()
+    monkeypatch.setenv("INGEST_BROKER_URL", redis_server.url)
+    monkeypatch.setenv("INGEST_LAKE", str(lake))
+    return Broker(None, load_settings())
+
+
+@contextmanager
+def _serving(mirrors):
+    server = new_server(load_settings(), mirrors)
+    with listen("127.0.0.1", 0) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            with httpx.Client(base_url=url, timeout=60, verify=False) as http:
+                yield http
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serve(broker, monkeypatch):
+    """Starts a server with these variables, and returns an HTTP client of it."""
+    with ExitStack() as stack:
+
+        def start(*mirrors, **env):
+            for name, value in env.items():
+                monkeypatch.setenv(name, value)
+            return stack.enter_context(_serving({mirror.name: mirror for mirror in mirrors}))
+
+        yield start
+
+
+@pytest.fixture
+def http(serve):
+    return serve()

@@ -1,0 +1,93 @@
+"""Job records without a worker, and a browser."""
+
+import os
+import shutil
+import uuid
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from ingest.jobs.plans import PlanLease
+from ingest.jobs.records import Records
+
+SOURCE = "http://127.0.0.1:9/a.csv"
+HTML = {"Accept": "text/html"}
+
+_QUIET = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+)
+
+
+def ended_job(broker, files, warnings=(), **request):
+    """A job that ended as its files did, written as a planner writes it."""
+    job = str(uuid.uuid4())
+    Records(broker).create(job, {"sources": [SOURCE], "to": broker.settings.lake, **request})
+    lease = PlanLease(broker, job, "host")
+    lease.add_files(enumerate(files))
+    lease.start(list(warnings))
+    return job
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        assert not os.environ.get("CI"), "CI must have chromium"
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def tab(browser, **options):
+    """A page that must log no script or policy error, and ask for nothing beyond loopback."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    problems = []
+
+    def stay_on_loopback(route):
+        if urlsplit(route.request.url).hostname == "127.0.0.1":
+            route.continue_()
+        else:
+            problems.append(route.request.url)
+            route.abort()
+
+    def note(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            problems.append(message.text)
+
+    with browser.new_context(**options) as context:
+        context.set_default_timeout(60_000)
+        context.route("**", stay_on_loopback)
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", note)
+        yield page
+    assert not problems
+
+
+def scrape(http):
+    """The samples of /metrics, by their name and label values."""
+    return {
+        " ".join([sample.name, *sample.labels.values()]): sample.value
+        for family in text_string_to_metric_families(http.get("/metrics").text)
+        for sample in family.samples
+    }
+
+
+def answers(http):
+    try:
+        return bool(http.get("/"))
+    except httpx.TransportError:
+        return False
