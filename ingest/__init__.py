@@ -1,0 +1,36 @@
+"""Mirror public data files into Parquet, and never publish a partial download.
+
+The names below are the whole Python API. They load on first use, so that a web app that
+only submits jobs never imports pyarrow, boto3 or duckdb.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ingest.client import Client
+    from ingest.errors import IngestError, UsageError
+    from ingest.formats.local import convert
+    from ingest.lake.reader import Lake
+    from ingest.runner.once import run
+
+__all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "run"]
+
+_HOMES = {
+    "Client": "client",
+    "IngestError": "errors",
+    "Lake": "lake.reader",
+    "UsageError": "errors",
+    "convert": "formats.local",
+    "run": "runner.once",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ingest' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"ingest.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,51 @@
+"""The `ingest` command. Commands import what is heavy only when they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ingest.cli import convert, jobs, lake, mirror, query, service, sources, upkeep
+from ingest.cli.output import note, say
+from ingest.errors import IngestError, UsageError
+
+app = typer.Typer(
+    help="Mirror public data files into Parquet, and never publish a partial download.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, modules in {
+    "Mirror": (mirror, convert, sources),
+    "Lake": (lake, query, upkeep),
+    "Service": (jobs, service),
+}.items():
+    for module in modules:
+        for command in module.commands.registered_commands:
+            command.rich_help_panel = panel
+        app.add_typer(module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"ingest {version('ingest')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="ingest")
+    except IngestError as error:
+        note(f"error: {error}", style="red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

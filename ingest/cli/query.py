@@ -1,0 +1,223 @@
+"""Commands that read a lake's data."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ingest.cli.flags import Json, LakeArgument
+from ingest.cli.lake import MINUTE, AnyDataset, Dataset
+from ingest.cli.output import note, print_json, print_table, say
+from ingest.errors import UsageError
+from ingest.text import plural
+
+if TYPE_CHECKING:
+    from ingest.lake.coverage import Coverage
+
+commands = typer.Typer()
+
+AsOf = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="As the lake was then: 2026-03-01 or 2026-03-01T12:00Z."),
+]
+
+_MARKS = {
+    "published": "#",
+    "preliminary": "p",
+    "missing": "m",
+    "held": "H",
+    "damaged": "D",
+    "hole": "!",
+    "late": ".",
+}
+_YEARS_PER_BLOCK = 6
+_CHANGES_SHOWN = 20
+
+
+@commands.command()
+def sql(
+    lake: LakeArgument,
+    query: Annotated[str, typer.Argument(help='DuckDB SQL. Each dataset is a table: "sih/rd".')],
+    as_of: AsOf = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: Json = False,
+    out: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write a .parquet or .csv file.")
+    ] = None,
+) -> None:
+    """Query a lake."""
+    with _without_pandas():
+        from ingest.cli import rows
+        from ingest.lake import snapshot, sql
+        from ingest.lake.opening import open_existing
+
+    if as_csv + as_json + bool(out) > 1:
+        raise UsageError("Choose one of --csv, --json and -o.")
+    store = open_existing(lake)
+    if out:
+        rows.check_target(out, store.location)
+    moment = None if as_of is None else snapshot.parse_moment(as_of)
+    with sql.query(store, query, moment, _warn) as result:
+        if out:
+            rows.write(result, out)
+        else:
+            (rows.print_json if as_json else rows.print_csv if as_csv else rows.show)(result)
+
+
+@commands.command()
+def schema(
+    lake: LakeArgument,
+    dataset: Dataset,
+    view: Annotated[
+        bool, typer.Option("--view", help="Print the CREATE VIEW for your own DuckDB.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a dataset's columns, their types and the periods that have them."""
+    from ingest.lake import catalog, drift, snapshot
+    from ingest.lake.opening import open_existing
+    from ingest.lake.view import create_view
+
+    store = open_existing(lake)
+    (name,) = catalog.select(store, dataset)
+    taken = snapshot.take(store, name)
+    for warning in taken.warnings:
+        _warn(warning)
+    columns = drift.describe(taken)
+    statement = {"view": create_view(store.location, taken)} if view else {}
+    if as_json:
+        described = [column.model_dump(mode="json") for column in columns]
+        print_json({"dataset": name, "columns": described, **statement})
+    elif view:
+        print(statement["view"])
+    else:
+        lines: list[list[object]] = []
+        for column in columns:
+            forms = [
+                [f"{form.name} {form.type}", form.files, drift.some_of(form.periods)]
+                for form in column.forms
+            ] or [["(added by the lake)", None, None]]
+            lines.append([column.name, column.type, *forms[0]])
+            lines += [[None, None, *form] for form in forms[1:]]
+        print_table(["column", "type", "in the files", "files", "periods"], lines)
+
+
+@commands.command()
+def coverage(
+    lake: LakeArgument,
+    dataset: AnyDataset = None,
+    days: Annotated[int, typer.Option(min=0, max=99_999, help="How far back to list changes.")] = 7,
+    as_json: Json = False,
+) -> None:
+    """Show freshness, holes, what is held or missing, and what changed lately."""
+    from ingest.lake.coverage import coverage
+
+    reports = coverage(lake, dataset, days)
+    if as_json:
+        print_json({"datasets": [report.model_dump(mode="json") for report in reports]})
+        return
+    for report in reports:
+        _print_coverage(report)
+    if any(report.cells for report in reports):
+        say("  ".join(f"{mark} {status}" for status, mark in _MARKS.items()), style="dim")
+    if not reports:
+        note("The lake is empty.")
+
+
+@commands.command()
+def export(
+    lake: LakeArgument,
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    as_of: AsOf = None,
+    as_json: Json = False,
+) -> None:
+    """Copy a dataset, as it is or as it was, with a provenance file to cite."""
+    from ingest.lake import catalog, export, snapshot
+    from ingest.lake.opening import open_existing
+
+    store = open_existing(lake)
+    (name,) = catalog.select(store, dataset)
+    moment = None if as_of is None else snapshot.parse_moment(as_of)
+    taken = snapshot.take(store, name, moment)
+    provenance = export.export(store, taken, moment or datetime.now(UTC), out)
+    for warning in taken.warnings:
+        _warn(warning)
+    if as_json:
+        print_json(provenance)
+    else:
+        say(f"Wrote {plural(len(taken.pieces), 'file')} and {export.PROVENANCE} to {out}.")
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """pyarrow imports pandas if it can find it, which takes longer than most queries."""
+    finder: Any = _NoPandas()
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+def _warn(warning: str) -> None:
+    note(f"warning: {warning}", style="yellow")
+
+
+def _print_coverage(report: "Coverage") -> None:
+    facts = [plural(report.units, "unit"), plural(report.rows, "row")]
+    if report.newest_period:
+        facts.append(f"up to {report.newest_period}")
+    if report.last_published:
+        facts.append(f"last published {report.last_published:{MINUTE}} UTC")
+    say(f"{report.dataset}: {', '.join(facts)}", style="bold")
+    _print_grid(report)
+    for label, troubles in (
+        ("held", report.held),
+        ("missing at the origin", report.missing),
+        ("damaged", report.damaged),
+    ):
+        for one in troubles:
+            since = f" since {one.since:{MINUTE}}" if one.since else ""
+            say(f"  {one.name} is {label}{since}{f': {one.reason}' if one.reason else ''}")
+    for change in report.changes[:_CHANGES_SHOWN]:
+        say(f"  {change.at:{MINUTE}}  {change.name}  {change.kind}  {change.row_delta:+,} rows")
+    if (more := len(report.changes) - _CHANGES_SHOWN) > 0:
+        say(f"  and {plural(more, 'earlier change')}; --json lists all")
+    say("")
+
+
+def _print_grid(report: "Coverage") -> None:
+    """A line per state, and under each year its twelve months, or one mark if it is yearly."""
+    from ingest.lake.drift import spans
+
+    marks = {(cell.state, cell.period): _MARKS[cell.status] for cell in report.cells}
+    monthly = {period.partition("-")[0] for period in report.periods if "-" in period}
+    years = sorted({period.partition("-")[0] for period in report.periods})
+    step = _YEARS_PER_BLOCK * (1 if monthly else 3)
+
+    def months(state: str, year: str) -> str:
+        whole = marks.get((state, year), " ")
+        if year not in monthly:
+            return whole.ljust(len(year))
+        return "".join(marks.get((state, f"{year}-{month:02}"), whole) for month in range(1, 13))
+
+    width = max(map(len, report.states), default=0)
+    for block in (years[start : start + step] for start in range(0, len(years), step)):
+        heading = " ".join(year.ljust(12 if year in monthly else 0) for year in block)
+        say(f"  {'':{width}} {heading}".rstrip(), style="dim")
+        for state in report.states:
+            say(f"  {state:{width}} {' '.join(months(state, year) for year in block)}".rstrip())
+    for state in report.states:
+        if holes := {cell.period for cell in report.holes if cell.state == state}:
+            say(f"  {state} has holes: {', '.join(spans(report.periods, holes))}")

@@ -1,0 +1,97 @@
+"""The service's processes besides the worker, and `up`, which runs them all."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from ingest.cli.output import say
+from ingest.errors import UsageError
+from ingest.web.listening import LOOPBACK
+
+if TYPE_CHECKING:
+    from ingest.config import Config
+    from ingest.jobs.mirrors import MirrorState
+    from ingest.settings import Settings
+
+commands = typer.Typer()
+
+ConfigFile = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", envvar="INGEST_CONFIG", help="The lake and the mirrors."),
+]
+Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
+Host = Annotated[str, Option(help="The address to listen on. Any but loopback needs a secret.")]
+
+
+@commands.command()
+def beat(path: ConfigFile = None) -> None:
+    """Submit each mirror of a config file on its schedule."""
+    from ingest.tasks.beat import serve
+
+    settings, config = _start(path)
+    if not config:
+        raise UsageError("Beat has no mirrors. Pass --config FILE, or set INGEST_CONFIG.")
+    serve(settings, _mirrors(config, settings))
+
+
+@commands.command()
+def flower(port: Port = 5555, host: Host = LOOPBACK) -> None:
+    """Watch the workers and their tasks in Flower."""
+    from ingest.web.flower import serve
+
+    serve(_start(None)[0], host, port)
+
+
+@commands.command()
+def serve(port: Port = 8000, host: Host = LOOPBACK, path: ConfigFile = None) -> None:
+    """Serve the HTTP API, the dashboard and the metrics."""
+    from ingest.lake.location import normalise
+    from ingest.web.server import serve
+
+    settings, config = _start(path)
+    mirrors = _mirrors(config, settings) if config else {}
+    if lake := settings.lake or (config and config.lake):
+        # The client reads its settings from the environment.
+        lake = os.environ["INGEST_LAKE"] = normalise(lake)
+    serve(settings.model_copy(update={"lake": lake}), mirrors, host, port)
+
+
+@commands.command()
+def up(port: Port = 8000, path: ConfigFile = None) -> None:
+    """Run a broker, a worker, beat, the API and Flower on this machine."""
+    from ingest.runner.up import serve
+
+    settings, config = _start(path)
+    if config:
+        _mirrors(config, settings)  # What beat would refuse is refused before anything starts.
+    serve(settings, settings.lake or (config and config.lake) or "lake", port, path, say)
+
+
+def _start(path: Path | None) -> "tuple[Settings, Config | None]":
+    from ingest.config import load_config
+    from ingest.logs import start_logging
+    from ingest.settings import load_settings
+
+    # Another app's, which Celery would put before our own broker.
+    for name in ("CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):
+        os.environ.pop(name, None)
+    settings = load_settings()
+    start_logging(settings)
+    return settings, load_config(path) if path else None
+
+
+def _mirrors(config: "Config", settings: "Settings") -> "dict[str, MirrorState]":
+    from ingest.jobs.mirrors import MirrorState
+
+    return {
+        name: MirrorState(
+            name=name,
+            request=mirror.request(settings.lake).as_kwargs(),
+            schedule=mirror.schedule,
+            timezone=mirror.timezone,
+        )
+        for name, mirror in config.mirrors.items()
+    }

@@ -1,0 +1,1 @@
+"""Running the service's parts as child processes: for one job, or for one machine."""

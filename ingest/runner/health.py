@@ -1,0 +1,33 @@
+"""Health checks for containers that have no port: `python -m ingest.runner.health worker|beat`."""
+
+import sys
+
+from ingest.errors import IngestError
+from ingest.jobs.broker import Broker
+from ingest.jobs.fleet import take_pulse
+from ingest.jobs.mirrors import Mirrors
+from ingest.settings import load_settings
+
+
+def _worker(broker: Broker) -> str | None:
+    """A worker is named after the lock that it holds in its scratch folder."""
+    root = broker.settings.scratch_dir.expanduser()
+    if any(any(root.glob(f".*{host}")) for host in take_pulse(broker).hosts):
+        return None
+    return f"No live worker uses {root}."
+
+
+def _beat(broker: Broker) -> str | None:
+    mirrors = Mirrors(broker)
+    known, now = mirrors.all().values(), mirrors.now()
+    if not any(mirror.declared for mirror in known):
+        return "No beat has declared its mirrors."
+    overdue = [mirror.name for mirror in known if mirror.is_overdue(now)]
+    return f"Overdue: {', '.join(overdue)}." if overdue else None
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit({"worker": _worker, "beat": _beat}[sys.argv[1]](Broker(None, load_settings())))
+    except IngestError as error:
+        sys.exit(str(error))

@@ -1,0 +1,202 @@
+"""`ingest up`: the whole service on one machine, with each process restarted when it dies."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from subprocess import Popen, TimeoutExpired
+from urllib.parse import urlsplit
+
+from platformdirs import user_state_path
+
+from ingest.errors import UsageError
+from ingest.jobs.broker import Broker, BrokerError
+from ingest.jobs.fleet import take_pulse
+from ingest.lake.location import normalise
+from ingest.runner.broker import EmbeddedBroker
+from ingest.runner.children import spawn
+from ingest.settings import Settings
+from ingest.web.listening import LOOPBACK, listen
+
+log = logging.getLogger(__name__)
+
+_NAP = 0.1
+_LONGEST_PAUSE = 30
+_EXIT_SECONDS = 30
+_WRONG_USAGE = 2
+
+
+class _Part:
+    """A process that is started again when it dies, after a pause that grows if it keeps dying."""
+
+    def __init__(
+        self, name: str, start: "Callable[[], Popen[str]]", process: "Popen[str] | None" = None
+    ) -> None:
+        self.name = name
+        self._start = start
+        self.process = process or start()
+        self._started = time.monotonic()
+        self._pause = 0.25
+        self._restart_at: float | None = None
+
+    def revive(self) -> None:
+        if (status := self.process.poll()) is None:
+            return
+        now = time.monotonic()
+        if self._restart_at is None:
+            was_stable = now - self._started > _LONGEST_PAUSE
+            self._pause = 0.5 if was_stable else min(2 * self._pause, _LONGEST_PAUSE)
+            self._restart_at = now + self._pause
+            log.warning("%s ended with %s. Restarting in %s s.", self.name, status, self._pause)
+            self._clear_away()
+        elif now >= self._restart_at:
+            self.process, self._started, self._restart_at = self._start(), now, None
+
+    def ask_to_stop(self) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def stop(self) -> None:
+        if self._restart_at is None:
+            self.ask_to_stop()
+            with suppress(TimeoutExpired):
+                self.process.wait(_EXIT_SECONDS)
+            self._clear_away()
+
+    def _clear_away(self) -> None:
+        # Its own children, such as redis-server, would keep the port from its successor.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.ask_to_stop()
+        assert self.process.stdout
+        self.process.stdout.close()
+        self.process.wait()
+
+
+def serve(
+    settings: Settings, lake: str, port: int, config: Path | None, say: Callable[[str], None]
+) -> None:
+    """Run until SIGTERM or SIGINT. `say` is given the addresses once they all answer."""
+    lake = normalise(lake)
+    listen(LOOPBACK, port).close()
+    flower_port = _port_after(port)
+    parts: list[_Part] = []
+    stopping = False
+
+    def on_signal(*_: object) -> None:
+        nonlocal stopping
+        if stopping:  # The second is passed on, and makes the worker stop without finishing.
+            for part in parts:
+                part.process.terminate()
+        stopping = True
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    with _broker(settings, lake) as (url, broker_parts), ExitStack() as stack:
+        stack.callback(_stop_all, parts)
+        parts += [
+            _command(url, "worker", INGEST_LAKE=lake),
+            _command(url, "serve", "--port", str(port), INGEST_LAKE=lake),
+            _command(url, "flower", "--port", str(flower_port)),
+            # Only beat reads the file, since INGEST_LAKE would override its mirrors' own lakes.
+            *([_command(url, "beat", "--config", str(config))] if config else []),
+        ]
+        broker, is_ready = Broker(url, settings), False
+        while not stopping:
+            if not is_ready and (is_ready := _is_ready(parts, broker, (port, flower_port))):
+                address = f"INGEST_BROKER_URL={url}" if broker_parts else broker.address
+                say(f"Dashboard and API  http://{LOOPBACK}:{port}/")
+                say(f"Flower             http://{LOOPBACK}:{flower_port}/")
+                say(f"Lake               {lake}")
+                say(f"Broker             {address}")
+            for part in (*broker_parts, *parts):
+                part.revive()
+            time.sleep(_NAP)
+
+
+def _command(broker_url: str, *arguments: str, **variables: str) -> _Part:
+    environment = {"INGEST_BROKER_URL": broker_url, "INGEST_CONFIG": "", **variables}
+
+    def start() -> "Popen[str]":
+        process = spawn("ingest.runner.part", *arguments, own_session=True)
+        print(json.dumps(environment), file=process.stdin, flush=True)
+        return process
+
+    return _Part(f"ingest {arguments[0]}", start)
+
+
+def _stop_all(parts: Sequence[_Part]) -> None:
+    for part in parts:
+        part.ask_to_stop()
+    for part in parts:
+        part.stop()
+
+
+@contextmanager
+def _broker(settings: Settings, lake: str) -> Iterator[tuple[str, list[_Part]]]:
+    """The Redis that INGEST_BROKER_URL names, or else our own, at the URL that it had last time."""
+    folder = user_state_path("ingest") / hashlib.sha256(lake.encode()).hexdigest()[:16]
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            note = stack.enter_context((folder / "broker-url").open("a+"))
+            fcntl.flock(note, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Another `ingest up` serves {lake}. Use it, or stop it.") from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write in {folder}: {error.strerror}. Point XDG_STATE_HOME elsewhere."
+            ) from None
+        note.seek(0)
+        url = note.read()
+        if settings.broker_url and settings.broker_url != url:
+            _require_answer(Broker(None, settings))
+            yield settings.broker_url, []
+            return
+        url = url if url and _is_free(urlsplit(url).port or 0) else ""
+        first = EmbeddedBroker(folder, url)
+        part = _Part("The broker", lambda: EmbeddedBroker(folder, first.url).process, first.process)
+        stack.callback(part.stop)
+        note.truncate(0)
+        print(first.url, end="", file=note, flush=True)
+        yield first.url, [part]
+
+
+def _require_answer(broker: Broker) -> None:
+    try:
+        take_pulse(broker)
+    except BrokerError as error:
+        raise UsageError(f"{error} Unset it, and `ingest up` starts its own broker.") from None
+
+
+def _is_ready(parts: Sequence[_Part], broker: Broker, ports: Sequence[int]) -> bool:
+    for part in parts:
+        if part.process.poll() == _WRONG_USAGE:
+            raise UsageError(f"`{part.name}` could not start. Its reason is above.")
+    try:
+        for port in ports:
+            socket.create_connection((LOOPBACK, port), timeout=1).close()
+        return bool(take_pulse(broker).hosts)
+    except (OSError, BrokerError):
+        return False
+
+
+def _is_free(port: int) -> bool:
+    try:
+        listen(LOOPBACK, port).close()
+    except (UsageError, OverflowError):
+        return False
+    return True
+
+
+def _port_after(port: int) -> int:
+    with listen(LOOPBACK, port + 1 if _is_free(port + 1) else 0) as listener:
+        return int(listener.getsockname()[1])
