@@ -1,0 +1,201 @@
+"""The faults. Each is counted when it strikes, not when it is set up."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+
+from tests.origins.base import Fault
+
+LEASE = 3
+
+
+class ChaosHost:
+    """A worker with its own scratch folder, and its own links to Redis and S3."""
+
+    def __init__(self, name, fleet, link, s3):
+        self.name, self.link, self.s3 = name, link, s3
+        self._fleet = fleet
+        self.busy = threading.Lock()
+        self.start()
+
+    def start(self):
+        env = {**self.s3.env, "INGEST_BROKER_URL": f"redis://127.0.0.1:{self.link.port}/0"}
+        log = self._fleet.folder / f"{self.name}.log"
+        starts = log.read_text().count("is up") if log.exists() else 0
+        self.process = self._fleet.worker(self.name, concurrency=2, env=env)
+        while log.read_text().count("is up") == starts and self.process.popen.poll() is None:
+            time.sleep(0.05)
+
+
+class Faults:
+    def __init__(self, random, subjects, hosts, redis, reader):
+        self._random, self._hosts, self._redis, self._reader = random, hosts, redis, reader
+        self._subjects = subjects
+        self._threads = []
+        self.struck = Counter()
+        self.kinds = {
+            self.cut: 20,
+            self.stall: 4,
+            self.refusal: 8,
+            self.republication: 16,
+            self.republication_midway: 6,
+            self.s3_error: 8,
+            self.s3_lost_reply: 6,
+            self.killed_child: 4,
+            self.killed_worker: 4,
+            self.killed_host: 2,
+            self.frozen_host: 1.5,
+            self.partition: 1.5,
+            self.deploy: 1,
+            self.late_put: 1,
+            self.redis_restart: 0.5,
+        }
+
+    def pick(self):
+        return self._random.choices(list(self.kinds), list(self.kinds.values()))[0]
+
+    def settle(self):
+        """Wait for every host to be back, and take away the faults that have not struck."""
+        self.wait_for_hosts()
+        for host in self._hosts:
+            host.s3.heal()
+        for subject in self._subjects.values():
+            subject.origin._scripts.clear()
+
+    def cut(self):
+        self._at_origin("cut", cut=self._random.randrange(1, 2500))
+
+    def stall(self):
+        self._at_origin("stall", stall=self._random.randrange(2500))
+
+    def refusal(self):
+        self._at_origin("refusal", status={"ftp": 421, "http": 503})
+
+    def republication(self):
+        self._subject().republish()
+        self.struck["republication"] += 1
+
+    def republication_midway(self):
+        subject = self._subject()
+        self._at_origin("republication midway", subject, cut=2000, after=subject.republish)
+
+    def s3_error(self):
+        self._at_s3("S3 error", self._random.choice([500, 503, "drop"]))
+
+    def s3_lost_reply(self):
+        self._at_s3("S3 lost reply", "lose_reply")
+
+    def killed_child(self):
+        self._kill("killed child", lambda host: [c for w in host.children() for c in w.children()])
+
+    def killed_worker(self):
+        self._kill("killed worker", psutil.Process.children)
+
+    def killed_host(self):
+        self._with_host("killed host", lambda host: (host.process.kill(), host.start()))
+
+    def deploy(self):
+        self._with_host("SIGTERM", lambda host: (host.process.stop(), host.start()))
+
+    def frozen_host(self):
+        def freeze(host):
+            host.process.signal_group(signal.SIGSTOP)
+            time.sleep(2 * LEASE)
+            host.process.signal_group(signal.SIGCONT)
+
+        self._with_host("frozen host", freeze)
+
+    def partition(self):
+        def part(host):
+            host.link.cut()
+            time.sleep(2 * LEASE)
+            host.link.heal()
+
+        self._with_host("partition", part)
+
+    def late_put(self):
+        """Freeze a host with its data put in flight, and deliver that after a newer version."""
+
+        def delay(host):
+            caught, deliver = [], threading.Event()
+
+            def is_data(request):
+                if request.method == "PUT" and request.path.endswith(".parquet"):
+                    caught.append(request.path.rpartition("/")[2].removesuffix(".parquet"))
+                return bool(caught)
+
+            host.s3.fail(deliver.wait, is_data)
+            if _within(20, lambda: caught):
+                host.process.signal_group(signal.SIGSTOP)
+                newer = self._subjects[caught[0]].republish()
+                if _within(40, lambda: self._reader.versions.get(caught[0], 0) >= newer):
+                    self.struck["late put"] += 1
+            deliver.set()
+            time.sleep(1)
+            host.process.signal_group(signal.SIGCONT)
+
+        self._with_host(None, delay)
+
+    def redis_restart(self):
+        self._redis.kill()
+        self._redis.start()
+        self.struck["Redis killed"] += 1
+
+    def _subject(self):
+        return self._random.choice(list(self._subjects.values()))
+
+    def _at_origin(self, kind, subject=None, status=None, **fault):
+        subject = subject or self._subject()
+        status = status and status[subject.origin.scheme]
+        scripted = Fault(before=lambda: self.struck.update([kind]), status=status, **fault)
+        subject.origin.script(f"/{self._random.choice(subject.paths)}", scripted)
+
+    def _at_s3(self, kind, action):
+        def is_write(request):
+            self.struck[kind] += request.writes
+            return request.writes
+
+        self._random.choice(self._hosts).s3.fail(action, is_write)
+
+    def _kill(self, kind, victims_of):
+        host, draw = self._random.choice(self._hosts), self._random.random()
+        with suppress(psutil.NoSuchProcess, IndexError):
+            victims = victims_of(psutil.Process(host.process.pid))
+            victims[int(draw * len(victims))].kill()
+            self.struck[kind] += 1
+
+    def _with_host(self, kind, act):
+        """Act in the background on a host that no other fault holds, leaving one host free."""
+        draw = self._random.random()
+        free = [host for host in self._hosts if not host.busy.locked()]
+        if len(free) < 2:
+            return
+        host = free[int(draw * len(free))]
+        host.busy.acquire()
+
+        def run():
+            try:
+                act(host)
+                self.struck.update([kind] if kind else [])
+            finally:
+                host.busy.release()
+
+        self._threads.append(threading.Thread(target=run, daemon=True))
+        self._threads[-1].start()
+
+    def wait_for_hosts(self):
+        for thread in self._threads:
+            thread.join()
+
+
+def _within(seconds, condition):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True

@@ -1,0 +1,119 @@
+"""Three hosts mirror without pause while faults strike. The seed fixes the draws, not timing."""
+
+import random
+import threading
+import time
+from contextlib import ExitStack, suppress
+
+from ingest.client import Client
+from ingest.errors import IngestError
+from tests.chaos.faults import LEASE, ChaosHost, Faults
+from tests.chaos.world import Reader, populate
+from tests.fleet import Fleet, ingest, wait_until
+from tests.origins.ftp import FtpOrigin
+from tests.origins.http import HttpOrigin
+from tests.servers.redis import RedisServer
+from tests.servers.s3 import proxy, seaweedfs
+from tests.servers.tcp import Link
+
+SECONDS_BETWEEN_FAULTS = 0.3
+RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "metrics", "hosts")
+
+
+class Submitter(threading.Thread):
+    """Keeps two jobs running over the same units. Half are forced, so there is always work."""
+
+    def __init__(self, client, sources, lake):
+        super().__init__(daemon=True)
+        self._client, self._sources, self._lake = client, sources, lake
+        self.stopped = threading.Event()
+        self.open, self.ended = [], 0
+
+    def run(self):
+        while not self.stopped.wait(0.2):
+            with suppress(IngestError):  # Redis is being restarted.
+                self.forget_ended()
+                if len(self.open) < 2:
+                    force = self.ended % 2 == 0
+                    self.open.append(self._client.submit(self._sources, self._lake, force=force))
+
+    def forget_ended(self):
+        still_open = [job for job in self.open if not job.status(limit=0).done]
+        self.ended += len(self.open) - len(still_open)
+        self.open = still_open
+        return not still_open
+
+
+def storm(folder, count, seed):
+    """Strike each kind of fault, then random ones up to `count`. Raises if a promise broke."""
+    with ExitStack() as stack:
+        s3 = stack.enter_context(seaweedfs())
+        redis = stack.enter_context(RedisServer(folder, persistent=True))
+        ftp = stack.enter_context(FtpOrigin(folder / "ftp", rate=60_000))
+        http = stack.enter_context(HttpOrigin(folder / "http", rate=60_000))
+        links = [
+            (stack.enter_context(Link(redis.port)), stack.enter_context(proxy(s3))) for _ in "abc"
+        ]
+        env = {
+            "INGEST_DATASUS_URL": ftp.url,
+            "INGEST_LEASE_SECONDS": LEASE,
+            "INGEST_MAX_RETRY_DELAY": 0.3,
+            "INGEST_READ_TIMEOUT": 2,
+        }
+        fleet = stack.enter_context(Fleet(folder, redis.url, env))
+        hosts = [ChaosHost(name, fleet, *link) for name, link in zip("abc", links, strict=True)]
+        subjects, sources = populate(ftp, http)
+        bucket, client = s3.new_bucket(), Client(redis.url)
+        reader, submitter = (
+            Reader(s3, bucket, subjects),
+            Submitter(client, sources, f"s3://{bucket}"),
+        )
+        for thread in (reader, submitter):
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(thread.stopped.set)
+
+        faults = Faults(random.Random(seed), subjects, hosts, redis, reader)
+        _strike(faults, count, reader, submitter)
+        faults.settle()
+        submitter.stopped.set()
+        submitter.join()
+        wait_until(submitter.forget_ended, "every job to end")
+
+        last = client.submit(sources, f"s3://{bucket}").wait(120)
+        assert last.state == "succeeded", [file.error for file in last.files if file.error]
+        reader.look()
+        assert not reader.violations, reader.violations
+        assert reader.versions == {name: subject.version for name, subject in subjects.items()}
+        ingest("verify", f"s3://{bucket}", env=s3.env, status=0)
+        assert s3.unfinished_uploads(bucket) == []
+        wait_until(lambda: not fleet.leftovers(), "scratch to be empty")
+        wait_until(lambda: not _unexpected_keys(redis), "Redis to hold only job records")
+        metrics = redis.client.hgetall("ingest:metrics")
+        return {"jobs": submitter.ended, "objects read": reader.reads, **metrics}, faults.struck
+
+
+def _strike(faults, count, reader, submitter):
+    for _ in range(2):
+        if not faults.struck["late put"]:
+            faults.late_put()
+            faults.wait_for_hosts()
+    assert faults.struck["late put"], "no host took over from a frozen one"
+    for fault in faults.kinds:
+        if fault != faults.late_put:
+            fault()
+            faults.wait_for_hosts()
+    ended, since = 0, time.monotonic()
+    while faults.struck.total() < count:
+        assert not reader.violations, reader.violations
+        if submitter.ended > ended:
+            ended, since = submitter.ended, time.monotonic()
+        assert time.monotonic() - since < 180, "no job has ended for three minutes"
+        faults.pick()()
+        time.sleep(SECONDS_BETWEEN_FAULTS)
+
+
+def _unexpected_keys(redis):
+    # A taken `ingest.sync` stays on record until its redelivery, which finds nothing to do.
+    known = (*RECORDS, "unacked", "unacked-index", "unacked-mutex")
+    return [key for key in redis.client.keys("ingest[:.]*") if key[7:].split(":")[0] not in known]
