@@ -1,0 +1,76 @@
+"""Make a large synthetic input: python -m benchmarks.convert_inputs OUT.{dbc,csv,json} MEGABYTES
+
+A block of records is repeated. It is longer than a row group, so repeats flatter no dictionary.
+"""
+
+import json
+import random
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+from tests.builders import implode, make_dbf
+
+BLOCK_ROWS = 150_000
+END_MARK_BITS = 16
+# Each column's size, and how many different values it has.
+COLUMNS = [(13, 10**12), (8, 30_000), (7, 5000), (30, 2000)] + [(6, 500), (2, 27), (1, 3)] * 20
+NAMES = [f"C{at}" for at in range(len(COLUMNS))]
+
+
+def block():
+    rng = random.Random(1)
+    columns = []
+    for size, distinct in COLUMNS:
+        label = "São José {}" if size == 30 else f"{{:0{size}}}"
+        values = [label.format(rng.randrange(distinct)) for _ in range(min(distinct, BLOCK_ROWS))]
+        columns.append(rng.choices([*values, ""], k=BLOCK_ROWS))
+    return list(zip(*columns, strict=True))
+
+
+def write_dbc(file, rows, size):
+    fields = [(name, "C", width) for name, (width, _) in zip(NAMES, COLUMNS, strict=True)]
+    empty = make_dbf(fields, [], end=b"")
+    records = make_dbf(fields, rows, end=b"")[len(empty) :]
+    copies = round(size / len(records))
+    header = empty[:4] + struct.pack("<I", copies * len(rows)) + empty[8:]
+    crc = zlib.crc32(header)
+    for _ in range(copies):
+        crc = zlib.crc32(records, crc)
+    # Compressing is slow, so the block's tokens are repeated, and only the last has the end mark.
+    stream = implode(records)
+    file.write(header + struct.pack("<I", crc) + stream[:2])
+    ended = int.from_bytes(stream[2:], "little")
+    bits = ended.bit_length() - END_MARK_BITS
+    pending, count = 0, 0
+    for _ in range(copies - 1):
+        whole, rest = divmod(count + bits, 8)
+        joined = (pending | ended << count).to_bytes(whole + 4, "little")
+        file.write(joined[:whole])
+        pending, count = joined[whole] % 2**rest, rest
+    file.write((pending | ended << count).to_bytes(len(stream), "little"))
+
+
+def write_csv(file, rows, size):
+    lines = "".join(";".join(row) + "\r\n" for row in rows).encode("cp1252")
+    file.write(";".join(NAMES).encode() + b"\r\n")
+    file.writelines([lines] * round(size / len(lines)))
+
+
+def write_json(file, rows, size):
+    records = ",\n".join(json.dumps(dict(zip(NAMES, row, strict=True))) for row in rows).encode()
+    file.write(b"[" + records)
+    file.writelines([b",", records] * (round(size / len(records)) - 1))
+    file.write(b"]")
+
+
+def main():
+    path, size = Path(sys.argv[1]), int(sys.argv[2]) * 10**6
+    write = {".dbc": write_dbc, ".csv": write_csv, ".json": write_json}[path.suffix]
+    with path.open("wb") as file:
+        write(file, block(), size)
+
+
+if __name__ == "__main__":
+    main()
