@@ -1,16 +1,12 @@
 """`ingest convert`: one local file to Parquet, with no broker and no lake."""
 
-import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 from ingest.cli import flags
+from ingest.cli.imports import lean_imports
 from ingest.cli.output import note, print_json, say
 from ingest.errors import UsageError
 from ingest.text import plural
@@ -43,7 +39,7 @@ def convert(
     as_json: flags.Json = False,
 ) -> None:
     """Convert one local file to Parquet."""
-    with _lean_imports():
+    with lean_imports():
         from ingest.formats import local
 
     conversion = local.convert(
@@ -76,17 +72,6 @@ def convert(
     for table, path in conversion.outputs:
         facts = [plural(table.rows, "row"), plural(len(table.columns), "column"), table.encoding]
         say(f"{path}: {', '.join(filter(None, facts))}")
-
-
-@contextmanager
-def _lean_imports() -> Iterator[None]:
-    """Halves start-up. pyarrow loads numpy wherever it is installed, and we use none of it."""
-    if "pyarrow" not in sys.modules:
-        sys.modules.setdefault("numpy", cast(ModuleType, None))
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
 
 
 def _name_and_type(text: str) -> tuple[str, str]:

@@ -1,15 +1,13 @@
 """Commands that read a lake's data."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ingest.cli.flags import Json, LakeArgument
+from ingest.cli.imports import lean_imports
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset
 from ingest.cli.output import note, print_json, print_table, say
 from ingest.errors import UsageError
@@ -50,7 +48,7 @@ def sql(
     ] = None,
 ) -> None:
     """Query a lake."""
-    with _without_pandas():
+    with lean_imports():
         from ingest.cli import rows
         from ingest.lake import snapshot, sql
         from ingest.lake.opening import open_existing
@@ -151,23 +149,6 @@ def export(
         print_json(provenance)
     else:
         say(f"Wrote {plural(len(taken.pieces), 'file')} and {export.PROVENANCE} to {out}.")
-
-
-class _NoPandas:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
-
-
-@contextmanager
-def _without_pandas() -> Iterator[None]:
-    """pyarrow imports pandas if it can find it, which takes longer than most queries."""
-    finder: Any = _NoPandas()
-    sys.meta_path.insert(0, finder)
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)
 
 
 def _warn(warning: str) -> None:

@@ -1,5 +1,6 @@
 """SQL over a lake, offline. DuckDB reads S3 through pyarrow, so it needs no extension."""
 
+import gc
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ def query(
                 with catalog.no_collection():
                     taken = snapshot.take(store, name, as_of)
                     _attach(connection, store, taken, text)
+                    gc.freeze()  # It all lives as long as the command does.
                 for warning in taken.warnings:
                     warn(warning)
             relation = connection.sql(text)
@@ -58,7 +60,7 @@ def _attach(
     conditions = " ".join(re.split(r"\b(?:where|having)\b", text.lower(), maxsplit=1)[1:])
     may_skip = {*union.partitions, *union.added} & set(re.findall(r"\w+", conditions))
     if may_skip or store.location.startswith(S3) or not taken.pieces or not view.is_exact(union):
-        connection.register(taken.dataset, tables.as_dataset(store, taken, for_one_query=True))
+        connection.register(taken.dataset, tables.for_scanning(store, taken))
     else:
         connection.execute(view.create_view(store.location, taken))
 

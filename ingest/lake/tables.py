@@ -20,19 +20,33 @@ from ingest.lake.store import Store
 from ingest.lake.union import SOURCE, Constant, Union, United
 from ingest.lake.widening import decimal_parts, plain, timestamp_parts
 
+_PARQUET = ds.ParquetFileFormat()
 
-class _Forgetful(ds.FileSystemDataset):
-    """Drops each footer after its scan. Kept, those of 10,000 wide files take gigabytes."""
+# A column that is constant within an object, and its value there.
+_Fact = tuple[str, Constant]
+
+
+def as_dataset(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
+    return _Builder(store, snapshot).build()
+
+
+def for_scanning(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
+    """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it."""
+    return _OnDemand(_Builder(store, snapshot))
+
+
+class _OnDemand(ds.FileSystemDataset):
+    """Describes only the objects that a scan may match: 10,000 take longer than a small query."""
+
+    def __init__(self, builder: "_Builder") -> None:
+        # With no fragment at all, any other use would find no rows and say nothing.
+        trap = _PARQUET.make_fragment("/dev/null/only-for-scanning", fs.LocalFileSystem())
+        super().__init__([trap], builder.schema, _PARQUET)
+        self._builder = builder
 
     def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
-        options["cache_metadata"] = False
-        return super().scanner(*args, **options)
-
-
-def as_dataset(
-    store: Store, snapshot: Snapshot, for_one_query: bool = False
-) -> ds.FileSystemDataset:
-    return _Builder(store, snapshot).build(_Forgetful if for_one_query else ds.FileSystemDataset)
+        options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
+        return self._builder.build(options.get("filter")).scanner(*args, **options)
 
 
 class _Builder:
@@ -41,31 +55,42 @@ class _Builder:
         self._union = Union(snapshot)
         self._filesystem = _filesystem_of(store)
         self._root = store.location.removeprefix(S3)
-        self._format = ds.ParquetFileFormat()
-
-    def build(self, kind: type[ds.FileSystemDataset]) -> ds.FileSystemDataset:
         fields = [(column.name, self._arrow_type(column)) for column in self._union.columns]
-        schema = pa.schema([*fields, *self._constant_types.items()])
+        self.schema = pa.schema([*fields, *self._constant_types.items()])
+
+    def build(self, condition: pc.Expression | None = None) -> ds.FileSystemDataset:
+        """Leaves out the objects whose constants rule `condition` out."""
         lenses = self._lenses()
         through = cache(lambda layout, commit: lenses[layout].over(self._filesystem, commit))
         equals = cache(self._equals)
 
         @cache
-        def all_equal(first: tuple[str, Constant], *rest: tuple[str, Constant]) -> pc.Expression:
+        def all_equal(first: _Fact, *rest: _Fact) -> pc.Expression:
             return equals(*first) & all_equal(*rest) if rest else equals(*first)
 
+        facts = [self._union.constants(piece).items() for piece in self._snapshot.pieces]
+        unwanted = set() if condition is None else self._ruled_out(set().union(*facts), condition)
         fragments = [
-            self._format.make_fragment(
+            _PARQUET.make_fragment(
                 f"{self._root}/{piece.kept_at}",
                 # The same row groups of a newer version would be only part of its month.
                 through(piece.output.schema_id, piece.commit if groups else ""),
-                all_equal(*self._union.constants(piece).items()) & self._equals(SOURCE, source),
+                all_equal(*own) & self._equals(SOURCE, source),
                 groups,
             )
-            for piece in self._snapshot.pieces
+            for piece, own in zip(self._snapshot.pieces, facts, strict=True)
+            if unwanted.isdisjoint(own)
             for source, groups in _sources(piece)
         ]
-        return kind(fragments, schema, self._format, self._filesystem)
+        return ds.FileSystemDataset(fragments, self.schema, _PARQUET, self._filesystem)
+
+    def _ruled_out(self, facts: set[_Fact], condition: pc.Expression) -> set[_Fact]:
+        """Arrow judges each fact as the partition of a file that is never opened."""
+        named = {f"/{number}": fact for number, fact in enumerate(facts)}
+        local = fs.LocalFileSystem()
+        files = [_PARQUET.make_fragment(n, local, self._equals(*fact)) for n, fact in named.items()]
+        matching = ds.FileSystemDataset(files, self.schema, _PARQUET).get_fragments(condition)
+        return facts - {named[cast(ds.FileFragment, file).path] for file in matching}
 
     @cached_property
     def _constant_types(self) -> dict[str, pa.DataType]:

@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import polars as pl
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
 from ingest.errors import PermanentError
-from ingest.lake import snapshot, sql, thrift, view
+from ingest.lake import snapshot, sql, tables, thrift, view
 from ingest.lake.widening import widen
 from tests.lake.writer import Writer, month, now, rows, unit
 
@@ -116,6 +117,42 @@ def test_a_filter_on_a_partition_opens_no_other_file(lake, where):
     assert query(lake, dataset) == [{"CONTADOR": "007"}]
     with pytest.raises(OSError, match="RDAC9712"):
         lake.table()
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "year = 2021 AND month = 2",
+        "year = 2021 OR month = 2",
+        "year BETWEEN 2021 AND 2030 AND value > 5",
+        "year = 2020 OR value = 8",
+        "year = 1900",
+        "month IS NULL",
+        "month IS NOT NULL AND state <> 'AC'",
+        "month NOT IN (1, 3)",
+        "NOT (month = 1)",
+        "month IS DISTINCT FROM 1",
+        "_preliminary",
+        "NOT _preliminary AND year > 2020.5",
+        "year = (SELECT max(year) FROM {table} WHERE state = 'AC' AND month = 1)",
+    ],
+)
+def test_skipping_files_loses_no_row(disk, where):
+    periods = product(("AC", "RR"), (2020, 2021), (1, 2))
+    for value, (state, year, number) in enumerate(periods, 1):
+        release = "preliminary" if value % 3 else "final"
+        disk.publish(month(state, year, number, release=release), rows(value))
+    disk.publish(month("SP", 2021, 1).but(partitions={"state": "SP", "year": "2021"}), rows(9))
+    text = f"SELECT value FROM {{table}} WHERE {where} ORDER BY 1".format(table='"sih/rd"')
+    assert query(disk, text) == by_view(disk, text)
+
+
+def test_a_dataset_for_scanning_refuses_any_other_use(disk):
+    disk.publish(month("AC", 2020, 1), rows(1))
+    dataset = tables.for_scanning(disk.store, snapshot.take(disk.store, "sih/rd"))
+    assert dataset.scanner().count_rows() == 1
+    with pytest.raises(OSError, match="only-for-scanning"):
+        ds.Scanner.from_dataset(dataset).count_rows()
 
 
 def test_a_dataset_kept_open_never_gives_part_of_a_replaced_month(disk):
