@@ -1,15 +1,13 @@
 """Letting old versions go, and removing the objects that no version needs."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from ingest.errors import ConflictError
-from ingest.lake import catalog, dropping, layout, records
+from ingest.lake import catalog, dropping, layout, records, trash
 from ingest.lake.catalog import Catalog
 from ingest.lake.manifest import Manifest, Version
-from ingest.lake.store import ANYTHING, Store, Stored, each
+from ingest.lake.store import Store, each
 from ingest.model import Value
 
 
@@ -54,7 +52,7 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
             f"not known. Run `ingest verify`, and empty {layout.DAMAGED} when you are done with it."
         )
     elif not dry_run:
-        unused = _remove(store, unused)
+        unused = trash.remove(store, unused, partial(_still_needed, store), cutoff)
     return Collected(
         versions=expired,
         removed=tuple(sorted(stored.key for stored in unused)),
@@ -69,8 +67,9 @@ def release(store: Store, keys: Collection[str]) -> set[str]:
     objects = list(filter(None, each(store, store.stat, keys)))
     if not objects:
         return set()
-    needed = _needed(catalog.refresh(store, name) for name in catalog.datasets(store))
-    removed = _remove(store, [stored for stored in objects if stored.key not in needed])
+    needed = _still_needed(store)
+    unused = [stored for stored in objects if stored.key not in needed]
+    removed = trash.remove(store, unused, partial(_still_needed, store))
     return {stored.key for stored in objects} - {stored.key for stored in removed}
 
 
@@ -128,28 +127,5 @@ def _needed(catalogs: Iterable[Catalog]) -> set[str]:
     return needed
 
 
-def _remove(store: Store, unused: list[Stored]) -> list[Stored]:
-    """Move aside, look at the manifests again, and only then delete.
-
-    A commit may start to use a raw object at any moment. It writes its manifest and then looks
-    for the object, so either it sees the object gone and puts it back, or we see its manifest.
-    """
-    list(each(store, partial(_set_aside, store), unused))
-    if not (trash := list(store.objects(layout.TRASH))):
-        return []
-    needed = _needed(catalog.refresh(store, name) for name in catalog.datasets(store))
-    list(each(store, partial(_decide, store, needed), trash))
-    return [stored for stored in unused if stored.key not in needed]
-
-
-def _set_aside(store: Store, stored: Stored) -> None:
-    with suppress(ConflictError):  # A commit has just written it again.
-        store.copy(stored, layout.TRASH + stored.key.removeprefix(layout.BOOKS))
-        store.delete(stored.key, stored.token)
-
-
-def _decide(store: Store, needed: Collection[str], aside: Stored) -> None:
-    key = layout.BOOKS + aside.key.removeprefix(layout.TRASH)
-    if key in needed and not store.stat(key):
-        store.copy(aside, key)
-    store.delete(aside.key, ANYTHING)
+def _still_needed(store: Store) -> set[str]:
+    return _needed(catalog.refresh(store, name) for name in catalog.datasets(store))

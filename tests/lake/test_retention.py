@@ -104,13 +104,39 @@ def test_a_commit_puts_back_an_original_that_gc_took_meanwhile(lake):
     assert (len(removed), lake.problems(), len(lake.manifest(unit()).versions)) == (1, {}, 1)
 
 
-def test_the_next_gc_brings_back_what_a_killed_one_had_set_aside(disk):
-    disk.publish(unit(), rows(1))
-    (key,) = disk.keys(layout.RAW)
-    disk.overwrite(key.replace(layout.BOOKS, layout.TRASH), disk.read(key))
-    disk.remove(key)
-    gc(disk)
-    assert (disk.problems(), disk.keys(layout.TRASH)) == ({}, [])
+def test_a_second_gc_does_not_empty_the_trash_of_one_that_is_running(lake, monkeypatch):
+    key = orphan(lake, rows(1))
+    delete = lake.store.delete
+
+    def after_a_commit_and_a_gc(*_):
+        monkeypatch.setattr(lake.store, "delete", delete)
+        lake.publish(unit(), rows(1))
+        gc(lake)
+        lake.remove(key)  # On S3 its condition still holds: the same bytes have the same ETag.
+
+    monkeypatch.setattr(lake.store, "delete", after_a_commit_and_a_gc)
+    gc(lake, grace=0)
+    assert (lake.problems(), lake.keys(layout.TRASH)) == ({}, [])
+
+
+def test_the_next_gc_brings_back_what_a_killed_one_had_set_aside(lake, monkeypatch):
+    key = orphan(lake, rows(1))
+    delete = lake.store.delete
+
+    def killed_after_a_commit(*_):
+        monkeypatch.setattr(lake.store, "delete", delete)
+        lake.publish(unit(), rows(1))
+        lake.remove(key)
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(lake.store, "delete", killed_after_a_commit)
+    with pytest.raises(ZeroDivisionError):
+        gc(lake, grace=0)
+    assert lake.problems()
+    gc(lake)
+    assert (lake.problems(), len(lake.keys(layout.TRASH))) == ({}, 1)
+    gc(lake, grace=0)
+    assert (lake.problems(), lake.keys(layout.TRASH)) == ({}, [])
 
 
 def test_history_is_not_taken_for_orphans_when_its_manifest_is_unreadable(disk):
