@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 Types = Literal["declared", "infer", "text"]
 Release = Literal["final", "preliminary"]
 Proof = Literal["length", "chunked", "size", "checksum", "format", "twice"]
+# What a file's own bytes say of its end. A whole text may stop mid-line too, but seldom does.
+Ending = Literal["whole", "cut", "mid-line", "unknown"]
 
 
 class Value(BaseModel):

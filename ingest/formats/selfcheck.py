@@ -9,15 +9,18 @@ from ingest.formats.dbf import Records
 from ingest.formats.limits import Budget
 from ingest.formats.problems import DamagedError, NoTableError, UnreadableError
 from ingest.formats.signatures import HEAD_BYTES, Format, identify
+from ingest.model import Ending
+
+# In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
+_PADDING = b"\0\x1a"
 
 
-def is_whole(path: Path) -> bool | None:
-    """None if the format cannot tell, as with CSV."""
+def ending_of(path: Path) -> Ending:
     blob, budget = Blob.at(path, path.name), Budget(path.stat().st_size)
     try:
         match identify(blob.head(HEAD_BYTES)):
             case Format.DBF:
-                return _has_all_records(Records(blob))
+                return _ending_of_records(Records(blob))
             case Format.GZIP:
                 drain(Gunzip(blob.chunks, budget)())
             case Format.ZIP:
@@ -25,25 +28,30 @@ def is_whole(path: Path) -> bool | None:
                     for member in archive.members:
                         drain(archive.chunks(member))
             case Format.PARQUET:
-                return _has_parquet_footer(path)
+                return "whole" if _has_parquet_footer(path) else "cut"
+            case Format.TEXT if not _tail(path).rstrip(_PADDING).endswith((b"\n", b"\r")):
+                return "mid-line"
             case _:
-                return None
+                return "unknown"
     except DamagedError:
-        return False
+        return "cut"
     except (NoTableError, UnreadableError):
-        return None
-    return True
+        return "unknown"
+    return "whole"
 
 
-def _has_all_records(records: Records) -> bool | None:
+def _ending_of_records(records: Records) -> Ending:
     drain(iter(records))
     # A DBC of no rows that is cut just after its header is a valid DBF.
-    return True if records.compressed or records.header.count else None
+    return "whole" if records.compressed or records.header.count else "unknown"
 
 
 def _has_parquet_footer(path: Path) -> bool:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(max(size - 8, 0))
-        tail = file.read()
+    tail, size = _tail(path), path.stat().st_size
     return tail[4:] == b"PAR1" and 0 < int.from_bytes(tail[:4], "little") <= size - 12
+
+
+def _tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 8, 0))
+        return file.read()

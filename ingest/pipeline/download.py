@@ -3,7 +3,7 @@
 import shutil
 
 from ingest.errors import PermanentError, TransientError
-from ingest.formats.selfcheck import is_whole
+from ingest.formats.selfcheck import ending_of
 from ingest.lake.ledger import Seen
 from ingest.pipeline.decide import Judge, Verdict
 from ingest.pipeline.retries import Patience
@@ -104,7 +104,7 @@ def _attempt(run: UnitRun, step: Step) -> Receipt:
         tag=run.tag,
         reach=runtime.reach(request, file),
         secret_headers=runtime.secret_headers(request, file),
-        self_check=is_whole,
+        self_check=ending_of,
         progress=progress,
     )
 

@@ -145,7 +145,7 @@ class _Attempt:
         try:
             body = self._transfer(transport, call, resume, progress)
             # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
-            if body.start and self_check(writer.path) is False:
+            if body.start and self_check(writer.path) == "cut":
                 self._set_note(None)
                 raise SpliceError("the resumed file fails its format's check.")
         except SpliceError:

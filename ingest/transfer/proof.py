@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ingest.errors import PermanentError, TransientError
-from ingest.model import Proof, RemoteFile
+from ingest.model import Ending, Proof, RemoteFile
 from ingest.transfer.body import Call, Transport
 from ingest.transfer.writer import Writer, check_size
 
-SelfCheck = Callable[[Path], bool | None]
+SelfCheck = Callable[[Path], Ending]
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 
@@ -28,8 +28,8 @@ def prove(
     # Portals write 0 for "unknown", and servers do the same in a reply to HEAD.
     if claimed_size and claimed_size == writer.size and hash_agrees is None:
         return "size"
-    is_whole = self_check(writer.path)
-    if is_whole:
+    ending = self_check(writer.path)
+    if ending == "whole":
         return "format"
     if size := _size_at_origin(file, transport, call):
         check_size(writer.size, size)
@@ -37,12 +37,14 @@ def prove(
 
     if not writer.size:
         doubt = "it is empty"
-    elif is_whole is False:
+    elif ending == "cut":
         doubt = "its format shows that it is incomplete"
     elif (listed_size := file.size or claimed_size or 0) > writer.size:
         doubt = f"it is listed with {listed_size:,}"
     elif hash_agrees is False:
         doubt = "it does not have the hash that the portal gives"
+    elif ending == "mid-line":  # A server that cuts at a fixed size gives two equal downloads.
+        doubt = "it stops in the middle of a line. If you know it to be whole, mirror a local copy"
     elif _sha256_at_origin(file, transport, call) != writer.sha256:
         doubt = "a second download differed"
     else:

@@ -60,7 +60,13 @@ FTP_FAULTS = {
     "hung_up": Fault(cut=20_000, ending=None),
     "silent_retr": Fault(stall=0),
 }
-NO_LENGTH = {"no_length_cut.zip": ZIP, "no_length_cut.dbc": DBC, "no_length_moving.csv": CSV}
+LINE_ENDS = [at + 1 for at, byte in enumerate(CSV) if byte == ord("\n")]
+NO_LENGTH = {
+    "no_length_cut.zip": (ZIP, [100] * 30),
+    "no_length_cut.dbc": (DBC, [100] * 30),
+    "no_length_cut.csv": (CSV, [LINE_ENDS[9] - 2] * 30),
+    "no_length_moving.csv": (CSV, LINE_ENDS[9:39]),
+}
 CORRUPT = {"corrupt.dbc": DBC, "corrupt.zip": ZIP}
 PERMANENT = [401, 403, 404]
 
@@ -92,8 +98,7 @@ def http_sources(http, bare, asked_at):
 
     wait = Fault(status=429, headers={"Retry-After": "2"}, before=note)
     yield serve(http, "status_429.csv", CSV, wait, Fault(before=note))
-    for name, content in NO_LENGTH.items():
-        cuts = range(100, 130) if "moving" in name else [100] * 30
+    for name, (content, cuts) in NO_LENGTH.items():
         yield serve(bare, name, content, *(Fault(cut=cut, framing="close") for cut in cuts))
     yield serve(bare, "no_length_whole.csv", CSV, *[Fault(framing="close")] * 9)
 
@@ -212,7 +217,7 @@ def test_conversion_never_starts_after_a_failure(night):
     assert in_lake == {key for file in published for key in file["outputs"]}
     originals = {sha256(p.read_bytes()) for p in night.lake.glob("_ingest/raw/**/*") if p.is_file()}
     assert originals == {sha256(CSV), sha256(NEWER_CSV)}
-    assert [night.files[name]["sha256"] for name in NO_LENGTH] == [None] * 3
+    assert [night.files[name]["sha256"] for name in NO_LENGTH] == [None] * len(NO_LENGTH)
 
 
 def test_nothing_is_left_in_scratch(night):

@@ -13,7 +13,7 @@ import pytest
 
 from ingest.errors import FormatError, NotDataError
 from ingest.formats import limits
-from ingest.formats.selfcheck import is_whole
+from ingest.formats.selfcheck import ending_of
 from tests.builders import make_dbc, make_dbf, make_zip
 from tests.formats.test_parquet import parquet
 from tests.formats.test_workbooks import xls, xlsx
@@ -237,13 +237,25 @@ def test_a_member_cannot_unpack_beyond_its_stated_size(convert):
 def test_a_self_checking_format_proves_only_the_whole_file(tmp_path, content):
     def verdict(data):
         (tmp_path / "file").write_bytes(data)
-        return is_whole(tmp_path / "file")
+        return ending_of(tmp_path / "file")
 
-    assert (verdict(content), verdict(content[:-2])) == (True, False)
-    assert not any(verdict(content[:size]) for size in range(0, len(content) - 1, 7))
+    assert (verdict(content), verdict(content[:-2])) == ("whole", "cut")
+    assert "whole" not in {verdict(content[:size]) for size in range(0, len(content) - 1, 7)}
 
 
-@pytest.mark.parametrize("content", [CSV, PDF, b"", make_dbc(FIELDS, [])[:97]])
+@pytest.mark.parametrize(
+    "content", [CSV, CSV + b"\x1a", PDF, b"", b'[{"a": 1}]', make_dbc(FIELDS, [])[:97]]
+)
 def test_other_files_prove_nothing(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
-    assert is_whole(tmp_path / "file") is None
+    assert ending_of(tmp_path / "file") == "unknown"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_text_shows_whether_it_stops_within_a_line(tmp_path, encoding, line_end):
+    text = f"city;beds{line_end}Maceió;120{line_end}"
+    for size in range(1, len(text) + 1):
+        (tmp_path / "file").write_bytes(text[:size].encode(encoding))
+        wanted = "unknown" if text[size - 1] in line_end else "mid-line"
+        assert ending_of(tmp_path / "file") == wanted

@@ -96,7 +96,7 @@ class Rig:
             "tag": "unit",
             "reach": ANYWHERE,
             "secret_headers": {},
-            "self_check": lambda _: None,
+            "self_check": lambda _: "unknown",
             "progress": lambda *_: None,
         }
         return fetch(self.network, self.scratch, remote(file), **defaults | options)

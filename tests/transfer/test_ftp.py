@@ -53,7 +53,11 @@ class TestResume:
     def test_starts_over_when_only_the_formats_checksum_shows_a_change(self, rig, url, folder):
         changed = b"?" + CONTENT[1:]
         put(folder, "a.dbc", changed)
-        assert rig.download(url, self_check=lambda path: path.read_bytes() == changed) == changed
+
+        def check(path):
+            return "whole" if path.read_bytes() == changed else "cut"
+
+        assert rig.download(url, self_check=check) == changed
 
     def test_starts_over_when_rest_is_accepted_but_ignored(self, rig, ftp, url):
         ftp.ignore_rest = True

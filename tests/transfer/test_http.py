@@ -274,16 +274,16 @@ class TestBodyWithNoLength:
         return remote(url, portal=PortalLink(url=url, **claims))
 
     @pytest.mark.parametrize(
-        ("claims", "whole", "proof"),
+        ("claims", "ending", "proof"),
         [
-            ({"hash": hashlib.md5(CONTENT).hexdigest(), "size": 7}, None, "checksum"),
-            ({"hash": f"SHA256:{hashlib.sha256(CONTENT).hexdigest()}"}, None, "checksum"),
-            ({"hash": "", "size": 300_000}, None, "size"),
-            ({"hash": "0" * 32, "size": 999_999}, True, "format"),
+            ({"hash": hashlib.md5(CONTENT).hexdigest(), "size": 7}, "unknown", "checksum"),
+            ({"hash": f"SHA256:{hashlib.sha256(CONTENT).hexdigest()}"}, "unknown", "checksum"),
+            ({"hash": "", "size": 300_000}, "unknown", "size"),
+            ({"hash": "0" * 32, "size": 999_999}, "whole", "format"),
         ],
     )
-    def test_is_proved_without_another_request(self, rig, http, url, claims, whole, proof):
-        receipt = rig.fetch(self.claimed(url, **claims), self_check=lambda _: whole)
+    def test_is_proved_without_another_request(self, rig, http, url, claims, ending, proof):
+        receipt = rig.fetch(self.claimed(url, **claims), self_check=lambda _: ending)
         assert (receipt.file.proof, receipt.warnings, len(http.log)) == (proof, (), 1)
 
     @pytest.mark.parametrize("without", ["HEAD", "Range"])
@@ -309,20 +309,26 @@ class TestBodyWithNoLength:
         assert rig.leftovers() == []
 
     @pytest.mark.parametrize(
-        ("cut", "claims", "whole", "doubt"),
+        ("cut", "claims", "ending", "doubt"),
         [
-            (0, {"size": 0}, None, "it is empty"),
-            (1000, {}, False, "its format shows"),
-            (1000, {"size": 300_000}, None, "listed with 300,000"),
-            (1000, {"hash": hashlib.sha1(CONTENT).hexdigest()}, None, "does not have the hash"),
+            (0, {"size": 0}, "unknown", "it is empty"),
+            (1000, {}, "cut", "its format shows"),
+            (1000, {}, "mid-line", "in the middle of a line"),
+            (1000, {"size": 300_000}, "unknown", "listed with 300,000"),
+            (
+                1000,
+                {"hash": hashlib.sha1(CONTENT).hexdigest()},
+                "unknown",
+                "does not have the hash",
+            ),
         ],
     )
     def test_cut_twice_at_one_byte_is_refused_on_any_doubt(
-        self, rig, http, url, cut, claims, whole, doubt
+        self, rig, http, url, cut, claims, ending, doubt
     ):
         http.always("/a.csv", Fault(framing="close", cut=cut))
         with pytest.raises(TransientError, match=doubt):
-            rig.fetch(self.claimed(url, **claims), self_check=lambda _: whole)
+            rig.fetch(self.claimed(url, **claims), self_check=lambda _: ending)
 
 
 def test_stale_claims_of_a_portal_do_not_veto_a_framed_file(rig, url):
