@@ -5,6 +5,7 @@ import logging
 import os
 import select
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,6 +33,7 @@ _PLANNERS = 4
 _MOST_FAILURES = 5
 _DRAIN_SECONDS = 20
 _NAP = 0.03
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -> None:
@@ -41,9 +43,19 @@ def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     point_at(app, broker.url)
+    _favour_throughput()
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
         _Supervisor(broker, scratch, concurrency, embedded).run()
+
+
+def _favour_throughput() -> None:
+    """The workers inherit this. Small files cost them many short turns and short-lived objects."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    with suppress(OSError):
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            # A worker that wakes then lets the running one go on, with its caches warm.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _cores() -> int:
