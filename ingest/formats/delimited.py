@@ -188,6 +188,7 @@ class DelimitedReader(Reader):
         return [
             *layout.report_left_out("above the header", "line", titles, quote),
             *layout.header_warning(self._lines[self._header].texts),
+            *layout.units_warning([line.texts for line in self._lines[self._header + 1 :]]),
             *notes,
         ]
 

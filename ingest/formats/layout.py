@@ -6,6 +6,7 @@ Rows are lists of trimmed text. Whatever is judged here to be outside the table 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from ingest.text import plural, printable
 
@@ -168,6 +169,17 @@ def header_warning(header: Row) -> list[str]:
     if 4 * sum(map(_is_value, header)) < len(filled(header)):
         return []
     return ["The header looks like data. If the file has none, use --no-header."]
+
+
+def units_warning(body: Sequence[Row]) -> list[str]:
+    """For a first row that has no number, and words where the next rows have only numbers."""
+    rows = [row for row in body if any(row)][:20]
+    if not rows or _has_numbers(rows[0]):
+        return []
+    for word, *below in zip_longest(*rows, fillvalue=""):
+        if word and len(cells := filled(below)) >= 3 and all(map(_VALUE.fullmatch, cells)):
+            return ["The first row looks like units or more of the header. It was kept as data."]
+    return []
 
 
 def total_warning(last: Row) -> list[str]:

@@ -160,6 +160,7 @@ class SheetReader(Reader):
         notes = layout.report_left_out("above the header", "row", titles, quote)
         if self._header_row:
             notes += layout.header_warning(self._names)
+            notes += layout.units_warning([row for at, row in self._head if at > self._header_row])
         if last:
             if blank := last[0] - (self._header_row or self._head[0][0] - 1) - rows:
                 notes.append(f"Left out {plural(blank, 'row')} with no values.")

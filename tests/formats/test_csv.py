@@ -118,6 +118,18 @@ def test_a_long_row_of_words_is_not_mistaken_for_the_header(convert, rows):
     assert list(convert("a,b,c\n" + rows).columns) == ["a", "b", "c", "_rescued"]
 
 
+@pytest.mark.parametrize("units", [",kg,cm", ",-,-", "sigla,(kg),"])
+def test_a_row_of_units_is_kept_with_a_warning(convert, units):
+    result = convert(f"uf,peso,altura\n{units}\nAC,3.1,50\nRJ,2.9,48\nSP,3.4,51\n", types="infer")
+    assert result.columns["peso"][1:] == ["3.1", "2.9", "3.4"]
+    assert "first row looks like units" in result.warnings
+
+
+@pytest.mark.parametrize("first", ["AM,,", "AM,NA,49", "AM,3.0,49"])
+def test_a_first_row_with_gaps_is_not_taken_for_units(convert, first):
+    assert not convert(f"uf,peso,altura\n{first}\nAC,3.1,50\nRJ,2.9,48\nSP,3.4,51\n").warnings
+
+
 def test_a_total_is_kept_with_a_warning(convert):
     result = convert("uf;n\nAC;1\nTotal;1\n Fonte: SIM\n")
     assert result.columns["uf"] == ["AC", "Total"]

@@ -49,6 +49,14 @@ def edited(content, name, change):
 
 
 @pytest.mark.parametrize("make", [xlsx, xls])
+def test_a_second_row_of_the_header_is_kept_with_a_warning(convert, make):
+    rows = [["uf", "peso"], [None, "kg"], ["AC", 3.1], ["RJ", 2.9], ["SP", 3.4]]
+    result = convert(make(s=rows))
+    assert result.columns["uf"] == [None, "AC", "RJ", "SP"]
+    assert "first row looks like units" in result.warnings
+
+
+@pytest.mark.parametrize("make", [xlsx, xls])
 def test_titles_margins_gaps_and_notes_are_left_out_and_reported(convert, make):
     rows = [
         ["Prices"],
