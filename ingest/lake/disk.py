@@ -13,9 +13,9 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
 
-from ingest.errors import ConflictError, TransientError, UsageError
+from ingest.errors import TransientError, UsageError
 from ingest.lake import layout
-from ingest.lake.store import ABSENT, ANYTHING, CHUNK, GoneError, Stored
+from ingest.lake.store import CHUNK, GoneError, Stored, check_expected
 
 LOCK_PATIENCE = 30.0
 
@@ -107,7 +107,8 @@ class DiskStore:
                 os.fsync(file.fileno())
             _make_folder(target.parent)
             with self._locked(key):
-                found = self._expect(key, expect)
+                found = self.stat(key)
+                check_expected(key, found, expect)
                 written = _stored(key, temporary.stat())
                 if found and found.token == written.token:
                     _set_time(temporary, temporary.stat().st_mtime_ns + _COARSEST_CLOCK_NS)
@@ -123,7 +124,7 @@ class DiskStore:
             _make_folder(target.parent)
             held = None
             with self._locked(source.key):
-                self._expect(source.key, source.token)
+                check_expected(source.key, self.stat(source.key), source.token)
                 try:
                     # Objects are never changed in place, so a second name is as good as a copy.
                     target.hardlink_to(original)
@@ -141,9 +142,9 @@ class DiskStore:
         target = self._root / key
         with self._translated():
             with self._locked(key):
-                if not self.stat(key):
+                if not (found := self.stat(key)):
                     return
-                self._expect(key, expect)
+                check_expected(key, found, expect)
                 target.unlink()
             _sync_folder(target.parent)
 
@@ -161,12 +162,6 @@ class DiskStore:
                 return list(entries)
         except _NOT_THERE:
             return []
-
-    def _expect(self, key: str, expect: str) -> Stored | None:
-        found = self.stat(key)
-        if expect not in (ANYTHING, found.token if found else ABSENT):
-            raise ConflictError(f"{key} was changed by another writer.")
-        return found
 
     @contextmanager
     def _temporary(self) -> Iterator[tuple[Path, BinaryIO]]:

@@ -16,7 +16,7 @@ from ingest.errors import ConflictError, IngestError, TransientError, UsageError
 from ingest.lake import layout
 from ingest.lake.location import S3
 from ingest.lake.s3client import CONNECTIONS, connect, translated
-from ingest.lake.store import ABSENT, ANYTHING, CHUNK, GoneError, Stored
+from ingest.lake.store import ABSENT, ANYTHING, CHUNK, GoneError, Stored, check_expected
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef, MultipartUploadTypeDef
@@ -140,11 +140,11 @@ class S3Store:
         except (ConflictError, UsageError):
             # SeaweedFS calls a source that is gone a bad argument, and fails the condition of
             # one that was uploaded in parts. So copy aside, and see that the source stood still.
-            _compare(source.key, self.stat(source.key), source.token)
+            check_expected(source.key, self.stat(source.key), source.token)
             aside = source._replace(key=f"{layout.TEMPORARY}copy-{secrets.token_hex(8)}")
             try:
                 self._copy(source, aside.key, {})
-                _compare(source.key, self.stat(source.key), source.token)
+                check_expected(source.key, self.stat(source.key), source.token)
                 self._copy(aside, key, {})
             finally:
                 self.delete(aside.key, ANYTHING)
@@ -155,7 +155,7 @@ class S3Store:
                 # Many servers ignore a condition on a delete, so look first too.
                 if not (found := self.stat(key)):
                     return
-                _compare(key, found, expect)
+                check_expected(key, found, expect)
             self.client.delete_object(**self._at(key), **_condition(expect))
 
     def abandon(self, writer: str) -> None:
@@ -219,7 +219,7 @@ class S3Store:
             upload = self._begin(key)
             parts = self._send_all(key, upload, path)
             if expect != ANYTHING:  # For servers that ignore the condition on completion.
-                _compare(key, self.stat(key), expect)
+                check_expected(key, self.stat(key), expect)
             token = self._complete(key, upload, parts, expect)
             upload = None
             return token
@@ -302,11 +302,6 @@ def _condition(expect: str) -> dict[str, Any]:
     if expect == ANYTHING:
         return {}
     return {"IfNoneMatch": "*"} if expect == ABSENT else {"IfMatch": expect}
-
-
-def _compare(key: str, found: Stored | None, expect: str) -> None:
-    if (found.token if found else ABSENT) != expect:
-        raise ConflictError(f"{key} was changed by another writer.")
 
 
 def _began_before(upload: "MultipartUploadTypeDef", moment: datetime) -> bool:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol, TypeVar
 
-from ingest.errors import TransientError
+from ingest.errors import ConflictError, TransientError
 
 # What a write may expect to find, other than one token.
 ABSENT: Final = ""
@@ -79,6 +79,11 @@ class Store(Protocol):
 
         Where life cannot be told, a put that began before `before` counts as dead.
         """
+
+
+def check_expected(key: str, found: Stored | None, expect: str) -> None:
+    if expect not in (ANYTHING, found.token if found else ABSENT):
+        raise ConflictError(f"{key} was changed by another writer.")
 
 
 def hash_chunks(chunks: Iterable[bytes]) -> tuple[str, int]:
