@@ -6,6 +6,14 @@ import unicodedata
 _NAME_BYTES = 120
 
 
+def readable(raw: bytes) -> str:
+    """Bytes in an encoding that is not known: UTF-8 if they can be, else Latin-1."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("latin-1")
+
+
 def printable(text: str) -> str:
     """Escape what a terminal or log would obey: controls, line breaks, direction marks."""
     if text.isprintable():

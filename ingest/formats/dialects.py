@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ingest.formats import _core
 from ingest.formats.layout import HEAD_ROWS, could_be_header, filled, find_header, usual_width
 from ingest.formats.limits import MAX_COLUMNS
+from ingest.text import readable
 
 _OK = 0
 _CANDIDATES = b"\t;|,"
@@ -59,10 +60,7 @@ class Dialect(NamedTuple):
 
 def _rough_text(cell: bytes) -> str:
     """Good enough to judge layout by, before the encoding is known."""
-    try:
-        return cell.decode().strip()
-    except UnicodeDecodeError:
-        return cell.decode("latin-1").strip()
+    return readable(cell).strip()
 
 
 def detect_dialect(head: bytes, final: bool, separator: int | None, has_header: bool) -> Dialect:

@@ -5,7 +5,7 @@ import re
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from ingest.errors import UsageError
-from ingest.text import safe_name
+from ingest.text import readable, safe_name
 
 _HOST_BYTES = 70
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
@@ -44,12 +44,8 @@ def root_of(url: str) -> str:
 
 
 def name_in(segment: str) -> str:
-    """One level of a URL's path as a listing shows it: UTF-8 if it can be, else Latin-1."""
-    raw = unquote_to_bytes(os.fsencode(segment))
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
+    """One level of a URL's path as a listing shows it."""
+    return readable(unquote_to_bytes(os.fsencode(segment)))
 
 
 def stem_of(name: str) -> str:

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from ingest.errors import IngestError, PermanentError, TransientError, UnreachableError
 from ingest.settings import Settings
+from ingest.text import readable
 from ingest.transfer.body import CHUNK_BYTES, Watchdog
 from ingest.transfer.guard import resolve
 from ingest.transfer.pool import DroppedError, ServerFullError
 from ingest.transfer.trust import login_for, tls_context, untrusted
-from ingest.transfer.urls import Server, readable
+from ingest.transfer.urls import Server
 
 _GOODBYE_SECONDS = 0.25
 _UNKNOWN_COMMAND = (202, 500, 502, 504)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from ingest.errors import PermanentError
 from ingest.model import Entry
-from ingest.transfer.urls import readable
+from ingest.text import readable
 
 # Name, whether it is a folder, size, stamp, time.
 _Facts = tuple[str, bool, int | None, str | None, datetime | None]

@@ -10,8 +10,9 @@ from typing import BinaryIO
 
 from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
 from ingest.model import Entry, RemoteFile
+from ingest.text import readable
 from ingest.transfer.body import CHUNK_BYTES, Body, Call, Resume
-from ingest.transfer.urls import path_of, readable
+from ingest.transfer.urls import path_of
 
 
 class LocalTransport:

@@ -53,14 +53,6 @@ def path_of(url: str) -> bytes:
     return b"/" + unquote_to_bytes(url.partition("://")[2].partition("/")[2])
 
 
-def readable(raw: bytes) -> str:
-    """An origin's name or message: UTF-8 if it can be, else Latin-1."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
-
-
 def bad_url(url: str) -> PermanentError:
     # A query may hold a signature, and what precedes an @ a password.
     shown = printable(url.partition("?")[0].rpartition("@")[2][:200])
