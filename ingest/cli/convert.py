@@ -7,7 +7,7 @@ import typer
 
 from ingest.cli import flags
 from ingest.cli.imports import lean_imports
-from ingest.cli.output import note, print_json, say
+from ingest.cli.output import print_json, say, warn
 from ingest.errors import UsageError
 from ingest.text import plural
 
@@ -53,7 +53,7 @@ def convert(
         column_types=dict(map(_name_and_type, column_type or ())),
     )
     for warning in conversion.warnings:
-        note(f"warning: {warning}", style="yellow")
+        warn(warning)
     if as_json:
         tables = [
             {"path": str(path), **table.model_dump(mode="json", exclude={"rows_by_file"})}

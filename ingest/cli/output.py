@@ -29,6 +29,10 @@ def note(line: str, style: str | None = None) -> None:
     _print(line, style, stderr=True)
 
 
+def warn(warning: str) -> None:
+    note(f"warning: {warning}", style="yellow")
+
+
 def _print(line: str, style: str | None, stderr: bool) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if stream.isatty():

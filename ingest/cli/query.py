@@ -9,7 +9,7 @@ import typer
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.imports import lean_imports
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset
-from ingest.cli.output import note, print_json, print_table, say
+from ingest.cli.output import note, print_json, print_table, say, warn
 from ingest.errors import UsageError
 from ingest.text import plural
 
@@ -59,7 +59,7 @@ def sql(
     if out:
         rows.check_target(out, store.location)
     moment = None if as_of is None else snapshot.parse_moment(as_of)
-    with sql.query(store, query, moment, _warn) as result:
+    with sql.query(store, query, moment, warn) as result:
         if out:
             rows.write(result, out)
         else:
@@ -84,7 +84,7 @@ def schema(
     (name,) = catalog.select(store, dataset)
     taken = snapshot.take(store, name)
     for warning in taken.warnings:
-        _warn(warning)
+        warn(warning)
     columns = drift.describe(taken)
     statement = {"view": create_view(store.location, taken)} if view else {}
     if as_json:
@@ -144,15 +144,11 @@ def export(
     taken = snapshot.take(store, name, moment)
     provenance = export.export(store, taken, moment or datetime.now(UTC), out)
     for warning in taken.warnings:
-        _warn(warning)
+        warn(warning)
     if as_json:
         print_json(provenance)
     else:
         say(f"Wrote {plural(len(taken.pieces), 'file')} and {export.PROVENANCE} to {out}.")
-
-
-def _warn(warning: str) -> None:
-    note(f"warning: {warning}", style="yellow")
 
 
 def _print_coverage(report: "Coverage") -> None:

@@ -7,7 +7,7 @@ import typer
 
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import Dataset
-from ingest.cli.output import note, print_json, say
+from ingest.cli.output import note, print_json, say, warn
 from ingest.model import Standing
 from ingest.text import plural
 
@@ -83,7 +83,7 @@ def gc(
     )
     done = retention.collect(open_existing(lake), rules, dry_run)
     for warning in done.warnings:
-        note(f"warning: {warning}", style="yellow")
+        warn(warning)
     if as_json:
         print_json({"dry_run": dry_run, **done.model_dump(mode="json")})
         return

@@ -8,7 +8,7 @@ from itertools import chain, islice, repeat, zip_longest
 from typing import Any, NamedTuple
 
 from ingest.formats.batches import Batch, Cells, Reader, Series
-from ingest.formats.blobs import Blob
+from ingest.formats.blobs import Blob, drain
 from ingest.formats.charsets import TextStream
 from ingest.formats.json_stream import JsonStream, to_text, too_deep
 from ingest.formats.limits import check_width
@@ -55,8 +55,7 @@ def _members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[_Member
         elif stream.position == position:
             items = stream.items()
             start = list(islice(items, _MAX_MEMBERS if key in _NAME_LISTS else 1))
-            for _ in items:
-                pass
+            drain(items)
             yield _Member(place, position, stream.position - position, start)
 
 
@@ -140,8 +139,7 @@ class JsonReader(Reader):
 
     def _is_array_per_line(self) -> bool:
         stream = self._stream()
-        for _ in stream.items():
-            pass
+        drain(stream.items())
         return bool(stream.peek())
 
     def batches(self) -> Iterator[Batch]:
