@@ -1,5 +1,6 @@
 """The values that pass between layers. All are immutable and travel as JSON."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple, Self
 
@@ -10,6 +11,9 @@ Release = Literal["final", "preliminary"]
 Proof = Literal["length", "chunked", "size", "checksum", "format", "twice"]
 # What a file's own bytes say of its end. A whole text may stop mid-line too, but seldom does.
 Ending = Literal["whole", "cut", "mid-line", "unknown"]
+
+# The column that keeps the text of values that did not fit their own.
+RESCUED = "_rescued"
 
 
 class Value(BaseModel):
@@ -67,6 +71,10 @@ class FetchedFile(RemoteFile):
     size: int
     sha256: str
     proof: Proof
+
+
+def same_bytes(these: Sequence[FetchedFile], those: Sequence[FetchedFile]) -> bool:
+    return [file.sha256 for file in these] == [file.sha256 for file in those]
 
 
 class Unit(Value):

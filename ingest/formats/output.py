@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from ingest.formats.arrays import Array, arrow_type, as_cells, text_array, to_json, typed_array
 from ingest.formats.batches import Cells
 from ingest.formats.readings import TEXT, Reading
-from ingest.formats.survey import RESCUED, Group, Plan
-from ingest.model import Column
+from ingest.formats.survey import Group, Plan
+from ingest.model import RESCUED, Column
 from ingest.text import plural
 
 _SURPLUS_KEY = "_extra"

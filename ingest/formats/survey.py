@@ -11,9 +11,7 @@ from ingest.formats.limits import check_width
 from ingest.formats.problems import blame
 from ingest.formats.profiles import Profile
 from ingest.formats.readings import NUMBER, TEXT, TIMESTAMP, Reading, parse_type
-from ingest.model import ConvertOptions
-
-RESCUED = "_rescued"
+from ingest.model import RESCUED, ConvertOptions
 
 Plan = tuple[tuple[str, Reading | pa.DataType], ...]
 

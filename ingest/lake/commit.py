@@ -18,13 +18,21 @@ from ingest.lake.manifest import (
     Output,
     Version,
     drops_more,
-    same_bytes,
     schema_of,
 )
 from ingest.lake.records import Record
 from ingest.lake.repair import is_archived
 from ingest.lake.store import ABSENT, ANYTHING, Store, Stored
-from ingest.model import ConvertOptions, FetchedFile, Published, Standing, Table, Unit, Value
+from ingest.model import (
+    ConvertOptions,
+    FetchedFile,
+    Published,
+    Standing,
+    Table,
+    Unit,
+    Value,
+    same_bytes,
+)
 
 
 class Seen(Value):

@@ -9,10 +9,8 @@ from ingest.lake.manifest import Version
 from ingest.lake.snapshot import Snapshot, age
 from ingest.lake.union import Union
 from ingest.lake.widening import plain
-from ingest.model import Value
+from ingest.model import RESCUED, Value
 from ingest.text import plural
-
-RESCUED = "_rescued"
 
 _NAMES_SHOWN = 8
 

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ingest.lake.catalog import Catalog
-from ingest.lake.manifest import Manifest, dropped, same_bytes
+from ingest.lake.manifest import Manifest, dropped
+from ingest.model import same_bytes
 from ingest.text import plural
 
 

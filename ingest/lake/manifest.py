@@ -4,7 +4,7 @@ Stored for ever. A field may be added with a default; any other change needs a n
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Self
 
@@ -22,6 +22,7 @@ from ingest.model import (
     Standing,
     Unit,
     Value,
+    same_bytes,
 )
 
 FORMAT_VERSION = 1
@@ -274,10 +275,6 @@ def schema_of(columns: Iterable[Column]) -> Schema:
 
 def schema_id(schema: Schema) -> str:
     return layout.digest(*(text for column in schema for text in column))[:16]
-
-
-def same_bytes(these: Sequence[FetchedFile], those: Sequence[FetchedFile]) -> bool:
-    return [file.sha256 for file in these] == [file.sha256 for file in those]
 
 
 def dropped(options: ConvertOptions) -> set[str]:

@@ -5,6 +5,7 @@ import shutil
 from ingest.errors import PermanentError, TransientError
 from ingest.formats.selfcheck import ending_of
 from ingest.lake.ledger import Seen
+from ingest.model import same_bytes
 from ingest.pipeline.decide import Judge, Verdict
 from ingest.pipeline.retries import Patience
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
@@ -66,8 +67,7 @@ def _settle_unfetched(run: UnitRun, seen: Seen) -> str | None:
     """End the chain if the lake or the origin has moved on since the plan was made."""
     work, published = run.work, seen.published
     if work.rebuilding:
-        hashes = [file.sha256 for file in published.files] if published else []
-        if hashes == [file.sha256 for file in work.rebuilding.files]:
+        if same_bytes(published.files if published else (), work.rebuilding.files):
             return None
         return run.finish(Verdict("unchanged", warnings=["Replaced or retired since the plan."]))
     judge = Judge(run.runtime, run.request)

@@ -7,7 +7,7 @@ from ingest.errors import ConflictError, NotDataError, TransientError
 from ingest.formats.conversion import Input, convert_files
 from ingest.formats.options import CONVERTER_VERSION
 from ingest.lake.ledger import Seen
-from ingest.model import ConvertOptions, FetchedFile, Published, Unit
+from ingest.model import ConvertOptions, FetchedFile, Published, Unit, same_bytes
 from ingest.pipeline.decide import Verdict, shrink_limit
 from ingest.pipeline.retries import Patience
 from ingest.pipeline.runtime import Runtime
@@ -76,7 +76,7 @@ def _is_current(seen: Seen, files: Sequence[FetchedFile], options: ConvertOption
     old = seen.published
     if not (old and seen.standing and seen.standing.intact and old.options == options):
         return False
-    return [file.sha256 for file in old.files] == [file.sha256 for file in files]
+    return same_bytes(old.files, files)
 
 
 def _shrinkage(unit: Unit, old: Published | None, rows: int, limit: float | None) -> str | None:
