@@ -10,7 +10,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from tests.builders import implode, make_dbf
+from tests.support.builders import implode, make_dbf
 
 BLOCK_ROWS = 150_000
 END_MARK_BITS = 16

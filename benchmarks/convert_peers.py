@@ -48,7 +48,7 @@ def print_seconds(action):
 
 def explode_ingest(source):
     from ingest.formats.blobs import Blob, drain
-    from ingest.formats.dbf import Records
+    from ingest.formats.readers.dbf import Records
 
     print_seconds(lambda: drain(iter(Records(Blob.at(source, source.name)))))
 

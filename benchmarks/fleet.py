@@ -14,9 +14,9 @@ from typing import NamedTuple
 import psutil
 
 from ingest.client import Client
-from tests.fleet import Fleet, wait_until
-from tests.origins.ftp import Fault, FtpOrigin, put
-from tests.servers.redis import RedisServer
+from tests.support.fleet import Fleet, wait_until
+from tests.support.origins.ftp import Fault, FtpOrigin, put
+from tests.support.servers.redis import RedisServer
 
 RIGGED = [sys.executable, "-P", str(Path(__file__).parents[1] / "tests/e2e/rigged.py")]
 CSV = b"a,b\n" + b"1,2\n" * 2500

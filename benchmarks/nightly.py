@@ -23,10 +23,10 @@ import psutil
 from benchmarks.convert import peer_python
 from ingest.sources.datasus.catalogue import ROOT, STATES, groups
 from ingest.sources.datasus.names import names_in
-from tests.builders import make_dbc
-from tests.fleet import INGEST
-from tests.origins.ftp import Fault, FtpOrigin, put
-from tests.servers.s3 import proxy, seaweedfs
+from tests.support.builders import make_dbc
+from tests.support.fleet import INGEST
+from tests.support.origins.ftp import Fault, FtpOrigin, put
+from tests.support.servers.s3 import proxy, seaweedfs
 
 SIH = f"{ROOT}/SIHSUS/200801_/Dados"
 SIH_SOURCES = ["datasus:sih/rd?year=2008-", "datasus:sih/sp?year=2008-"]

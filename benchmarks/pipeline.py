@@ -15,11 +15,11 @@ from pathlib import Path
 import psutil
 
 from benchmarks.nightly import fill, measure, tabulate
-from tests.builders import make_dbc
-from tests.fleet import INGEST
-from tests.origins.ftp import FtpOrigin, put
-from tests.servers.redis import path_without_redis
-from tests.servers.s3 import seaweedfs
+from tests.support.builders import make_dbc
+from tests.support.fleet import INGEST
+from tests.support.origins.ftp import FtpOrigin, put
+from tests.support.servers.redis import path_without_redis
+from tests.support.servers.s3 import seaweedfs
 
 PROJECT = Path(__file__).parent.parent
 

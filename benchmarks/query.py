@@ -17,7 +17,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ingest.lake.ledger import Ledger
+from ingest.lake.writer import LakeWriter
 from ingest.model import Column, ConvertOptions, FetchedFile, Table, Unit
 
 BENCH = Path(__file__).parent.parent / ".bench" / "query"
@@ -73,7 +73,7 @@ def publish(ledger, unit, data):
 
 
 def fill(location, count):
-    ledger = Ledger(location)
+    ledger = LakeWriter(location)
     ledger.check()
     every = list(units(count))
     layouts = {year: layout(int(year)) for year in {u.partitions["year"] for u in every}}

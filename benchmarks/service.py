@@ -19,11 +19,11 @@ import httpx
 from celery import Celery
 
 from ingest.client import Client
-from ingest.jobs.broker import Broker
+from ingest.jobs.connection import Broker
 from ingest.jobs.report import FileReport
 from ingest.settings import load_settings
-from tests.fleet import Fleet, wait_until
-from tests.servers.redis import RedisServer, free_port
+from tests.support.fleet import Fleet, wait_until
+from tests.support.servers.redis import RedisServer, free_port
 from tests.web.support import answers, ended_job
 
 SOURCE = "datasus:sih/rd?state=AC&year=2024"

@@ -13,9 +13,9 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-from tests.builders import make_dbc
-from tests.origins.ftp import Fault, FtpOrigin, put
-from tests.origins.http import HttpOrigin
+from tests.support.builders import make_dbc
+from tests.support.origins.ftp import Fault, FtpOrigin, put
+from tests.support.origins.http import HttpOrigin
 
 FIELDS = [
     ("MUNIC_RES", "C", 6),

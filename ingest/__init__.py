@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ingest.client import Client
     from ingest.errors import IngestError, UsageError
-    from ingest.formats.local import convert
-    from ingest.lake.reader import Lake
-    from ingest.runner.once import run
+    from ingest.formats.api import convert
+    from ingest.lake.lake import Lake
+    from ingest.runner.run import run
 
 __all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "run"]
 
 _HOMES = {
     "Client": "client",
     "IngestError": "errors",
-    "Lake": "lake.reader",
+    "Lake": "lake.lake",
     "UsageError": "errors",
-    "convert": "formats.local",
-    "run": "runner.once",
+    "convert": "formats.api",
+    "run": "runner.run",
 }
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ingest.errors import IngestError, UsageError
-from ingest.jobs.broker import QUEUE, Broker, BrokerError
-from ingest.jobs.records import Records, UnknownJobError
+from ingest.jobs.connection import QUEUE, Broker, BrokerError
+from ingest.jobs.job_store import JobStore, UnknownJobError
 from ingest.jobs.report import JobReport
 from ingest.settings import load_settings
 
@@ -38,7 +38,7 @@ class Client:
 
     def __init__(self, broker_url: str | None = None) -> None:
         self._broker = Broker(broker_url, load_settings())
-        self._records = Records(self._broker)
+        self._records = JobStore(self._broker)
         self._app: Celery | None = None
         self._app_lock = threading.Lock()
 

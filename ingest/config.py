@@ -15,10 +15,10 @@ from pydantic import BaseModel, Field, ValidationError
 from ingest.errors import UsageError
 from ingest.formats.options import check_options
 from ingest.jobs.request import MAX_SOURCES, JobOptions, JobRequest
-from ingest.lake.location import check_dataset, normalise
+from ingest.lake.storage.location import check_dataset, normalise
 from ingest.model import Value
+from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
-from ingest.sources.source import suggest
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Result = TypeVar("_Result")

@@ -34,7 +34,7 @@ class ConvertOptions(Value):
     column_types: dict[str, str] = Field(default_factory=dict)
 
 
-class Reach(Value):
+class AddressPolicy(Value):
     """Which addresses a request may connect to."""
 
     public_only: bool = False
@@ -134,7 +134,7 @@ class Hold(Value):
     files: tuple[FetchedFile, ...] = ()
 
 
-class Standing(Value):
+class UnitState(Value):
     """What the lake knows of one unit. It is not `intact` if an object is gone or was replaced."""
 
     unit_id: str

@@ -23,29 +23,29 @@ _HTTP_URL = r"^https?://[^/\s]+"
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    broker_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
     lake: str | None = None
     config: Path | None = None
     scratch_dir: Path = Field(default_factory=lambda: user_cache_path("ingest") / "scratch")
-    scratch_limit: int | None = Field(None, gt=0)
-    max_retries: int = Field(5, ge=0)
-    max_retry_delay: float = Field(600, ge=0)
-    read_timeout: float = Field(60, gt=0)
-    min_speed: float = Field(256, ge=0)
-    host_connections: int = Field(4, ge=1)
-    lease_seconds: float = Field(15, ge=1)
-    job_ttl: int = Field(7 * 86400, ge=1)
+    scratch_limit: int | None = Field(default=None, gt=0)
+    max_retries: int = Field(default=5, ge=0)
+    max_retry_delay: float = Field(default=600, ge=0)
+    read_timeout: float = Field(default=60, gt=0)
+    min_speed: float = Field(default=256, ge=0)
+    host_connections: int = Field(default=4, ge=1)
+    lease_seconds: float = Field(default=15, ge=1)
+    job_ttl: int = Field(default=7 * 86400, ge=1)
     log_format: Literal["text", "json"] | None = None
     api_token: SecretStr | None = None
     flower_password: SecretStr | None = None
-    webhook_url: str | None = Field(None, pattern=_HTTP_URL, repr=False)
+    webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)
     webhook_secret: SecretStr | None = None
     allowed_hosts: tuple[str, ...] = ()
-    datasus_url: str = Field("ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
-    saude_url: str = Field("https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
-    dadosgov_url: str = Field("https://dados.gov.br", pattern=_HTTP_URL)
+    datasus_url: str = Field(default="ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
+    saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
+    dadosgov_url: str = Field(default="https://dados.gov.br", pattern=_HTTP_URL)
     dadosgov_token: SecretStr | None = None
-    ckan_url: str | None = Field(None, pattern=_HTTP_URL)
+    ckan_url: str | None = Field(default=None, pattern=_HTTP_URL)
     ckan_token: SecretStr | None = None
 
     @model_validator(mode="before")

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from ingest.errors import UsageError
 from ingest.formats.options import check_options
 from ingest.jobs.request import JobRequest
-from ingest.lake.location import check_dataset, is_within, normalise
+from ingest.lake.storage.location import check_dataset, is_within, normalise
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
 

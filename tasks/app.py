@@ -7,15 +7,15 @@ from celery import Task, chain
 from celery.utils.time import get_exponential_backoff_interval
 
 from ingest.errors import IngestError
-from ingest.jobs.broker import LeaseLostError
 from ingest.jobs.celery_app import new_app
-from ingest.jobs.hosts import queue_of
-from ingest.jobs.work import Ticket, Work
+from ingest.jobs.connection import LeaseLostError
+from ingest.jobs.leasing.hosts import queue_of
+from ingest.jobs.leasing.work import LeaseToken, WorkItem
 from ingest.pipeline import plan, webhook
 from ingest.pipeline.download import download as download_file
-from ingest.pipeline.retries import Patience, RetryLaterError
+from ingest.pipeline.retries import RetryLaterError, RetryState
 from ingest.pipeline.runtime import Runtime
-from ingest.pipeline.step import Step
+from ingest.pipeline.unit_task import UnitMessage
 
 if TYPE_CHECKING:
     AnyTask = Task[..., Any]
@@ -39,15 +39,15 @@ def use_runtime(runtime: Runtime) -> None:
 def sync(self: AnyTask, /, sources: object = (), to: object = None, **options: object) -> str:
     given = {"sources": sources, "to": to, **options}
     return _attempt(
-        self, lambda patience: plan.sync(str(self.request.id), given, _runtime, patience)
+        self, lambda retry_state: plan.sync(str(self.request.id), given, _runtime, retry_state)
     )
 
 
 @app.task(name="ingest.download", bind=True, shared=False, throws=(IngestError,))
 def download(self: AnyTask, step: Json) -> Json | str:
-    decoded = Step.model_validate(step)
-    result = _attempt(self, lambda patience: download_file(decoded, _runtime, patience))
-    if isinstance(result, Step):
+    decoded = UnitMessage.model_validate(step)
+    result = _attempt(self, lambda retry_state: download_file(decoded, _runtime, retry_state))
+    if isinstance(result, UnitMessage):
         return _encoded(result)
     self.request.chain = None  # There is nothing to convert.
     return result
@@ -57,16 +57,18 @@ def download(self: AnyTask, step: Json) -> Json | str:
 def convert_and_upload(self: AnyTask, step: Json) -> str:
     from ingest.pipeline import publish  # Only the converting worker pays for pyarrow.
 
-    decoded = Step.model_validate(step)
-    return _attempt(self, lambda patience: publish.convert_and_upload(decoded, _runtime, patience))
+    decoded = UnitMessage.model_validate(step)
+    return _attempt(
+        self, lambda retry_state: publish.convert_and_upload(decoded, _runtime, retry_state)
+    )
 
 
 @app.task(name="ingest.notify", bind=True, shared=False, throws=(IngestError,))
 def notify(self: AnyTask, job: str) -> str:
-    return _attempt(self, lambda patience: webhook.notify(job, _runtime, patience))
+    return _attempt(self, lambda retry_state: webhook.notify(job, _runtime, retry_state))
 
 
-def send_chain(host: str, ticket: Ticket, work: Work) -> None:
+def send_chain(host: str, ticket: LeaseToken, work: WorkItem) -> None:
     """A download for each file, then one conversion, all on the host that holds the files."""
     steps = [
         download.s().set(**_options(queue_of("download", host), ticket, file.url))
@@ -74,25 +76,25 @@ def send_chain(host: str, ticket: Ticket, work: Work) -> None:
     ]
     subject = f"{work.unit.dataset}/{work.unit.name}"
     steps.append(convert_and_upload.s().set(**_options(queue_of("convert", host), ticket, subject)))
-    chain(*steps, app=app).apply_async((_encoded(Step(ticket=ticket)),))
+    chain(*steps, app=app).apply_async((_encoded(UnitMessage(ticket=ticket)),))
 
 
-def _options(queue: str, ticket: Ticket, subject: str) -> Json:
+def _options(queue: str, ticket: LeaseToken, subject: str) -> Json:
     # Flower shows `argsrepr`. A URL's query is left out of it, as it may be signed.
     shown = f"({subject.partition('?')[0]!r}, job={ticket.job!r})"
     return {"queue": queue, "argsrepr": shown, "declare": []}  # A Redis list needs no declaring.
 
 
-def _encoded(step: Step) -> Json:
+def _encoded(step: UnitMessage) -> Json:
     return step.model_dump(mode="json", exclude_defaults=True)
 
 
-def _attempt(task: AnyTask, work: Callable[[Patience], Result]) -> Result | str:
+def _attempt(task: AnyTask, work: Callable[[RetryState], Result]) -> Result | str:
     settings, retries = _runtime.settings, task.request.retries
     longest = int(settings.max_retry_delay * 1000)
     backoff = get_exponential_backoff_interval(1000, retries, longest, full_jitter=True) / 1000
     try:
-        return work(Patience(retries, backoff if retries < settings.max_retries else None))
+        return work(RetryState(retries, backoff if retries < settings.max_retries else None))
     except RetryLaterError as later:
         options: Json = {"argsrepr": task.request.get("argsrepr"), "countdown": later.delay}
         raise task.retry(exc=later.error, max_retries=settings.max_retries, **options) from None

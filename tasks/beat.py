@@ -18,9 +18,9 @@ from celery.schedules import crontab
 from ingest.client import Client, KeyReusedError
 from ingest.config import Cron, parse_schedule
 from ingest.errors import UsageError
-from ingest.jobs.broker import Broker, BrokerError
 from ingest.jobs.celery_app import new_app
-from ingest.jobs.mirrors import Mirrors, MirrorState
+from ingest.jobs.connection import Broker, BrokerError
+from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.settings import Settings
 from ingest.text import plural
 
@@ -45,7 +45,7 @@ def serve(settings: Settings, mirrors: dict[str, MirrorState]) -> None:
 
 class Timetable:
     def __init__(self, settings: Settings, mirrors: dict[str, MirrorState]) -> None:
-        self._mirrors = Mirrors(Broker(None, settings))
+        self._mirrors = Schedules(Broker(None, settings))
         self._client = Client(settings.broker_url)
         self._ours = mirrors
         self._started = False

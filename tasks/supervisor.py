@@ -13,10 +13,10 @@ from contextlib import suppress
 from kombu.exceptions import OperationalError
 
 from ingest.errors import IngestError
-from ingest.jobs.broker import Broker, BrokerError, key
 from ingest.jobs.celery_app import point_at
-from ingest.jobs.hosts import Capacity, Host, HostRole
-from ingest.jobs.records import Records
+from ingest.jobs.connection import Broker, BrokerError, key
+from ingest.jobs.job_store import JobStore
+from ingest.jobs.leasing.hosts import Capacity, Host, HostRole
 from ingest.jobs.webhooks import Webhooks
 from ingest.pipeline.runtime import scratch_room
 from ingest.settings import Settings
@@ -144,7 +144,7 @@ class _Supervisor:
         self._revive(self._host.beat())
         if time.monotonic() >= self._reap_from:
             for job in self._host.reap():
-                sync.apply_async(kwargs=Records(self._broker).request(job), task_id=job)
+                sync.apply_async(kwargs=JobStore(self._broker).request(job), task_id=job)
         webhooks = Webhooks(self._broker)
         for job in webhooks.take_due():
             if self._settings.webhook_url:

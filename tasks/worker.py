@@ -14,11 +14,11 @@ from celery import bootsteps, signals
 from celery.app.trace import setup_worker_optimizations
 from celery.utils.log import get_multiprocessing_logger
 
-from ingest.jobs.broker import QUEUE, Broker, BrokerError
-from ingest.jobs.hosts import MOST_LEASES, queue_of
-from ingest.jobs.leases import report_crash
+from ingest.jobs.connection import QUEUE, Broker, BrokerError
+from ingest.jobs.leasing.hosts import MOST_LEASES, queue_of
+from ingest.jobs.leasing.unit_lease import report_crash
 from ingest.pipeline.runtime import Runtime
-from ingest.pipeline.step import Step
+from ingest.pipeline.unit_task import UnitMessage
 from ingest.settings import Settings
 from ingest.tasks.app import app, convert_and_upload, use_runtime
 from ingest.transfer.scratch import Scratch
@@ -176,7 +176,7 @@ def _crash_reporter(settings: Settings) -> Any:
         if isinstance(exception, WorkerLostError):
             cause = str(exception).partition(" Job:")[0].rpartition(": ")[2]
             with suppress(BrokerError):  # Its lease lapses instead.
-                report_crash(broker, Step.model_validate(args[0]).ticket, cause)
+                report_crash(broker, UnitMessage.model_validate(args[0]).ticket, cause)
 
     return report
 

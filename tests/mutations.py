@@ -97,7 +97,7 @@ MUTATIONS = [
     ),
     Mutation(
         "guarded and unguarded requests share connections",
-        "ingest/transfer/http.py",
+        "ingest/transfer/http/transport.py",
         "(server.scheme, guarded),",
         "server.scheme,",
         within("transfer/test_guard.py", "pooled_connection_does_not_get_around_the_guard"),

@@ -40,9 +40,9 @@ def convert(
 ) -> None:
     """Convert one local file to Parquet."""
     with lean_imports():
-        from ingest.formats import local
+        from ingest.formats import api
 
-    conversion = local.convert(
+    conversion = api.convert(
         file,
         out,
         types=types or "declared",

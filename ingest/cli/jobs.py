@@ -95,8 +95,8 @@ def announce(job: "Job", wait: bool, as_json: bool) -> None:
 
 def _follow(job: "Job") -> None:
     from ingest.cli.progress import progress
-    from ingest.jobs.broker import BrokerError
-    from ingest.jobs.records import UnknownJobError
+    from ingest.jobs.connection import BrokerError
+    from ingest.jobs.job_store import UnknownJobError
 
     with suppress(UnknownJobError):
         job.status(limit=0)  # A broker that is away from the start is reported at once.

@@ -10,7 +10,7 @@ from ingest.cli.output import note, print_json, print_table, say
 from ingest.text import plural
 
 if TYPE_CHECKING:
-    from ingest.lake.catalog import Catalog
+    from ingest.lake.metadata.catalog import Catalog
 
 commands = typer.Typer()
 
@@ -23,9 +23,9 @@ MINUTE = "%Y-%m-%d %H:%M"
 @commands.command()
 def ls(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """List what is published."""
-    from ingest.lake import listing
+    from ingest.lake.reports import history as report
 
-    files = [file for units in _catalogs(lake, dataset) for file in listing.files(units)]
+    files = [file for units in _catalogs(lake, dataset) for file in report.files(units)]
     if as_json:
         print_json({"files": [file.model_dump(mode="json") for file in files]})
         return
@@ -39,9 +39,9 @@ def ls(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) ->
 @commands.command()
 def history(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """List every version that was ever published, oldest first."""
-    from ingest.lake import listing
+    from ingest.lake.reports import history as report
 
-    versions = [one for units in _catalogs(lake, dataset) for one in listing.versions(units)]
+    versions = [one for units in _catalogs(lake, dataset) for one in report.versions(units)]
     versions.sort(key=lambda version: version.published_at)
     if as_json:
         print_json({"versions": [version.model_dump(mode="json") for version in versions]})
@@ -67,8 +67,8 @@ def history(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = Fals
 @commands.command()
 def verify(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """Read every object and check it against its manifest."""
-    from ingest.lake import verify
-    from ingest.lake.opening import open_existing
+    from ingest.lake.maintenance import verify
+    from ingest.lake.metadata.opening import open_existing
 
     verdict = verify.verify(open_existing(lake), dataset)
     if as_json:
@@ -84,8 +84,8 @@ def verify(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False
 
 
 def _catalogs(lake: str, dataset: str | None) -> "Iterator[Catalog]":
-    from ingest.lake import catalog
-    from ingest.lake.opening import open_existing
+    from ingest.lake.metadata import catalog
+    from ingest.lake.metadata.opening import open_existing
 
     store = open_existing(lake)
     for name in catalog.select(store, dataset):

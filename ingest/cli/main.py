@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ingest.cli import convert, jobs, lake, mirror, query, service, sources, upkeep
+from ingest.cli import convert, jobs, lake, maintenance, query, run, service, sources
 from ingest.cli.output import note, say
 from ingest.errors import IngestError, UsageError
 
@@ -16,8 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for panel, modules in {
-    "Mirror": (mirror, convert, sources),
-    "Lake": (lake, query, upkeep),
+    "Mirror": (run, convert, sources),
+    "Lake": (lake, query, maintenance),
     "Service": (jobs, service),
 }.items():
     for module in modules:

@@ -19,7 +19,7 @@ from ingest.text import plural, printable
 if TYPE_CHECKING:
     from ingest.client import Job
     from ingest.jobs.report import Activity, FileReport, JobReport
-    from ingest.runner.once import Watcher
+    from ingest.runner.run import Watcher
 
 _REFRESH_SECONDS = 0.2
 _BARS = 12

@@ -14,7 +14,7 @@ from ingest.errors import UsageError
 from ingest.text import plural
 
 if TYPE_CHECKING:
-    from ingest.lake.coverage import Coverage
+    from ingest.lake.reports.coverage import Coverage
 
 commands = typer.Typer()
 
@@ -49,21 +49,27 @@ def sql(
 ) -> None:
     """Query a lake."""
     with lean_imports():
-        from ingest.cli import rows
-        from ingest.lake import snapshot, sql
-        from ingest.lake.opening import open_existing
+        from ingest.cli import sql_output
+        from ingest.lake.metadata.opening import open_existing
+        from ingest.lake.query import snapshot, sql
 
     if as_csv + as_json + bool(out) > 1:
         raise UsageError("Choose one of --csv, --json and -o.")
     store = open_existing(lake)
     if out:
-        rows.check_target(out, store.location)
+        sql_output.check_target(out, store.location)
     moment = None if as_of is None else snapshot.parse_moment(as_of)
     with sql.query(store, query, moment, warn) as result:
         if out:
-            rows.write(result, out)
+            sql_output.write(result, out)
         else:
-            (rows.print_json if as_json else rows.print_csv if as_csv else rows.show)(result)
+            (
+                sql_output.print_json
+                if as_json
+                else sql_output.print_csv
+                if as_csv
+                else sql_output.show
+            )(result)
 
 
 @commands.command()
@@ -76,16 +82,18 @@ def schema(
     as_json: Json = False,
 ) -> None:
     """Show a dataset's columns, their types and the periods that have them."""
-    from ingest.lake import catalog, drift, snapshot
-    from ingest.lake.opening import open_existing
-    from ingest.lake.view import create_view
+    from ingest.lake.metadata import catalog
+    from ingest.lake.metadata.opening import open_existing
+    from ingest.lake.query import snapshot
+    from ingest.lake.query.duckdb_view import create_view
+    from ingest.lake.reports import schema_changes
 
     store = open_existing(lake)
     (name,) = catalog.select(store, dataset)
     taken = snapshot.take(store, name)
     for warning in taken.warnings:
         warn(warning)
-    columns = drift.describe(taken)
+    columns = schema_changes.describe(taken)
     statement = {"view": create_view(store.location, taken)} if view else {}
     if as_json:
         described = [column.model_dump(mode="json") for column in columns]
@@ -96,7 +104,7 @@ def schema(
         lines: list[list[object]] = []
         for column in columns:
             forms = [
-                [f"{form.name} {form.type}", form.files, drift.some_of(form.periods)]
+                [f"{form.name} {form.type}", form.files, schema_changes.some_of(form.periods)]
                 for form in column.forms
             ] or [["(added by the lake)", None, None]]
             lines.append([column.name, column.type, *forms[0]])
@@ -112,7 +120,7 @@ def coverage(
     as_json: Json = False,
 ) -> None:
     """Show freshness, holes, what is held or missing, and what changed lately."""
-    from ingest.lake.coverage import coverage
+    from ingest.lake.reports.coverage import coverage
 
     reports = coverage(lake, dataset, days)
     if as_json:
@@ -135,8 +143,9 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Copy a dataset, as it is or as it was, with a provenance file to cite."""
-    from ingest.lake import catalog, export, snapshot
-    from ingest.lake.opening import open_existing
+    from ingest.lake.metadata import catalog
+    from ingest.lake.metadata.opening import open_existing
+    from ingest.lake.query import export, snapshot
 
     store = open_existing(lake)
     (name,) = catalog.select(store, dataset)
@@ -176,7 +185,7 @@ def _print_coverage(report: "Coverage") -> None:
 
 def _print_grid(report: "Coverage") -> None:
     """A line per state, and under each year its twelve months, or one mark if it is yearly."""
-    from ingest.lake.drift import spans
+    from ingest.lake.reports.schema_changes import spans
 
     marks = {(cell.state, cell.period): _MARKS[cell.status] for cell in report.cells}
     monthly = {period.partition("-")[0] for period in report.periods if "-" in period}

@@ -9,11 +9,11 @@ from typer import Option
 
 from ingest.cli.output import say
 from ingest.errors import UsageError
-from ingest.web.listening import LOOPBACK
+from ingest.web.bind import LOOPBACK
 
 if TYPE_CHECKING:
     from ingest.config import Config
-    from ingest.jobs.mirrors import MirrorState
+    from ingest.jobs.schedules import MirrorState
     from ingest.settings import Settings
 
 commands = typer.Typer()
@@ -48,7 +48,7 @@ def flower(port: Port = 5555, host: Host = LOOPBACK) -> None:
 @commands.command()
 def serve(port: Port = 8000, host: Host = LOOPBACK, path: ConfigFile = None) -> None:
     """Serve the HTTP API, the dashboard and the metrics."""
-    from ingest.lake.location import normalise
+    from ingest.lake.storage.location import normalise
     from ingest.web.server import serve
 
     settings, config = _start(path)
@@ -84,7 +84,7 @@ def _start(path: Path | None) -> "tuple[Settings, Config | None]":
 
 
 def _mirrors(config: "Config", settings: "Settings") -> "dict[str, MirrorState]":
-    from ingest.jobs.mirrors import MirrorState
+    from ingest.jobs.schedules import MirrorState
 
     return {
         name: MirrorState(

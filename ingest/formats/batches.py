@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ingest.formats import _core
-from ingest.formats.readings import TEXT, Reading
+from ingest.formats.columns.types import TEXT, ColumnType
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -72,7 +72,7 @@ class Series(NamedTuple):
 
     name: str
     values: "Cells | pa.Array[Any]"
-    stated: Reading | None = TEXT
+    stated: ColumnType | None = TEXT
     has_points: bool = False
 
 

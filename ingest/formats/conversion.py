@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from ingest.errors import FormatError
 from ingest.formats.batches import Reader
-from ingest.formats.discovery import Discovery, Found
-from ingest.formats.output import Output
-from ingest.formats.problems import blame
-from ingest.formats.survey import Survey
+from ingest.formats.columns.schema_builder import SchemaBuilder
+from ingest.formats.discovery import Discovery, FoundTable
+from ingest.formats.errors import naming_file
+from ingest.formats.parquet_writer import ParquetOutput
 from ingest.model import ConvertOptions, Table
 from ingest.text import safe_name
 
@@ -93,7 +93,7 @@ def _only_table(discovery: Discovery, part: Input) -> Reader:
     return found.reader
 
 
-def _unique_name(found: Found, taken: set[str]) -> str:
+def _unique_name(found: FoundTable, taken: set[str]) -> str:
     stem = safe_name("_".join(found.label), "table")
     names = chain([stem], (safe_name(f"{stem}_{copy}") for copy in count(2)))
     name = next(name for name in names if name.casefold() not in taken)
@@ -109,9 +109,9 @@ def _write_table(
     footer: Footer | None,
 ) -> tuple[Table, set[str]]:
     """Also returns the names of all the source's columns, in lower case."""
-    with ExitStack() as cleanup, blame(parts[0].name):
+    with ExitStack() as cleanup, naming_file(parts[0].name):
         while True:
-            survey = Survey(parts, options)
+            survey = SchemaBuilder(parts, options)
             output, rows = _first_pass(survey, len(parts), path, cleanup)
             if not [part for part in parts if part.revise()]:
                 break
@@ -137,24 +137,26 @@ def _write_table(
 
 
 def _first_pass(
-    survey: Survey, parts: int, path: Path, cleanup: ExitStack
-) -> tuple[Output | None, list[int]]:
+    survey: SchemaBuilder, parts: int, path: Path, cleanup: ExitStack
+) -> tuple[ParquetOutput | None, list[int]]:
     """Reads everything. The output is None if its plan turned out wrong."""
     output, sound, rows = None, True, [0] * parts
     for group in survey.groups():
         survey.observe(group)
         rows[group.part] += group.rows
         if output is None:
-            output = Output(path, survey.plan())
+            output = ParquetOutput(path, survey.plan())
             cleanup.callback(output.close)
         sound = sound and output.plan == survey.plan() != () and output.write(group)
         del group  # or two would be in memory while the next is read
     return output if sound else None, rows
 
 
-def _write_again(survey: Survey, path: Path, cleanup: ExitStack, rescues: bool = False) -> Output:
+def _write_again(
+    survey: SchemaBuilder, path: Path, cleanup: ExitStack, rescues: bool = False
+) -> ParquetOutput:
     cleanup.close()
-    output = Output(path, survey.plan(), rescues)
+    output = ParquetOutput(path, survey.plan(), rescues)
     cleanup.callback(output.close)
     if all(map(output.write, survey.groups())):
         return output

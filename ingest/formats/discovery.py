@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ingest.errors import FormatError, NotDataError
-from ingest.formats.archives import Gunzip, Zip, member_name
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
-from ingest.formats.dbf import DbfReader
-from ingest.formats.delimited import DelimitedReader
+from ingest.formats.errors import HTML, PROSE, NoTableError, naming_file
 from ingest.formats.limits import MAX_NESTING, Budget, past_limit
-from ingest.formats.problems import HTML, PROSE, NoTableError, blame
+from ingest.formats.readers.archives import Gunzip, Zip, member_name
+from ingest.formats.readers.csv import DelimitedReader
+from ingest.formats.readers.dbf import DbfReader
 from ingest.formats.signatures import HEAD_BYTES, Format, identify
 from ingest.model import ConvertOptions
 
@@ -32,7 +32,7 @@ _PACKAGES = {
 }
 
 
-class Found(NamedTuple):
+class FoundTable(NamedTuple):
     """`label` is the table's place in the file: member and sheet names."""
 
     label: tuple[str, ...]
@@ -65,7 +65,7 @@ class Discovery:
         self._skipped_data = False
         self.warnings: list[str] = []
 
-    def tables(self, path: Path, name: str) -> Iterator[Found]:
+    def tables(self, path: Path, name: str) -> Iterator[FoundTable]:
         """Yields at least one table, or raises."""
         self._budget = Budget(path.stat().st_size)
         found = False
@@ -80,8 +80,8 @@ class Discovery:
                 " ".join([f"{name} holds no table.", *self.warnings[:10], _READ])
             )
 
-    def _search(self, blob: Blob, place: _Place) -> Iterator[Found]:
-        with blame(blob.name):
+    def _search(self, blob: Blob, place: _Place) -> Iterator[FoundTable]:
+        with naming_file(blob.name):
             kind = identify(blob.head(HEAD_BYTES), self._options.encoding)
             if kind in (Format.GZIP, Format.ZIP) and place.depth >= MAX_NESTING:
                 raise past_limit("its nesting", MAX_NESTING, "archives within one another")
@@ -93,17 +93,17 @@ class Discovery:
             elif kind is Format.OLE:
                 yield from self._sheets(blob, self._on_disk(blob), None, place)
             else:
-                yield Found(place.label, self._reader(blob, kind, place.among_others))
+                yield FoundTable(place.label, self._reader(blob, kind, place.among_others))
 
     def _reader(self, blob: Blob, kind: Format, among_others: bool) -> Reader:
         if kind is Format.DBF:
             return DbfReader(blob, self._options)
         if kind is Format.PARQUET:
-            from ingest.formats.parquet import ParquetReader
+            from ingest.formats.readers.parquet import ParquetReader
 
             return ParquetReader(blob.name, self._on_disk(blob))
         if kind is Format.JSON:
-            from ingest.formats.json_tables import JsonReader
+            from ingest.formats.readers.json import JsonReader
 
             return JsonReader(blob, self._options, needs_records=among_others)
         # Beside data, archives hold documents and metadata that could pass for tables.
@@ -115,7 +115,7 @@ class Discovery:
             raise NoTableError(PROSE)
         return reader
 
-    def _zip(self, blob: Blob, place: _Place) -> Iterator[Found]:
+    def _zip(self, blob: Blob, place: _Place) -> Iterator[FoundTable]:
         path = self._on_disk(blob)
         archive = self._cleanup.enter_context(closing(Zip(path, self._budget)))
         members = {member.filename: member for member in archive.members}
@@ -139,20 +139,20 @@ class Discovery:
                 )
             except NoTableError as error:
                 # Damage can make a table look like something else.
-                with blame(inner.name):
+                with naming_file(inner.name):
                     drain(inner.chunks())
                 self._skip(name, error)
 
     def _sheets(
         self, blob: Blob, path: Path, archive: Zip | None, place: _Place
-    ) -> Iterator[Found]:
-        from ingest.formats.workbooks import Workbook
+    ) -> Iterator[FoundTable]:
+        from ingest.formats.readers.workbooks import Workbook
 
         workbook = Workbook(blob.name, path, archive, self._options)
         self._cleanup.callback(workbook.close)
         for sheet in workbook.sheet_names:
             try:
-                yield Found((*place.label, sheet), workbook.reader(sheet))
+                yield FoundTable((*place.label, sheet), workbook.reader(sheet))
             except NoTableError as error:
                 self._skip(f"sheet {sheet!r}", error)
 

@@ -1,6 +1,6 @@
 """What bounds the time and memory that one file can take. All are far above real files."""
 
-from ingest.formats.problems import UnreadableError
+from ingest.formats.errors import UnreadableError
 
 MAX_UNPACKED_BYTES = 256 << 30
 # Past the allowance, a file may unpack to this many times its own size.

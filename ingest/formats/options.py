@@ -3,7 +3,7 @@
 import codecs
 
 from ingest.errors import UsageError
-from ingest.formats.readings import parse_type
+from ingest.formats.columns.types import parse_type
 from ingest.model import ConvertOptions
 
 # Raise it when the same bytes and options give different Parquet: `ingest rebuild` goes by it.

@@ -3,9 +3,9 @@
 import re
 from enum import Enum, auto
 
-from ingest.formats.charsets import wide_encoding
-from ingest.formats.dbf import is_dbf
-from ingest.formats.problems import HTML, NoTableError
+from ingest.formats.encoding import wide_encoding
+from ingest.formats.errors import HTML, NoTableError
+from ingest.formats.readers.dbf import is_dbf
 
 HEAD_BYTES = 4096
 

@@ -6,7 +6,7 @@ import ssl
 from celery import Celery
 
 from ingest.errors import UsageError
-from ingest.jobs.broker import QUEUE, SOCKET_TIMEOUT, UNACKED_KEY
+from ingest.jobs.connection import QUEUE, SOCKET_TIMEOUT, UNACKED_KEY
 
 
 def new_app() -> Celery:

@@ -18,7 +18,7 @@ class JobOptions(ConvertOptions):
     force: bool = False
     accept_shrink: bool = False
     dry_run: bool = False
-    max_shrink: float | None = Field(None, ge=0, le=1)
+    max_shrink: float | None = Field(default=None, ge=0, le=1)
     keep_raw: bool = True
 
     def convert_options(self) -> ConvertOptions:
@@ -32,7 +32,7 @@ class JobOptions(ConvertOptions):
 class JobRequest(JobOptions):
     """`restricted` marks a job of the HTTP API. A `rebuild` reads the lake, not sources."""
 
-    sources: tuple[str, ...] = Field((), max_length=MAX_SOURCES)
+    sources: tuple[str, ...] = Field(default=(), max_length=MAX_SOURCES)
     to: str
     mirror: str | None = None
     restricted: bool = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ingest.jobs.broker import Broker, key
+from ingest.jobs.connection import Broker, key
 from ingest.jobs.report import JobReport, Outcome
 
 _BATCH = 2000

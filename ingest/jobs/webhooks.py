@@ -1,6 +1,6 @@
 """The jobs whose end has yet to be told. Each is taken again if its delivery goes silent."""
 
-from ingest.jobs.broker import Broker, key
+from ingest.jobs.connection import Broker, key
 
 
 class Webhooks:

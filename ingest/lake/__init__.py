@@ -1,0 +1,1 @@
+"""The stored data. The pipeline writes through `writer`; users read through `lake`."""

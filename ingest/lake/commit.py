@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import Field
 
 from ingest.errors import ConflictError, PermanentError
-from ingest.lake import layout, records
-from ingest.lake.footer import Provenance, describe, examine, group_rows_of
-from ingest.lake.manifest import (
+from ingest.lake.metadata import manifest_store
+from ingest.lake.metadata.footer import Provenance, describe, examine, group_rows_of
+from ingest.lake.metadata.manifest import (
     Identity,
     Intent,
     Manifest,
@@ -20,26 +20,27 @@ from ingest.lake.manifest import (
     drops_more,
     schema_of,
 )
-from ingest.lake.records import Record
-from ingest.lake.repair import is_archived
-from ingest.lake.store import ABSENT, ANYTHING, Store, Stored
+from ingest.lake.metadata.manifest_store import Record
+from ingest.lake.metadata.repair import is_archived
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored
 from ingest.model import (
     ConvertOptions,
     FetchedFile,
     Published,
-    Standing,
     Table,
     Unit,
+    UnitState,
     Value,
     same_bytes,
 )
 
 
-class Seen(Value):
+class WritePrecondition(Value):
     """What a writer saw before it downloaded. Its puts are conditional on this."""
 
     attempt: str
-    standing: Standing | None = None
+    standing: UnitState | None = None
     number: int = 0
     converter_version: int | None = None
     stem: str | None = None
@@ -55,7 +56,7 @@ class Draft:
         self,
         store: Store,
         unit: Unit,
-        seen: Seen,
+        seen: WritePrecondition,
         files: Sequence[FetchedFile],
         options: ConvertOptions,
         converter: int,
@@ -71,7 +72,7 @@ class Draft:
             unit=self._unit,
             number=seen.number + 1,
             # The same on a retry, which can then tell its own earlier put from a rival's.
-            commit=layout.digest(seen.attempt, self._unit.tag, *content),
+            commit=object_keys.digest(seen.attempt, self._unit.tag, *content),
             files=tuple(files),
             release=unit.release,
             options=options,
@@ -98,31 +99,31 @@ class Draft:
         try:
             version = self._publish(dict(zip(keys, outputs, strict=True)), before_put)
         except ConflictError:
-            latest = records.load(store, self._unit.key).manifest
+            latest = manifest_store.load(store, self._unit.key).manifest
             if not (ours := latest and latest.find(provenance.commit)):
                 self._withdraw()
                 raise
             version = ours
         for file, path in originals:
             # gc may have taken it for an orphan. From now on it sees the manifest, and will not.
-            if not store.stat(layout.raw_key(file.sha256)):
+            if not store.stat(object_keys.raw_key(file.sha256)):
                 self._put_raw(file, path)
         return version.published()
 
     def _put_raw(self, file: FetchedFile, path: Path) -> None:
-        self._store.put(layout.raw_key(file.sha256), path, ANYTHING, writer=self._unit.tag)
+        self._store.put(object_keys.raw_key(file.sha256), path, ANYTHING, writer=self._unit.tag)
 
     def _choose_keys(self, tables: Sequence[Table]) -> list[str]:
         if self._seen.stem is None:
-            self._stem = records.claim(self._store, self._unit, self._stem)
+            self._stem = manifest_store.claim(self._store, self._unit, self._stem)
         # A table's key is claimed too: a nested dataset could want the same one.
         stems = [
-            records.claim(self._store, self._unit, f"{self._stem}/{table.name}")
+            manifest_store.claim(self._store, self._unit, f"{self._stem}/{table.name}")
             if table.name
             else self._stem
             for table in tables
         ]
-        return [stem + layout.PARQUET for stem in stems]
+        return [stem + object_keys.PARQUET for stem in stems]
 
     def _publish(
         self, outputs: Mapping[str, tuple[Table, Path]], before_put: Callable[[], None]
@@ -132,7 +133,9 @@ class Draft:
         in_steps = bool(obsolete) or any(table.name for table, _ in outputs.values())
         if in_steps:
             before_put()
-            records.update(store, self._unit.key, lambda old: self._intend(old, tuple(outputs)))
+            manifest_store.update(
+                store, self._unit.key, lambda old: self._intend(old, tuple(outputs))
+            )
         if self._archives and seen.published:
             archive(store, seen.published.commit, seen.published.outputs, seen.tokens)
 
@@ -156,7 +159,9 @@ class Draft:
 
         before_put()
         is_first = seen.standing is None and not in_steps
-        records.update(store, self._unit.key, record, Record(None, ABSENT) if is_first else None)
+        manifest_store.update(
+            store, self._unit.key, record, Record(None, ABSENT) if is_first else None
+        )
         return version
 
     def _still_next(self, old: Manifest | None) -> Manifest:
@@ -209,7 +214,7 @@ class Draft:
 def archive(store: Store, commit: str, keys: Sequence[str], tokens: Mapping[str, str]) -> None:
     """Keep the Parquet of a version that is about to be replaced or retired."""
     for position, key in enumerate(keys):
-        if not store.stat(past := layout.past_key(commit, position)):
+        if not store.stat(past := object_keys.past_key(commit, position)):
             stored = store.stat(key)
             if not stored or stored.token != tokens[key]:
                 raise ConflictError(f"{key} was changed by another writer.")
@@ -217,7 +222,7 @@ def archive(store: Store, commit: str, keys: Sequence[str], tokens: Mapping[str,
 
 
 def _is_worth_keeping(
-    seen: Seen, files: Sequence[FetchedFile], options: ConvertOptions, converter: int
+    seen: WritePrecondition, files: Sequence[FetchedFile], options: ConvertOptions, converter: int
 ) -> bool:
     """Not if the old Parquet is damaged, or says only what the new one says or must not."""
     old = seen.published

@@ -1,0 +1,1 @@
+"""The work of each task, with no Celery in it: `plan`, then `download`, then `publish`."""

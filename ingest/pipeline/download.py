@@ -3,13 +3,13 @@
 import shutil
 
 from ingest.errors import PermanentError, TransientError
-from ingest.formats.selfcheck import ending_of
-from ingest.lake.ledger import Seen
+from ingest.formats.completeness import ending_of
+from ingest.lake.writer import WritePrecondition
 from ingest.model import same_bytes
-from ingest.pipeline.decide import Judge, Verdict
-from ingest.pipeline.retries import Patience
+from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
+from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
-from ingest.pipeline.step import Step, UnitRun
+from ingest.pipeline.unit_task import UnitMessage, UnitTask
 from ingest.transfer.attempt import Receipt, fetch, save
 
 _MOST_CRASHES = 3
@@ -20,11 +20,11 @@ class _NoRoomYetError(Exception):
     """The size came with the reply, and does not fit beside this host's other units."""
 
 
-def download(step: Step, runtime: Runtime, patience: Patience) -> Step | str:
+def download(step: UnitMessage, runtime: Runtime, retry_state: RetryState) -> UnitMessage | str:
     """The chain's next step; or, if the chain ends here, why."""
-    run = UnitRun(step, runtime)
-    with run.attended(patience):
-        seen = step.seen or _observe(run, patience)
+    run = UnitTask(step, runtime)
+    with run.handling_errors(retry_state):
+        seen = step.seen or _observe(run, retry_state)
         if not step.seen and (ended := _settle_unfetched(run, seen)):
             return ended
         attempts = run.reports[run.position].attempts
@@ -45,11 +45,11 @@ def download(step: Step, runtime: Runtime, patience: Patience) -> Step | str:
         return step.but(seen=seen, receipts=(*step.receipts, receipt))
 
 
-def _observe(run: UnitRun, patience: Patience) -> Seen:
+def _observe(run: UnitTask, retry_state: RetryState) -> WritePrecondition:
     """Look at the lake before the first byte: whatever we fetch is then newer than what we saw."""
-    ledger, lease = run.runtime.ledger(run.request.to), run.lease
-    if run.reports[0].attempts and not patience.retries:
-        ledger.abandon(run.unit)  # An earlier generation may have died while uploading.
+    lake_writer, lease = run.runtime.lake_writer(run.request.to), run.lease
+    if run.reports[0].attempts and not retry_state.retries:
+        lake_writer.abandon(run.unit)  # An earlier generation may have died while uploading.
     if lease.crashes >= _MOST_CRASHES:
         raise PermanentError(
             f"{run.unit.name} crashed its worker {lease.crashes} times ({lease.crash_cause}). "
@@ -60,29 +60,31 @@ def _observe(run: UnitRun, patience: Patience) -> Seen:
             f"{run.unit.name} was started {lease.lapses} times, and each time its worker went "
             "silent. Check the workers' logs and their link to Redis."
         )
-    return ledger.observe(run.unit)
+    return lake_writer.observe(run.unit)
 
 
-def _settle_unfetched(run: UnitRun, seen: Seen) -> str | None:
+def _settle_unfetched(run: UnitTask, seen: WritePrecondition) -> str | None:
     """End the chain if the lake or the origin has moved on since the plan was made."""
     work, published = run.work, seen.published
     if work.rebuilding:
         if same_bytes(published.files if published else (), work.rebuilding.files):
             return None
-        return run.finish(Verdict("unchanged", warnings=["Replaced or retired since the plan."]))
-    judge = Judge(run.runtime, run.request)
+        return run.finish(
+            UnitOutcome("unchanged", warnings=["Replaced or retired since the plan."])
+        )
+    detector = ChangeDetector(run.runtime, run.request)
     if (published.commit if published else None) != work.planned_commit:
-        verdict = None if work.force else judge.recognise(run.unit, seen.standing)
-        return run.finish(verdict) if verdict else run.replan(run.relisted())
-    verdict = judge.screen(run.unit, seen.standing) if work.replans else None
-    return run.finish(verdict) if verdict else None
+        outcome = None if work.force else detector.is_unchanged(run.unit, seen.standing)
+        return run.finish(outcome) if outcome else run.replan(run.relisted())
+    outcome = detector.reject(run.unit, seen.standing) if work.replans else None
+    return run.finish(outcome) if outcome else None
 
 
-def _attempt(run: UnitRun, step: Step) -> Receipt:
+def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
     runtime, request = run.runtime, run.request
     if run.work.rebuilding:
         original = run.work.rebuilding.files[run.position]
-        chunks = runtime.ledger(request.to).read_raw(original.sha256)
+        chunks = runtime.lake_writer(request.to).read_raw(original.sha256)
         return save(runtime.scratch, original, chunks, tag=run.tag)
     file = run.unit.files[run.position]
     is_sized = False
@@ -109,7 +111,7 @@ def _attempt(run: UnitRun, step: Step) -> Receipt:
     )
 
 
-def _make_room(run: UnitRun, step: Step, size: int, received: int) -> None:
+def _make_room(run: UnitTask, step: UnitMessage, size: int, received: int) -> None:
     settings, scratch = run.runtime.settings, run.runtime.scratch
     name, later = run.unit.name, run.unit.files[run.position + 1 :]
     sizes = [*(receipt.file.size for receipt in step.receipts), size, *(f.size or 0 for f in later)]

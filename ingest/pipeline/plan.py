@@ -11,17 +11,17 @@ from typing import Any
 
 from ingest.errors import IngestError, PermanentError, TransientError, UsageError
 from ingest.formats.options import CONVERTER_VERSION
-from ingest.jobs.broker import BrokerError, LeaseLostError
-from ingest.jobs.plans import PlanLease, Queued
+from ingest.interfaces import OriginClient, Reply
+from ingest.jobs.connection import BrokerError, LeaseLostError
+from ingest.jobs.leasing.planning_lease import PlanLease, Queued
+from ingest.jobs.leasing.work import Rebuilding, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
-from ingest.jobs.work import Rebuilding, Work
-from ingest.model import Entry, Standing, Unit
-from ingest.pipeline.decide import Judge, Verdict, first_reports
-from ingest.pipeline.retries import Patience, RetryLaterError
+from ingest.model import Entry, Unit, UnitState
+from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome, first_reports
+from ingest.pipeline.finalize import wrap_up
+from ingest.pipeline.retries import RetryLaterError, RetryState
 from ingest.pipeline.runtime import Runtime, scratch_needed
-from ingest.pipeline.wrapup import wrap_up
-from ingest.ports import Browser, Reply
 from ingest.sources.registry import (
     NothingListedError,
     Source,
@@ -39,25 +39,28 @@ _BATCH = 500
 _JOB_ID = r"[\w.:-]{1,64}"
 
 
-def sync(job: str, given: dict[str, Any], runtime: Runtime, patience: Patience) -> str:
+def sync(job: str, given: dict[str, Any], runtime: Runtime, retry_state: RetryState) -> str:
     """Returns a line for whoever watches the task."""
     standing, _ = runtime.records.create(job, given)
     if standing != job:
         return f"The mirror is still running as job {standing}."
     lease = PlanLease(runtime.broker, job, runtime.host)
     try:
-        with lease.kept():
+        with lease.renewing():
             if lease.wrapping_up:
                 wrap_up(lease, runtime)
                 return "Wrapped up."
             if not re.fullmatch(_JOB_ID, job, re.ASCII):  # It goes into URLs and file names.
                 raise UsageError("A job's id is up to 64 letters, digits, '.', ':', '_' and '-'.")
             request = checked_request(given, runtime.settings)
-            return _Planner(lease, request, runtime, patience).plan()
+            return _Planner(lease, request, runtime, retry_state).plan()
     except (BrokerError, LeaseLostError):
         raise
     except Exception as error:
-        if isinstance(error, TransientError) and (delay := patience.delay_after(error)) is not None:
+        if (
+            isinstance(error, TransientError)
+            and (delay := retry_state.delay_after(error)) is not None
+        ):
             lease.postpone(delay, error)
             raise RetryLaterError(error, delay) from None
         expected = isinstance(error, IngestError)
@@ -65,10 +68,10 @@ def sync(job: str, given: dict[str, Any], runtime: Runtime, patience: Patience) 
         raise
 
 
-class _RememberingBrowser:
+class _CachingOriginClient:
     """Fourteen SIA groups share one folder of 54,000 files: list it once."""
 
-    def __init__(self, browser: Browser) -> None:
+    def __init__(self, browser: OriginClient) -> None:
         self._browser = browser
         self._list_folder = lru_cache(maxsize=4)(browser.list_folder)
 
@@ -81,18 +84,18 @@ class _RememberingBrowser:
 
 class _Planner:
     def __init__(
-        self, lease: PlanLease, request: JobRequest, runtime: Runtime, patience: Patience
+        self, lease: PlanLease, request: JobRequest, runtime: Runtime, retry_state: RetryState
     ) -> None:
         self._lease = lease
         self._request = request
         self._runtime = runtime
-        self._patience = patience
-        self._ledger = runtime.ledger(request.to)
-        self._judge = Judge(runtime, request)
+        self._retry_state = retry_state
+        self._lake_writer = runtime.lake_writer(request.to)
+        self._detector = ChangeDetector(runtime, request)
         self._warnings: list[str] = []
         self._listed: dict[str, set[str]] = defaultdict(set)
         self._answered: list[Source] = []
-        self._surveys: dict[str, dict[str, Standing]] = {}
+        self._surveys: dict[str, dict[str, UnitState]] = {}
         self._already_forced = self._published_by(request.retry_of if request.force else None)
         self._reports: list[tuple[int, FileReport]] = []
         self._queued: list[Queued] = []
@@ -100,7 +103,7 @@ class _Planner:
 
     def plan(self) -> str:
         if not self._request.dry_run:
-            self._warnings += self._ledger.check()
+            self._warnings += self._lake_writer.check()
         if self._request.rebuild:
             self._plan_rebuild()
         else:
@@ -116,7 +119,7 @@ class _Planner:
 
     def _units(self) -> Iterator[Unit]:
         request = self._request
-        browser = _RememberingBrowser(self._runtime.browser(request))
+        browser = _CachingOriginClient(self._runtime.browser(request))
         for source in map(parse_source, request.sources):
             try:
                 for listed in source.units(browser, self._runtime.settings, request.restricted):
@@ -127,7 +130,7 @@ class _Planner:
             except (TransientError, PermanentError) as error:
                 if (
                     isinstance(error, TransientError)
-                    and self._patience.delay_after(error) is not None
+                    and self._retry_state.delay_after(error) is not None
                 ):
                     raise
                 self._report([FileReport(source=source.spelling, state="failed", error=str(error))])
@@ -144,13 +147,13 @@ class _Planner:
             if len(batch) == _BATCH or dataset in whole or dataset in self._surveys:
                 known = self._survey(dataset)
             else:
-                known = self._ledger.survey(
+                known = self._lake_writer.survey(
                     dataset, [unit.id for unit in units], self._request.dry_run
                 )
             self._plan_units(keep_published_formats(units, known.values()), known)
         self._flush()
 
-    def _plan_units(self, units: Sequence[Unit], known: Mapping[str, Standing]) -> None:
+    def _plan_units(self, units: Sequence[Unit], known: Mapping[str, UnitState]) -> None:
         standings = [known.get(unit.id) for unit in units]
         if any(file.stamp is None for unit in units for file in unit.files):
             # Each of these may cost a request to its origin.
@@ -158,29 +161,31 @@ class _Planner:
                 decided = list(pool.map(self._decide, units, standings))
         else:
             decided = list(map(self._decide, units, standings))
-        for (unit, verdict), standing in zip(decided, standings, strict=True):
-            if verdict:
-                self._report(verdict.applied_to(unit, first_reports(unit)))
+        for (unit, outcome), standing in zip(decided, standings, strict=True):
+            if outcome:
+                self._report(outcome.applied_to(unit, first_reports(unit)))
             else:
                 commit = standing.published.commit if standing and standing.published else None
                 origin = origin_of(unit.files[0].url)
                 self._queue(unit, origin, planned_commit=commit, force=self._is_forced(unit))
 
-    def _decide(self, unit: Unit, standing: Standing | None) -> tuple[Unit, Verdict | None]:
-        verdict = self._judge.screen(unit, standing)
-        if not verdict and not self._is_forced(unit):
-            verdict = self._judge.recognise(unit, standing)
-        if not verdict and self._request.dry_run:
-            sized = tuple(self._judge.stamped(file) for file in unit.files)
-            return unit.but(files=sized), Verdict("planned")
-        return unit, verdict
+    def _decide(self, unit: Unit, standing: UnitState | None) -> tuple[Unit, UnitOutcome | None]:
+        outcome = self._detector.reject(unit, standing)
+        if not outcome and not self._is_forced(unit):
+            outcome = self._detector.is_unchanged(unit, standing)
+        if not outcome and self._request.dry_run:
+            sized = tuple(self._detector.stamped(file) for file in unit.files)
+            return unit.but(files=sized), UnitOutcome("planned")
+        return unit, outcome
 
     def _is_forced(self, unit: Unit) -> bool:
         return self._request.force and unit.files[0].url not in self._already_forced
 
-    def _survey(self, dataset: str) -> dict[str, Standing]:
+    def _survey(self, dataset: str) -> dict[str, UnitState]:
         if dataset not in self._surveys:
-            self._surveys[dataset] = self._ledger.survey(dataset, dry_run=self._request.dry_run)
+            self._surveys[dataset] = self._lake_writer.survey(
+                dataset, dry_run=self._request.dry_run
+            )
         return self._surveys[dataset]
 
     def _datasets_of(self, source: Source) -> list[str]:
@@ -198,7 +203,7 @@ class _Planner:
         }
         for (dataset, unit_id), standing in gone.items():
             if not standing.missing_since and not self._request.dry_run:
-                self._ledger.mark_missing(dataset, unit_id)
+                self._lake_writer.mark_missing(dataset, unit_id)
         if kept := sum(standing.published is not None for standing in gone.values()):
             self._warnings.append(
                 f"The origin no longer lists {plural(kept, 'unit')} of the lake. Nothing was "
@@ -208,13 +213,13 @@ class _Planner:
     def _plan_rebuild(self) -> None:
         request = self._request
         changes = request.given_convert_options()
-        for old in self._ledger.outdated(
+        for old in self._lake_writer.outdated(
             request.dataset, CONVERTER_VERSION, changes, request.force, request.dry_run
         ):
             unit = old.unit.but(warnings=(old.reason,))
             if unit.error or request.dry_run:
-                verdict = Verdict("failed" if unit.error else "planned", error=unit.error)
-                self._report(verdict.applied_to(unit, first_reports(unit)))
+                outcome = UnitOutcome("failed" if unit.error else "planned", error=unit.error)
+                self._report(outcome.applied_to(unit, first_reports(unit)))
             else:
                 rebuilding = Rebuilding(files=old.files, options=old.options)
                 self._queue(unit, "lake", force=True, rebuilding=rebuilding)
@@ -232,7 +237,7 @@ class _Planner:
     def _queue(self, unit: Unit, origin: str, **work: Any) -> None:
         entries = self._report(first_reports(unit))
         needed = scratch_needed([file.size for file in unit.files])
-        self._queued.append(Queued(Work(unit=unit, entries=entries, **work), origin, needed))
+        self._queued.append(Queued(WorkItem(unit=unit, entries=entries, **work), origin, needed))
         self._to_fetch += 1
 
     def _flush(self) -> None:

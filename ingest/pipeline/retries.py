@@ -7,7 +7,7 @@ from ingest.errors import TransientError
 LONGEST_RETRY_AFTER = 3600
 
 
-class Patience(NamedTuple):
+class RetryState(NamedTuple):
     """How many times the task was retried, and its next backoff; None on its last try."""
 
     retries: int

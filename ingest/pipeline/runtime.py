@@ -4,13 +4,13 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ingest.jobs.broker import Broker
-from ingest.jobs.records import Records
+from ingest.interfaces import OriginClient
+from ingest.jobs.connection import Broker
+from ingest.jobs.job_store import JobStore
+from ingest.jobs.leasing.origin_slots import FleetSlots
 from ingest.jobs.request import JobRequest
-from ingest.jobs.slots import FleetSlots
-from ingest.lake.ledger import Ledger
-from ingest.model import Reach, RemoteFile
-from ingest.ports import Browser
+from ingest.lake.writer import LakeWriter
+from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
 from ingest.sources.registry import secret_headers
 from ingest.transfer.network import Network
@@ -27,26 +27,26 @@ class Runtime:
         self.scratch = scratch
         self.host = scratch.owner
         self.broker = Broker(None, settings, _PATIENCE)
-        self.records = Records(self.broker)
+        self.records = JobStore(self.broker)
         self.network = Network(settings, FleetSlots(Broker(None, settings)))
-        self._open_ledger = lru_cache(maxsize=16)(Ledger)
+        self._open_ledger = lru_cache(maxsize=16)(LakeWriter)
         self._ledger_lock = threading.Lock()
 
-    def ledger(self, location: str) -> Ledger:
+    def lake_writer(self, location: str) -> LakeWriter:
         with self._ledger_lock:
             return self._open_ledger(location)
 
-    def browser(self, request: JobRequest) -> Browser:
+    def browser(self, request: JobRequest) -> OriginClient:
         return self.network.browser(self.reach(request))
 
-    def reach(self, request: JobRequest, file: RemoteFile | None = None) -> Reach:
+    def reach(self, request: JobRequest, file: RemoteFile | None = None) -> AddressPolicy:
         """An API job reaches public hosts only. So does a portal's link, but for its own host."""
         allowed = self.settings.allowed_hosts
         if file and file.portal and not request.restricted:
-            return Reach(
+            return AddressPolicy(
                 public_only=True, allowed_hosts=(*allowed, server_of(file.portal.url).host)
             )
-        return Reach(public_only=request.restricted, allowed_hosts=allowed)
+        return AddressPolicy(public_only=request.restricted, allowed_hosts=allowed)
 
     def secret_headers(self, request: JobRequest, file: RemoteFile) -> dict[str, str]:
         return secret_headers(file, self.settings, request.restricted)

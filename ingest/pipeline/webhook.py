@@ -8,7 +8,7 @@ import httpx
 
 from ingest.errors import PermanentError, TransientError
 from ingest.jobs.webhooks import Webhooks
-from ingest.pipeline.retries import Patience, RetryLaterError
+from ingest.pipeline.retries import RetryLaterError, RetryState
 from ingest.pipeline.runtime import Runtime
 from ingest.settings import Settings
 
@@ -18,7 +18,7 @@ _FILES_SENT = 100
 _TIMEOUT = 10
 
 
-def notify(job: str, runtime: Runtime, patience: Patience) -> str:
+def notify(job: str, runtime: Runtime, retry_state: RetryState) -> str:
     webhooks = Webhooks(runtime.broker)
     if not webhooks.is_owed(job):
         return "already told"
@@ -27,7 +27,7 @@ def notify(job: str, runtime: Runtime, patience: Patience) -> str:
         _post(runtime.settings, body)
     except TransientError as error:
         log.warning("%s", error, extra={"job": job})
-        if (delay := patience.delay_after(error)) is not None:
+        if (delay := retry_state.delay_after(error)) is not None:
             webhooks.postpone(job, delay)
             raise RetryLaterError(error, delay) from None
         webhooks.settle(job)

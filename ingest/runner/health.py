@@ -3,22 +3,22 @@
 import sys
 
 from ingest.errors import IngestError
-from ingest.jobs.broker import Broker
-from ingest.jobs.fleet import take_pulse
-from ingest.jobs.mirrors import Mirrors
+from ingest.jobs.connection import Broker
+from ingest.jobs.schedules import Schedules
+from ingest.jobs.stats import read_stats
 from ingest.settings import load_settings
 
 
 def _worker(broker: Broker) -> str | None:
     """A worker is named after the lock that it holds in its scratch folder."""
     root = broker.settings.scratch_dir.expanduser()
-    if any(any(root.glob(f".*{host}")) for host in take_pulse(broker).hosts):
+    if any(any(root.glob(f".*{host}")) for host in read_stats(broker).hosts):
         return None
     return f"No live worker uses {root}."
 
 
 def _beat(broker: Broker) -> str | None:
-    mirrors = Mirrors(broker)
+    mirrors = Schedules(broker)
     known, now = mirrors.all().values(), mirrors.now()
     if not any(mirror.declared for mirror in known):
         return "No beat has declared its mirrors."

@@ -17,13 +17,13 @@ from urllib.parse import urlsplit
 from platformdirs import user_state_path
 
 from ingest.errors import UsageError
-from ingest.jobs.broker import Broker, BrokerError
-from ingest.jobs.fleet import take_pulse
-from ingest.lake.location import normalise
-from ingest.runner.broker import EmbeddedBroker
+from ingest.jobs.connection import Broker, BrokerError
+from ingest.jobs.stats import read_stats
+from ingest.lake.storage.location import normalise
 from ingest.runner.children import spawn
+from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import Settings
-from ingest.web.listening import LOOPBACK, listen
+from ingest.web.bind import LOOPBACK, listen
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,7 @@ def _command(broker_url: str, *arguments: str, **variables: str) -> _Part:
     environment = {"INGEST_BROKER_URL": broker_url, "INGEST_CONFIG": "", **variables}
 
     def start() -> "Popen[str]":
-        process = spawn("ingest.runner.part", *arguments, own_session=True)
+        process = spawn("ingest.runner.up_child", *arguments, own_session=True)
         print(json.dumps(environment), file=process.stdin, flush=True)
         return process
 
@@ -172,7 +172,7 @@ def _broker(settings: Settings, lake: str) -> Iterator[tuple[str, list[_Part]]]:
 
 def _require_answer(broker: Broker) -> None:
     try:
-        take_pulse(broker)
+        read_stats(broker)
     except BrokerError as error:
         raise UsageError(f"{error} Unset it, and `ingest up` starts its own broker.") from None
 
@@ -184,7 +184,7 @@ def _is_ready(parts: Sequence[_Part], broker: Broker, ports: Sequence[int]) -> b
     try:
         for port in ports:
             socket.create_connection((LOOPBACK, port), timeout=1).close()
-        return bool(take_pulse(broker).hosts)
+        return bool(read_stats(broker).hosts)
     except (OSError, BrokerError):
         return False
 

@@ -1,0 +1,1 @@
+"""Listing what an origin offers, as units. Start at `base.Source`."""

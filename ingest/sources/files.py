@@ -10,13 +10,13 @@ from pathlib import Path
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from ingest.errors import PermanentError, RefusedError, UsageError
-from ingest.model import Entry, RemoteFile, Standing, Unit
-from ingest.ports import Browser
+from ingest.interfaces import OriginClient
+from ingest.model import Entry, RemoteFile, Unit, UnitState
 from ingest.settings import Settings
-from ingest.sources.editions import OTHER_FORMAT
+from ingest.sources.base import NothingListedError
 from ingest.sources.folders import list_if_present, named
 from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, root_of, stem_of
-from ingest.sources.source import NothingListedError
+from ingest.sources.portals.format_preference import OTHER_FORMAT
 
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = ("**", "*")
@@ -33,7 +33,7 @@ class FileSource:
     pattern: tuple[str, ...]
     _visited: set[str] = field(default_factory=set)
 
-    def units(self, browser: Browser, settings: Settings, restricted: bool) -> Iterator[Unit]:
+    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         found = {_identify(entry.url): entry for entry in self._find(browser)}
         if not found:
             raise NothingListedError(f"{self.spelling}: no such file, or no file matches.")
@@ -52,7 +52,7 @@ class FileSource:
     def datasets(self) -> Collection[str]:
         return {dataset_of_folder(url) for url in (self.base, *self._visited)}
 
-    def covers(self, standing: Standing) -> bool:
+    def covers(self, standing: UnitState) -> bool:
         if not standing.unit_id.startswith(self.base):
             return False
         path = [name_in(name) for name in standing.unit_id.removeprefix(self.base).split("/")]
@@ -63,7 +63,7 @@ class FileSource:
         """Which may be a file's or a folder's."""
         return len(self.pattern) == 1 and not _WILDCARD.search(self.pattern[0])
 
-    def _find(self, browser: Browser) -> Iterable[Entry]:
+    def _find(self, browser: OriginClient) -> Iterable[Entry]:
         name = self.pattern[0]
         try:
             entries = list_if_present(browser, self.base) or []
@@ -78,12 +78,12 @@ class FileSource:
                 return self._walk(browser, self._enter(browser, entries[0]), _EVERYTHING, 0)
         return self._walk(browser, entries, self.pattern, 0)
 
-    def _enter(self, browser: Browser, folder: Entry) -> list[Entry]:
+    def _enter(self, browser: OriginClient, folder: Entry) -> list[Entry]:
         self._visited.add(folder.url)
         return browser.list_folder(folder.url)
 
     def _walk(
-        self, browser: Browser, entries: list[Entry], pattern: tuple[str, ...], depth: int
+        self, browser: OriginClient, entries: list[Entry], pattern: tuple[str, ...], depth: int
     ) -> Iterator[Entry]:
         head, rest = pattern[0], pattern[1:]
         if head == "**":

@@ -3,8 +3,8 @@
 from urllib.parse import urlsplit
 
 from ingest.errors import RefusedError
+from ingest.interfaces import OriginClient
 from ingest.model import Entry
-from ingest.ports import Browser
 from ingest.sources.naming import name_in
 
 
@@ -14,7 +14,7 @@ def named(entries: list[Entry], name: str) -> list[Entry]:
     return exact or [entry for entry in entries if entry.name.lower() == name.lower()]
 
 
-def list_if_present(browser: Browser, url: str) -> list[Entry] | None:
+def list_if_present(browser: OriginClient, url: str) -> list[Entry] | None:
     """The folder's entries, or None if its parent shows that there is no such folder.
 
     FTP answers 550 both for a missing folder and for a passing fault, so a refusal alone

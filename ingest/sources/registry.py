@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable
 
 from ingest.errors import UsageError
+from ingest.interfaces import OriginClient
 from ingest.model import Published, RemoteFile, Unit
-from ingest.ports import Browser
 from ingest.settings import Settings
-from ingest.sources import ckan, dadosgov, files, saude
-from ingest.sources.datasus import review as datasus_review
+from ingest.sources import files
+from ingest.sources.base import NothingListedError, Source, suggest
+from ingest.sources.datasus import republish_rules as datasus_review
 from ingest.sources.datasus import source as datasus
-from ingest.sources.editions import keep_published_formats
-from ingest.sources.source import NothingListedError, Source, suggest
+from ingest.sources.portals import ckan, dadosgov, saude
+from ingest.sources.portals.format_preference import keep_published_formats
 from ingest.sources.url import UrlSource
 
 __all__ = [
@@ -61,7 +62,7 @@ def parse_source(spelling: str) -> Source:
     )
 
 
-def relist(unit: Unit, browser: Browser, settings: Settings, restricted: bool) -> Unit | None:
+def relist(unit: Unit, browser: OriginClient, settings: Settings, restricted: bool) -> Unit | None:
     """The unit as its origin shows it now, in the same dataset; None if it is gone."""
     try:
         for listed in parse_source(unit.source).units(browser, settings, restricted):

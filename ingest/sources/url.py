@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from ingest.model import RemoteFile, Standing, Unit
-from ingest.ports import Browser
+from ingest.interfaces import OriginClient
+from ingest.model import RemoteFile, Unit, UnitState
 from ingest.settings import Settings
-from ingest.sources import ckan, dadosgov, saude
+from ingest.sources.base import Source
 from ingest.sources.naming import dataset_of_folder, root_of, split_url, stem_of
-from ingest.sources.portal import RESOURCE_FILTERS
-from ingest.sources.source import Source
+from ingest.sources.portals import ckan, dadosgov, saude
+from ingest.sources.portals.portal import RESOURCE_FILTERS
 from ingest.text import safe_name
 
 _DATASET_PAGE = re.compile(
@@ -28,7 +28,7 @@ class UrlSource:
         self.spelling = self._parts.geturl()
         self._portal: Source | None = None
 
-    def units(self, browser: Browser, settings: Settings, restricted: bool) -> Iterator[Unit]:
+    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         self._portal = self._find_portal(browser, settings)
         if self._portal:
             yield from self._portal.units(browser, settings, restricted)
@@ -46,10 +46,10 @@ class UrlSource:
     def datasets(self) -> Collection[str]:
         return self._portal.datasets() if self._portal else ()
 
-    def covers(self, standing: Standing) -> bool:
+    def covers(self, standing: UnitState) -> bool:
         return self._portal.covers(standing) if self._portal else standing.unit_id == self.spelling
 
-    def _find_portal(self, browser: Browser, settings: Settings) -> Source | None:
+    def _find_portal(self, browser: OriginClient, settings: Settings) -> Source | None:
         page = _DATASET_PAGE.fullmatch(self._parts.path)
         if not page:
             return None

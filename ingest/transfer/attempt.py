@@ -9,11 +9,11 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from ingest.errors import PermanentError, TransientError
-from ingest.model import FetchedFile, Reach, RemoteFile, Value
-from ingest.transfer.body import Body, Call, Resume, Transport
-from ingest.transfer.network import Network, about
+from ingest.model import AddressPolicy, FetchedFile, RemoteFile, Value
+from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import SelfCheck, prove
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
+from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
 
 Progress = Callable[[int, int | None], None]
@@ -53,7 +53,7 @@ def fetch(
     file: RemoteFile,
     *,
     tag: str,
-    reach: Reach,
+    reach: AddressPolicy,
     secret_headers: Mapping[str, str],
     self_check: SelfCheck,
     progress: Progress,
@@ -63,7 +63,7 @@ def fetch(
     `progress(bytes, total)` is called before the first byte, for each chunk, and each second of
     waiting for a slot or for data. It may raise anything to abort.
     """
-    with about(file.name):
+    with naming_file(file.name):
         transport = network.transport(file.url, reach)
         with _Attempt(scratch, file, tag).running() as attempt:
             return attempt.download(transport, reach, secret_headers, self_check, progress)
@@ -71,7 +71,7 @@ def fetch(
 
 def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: str) -> Receipt:
     """Make a complete file of bytes that we stored earlier."""
-    with about(file.name), _Attempt(scratch, file, tag).running() as attempt:
+    with naming_file(file.name), _Attempt(scratch, file, tag).running() as attempt:
         writer = attempt.writer
         writer.write(Body(iter(chunks), None, "checksum"), lambda *_: None)
         if writer.sha256 != file.sha256:
@@ -83,10 +83,10 @@ def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: s
         return Receipt(file=file, directory=writer.directory.name)
 
 
-def redeem(scratch: Scratch, receipt: Receipt) -> CompleteFile:
+def verify_receipt(scratch: Scratch, receipt: Receipt) -> CompleteFile:
     file = receipt.file
     path = final_path(scratch.root / receipt.directory, file.name)
-    with about(file.name):
+    with naming_file(file.name):
         try:
             with path.open("rb") as stream:
                 found = hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell()
@@ -134,13 +134,13 @@ class _Attempt:
     def download(
         self,
         transport: Transport,
-        reach: Reach,
+        reach: AddressPolicy,
         secret_headers: Mapping[str, str],
         self_check: SelfCheck,
         progress: Progress,
     ) -> Receipt:
         writer, file = self.writer, self._file
-        call = Call(reach, secret_headers, lambda: progress(writer.size, self._total))
+        call = RequestContext(reach, secret_headers, lambda: progress(writer.size, self._total))
         resume = self._resume_point()
         try:
             body = self._transfer(transport, call, resume, progress)
@@ -169,7 +169,7 @@ class _Attempt:
         return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
 
     def _transfer(
-        self, transport: Transport, call: Call, resume: Resume | None, progress: Progress
+        self, transport: Transport, call: RequestContext, resume: Resume | None, progress: Progress
     ) -> Body:
         try:
             with transport.open(self._file, call, resume) as body:

@@ -11,22 +11,24 @@ from typing import BinaryIO
 from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
 from ingest.model import Entry, RemoteFile
 from ingest.text import readable
-from ingest.transfer.body import CHUNK_BYTES, Body, Call, Resume
+from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 from ingest.transfer.urls import path_of
 
 
 class LocalTransport:
-    def list_folder(self, url: str, call: Call) -> list[Entry]:
+    def list_folder(self, url: str, call: RequestContext) -> list[Entry]:
         with _reading(absent=RefusedError):
             return [_entry(path) for path in sorted(_path(url).iterdir())]
 
-    def stat(self, file: RemoteFile, call: Call) -> RemoteFile:
+    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
         with _reading():
             facts = _path(file.url).stat()
         return file.but(size=facts.st_size, stamp=_stamp(facts), modified=_modified(facts))
 
     @contextmanager
-    def open(self, file: RemoteFile, call: Call, resume: Resume | None = None) -> Iterator[Body]:
+    def open(
+        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+    ) -> Iterator[Body]:
         path = _path(file.url)
         with _reading():
             facts = path.stat()

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ingest.errors import IngestError, PermanentError
-from ingest.model import Entry, Reach, RemoteFile
-from ingest.ports import Browser, Reply, Slots
+from ingest.interfaces import OriginClient, Reply, Slots
+from ingest.model import AddressPolicy, Entry, RemoteFile
 from ingest.settings import Settings
 from ingest.text import printable
-from ingest.transfer.body import Call, Transport
-from ingest.transfer.ftp import FtpTransport
+from ingest.transfer.ftp.transport import FtpTransport
 from ingest.transfer.local import LocalTransport
 from ingest.transfer.pool import Pool
+from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.urls import bad_url, scheme_of
 
 if TYPE_CHECKING:
-    from ingest.transfer.http import HttpTransport
+    from ingest.transfer.http.transport import HttpTransport
 
 
 class Network:
@@ -26,29 +26,34 @@ class Network:
         self._settings = settings
         self._pool = Pool(settings, slots)
 
-    def browser(self, reach: Reach) -> Browser:
-        return _Browser(self, reach)
+    def browser(self, reach: AddressPolicy) -> OriginClient:
+        return _OriginClient(self, reach)
 
     def stat(
-        self, file: RemoteFile, reach: Reach, secret_headers: Mapping[str, str] | None = None
+        self,
+        file: RemoteFile,
+        reach: AddressPolicy,
+        secret_headers: Mapping[str, str] | None = None,
     ) -> RemoteFile:
         """The size, stamp and time that a download would record, without the download."""
-        with about(file.name):
-            found = self.transport(file.url, reach).stat(file, Call(reach, secret_headers or {}))
+        with naming_file(file.name):
+            found = self.transport(file.url, reach).stat(
+                file, RequestContext(reach, secret_headers or {})
+            )
         return file.but(size=found.size) if file.stamp else found
 
     def close(self) -> None:
         self._pool.close()
 
-    def transport(self, url: str, reach: Reach) -> Transport:
+    def transport(self, url: str, reach: AddressPolicy) -> Transport:
         return self.web() if scheme_of(url) in ("http", "https") else self.folders(url, reach)
 
     def web(self) -> "HttpTransport":
-        from ingest.transfer.http import HttpTransport  # httpx is slow to import.
+        from ingest.transfer.http.transport import HttpTransport  # httpx is slow to import.
 
         return HttpTransport(self._settings, self._pool)
 
-    def folders(self, url: str, reach: Reach) -> FtpTransport | LocalTransport:
+    def folders(self, url: str, reach: AddressPolicy) -> FtpTransport | LocalTransport:
         if scheme_of(url) in ("ftp", "ftps"):
             return FtpTransport(self._settings, self._pool)
         if scheme_of(url) != "file":
@@ -58,22 +63,24 @@ class Network:
         return LocalTransport()
 
 
-class _Browser:
-    def __init__(self, network: Network, reach: Reach) -> None:
+class _OriginClient:
+    def __init__(self, network: Network, reach: AddressPolicy) -> None:
         self._network = network
         self._reach = reach
 
     def list_folder(self, url: str) -> list[Entry]:
-        with about(url):
-            return self._network.folders(url, self._reach).list_folder(url, Call(self._reach))
+        with naming_file(url):
+            return self._network.folders(url, self._reach).list_folder(
+                url, RequestContext(self._reach)
+            )
 
     def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
-        with about(url.partition("?")[0]):
-            return self._network.web().get(url, Call(self._reach, secret_headers or {}))
+        with naming_file(url.partition("?")[0]):
+            return self._network.web().get(url, RequestContext(self._reach, secret_headers or {}))
 
 
 @contextmanager
-def about(subject: str) -> Iterator[None]:
+def naming_file(subject: str) -> Iterator[None]:
     """Make each error name its file, and make the origin's words in it safe to show."""
     try:
         yield

@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import Protocol, TypeVar, cast
 
 from ingest.errors import TransientError
-from ingest.ports import Slots
+from ingest.interfaces import Slots
 from ingest.settings import Settings
 
 IDLE_SECONDS = 3.0
@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 
 @dataclass(eq=False)
-class _Seat:
+class _Slot:
     """One claim on a slot: first in line, then granted, then with a session."""
 
     origin: str
@@ -57,7 +57,7 @@ class Pool:
         self._settings = settings
         self._slots = slots
         self._changed = threading.Condition()
-        self._seats: list[_Seat] = []
+        self._seats: list[_Slot] = []
         self._keeper: threading.Thread | None = None
         self._closed = False
 
@@ -68,14 +68,14 @@ class Pool:
         kind: Hashable,
         connect: Callable[[], S],
         begin: Callable[[S], T],
-        pulse: Callable[[], None],
+        on_wait: Callable[[], None],
     ) -> Iterator[tuple[S, T]]:
         """Lend a session on which `begin` has worked. Only calls of one `kind` share sessions.
 
         Neither a kept session found dead nor a server that our own fleet fills is a failure.
         """
         while True:
-            seat = self._wait_for_seat(origin, kind, pulse)
+            seat = self._wait_for_seat(origin, kind, on_wait)
             reused = seat.session is not None
             try:
                 seat.session = session = cast(S, seat.session) if reused else connect()
@@ -104,8 +104,8 @@ class Pool:
         self._closed = True
         self._close_idle(lambda _: True)
 
-    def _wait_for_seat(self, origin: str, kind: Hashable, pulse: Callable[[], None]) -> _Seat:
-        mine, pulsed = _Seat(origin, kind), monotonic()
+    def _wait_for_seat(self, origin: str, kind: Hashable, on_wait: Callable[[], None]) -> _Slot:
+        mine, pulsed = _Slot(origin, kind), monotonic()
         try:
             while True:
                 with self._changed:
@@ -123,23 +123,23 @@ class Pool:
                     if not self._idle(origin):
                         self._changed.wait(_POLL_SECONDS)
                 if monotonic() - pulsed > 0.5:
-                    pulse()
+                    on_wait()
                     pulsed = monotonic()
         finally:
             if not mine.granted and mine in self._seats:
                 self._vacate(mine)
 
-    def _idle(self, origin: str) -> list[_Seat]:
+    def _idle(self, origin: str) -> list[_Slot]:
         return [s for s in self._seats if s.origin == origin and s.idle_since is not None]
 
-    def _take_idle(self, origin: str, kind: Hashable) -> _Seat | None:
+    def _take_idle(self, origin: str, kind: Hashable) -> _Slot | None:
         """The freshest idle seat, of this kind if there is one."""
         seat = max(self._idle(origin), key=lambda s: (s.kind == kind, s.idle_since), default=None)
         if seat:
             seat.idle_since = None
         return seat
 
-    def _join_line(self, seat: _Seat) -> bool:
+    def _join_line(self, seat: _Slot) -> bool:
         """Threads beyond the limit wait here, where they do not make our own sessions close."""
         if seat in self._seats:
             return True
@@ -152,7 +152,7 @@ class Pool:
             self._keeper.start()
         return True
 
-    def _must_give_way(self, seat: _Seat) -> bool:
+    def _must_give_way(self, seat: _Slot) -> bool:
         if seat.lapsed or self._closed:
             return True
         if monotonic() < seat.turn_ends:
@@ -160,7 +160,7 @@ class Pool:
         seat.turn_ends = monotonic() + TURN_SECONDS
         return self._slots.wanted(seat.origin)
 
-    def _vacate(self, seat: _Seat) -> None:
+    def _vacate(self, seat: _Slot) -> None:
         if seat.session:
             seat.session.close()
         seat.granted = False
@@ -169,7 +169,7 @@ class Pool:
             self._seats.remove(seat)
             self._changed.notify_all()
 
-    def _close_idle(self, is_due: Callable[[_Seat], bool]) -> None:
+    def _close_idle(self, is_due: Callable[[_Slot], bool]) -> None:
         for seat in self._seats.copy():
             if seat.idle_since is None or not is_due(seat):
                 continue
@@ -178,7 +178,7 @@ class Pool:
             if taken:
                 self._vacate(seat)
 
-    def _is_spare(self, seat: _Seat) -> bool:
+    def _is_spare(self, seat: _Slot) -> bool:
         idle = monotonic() - (seat.idle_since or monotonic())
         return idle > IDLE_SECONDS or (idle > _POLL_SECONDS and self._slots.wanted(seat.origin))
 
@@ -197,7 +197,7 @@ class Pool:
                 for seat in self._seats.copy():
                     self._renew(seat)
 
-    def _renew(self, seat: _Seat) -> None:
+    def _renew(self, seat: _Slot) -> None:
         if not seat.granted:
             return
         seat.lapsed = not self._slots.take(seat.origin, seat.claim)

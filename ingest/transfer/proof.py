@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ingest.errors import PermanentError, TransientError
 from ingest.model import Ending, Proof, RemoteFile
-from ingest.transfer.body import Call, Transport
+from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 
 SelfCheck = Callable[[Path], Ending]
@@ -16,7 +16,11 @@ _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 
 
 def prove(
-    writer: Writer, file: RemoteFile, transport: Transport, call: Call, self_check: SelfCheck
+    writer: Writer,
+    file: RemoteFile,
+    transport: Transport,
+    call: RequestContext,
+    self_check: SelfCheck,
 ) -> Proof:
     """Try each kind of proof, cheapest first. TransientError if there is none."""
     if file.size == writer.size:  # As the folder's listing said.
@@ -63,19 +67,19 @@ def _hash_agrees(path: Path, claim: str | None) -> bool | None:
         return hashlib.file_digest(stream, _ALGORITHMS[len(match[1])]).hexdigest() == match[1]
 
 
-def _size_at_origin(file: RemoteFile, transport: Transport, call: Call) -> int | None:
+def _size_at_origin(file: RemoteFile, transport: Transport, call: RequestContext) -> int | None:
     try:
         return transport.stat(file, call).size
     except PermanentError:
         return None
 
 
-def _sha256_at_origin(file: RemoteFile, transport: Transport, call: Call) -> str:
+def _sha256_at_origin(file: RemoteFile, transport: Transport, call: RequestContext) -> str:
     digest, received = hashlib.sha256(), 0
     with transport.open(file, call) as body:
         for chunk in body.chunks:
             digest.update(chunk)
             received += len(chunk)
-            call.pulse()
+            call.on_wait()
     check_size(received, body.size)
     return digest.hexdigest()

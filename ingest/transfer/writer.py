@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ingest.errors import TransientError
 from ingest.text import safe_name
-from ingest.transfer.body import CHUNK_BYTES, Body
+from ingest.transfer.transport import CHUNK_BYTES, Body
 
 
 class SpliceError(TransientError):

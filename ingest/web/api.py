@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ingest.client import Job
 from ingest.jobs.report import JobReport
 from ingest.web.metrics import FleetCollector
-from ingest.web.service import Shared, Submission
+from ingest.web.state import Shared, Submission
 
 MAX_PAGE = 5000
 

@@ -11,16 +11,16 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from ingest.client import Job
-from ingest.jobs.fleet import Pulse, take_pulse
-from ingest.jobs.mirrors import MirrorState
 from ingest.jobs.report import Outcome
+from ingest.jobs.schedules import MirrorState
 from ingest.jobs.search import entries_with
+from ingest.jobs.stats import FleetStats, read_stats
 from ingest.web.api import Offset
-from ingest.web.guard import SESSION_COOKIE, SESSION_SECONDS
+from ingest.web.auth import SESSION_COOKIE, SESSION_SECONDS
+from ingest.web.coverage_cache import LakeView
 from ingest.web.heatmap import heat_map
-from ingest.web.lakes import LakeView
 from ingest.web.pages import page, refusal
-from ingest.web.service import Service, Shared, Submission
+from ingest.web.state import Service, Shared, Submission
 
 _JOBS_AT_HOME = 8
 _JOBS_PER_PAGE = 50
@@ -41,7 +41,7 @@ Form = Annotated[dict[str, str], Depends(_read_form)]
 @routes.get("/")
 def home(request: Request, service: Shared) -> Response:
     jobs, total = service.records.recent(0, _JOBS_AT_HOME)
-    pulse, mirrors = take_pulse(service.broker), service.mirrors().values()
+    pulse, mirrors = read_stats(service.broker), service.mirrors().values()
     lakes = _lakes(service, pulse, mirrors)
     gridded = [(lake, each) for lake in lakes for each in lake.datasets if each.cells]
     gridded.sort(key=lambda pair: pair[1].last_published or datetime.now(UTC), reverse=True)
@@ -92,7 +92,7 @@ def one_job(
 @routes.get("/datasets/{name:path}")
 def one_dataset(request: Request, service: Shared, name: str, lake: str = "") -> Response:
     # `lake` only chooses among ours: it is never opened on a caller's word.
-    for view in _lakes(service, take_pulse(service.broker), service.mirrors().values()):
+    for view in _lakes(service, read_stats(service.broker), service.mirrors().values()):
         for report in view.datasets:
             if report.dataset == name and lake in ("", view.location):
                 return page(request, "dataset", lake=view, report=report, map=heat_map(report))
@@ -161,7 +161,7 @@ def _show(job: Job) -> Response:
     return RedirectResponse(f"/jobs/{quote(job.id, safe='')}", 303)
 
 
-def _lakes(service: Service, pulse: Pulse, mirrors: Iterable[MirrorState]) -> list[LakeView]:
+def _lakes(service: Service, pulse: FleetStats, mirrors: Iterable[MirrorState]) -> list[LakeView]:
     locations = [service.lake, *(mirror.request["to"] for mirror in mirrors if mirror.request)]
     ended = sum(count for name, count in pulse.totals.items() if name.startswith("jobs:"))
     return service.lakes.views(dict.fromkeys(filter(None, locations)), ended)

@@ -17,10 +17,10 @@ from tornado.ioloop import IOLoop
 from tornado.web import ErrorHandler, OutputTransform
 
 from ingest.errors import UsageError
-from ingest.jobs.broker import Broker
 from ingest.jobs.celery_app import new_app, point_at
+from ingest.jobs.connection import Broker
 from ingest.settings import Settings
-from ingest.web.listening import listen, names_loopback, require_loopback
+from ingest.web.bind import listen, names_loopback, require_loopback
 
 log = logging.getLogger(__name__)
 

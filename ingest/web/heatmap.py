@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ingest.lake.coverage import Cell, Coverage
+    from ingest.lake.reports.coverage import Cell, Coverage
 
 _SHADES = 4
 

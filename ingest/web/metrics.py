@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ingest.jobs.fleet import Pulse, take_pulse
-from ingest.jobs.mirrors import Mirrors
 from ingest.jobs.report import COUNTED
-from ingest.web.service import Service
+from ingest.jobs.schedules import Schedules
+from ingest.jobs.stats import FleetStats, read_stats
+from ingest.web.state import Service
 
 _COUNTERS = {
     "bytes": ("downloaded_bytes", "Bytes of files that were downloaded whole."),
@@ -24,7 +24,7 @@ class FleetCollector(Collector):
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        pulse = take_pulse(self._service.broker)
+        pulse = read_stats(self._service.broker)
         yield from _counters(pulse)
         yield GaugeMetricFamily("ingest_workers", "Live `ingest worker`s.", len(pulse.hosts))
         yield GaugeMetricFamily("ingest_open_jobs", "Jobs that have not ended.", pulse.open_jobs)
@@ -35,7 +35,7 @@ class FleetCollector(Collector):
         yield from self._mirrors()
 
     def _mirrors(self) -> Iterator[Metric]:
-        now, mirrors = Mirrors(self._service.broker).now(), self._service.mirrors().values()
+        now, mirrors = Schedules(self._service.broker).now(), self._service.mirrors().values()
         # One that never succeeded must age too, or no alert would ever name it.
         since = {each.name: each.succeeded or each.declared or each.started for each in mirrors}
         yield _gauge(
@@ -52,7 +52,7 @@ class FleetCollector(Collector):
         )
 
 
-def _counters(pulse: Pulse) -> Iterator[Metric]:
+def _counters(pulse: FleetStats) -> Iterator[Metric]:
     for field, (name, meaning) in _COUNTERS.items():
         yield CounterMetricFamily(f"ingest_{name}", meaning, pulse.totals.get(field, 0))
     for name, meaning, outcomes in (

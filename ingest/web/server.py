@@ -13,15 +13,15 @@ from starlette.exceptions import HTTPException
 
 from ingest.client import UnfinishedJobError
 from ingest.errors import UsageError
-from ingest.jobs.broker import BrokerError
-from ingest.jobs.mirrors import MirrorState
-from ingest.jobs.records import UnknownJobError
+from ingest.jobs.connection import BrokerError
+from ingest.jobs.job_store import UnknownJobError
+from ingest.jobs.schedules import MirrorState
 from ingest.settings import Settings
 from ingest.web import api, dashboard
-from ingest.web.guard import Guard
-from ingest.web.listening import listen, require_loopback
+from ingest.web.auth import Guard
+from ingest.web.bind import listen, require_loopback
 from ingest.web.pages import refusal
-from ingest.web.service import Service
+from ingest.web.state import Service
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.origins.base import Fault
+from tests.support.origins.base import Fault
 
 LEASE = 3
 

@@ -9,12 +9,12 @@ from ingest.client import Client
 from ingest.errors import IngestError
 from tests.chaos.faults import LEASE, ChaosHost, Faults
 from tests.chaos.world import Reader, populate
-from tests.fleet import Fleet, ingest, wait_until
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import HttpOrigin
-from tests.servers.redis import RedisServer
-from tests.servers.s3 import proxy, seaweedfs
-from tests.servers.tcp import Link
+from tests.support.fleet import Fleet, ingest, wait_until
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import HttpOrigin
+from tests.support.servers.redis import RedisServer
+from tests.support.servers.s3 import proxy, seaweedfs
+from tests.support.servers.tcp import Link
 
 SECONDS_BETWEEN_FAULTS = 0.3
 RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "metrics", "hosts")

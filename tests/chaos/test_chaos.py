@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.chaos.storm import storm
-from tests.servers.s3 import has_seaweedfs
+from tests.support.servers.s3 import has_seaweedfs
 
 
 @pytest.mark.timeout(600)

@@ -8,8 +8,8 @@ import time
 import pyarrow.parquet as pq
 from botocore.exceptions import ClientError
 
-from tests.builders import make_dbc
-from tests.origins.base import put
+from tests.support.builders import make_dbc
+from tests.support.origins.base import put
 
 DAY = 86400
 MONTHS = "dissemin/publicos/SIASUS/200801_/Dados"

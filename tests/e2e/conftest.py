@@ -1,8 +1,8 @@
 import pytest
 
 from ingest.client import Client
-from tests.fleet import Fleet
-from tests.servers.redis import RedisServer
+from tests.support.fleet import Fleet
+from tests.support.servers.redis import RedisServer
 
 
 @pytest.fixture(autouse=True)

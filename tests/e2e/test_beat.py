@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.jobs.broker import Broker, BrokerError
-from ingest.jobs.mirrors import Mirrors, MirrorState
+from ingest.jobs.connection import Broker, BrokerError
+from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.settings import load_settings
 from ingest.tasks.beat import Timetable, next_run
-from tests.fleet import ingest, wait_until
+from tests.support.fleet import ingest, wait_until
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 START = datetime(2031, 3, 3, 12, tzinfo=UTC)
@@ -21,7 +21,7 @@ class Beats:
     def __init__(self, client, lake):
         self.now = START
         self.settings = load_settings()
-        self.mirrors = Mirrors(Broker(None, self.settings))
+        self.mirrors = Schedules(Broker(None, self.settings))
         self._client, self._lake = client, lake
 
     def start(self, schedule="0 3 * * *", name="m", timezone="UTC", **request):
@@ -49,7 +49,7 @@ class Beats:
 def beats(redis_server, client, tmp_path, monkeypatch):
     monkeypatch.setenv("INGEST_BROKER_URL", redis_server.url)
     beats = Beats(client, str(tmp_path))
-    monkeypatch.setattr(Mirrors, "now", lambda _: beats.now)
+    monkeypatch.setattr(Schedules, "now", lambda _: beats.now)
     return beats
 
 
@@ -121,7 +121,7 @@ def test_a_beat_that_dies_right_after_submitting_is_not_repeated(
         raise BrokerError("gone")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Mirrors, "advance", die)
+        patch.setattr(Schedules, "advance", die)
         beats.start("every 1h")
     assert (beats.end_jobs(), beats.due()) == (1, START)
     beats.start("every 1h", **successors_options)

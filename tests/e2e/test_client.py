@@ -10,7 +10,7 @@ import pytest
 from celery import Celery
 
 import ingest
-from tests.fleet import environment, wait_until
+from tests.support.fleet import environment, wait_until
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 

@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import ingest as library
-from tests.builders import make_dbc
-from tests.fleet import INGEST, Fleet, environment, ingest
-from tests.origins.http import Fault, HttpOrigin, put
-from tests.servers.redis import fake_redis, free_port, path_without_redis
+from tests.support.builders import make_dbc
+from tests.support.fleet import INGEST, Fleet, environment, ingest
+from tests.support.origins.http import Fault, HttpOrigin, put
+from tests.support.servers.redis import fake_redis, free_port, path_without_redis
 
 CSV = b"code,name\n007,Acre\n012,Bahia\n"
 

@@ -16,9 +16,9 @@ import pytest
 import redis
 
 from tests.conftest import ROOT
-from tests.fleet import Process, environment, wait_until
-from tests.origins.http import HttpOrigin, put
-from tests.servers.redis import free_port
+from tests.support.fleet import Process, environment, wait_until
+from tests.support.origins.http import HttpOrigin, put
+from tests.support.servers.redis import free_port
 
 SECRETS = ("REDIS_PASSWORD", "AWS_SECRET_ACCESS_KEY", "INGEST_API_TOKEN", "INGEST_FLOWER_PASSWORD")
 

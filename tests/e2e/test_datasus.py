@@ -7,10 +7,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from ingest.lake.ledger import Ledger
-from tests.builders import make_dbc, make_dbf
-from tests.fleet import ingest
-from tests.origins.ftp import FULL, Fault, FtpOrigin, put
+from ingest.lake.writer import LakeWriter
+from tests.support.builders import make_dbc, make_dbf
+from tests.support.fleet import ingest
+from tests.support.origins.ftp import FULL, Fault, FtpOrigin, put
 
 SIA = "dissemin/publicos/SIASUS/200801_/Dados"
 SINAN = "dissemin/publicos/SINAN/DADOS"
@@ -188,7 +188,7 @@ def test_a_plain_glob_counts_every_row_once_after_each_night(origin, lake):
             story: {nights[number][1]} - {None} for story, nights in STORIES.items()
         }
         assert rows_in(lake) == expected_rows(number)
-        ledger = Ledger(str(lake))
+        ledger = LakeWriter(str(lake))
         standings = ledger.survey("sia/pa") | ledger.survey("sia/bi") | ledger.survey("sinan/deng")
         missing.append(sorted(key for key, each in standings.items() if each.missing_since))
     gone = ["sia/bi/MG/2024-01", "sia/pa/RJ/2024-01", "sinan/deng/BR/2024"]
@@ -238,7 +238,7 @@ def test_a_group_that_vanishes_whole_fails_the_job_and_is_kept(origin, lake):
     report = ingest("run", "datasus:sim/do", "--to", lake, "--json", status=1).json
     assert "lists no such file" in report["files"][0]["error"]
     assert rows_in(lake / "sim/do") == rows_of("AC", A)
-    assert Ledger(str(lake)).survey("sim/do")["datasus:sim/do/AC/2020"].missing_since
+    assert LakeWriter(str(lake)).survey("sim/do")["datasus:sim/do/AC/2020"].missing_since
 
 
 def test_a_dry_run_of_a_configured_mirror_gives_files_and_bytes_newest_first(origin, tmp_path):

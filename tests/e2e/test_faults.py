@@ -22,12 +22,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.builders import make_dbc, make_zip
-from tests.fleet import ingest
-from tests.origins.base import LONG_AGO, Fault, put
-from tests.origins.ftp import FULL, FtpOrigin
-from tests.origins.http import HttpOrigin
-from tests.servers import s3 as s3_servers
+from tests.support.builders import make_dbc, make_zip
+from tests.support.fleet import ingest
+from tests.support.origins.base import LONG_AGO, Fault, put
+from tests.support.origins.ftp import FULL, FtpOrigin
+from tests.support.origins.http import HttpOrigin
+from tests.support.servers import s3 as s3_servers
 
 
 def table(seed):

@@ -14,12 +14,12 @@ import pytest
 
 from ingest.client import Client
 from ingest.errors import IngestError
-from tests.fleet import Fleet, ingest, wait_until
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import Fault, HttpOrigin, put
-from tests.servers.redis import RedisServer
-from tests.servers.s3 import moto, proxy
-from tests.servers.tcp import Link
+from tests.support.fleet import Fleet, ingest, wait_until
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import Fault, HttpOrigin, put
+from tests.support.servers.redis import RedisServer
+from tests.support.servers.s3 import moto, proxy
+from tests.support.servers.tcp import Link
 
 RIGGED = [sys.executable, "-P", str(Path(__file__).with_name("rigged.py"))]
 LEASE = 3

@@ -8,10 +8,10 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from tests.builders import make_dbc
-from tests.fleet import ingest
-from tests.origins.ftp import FtpOrigin, put
-from tests.servers.s3 import moto
+from tests.support.builders import make_dbc
+from tests.support.fleet import ingest
+from tests.support.origins.ftp import FtpOrigin, put
+from tests.support.servers.s3 import moto
 
 RD = "dissemin/publicos/SIHSUS/200801_/Dados"
 DAY = 86400

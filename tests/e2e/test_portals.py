@@ -2,9 +2,9 @@
 
 import duckdb
 
-from tests.builders import make_zip
-from tests.fleet import ingest
-from tests.origins.portals import Ckan, DadosGov, Saude, Site, redirect, resource
+from tests.support.builders import make_zip
+from tests.support.fleet import ingest
+from tests.support.origins.portals import Ckan, DadosGov, Saude, Site, redirect, resource
 
 TOKEN, KEY = "ckan-s3cr3t", "dadosgov-s3cr3t"
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from ingest.config import load_config
-from tests.builders import make_dbc
-from tests.fleet import ingest
-from tests.origins.ftp import FtpOrigin, put
-from tests.servers.s3 import moto
+from tests.support.builders import make_dbc
+from tests.support.fleet import ingest
+from tests.support.origins.ftp import FtpOrigin, put
+from tests.support.servers.s3 import moto
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORDED_ORIGIN = "127.0.0.1:2121"

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from tests.conftest import ROOT
-from tests.fleet import Process, ingest, wait_until
-from tests.origins.ftp import Fault, FtpOrigin, put
-from tests.origins.http import HttpOrigin
+from tests.support.fleet import Process, ingest, wait_until
+from tests.support.origins.ftp import Fault, FtpOrigin, put
+from tests.support.origins.http import HttpOrigin
 
 CSV = b"id\n" + b"".join(b"%d\n" % number for number in range(10_000))
 

@@ -17,11 +17,11 @@ from playwright.sync_api import expect
 
 from ingest.client import Client
 from tests.conftest import ROOT
-from tests.fleet import Fleet, ingest, wait_until
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import Fault, HttpOrigin, put
-from tests.servers.redis import RedisServer, free_port
-from tests.servers.s3 import has_seaweedfs, moto, seaweedfs
+from tests.support.fleet import Fleet, ingest, wait_until
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import Fault, HttpOrigin, put
+from tests.support.servers.redis import RedisServer, free_port
+from tests.support.servers.s3 import has_seaweedfs, moto, seaweedfs
 from tests.web.support import answers, chromium, scrape, tab
 
 SITE = [sys.executable, ROOT / "examples/django_app/manage.py"]

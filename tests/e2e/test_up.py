@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from ingest.client import Client
-from tests.fleet import Process, ingest, wait_until
-from tests.origins.http import HttpOrigin, put
-from tests.servers.redis import free_port, path_without_redis
+from tests.support.fleet import Process, ingest, wait_until
+from tests.support.origins.http import HttpOrigin, put
+from tests.support.servers.redis import free_port, path_without_redis
 from tests.web.support import answers
 
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ingest.client import Client
-from tests.fleet import Fleet, wait_until
-from tests.servers.redis import RedisServer
+from tests.support.fleet import Fleet, wait_until
+from tests.support.servers.redis import RedisServer
 
 
 class Receiver(BaseHTTPRequestHandler):

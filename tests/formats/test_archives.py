@@ -13,10 +13,10 @@ import pytest
 
 from ingest.errors import FormatError, NotDataError
 from ingest.formats import limits
-from ingest.formats.selfcheck import ending_of
-from tests.builders import make_dbc, make_dbf, make_zip
+from ingest.formats.completeness import ending_of
 from tests.formats.test_parquet import parquet
 from tests.formats.test_workbooks import xls, xlsx
+from tests.support.builders import make_dbc, make_dbf, make_zip
 
 CSV = b"a;b\nx;y\n"
 COLUMNS = {"a": ["x"], "b": ["y"]}

@@ -10,12 +10,12 @@ import pytest
 
 from ingest.formats import _core
 from ingest.formats.batches import Builder, Cells
-from ingest.formats.charsets import Decoder
-from ingest.formats.dbc import explode
-from ingest.formats.dialects import Dialect
-from ingest.formats.problems import DamagedError
-from ingest.formats.readings import DATE, Kind, Reading
-from tests.builders import implode
+from ingest.formats.columns.types import DATE, ColumnType, Kind
+from ingest.formats.encoding import Decoder
+from ingest.formats.errors import DamagedError
+from ingest.formats.readers.csv_dialect import Dialect
+from ingest.formats.readers.dbc import explode
+from tests.support.builders import implode
 
 
 def exploded(stream, piece=1 << 20):
@@ -118,16 +118,16 @@ def test_floats_equal_pythons():
     texts = [repr(rng.uniform(-1, 1) * 10.0 ** rng.randint(-300, 300)) for _ in range(2000)]
     texts += [f"{rng.uniform(0, 1e6):.{rng.randint(0, 9)}f}" for _ in range(2000)]
     texts += ["0." + "3" * 200, "-Infinity", "-0.0", "+.5"]
-    assert read(texts, Reading(Kind.FLOAT), "d") == list(map(float, texts))
-    assert read(["1e999", "1e-999", "1e", ".", "1 2"], Reading(Kind.FLOAT), "d") == [None] * 5
+    assert read(texts, ColumnType(Kind.FLOAT), "d") == list(map(float, texts))
+    assert read(["1e999", "1e-999", "1e", ".", "1 2"], ColumnType(Kind.FLOAT), "d") == [None] * 5
 
 
 def test_integers_and_decimals_are_exact_or_do_not_fit():
     texts = [str(2**63 - 1), str(-(2**63)), str(2**63), "12.00", "12.5", "1.2e3", "9" * 99, "NaN"]
     expected = [2**63 - 1, -(2**63), None, 12, None, 1200, None, None]
-    assert read(texts, Reading(Kind.INTEGER), "q") == expected
+    assert read(texts, ColumnType(Kind.INTEGER), "q") == expected
     texts = ["9" * 36 + ".99", "-0.5", "100200.030", "1" + "0" * 36, "0.001"]
-    values = read(texts, Reading(Kind.DECIMAL, precision=38, scale=2), "16s")
+    values = read(texts, ColumnType(Kind.DECIMAL, precision=38, scale=2), "16s")
     assert [value and int.from_bytes(value, "little", signed=True) for value in values] == [
         10**38 - 1,
         -50,
@@ -135,7 +135,7 @@ def test_integers_and_decimals_are_exact_or_do_not_fit():
         None,
         None,
     ]
-    assert _core.measure(Cells.of(["-120.50", "x"]).strings, Reading(Kind.FLOAT))[:5] == (
+    assert _core.measure(Cells.of(["-120.50", "x"]).strings, ColumnType(Kind.FLOAT))[:5] == (
         1,
         1,
         3,
@@ -188,7 +188,7 @@ def table():
         lambda: _core.measure((offsets(0, 2), b"a"), DATE),
         lambda: _core.measure((offsets(0, 9, 1), b"a"), DATE),
         lambda: _core.measure((b"", b""), DATE),
-        lambda: _core.read_values((offsets(0), b""), Reading(Kind.TEXT)),
+        lambda: _core.read_values((offsets(0), b""), ColumnType(Kind.TEXT)),
         lambda: _core.spread(Kind.DATE, b"", b"\1", offsets(0)),
     ],
 )

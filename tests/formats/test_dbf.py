@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.errors import FormatError
-from tests.builders import compress_dbf, make_dbc, make_dbf
+from tests.support.builders import compress_dbf, make_dbc, make_dbf
 
 FIELDS = [("CODE", "C", 7), ("N", "N", 5)]
 ROWS = [(f"{at:07}", at) for at in range(150)]

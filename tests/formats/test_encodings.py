@@ -1,7 +1,7 @@
 import pytest
 
 from ingest.errors import FormatError
-from tests.builders import make_dbf
+from tests.support.builders import make_dbf
 
 PLACES = ["São Paulo", "Conceição", "BRASÍLIA", "Maceió", "1º andar", "AÇÃO"]
 

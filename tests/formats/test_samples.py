@@ -9,7 +9,7 @@ import pytest
 
 from ingest.errors import FormatError
 from ingest.formats.blobs import Blob
-from ingest.formats.dbf import Records
+from ingest.formats.readers.dbf import DbfRecords
 
 
 def index(samples, *folders):
@@ -55,7 +55,7 @@ def test_every_dbf_and_dbc_equals_dbfread_cell_for_cell(samples, convert, tmp_pa
     for entry in index(samples, "dbc", "dbf", "derived"):
         path = samples / entry["file"]
         # The CRC that the publisher stored vouches for these bytes.
-        records = Records(Blob.at(path, path.name))
+        records = DbfRecords(Blob.at(path, path.name))
         header = bytearray(records.header.bytes)
         header[32 + 32 * len(records.header.fields)] = 0x0D
         (tmp_path / "plain.dbf").write_bytes(header + b"".join(map(bytes, records)))

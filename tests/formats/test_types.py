@@ -7,7 +7,7 @@ import pytest
 from ingest.errors import FormatError, UsageError
 from ingest.formats.options import check_options
 from ingest.model import ConvertOptions
-from tests.builders import make_dbc, make_dbf, make_zip
+from tests.support.builders import make_dbc, make_dbf, make_zip
 
 
 def column(values):

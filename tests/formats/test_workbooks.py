@@ -8,7 +8,7 @@ import pytest
 import xlwt
 
 from ingest.errors import FormatError, NotDataError
-from tests.builders import make_zip
+from tests.support.builders import make_zip
 
 TABLE = [["id", "code", "price"], [1, "007", 1.5], [2, "NA", 2]]
 COLUMNS = {"id": [1, 2], "code": ["007", "NA"], "price": [1.5, 2.0]}

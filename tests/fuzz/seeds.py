@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tests.builders import implode
+from tests.support.builders import implode
 
 CSV = 'id,"na""me", x\r\n1,"a\nb","c" d\n\n2,"São "x" y",3,4\r3\n,,\n"long enough to hash",5,"open'
 VALUES = (

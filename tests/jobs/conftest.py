@@ -2,9 +2,9 @@
 
 import pytest
 
-from ingest.jobs.broker import Broker
+from ingest.jobs.connection import Broker
 from ingest.settings import Settings
-from tests.servers.redis import RedisServer, fake_redis
+from tests.support.servers.redis import RedisServer, fake_redis
 
 
 @pytest.fixture(scope="module", params=["redis", "fakeredis"])

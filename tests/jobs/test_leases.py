@@ -5,33 +5,33 @@ from urllib.parse import urlsplit
 import pytest
 
 from ingest.errors import TransientError, UnreachableError
-from ingest.jobs.broker import QUEUE, Broker, LeaseLostError, key
-from ingest.jobs.hosts import Capacity, Host
-from ingest.jobs.leases import Lease, report_crash
-from ingest.jobs.plans import PlanLease, Queued
-from ingest.jobs.records import Records, UnknownJobError
+from ingest.jobs.connection import QUEUE, Broker, LeaseLostError, key
+from ingest.jobs.job_store import JobStore, UnknownJobError
+from ingest.jobs.leasing.hosts import Capacity, Host
+from ingest.jobs.leasing.origin_slots import FleetSlots
+from ingest.jobs.leasing.planning_lease import PlanLease, Queued
+from ingest.jobs.leasing.unit_lease import Lease, report_crash
+from ingest.jobs.leasing.work import WorkItem
 from ingest.jobs.report import FileReport
-from ingest.jobs.slots import FleetSlots
-from ingest.jobs.work import Work
 from ingest.model import RemoteFile, Unit
-from ingest.runner.broker import EmbeddedBroker
+from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import Settings
-from tests.fleet import wait_until
-from tests.servers.redis import fake_redis
+from tests.support.fleet import wait_until
+from tests.support.servers.redis import fake_redis
 
 ROOM = 10**9
 REQUEST = {"sources": ["http://origin/x"], "to": "/lake"}
 
 
 def plan(broker, job, names, origin="origin", size=0):
-    Records(broker).create(job, REQUEST)
+    JobStore(broker).create(job, REQUEST)
     lease = PlanLease(broker, job, "planner")
     lease.add_files((entry, FileReport(source=name)) for entry, name in enumerate(names))
     units = [
         Unit(id=name, source=name, dataset="d", name=name, files=[RemoteFile(url=name, name=name)])
         for name in names
     ]
-    queued = [Queued(Work(unit=u, entries=[n]), origin, size) for n, u in enumerate(units)]
+    queued = [Queued(WorkItem(unit=u, entries=[n]), origin, size) for n, u in enumerate(units)]
     for _ in range(2):  # As when the reply is lost and the command is sent again.
         lease.add_work("/lake", queued)
     lease.start([])
@@ -60,10 +60,10 @@ def test_a_job_ends_when_its_last_unit_does_and_leaves_only_its_record(broker):
     plan(broker, "job", ["a", "b"])
     tickets = admitted(host(broker))
     finish(broker, tickets["a"])
-    assert Records(broker).report("job").state == "running"
+    assert JobStore(broker).report("job").state == "running"
     finish(broker, tickets["b"], "held")
 
-    report = Records(broker).report("job")
+    report = JobStore(broker).report("job")
     assert (report.state, report.counts["unchanged"], report.counts["held"]) == ("failed", 1, 1)
     kept = {"jobs", "expiry", "webhooks", "metrics", "job:job", "files:job", "changes:job"}
     assert set(broker.redis.keys()) == {key(name) for name in kept}
@@ -73,9 +73,9 @@ def test_a_job_ends_when_its_last_unit_does_and_leaves_only_its_record(broker):
 def test_a_lease_is_taken_on_trust_only_for_a_moment(broker, monkeypatch):
     plan(broker, "job", ["a"])
     now = time.monotonic()
-    monkeypatch.setattr("ingest.jobs.leases.monotonic", lambda: now)
+    monkeypatch.setattr("ingest.jobs.leasing.unit_lease.monotonic", lambda: now)
     lease = Lease(broker, admitted(host(broker))["a"], 0)
-    Records(broker).cancel("job")
+    JobStore(broker).cancel("job")
     lease.ensure()
     now += 0.3
     with pytest.raises(LeaseLostError):
@@ -210,15 +210,15 @@ def test_crashes_are_counted_against_the_unit(broker):
 def test_cancelling_ends_leases_and_the_line(broker):
     plan(broker, "job", list("abc"))
     lease = Lease(broker, admitted(host(broker))["a"], 0)
-    Records(broker).cancel("job")
+    JobStore(broker).cancel("job")
     with pytest.raises(LeaseLostError):
         lease.confirm()
     assert not admitted(host(broker))
-    assert [file.state for file in Records(broker).report("job").files] == ["cancelled"] * 3
+    assert [file.state for file in JobStore(broker).report("job").files] == ["cancelled"] * 3
 
 
 def test_a_lost_message_is_sent_again_unless_it_may_still_be_queued(broker):
-    Records(broker).create("job", REQUEST)
+    JobStore(broker).create("job", REQUEST)
     assert host(broker).reap() == []
     broker.redis.lpush(QUEUE, "a backlog")
     make_overdue(broker, "plans")
@@ -229,7 +229,7 @@ def test_a_lost_message_is_sent_again_unless_it_may_still_be_queued(broker):
 
 
 def test_a_second_planner_starts_from_nothing(broker):
-    Records(broker).create("job", REQUEST)
+    JobStore(broker).create("job", REQUEST)
     dead = PlanLease(broker, "job", "a")
     dead.add_files([(0, FileReport(source="half", state="failed"))])
     with pytest.raises(LeaseLostError):
@@ -239,17 +239,17 @@ def test_a_second_planner_starts_from_nothing(broker):
     PlanLease(broker, "job", "b").start([])
     with pytest.raises(LeaseLostError):
         dead.start([])
-    report = Records(broker).report("job")
+    report = JobStore(broker).report("job")
     assert (report.state, report.files) == ("succeeded", [])
 
 
 def test_a_job_that_keeps_killing_its_planner_fails(broker):
-    Records(broker).create("job", REQUEST)
+    JobStore(broker).create("job", REQUEST)
     for _ in range(10):
         PlanLease(broker, "job", "a")
         make_overdue(broker, "plans")
         host(broker).reap()
-    report = Records(broker).report("job")
+    report = JobStore(broker).report("job")
     assert report.state == "failed"
     assert "died 10 times" in report.error
 
@@ -269,12 +269,12 @@ def test_records_expire(broker_url, broker):
 
     def is_forgotten():
         host(brief).reap()
-        return Records(brief).recent() == ([], 0)
+        return JobStore(brief).recent() == ([], 0)
 
     wait_until(is_forgotten)
     time.sleep(0.01)
     with pytest.raises(UnknownJobError, match="expired"):
-        Records(brief).report("job")
+        JobStore(brief).report("job")
 
 
 def test_slots_go_in_order_of_arrival_and_lapse_with_their_holder(broker):

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from ingest.lake import s3, verify
+from ingest.lake.maintenance import verify
+from ingest.lake.storage import s3
 from tests.lake.writer import Writer
-from tests.servers import s3 as servers
+from tests.support.servers import s3 as servers
 
 
 @pytest.fixture(autouse=True)

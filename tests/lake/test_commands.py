@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ingest.cli.main import main
-from ingest.lake.coverage import coverage
+from ingest.lake.reports.coverage import coverage
 from tests.lake.writer import KEY, month, now, rows, unit
 
 

@@ -7,8 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from ingest.errors import ConflictError, PermanentError
-from ingest.lake import layout, retire
-from ingest.lake.ledger import Seen
+from ingest.lake.maintenance import remove
+from ingest.lake.storage import object_keys
+from ingest.lake.writer import WritePrecondition
 from tests.lake.writer import KEY, month, rows, unit
 
 ONE, TWO = rows(1), rows(2)
@@ -43,7 +44,7 @@ def test_looking_at_a_new_unit_writes_nothing(lake):
     seen = lake.ledger.observe(unit())
     assert lake.ledger.survey("sih/rd") == {}
     assert (seen.standing, lake.keys()) == (None, [])
-    assert Seen.model_validate_json(seen.model_dump_json()) == seen
+    assert WritePrecondition.model_validate_json(seen.model_dump_json()) == seen
 
 
 def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):
@@ -87,7 +88,7 @@ def test_wherever_a_writer_freezes_only_the_newer_version_remains(disk, before, 
 def test_a_frozen_first_writer_does_not_bring_back_a_retired_unit(lake):
     frozen = lake.begin(unit(), ONE)
     lake.publish(unit(), TWO)
-    retire.retire(lake.store, [lake.manifest(unit())])
+    remove.retire(lake.store, [lake.manifest(unit())])
     with pytest.raises(ConflictError):
         frozen.commit()
     assert lake.glob() == {}
@@ -178,14 +179,14 @@ def test_a_file_that_is_not_ours_is_never_overwritten(lake):
 
 def test_keep_raw_off_stores_no_original(disk):
     disk.publish(unit(), ONE, keep_raw=False)
-    assert (disk.keys(layout.RAW), disk.problems()) == ([], {})
+    assert (disk.keys(object_keys.RAW), disk.problems()) == ([], {})
 
 
 def test_publishing_the_same_bytes_again_keeps_no_second_copy(disk):
     disk.publish(unit(), ONE)
     first = disk.manifest(unit()).current.published_at
     disk.publish(unit(), ONE)
-    assert (disk.keys(layout.PAST), disk.values(as_of=first)) == ([], [1])
+    assert (disk.keys(object_keys.PAST), disk.values(as_of=first)) == ([], [1])
 
 
 def test_a_new_unit_costs_seven_requests(proxied, proxy):

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pytest
 
 from ingest.errors import IngestError
-from ingest.lake import layout, retention, s3
+from ingest.lake.maintenance import gc
+from ingest.lake.storage import object_keys, s3
 from tests.lake.writer import KEY, Writer, now, rows, unit
 
 STORIES = {
@@ -84,7 +85,11 @@ def recover(lake, old, new, by_survey):
     ):
         rerun.commit()
     lake.ledger.abandon(unit())
-    assert (lake.glob(), lake.problems(), lake.keys(layout.TEMPORARY)) == (expected(new), {}, [])
+    assert (lake.glob(), lake.problems(), lake.keys(object_keys.TEMPORARY)) == (
+        expected(new),
+        {},
+        [],
+    )
     assert len(lake.manifest(unit()).versions) == (2 if old else 1)
 
 
@@ -126,7 +131,7 @@ def test_a_killed_writer_leaves_no_multipart_upload_for_long(proxied, proxy, sma
             break
         left += len(proxy.unfinished_uploads(bucket))
         proxied.ledger.abandon(one)
-        assert (proxy.unfinished_uploads(bucket), proxied.keys(layout.TEMPORARY)) == ([], [])
+        assert (proxy.unfinished_uploads(bucket), proxied.keys(object_keys.TEMPORARY)) == ([], [])
     assert left >= 3
 
 
@@ -138,18 +143,18 @@ def test_an_upload_that_nobody_abandoned_goes_too(proxied, proxy, small_parts, c
     proxy.client.create_multipart_upload(Bucket=bucket, Key="some/prefix/not-ours.zip")
     assert len(proxy.unfinished_uploads(bucket)) == 2
     if cleaner == "gc":
-        assert retention.collect(proxied.store, retention.Retention(grace=0)).unfinished == 1
+        assert gc.collect(proxied.store, gc.Retention(grace=0)).unfinished == 1
     else:
         proxied.publish(unit(), large, keep_raw=False)
     assert proxy.unfinished_uploads(bucket) == ["some/prefix/not-ours.zip"]
-    assert proxied.keys(layout.TEMPORARY) == []
+    assert proxied.keys(object_keys.TEMPORARY) == []
 
 
 def test_no_glob_ever_sees_a_temporary_file(disk):
     disk.publish(unit(), rows(1))
     assert killed_on_disk(disk.begin(unit(), rows(2), keep_raw=False), 2)
     root = Path(disk.location)
-    assert disk.keys(layout.TEMPORARY)
+    assert disk.keys(object_keys.TEMPORARY)
     assert [*root.rglob("*.parquet")] == [*(root / "sih/rd").iterdir()] == [root / KEY]
     disk.ledger.check()
-    assert disk.keys(layout.TEMPORARY) == []
+    assert disk.keys(object_keys.TEMPORARY) == []

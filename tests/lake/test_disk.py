@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from ingest.errors import TransientError, UsageError
-from ingest.lake import disk as disk_module
-from ingest.lake import layout
-from ingest.lake.ledger import Ledger
-from ingest.lake.store import ABSENT, ANYTHING
+from ingest.lake.storage import disk as disk_module
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ABSENT, ANYTHING
+from ingest.lake.writer import LakeWriter
 from tests.lake.writer import KEY, now, rows, unit
 
 
@@ -23,7 +23,7 @@ def failing(number):
 @pytest.mark.parametrize("location", ["file", "file/lake"])
 def test_a_lake_that_cannot_be_written_names_the_remedy(tmp_path, location):
     (tmp_path / "file").touch()
-    ledger = Ledger(str(tmp_path / location))
+    ledger = LakeWriter(str(tmp_path / location))
     with pytest.raises(UsageError, match="must be a folder"):
         ledger.check()
     with pytest.raises(UsageError, match="must be a folder"):
@@ -35,7 +35,7 @@ def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypa
     monkeypatch.setattr(os, "fsync", failing(errno.ENOSPC))
     with pytest.raises(TransientError, match="No space left"):
         disk.publish(unit(), rows(2))
-    assert (disk.glob(), disk.keys(layout.TEMPORARY)) == ({KEY: [1]}, [])
+    assert (disk.glob(), disk.keys(object_keys.TEMPORARY)) == ({KEY: [1]}, [])
 
 
 def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_clock_that_stands_still_still_gives_a_new_token(disk, monkeypatch):
 def test_a_lock_held_by_a_frozen_process_is_waited_for_only_so_long(disk, monkeypatch):
     monkeypatch.setattr(disk_module, "LOCK_PATIENCE", 0.02)
     disk.store.put("k", b"one", ABSENT)
-    (lock,) = Path(disk.location, layout.LOCKS).iterdir()
+    (lock,) = Path(disk.location, object_keys.LOCKS).iterdir()
     with lock.open("ab") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with pytest.raises(TransientError, match="seems frozen"):

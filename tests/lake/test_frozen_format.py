@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from ingest.lake import catalog, layout, listing, retention
-from ingest.lake.coverage import coverage
-from ingest.lake.store import ABSENT
+from ingest.lake.maintenance import gc
+from ingest.lake.metadata import catalog
+from ingest.lake.reports import history
+from ingest.lake.reports.coverage import coverage
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ABSENT
 from tests.lake.writer import Writer, rows, unit
 
 FROZEN = Path(__file__).parents[1] / "fixtures" / "lake-format-1"
@@ -41,7 +44,7 @@ def test_its_present_and_past_read_as_they_did(frozen):
 def test_its_holds_absences_and_history_are_remembered(frozen):
     (report,) = coverage(frozen.location, "sih/rd")
     assert [one.name for one in (*report.held, *report.missing)] == ["RDRR2402", "RDRR2312"]
-    versions = listing.versions(catalog.read(frozen.store, "sih/rd"))
+    versions = history.versions(catalog.read(frozen.store, "sih/rd"))
     assert sorted(one.state for one in versions) == [*["current"] * 4, "replaced", "retired"]
 
 
@@ -52,12 +55,12 @@ def test_it_takes_a_new_version_at_the_same_key_and_gc_finds_nothing_to_take(fro
     same = unit("renamed", id="datasus:sih/rd/AC/2023-12")
     assert frozen.publish(same, rows(1)).outputs == standings[same.id].published.outputs
     assert frozen.publish(unit("STAFF", "staff"), rows(1)).outputs != ("staff/STAFF.parquet",)
-    assert retention.collect(frozen.store, retention.Retention(grace=0)).removed == ()
+    assert gc.collect(frozen.store, gc.Retention(grace=0)).removed == ()
     assert amounts(frozen, FIRST_NIGHT)["2"] == "2.50"
 
 
 def test_its_footers_still_restore_its_manifests(tmp_path):
     lake = Writer(str(shutil.copytree(FROZEN, tmp_path / "lake")), tmp_path)
     before = lake.ledger.survey("staff")
-    lake.remove(*lake.keys(layout.BOOKS))
+    lake.remove(*lake.keys(object_keys.METADATA_PREFIX))
     assert lake.ledger.survey("staff") == before != {}

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pytest
 
 from ingest.errors import ConflictError, UsageError
-from ingest.lake import layout, ledger
+from ingest.lake import writer
+from ingest.lake.storage import object_keys
 from ingest.model import ConvertOptions
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
-MANIFEST = layout.manifest_key("sih/rd", "RDAC2401")
+MANIFEST = object_keys.manifest_key("sih/rd", "RDAC2401")
 
 
 def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
@@ -27,7 +28,7 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
 
 
 def test_a_small_job_on_a_big_dataset_reads_only_its_own_units(proxied, proxy, monkeypatch):
-    monkeypatch.setattr(ledger, "ONE_PAGE", 3)
+    monkeypatch.setattr(writer, "ONE_PAGE", 3)
     published = [proxied.publish(unit(name), rows(1)) for name in "abcde"]
     proxy.requests.clear()
     found = proxied.ledger.survey("sih/rd", only=["b", "new"])
@@ -38,8 +39,8 @@ def test_a_small_job_on_a_big_dataset_reads_only_its_own_units(proxied, proxy, m
 def test_planning_imports_no_pyarrow_and_a_folder_no_boto(disk):
     disk.publish(unit(), rows(1))
     script = f"""
-import sys, ingest.lake.coverage, ingest.lake.ledger
-assert ingest.lake.ledger.Ledger({disk.location!r}).survey("sih/rd")
+import sys, ingest.lake.reports.coverage, ingest.lake.writer
+assert ingest.lake.writer.Ledger({disk.location!r}).survey("sih/rd")
 assert not {{"pyarrow", "boto3", "duckdb"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -50,7 +51,7 @@ def test_the_index_is_disposable(disk, index):
     disk.standing(unit())
     published = disk.publish(unit(), rows(2))
     if index != "stale":
-        disk.overwrite(layout.index_key("sih/rd"), index)
+        disk.overwrite(object_keys.index_key("sih/rd"), index)
     assert disk.standing(unit()).published == published
 
 
@@ -84,7 +85,7 @@ def test_lost_manifests_are_made_again_from_the_footers(lake):
     wide = pa.table({f"column_{number}": [1] for number in range(600)})
     twin = unit(id="twin")
     published = {one.id: lake.publish(one, wide) for one in (unit(), twin)}
-    lake.remove(*lake.keys(layout.BOOKS))
+    lake.remove(*lake.keys(object_keys.METADATA_PREFIX))
     assert {k: one.published for k, one in lake.ledger.survey("sih/rd").items()} == published
     assert lake.publish(twin, rows(2)).outputs == published["twin"].outputs
 
@@ -103,7 +104,7 @@ def test_an_unreadable_manifest_is_set_aside_and_made_again(lake):
     with pytest.warns(UserWarning, match="1 unreadable manifest"):
         assert (lake.values(), MANIFEST in lake.problems()) == ([1], True)
     assert lake.standing(unit()).published == published
-    assert [lake.read(key) for key in lake.keys(layout.DAMAGED)] == [b'{"cut']
+    assert [lake.read(key) for key in lake.keys(object_keys.DAMAGED)] == [b'{"cut']
 
 
 def test_a_manifest_that_points_outside_its_dataset_is_not_followed(disk):
@@ -234,7 +235,7 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
     assert outdated({}, force=True)["sound"].reason == "forced"
 
 
-@pytest.mark.parametrize("key", [layout.FORMAT, MANIFEST])
+@pytest.mark.parametrize("key", [object_keys.FORMAT, MANIFEST])
 def test_a_newer_format_is_refused_and_left_alone(disk, key):
     disk.ledger.check()
     disk.publish(unit(), rows(1))

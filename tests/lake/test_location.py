@@ -1,7 +1,7 @@
 import pytest
 
 from ingest.errors import UsageError
-from ingest.lake.location import check_dataset, is_within, normalise
+from ingest.lake.storage.location import check_dataset, is_within, normalise
 
 
 def test_a_lake_has_one_spelling(tmp_path, monkeypatch):

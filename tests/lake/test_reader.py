@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
 from ingest.errors import PermanentError
-from ingest.lake import snapshot, sql, tables, thrift, view
-from ingest.lake.widening import widen
+from ingest.lake.query import arrow_dataset, duckdb_view, snapshot, sql, thrift
+from ingest.lake.query.type_promotion import widen
 from tests.lake.writer import Writer, month, now, rows, unit
 
 OLD = pa.table(
@@ -43,7 +43,7 @@ def query(lake, text, as_of=None):
 
 def by_view(lake, text):
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute(view.create_view(lake.location, snapshot.take(lake.store, "sih/rd")))
+    connection.execute(duckdb_view.create_view(lake.location, snapshot.take(lake.store, "sih/rd")))
     return connection.sql(text).to_arrow_table().to_pylist()
 
 
@@ -149,7 +149,7 @@ def test_skipping_files_loses_no_row(disk, where):
 
 def test_a_dataset_for_scanning_refuses_any_other_use(disk):
     disk.publish(month("AC", 2020, 1), rows(1))
-    dataset = tables.for_scanning(disk.store, snapshot.take(disk.store, "sih/rd"))
+    dataset = arrow_dataset.for_scanning(disk.store, snapshot.take(disk.store, "sih/rd"))
     assert dataset.scanner().count_rows() == 1
     with pytest.raises(OSError, match="only-for-scanning"):
         ds.Scanner.from_dataset(dataset).count_rows()

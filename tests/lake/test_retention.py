@@ -4,7 +4,9 @@ import pyarrow as pa
 import pytest
 
 from ingest.errors import PermanentError
-from ingest.lake import layout, retention, retire
+from ingest.lake.maintenance import remove
+from ingest.lake.maintenance.gc import Retention, collect
+from ingest.lake.storage import object_keys
 from ingest.model import ConvertOptions
 from tests.lake.writer import KEY, now, rows, unit
 
@@ -12,7 +14,7 @@ DROP = ConvertOptions(drop_columns=("CPF",))
 
 
 def gc(lake, dry_run=False, **rules):
-    return retention.collect(lake.store, retention.Retention(**rules), dry_run)
+    return collect(lake.store, Retention(**rules), dry_run)
 
 
 def three_versions(lake):
@@ -28,7 +30,7 @@ def orphan(lake, content):
     attempt = lake.begin(unit("unfinished"), content)
     with pytest.raises(ZeroDivisionError):
         attempt.commit(lambda: 1 / 0)
-    return layout.raw_key(attempt.files[0].sha256)
+    return object_keys.raw_key(attempt.files[0].sha256)
 
 
 def people(value):
@@ -54,7 +56,7 @@ def test_a_version_that_was_let_go_is_said_to_be_gone(every_lake):
     assert gc(lake, versions=2) == planned
     assert (planned.versions, len(planned.removed)) == (1, 2)
     assert before.keys() - lake.contents().keys() == set(planned.removed)
-    assert (lake.values(moments[1]), lake.problems(), lake.keys(layout.TRASH)) == ([2], {}, [])
+    assert (lake.values(moments[1]), lake.problems(), lake.keys(object_keys.TRASH)) == ([2], {}, [])
     assert len(lake.manifest(unit()).versions) == 3
     with pytest.raises(PermanentError, match=r"can no longer be given.*RDAC2401"):
         lake.values(moments[0])
@@ -80,7 +82,7 @@ def test_an_original_stays_while_any_dataset_needs_it(disk):
     three_versions(disk)
     disk.publish(unit(dataset="other"), rows(1))
     gc(disk, versions=1)
-    assert (len(disk.keys(layout.RAW)), disk.problems()) == (2, {})
+    assert (len(disk.keys(object_keys.RAW)), disk.problems()) == (2, {})
 
 
 @pytest.mark.parametrize("step", ["copy", "delete"])
@@ -116,7 +118,7 @@ def test_a_second_gc_does_not_empty_the_trash_of_one_that_is_running(lake, monke
 
     monkeypatch.setattr(lake.store, "delete", after_a_commit_and_a_gc)
     gc(lake, grace=0)
-    assert (lake.problems(), lake.keys(layout.TRASH)) == ({}, [])
+    assert (lake.problems(), lake.keys(object_keys.TRASH)) == ({}, [])
 
 
 def test_the_next_gc_brings_back_what_a_killed_one_had_set_aside(lake, monkeypatch):
@@ -134,9 +136,9 @@ def test_the_next_gc_brings_back_what_a_killed_one_had_set_aside(lake, monkeypat
         gc(lake, grace=0)
     assert lake.problems()
     gc(lake)
-    assert (lake.problems(), len(lake.keys(layout.TRASH))) == ({}, 1)
+    assert (lake.problems(), len(lake.keys(object_keys.TRASH))) == ({}, 1)
     gc(lake, grace=0)
-    assert (lake.problems(), lake.keys(layout.TRASH)) == ({}, [])
+    assert (lake.problems(), lake.keys(object_keys.TRASH)) == ({}, [])
 
 
 def test_history_is_not_taken_for_orphans_when_its_manifest_is_unreadable(disk):
@@ -145,7 +147,7 @@ def test_history_is_not_taken_for_orphans_when_its_manifest_is_unreadable(disk):
     with pytest.raises(PermanentError, match="its past is not known"):
         disk.values(now())
     done = gc(disk, grace=0)
-    assert (done.removed, len(disk.keys(layout.RAW))) == ((), 3)
+    assert (done.removed, len(disk.keys(object_keys.RAW))) == ((), 3)
     assert "unreadable" in done.warnings[0]
 
 
@@ -153,7 +155,7 @@ def test_a_retired_unit_leaves_the_data_and_stays_in_history(every_lake):
     lake = every_lake
     lake.publish(unit(), {"a": rows(1), "b": rows(2)})
     before = now()
-    retire.retire(lake.store, [lake.manifest(unit())])
+    remove.retire(lake.store, [lake.manifest(unit())])
     retired = now()
     assert (lake.glob(), lake.standing(unit()).published, lake.problems()) == ({}, None, {})
     lake.publish(unit(), rows(3))
@@ -185,7 +187,7 @@ def test_what_still_holds_a_dropped_column_is_named_with_the_way_to_remove_it(di
     assert "CPF can still be read in 1 current unit" in current
     assert secrets(disk) == {1, 3}
 
-    retire.retire(disk.store, [disk.manifest(unit("left"))])
+    remove.retire(disk.store, [disk.manifest(unit("left"))])
     gc(disk, purge_dropped=True)
     assert (secrets(disk), disk.problems(), disk.values()) == (set(), {}, [2])
 
@@ -194,4 +196,4 @@ def test_an_original_that_another_mirror_keeps_is_named(disk):
     disk.publish(unit(dataset="whole"), people(1))
     disk.publish(unit(), people(1), options=DROP)
     (warning,) = disk.ledger.drift("sih/rd", ["RDAC2401"])["RDAC2401"]
-    assert (disk.keys(layout.RAW)[0] in warning, disk.problems()) == (True, {})
+    assert (disk.keys(object_keys.RAW)[0] in warning, disk.problems()) == (True, {})

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 
 from ingest.errors import TransientError, UsageError
-from ingest.lake import layout, s3client
-from ingest.lake.ledger import Ledger
+from ingest.lake.storage import object_keys, s3_client
+from ingest.lake.writer import LakeWriter
 from tests.lake.writer import KEY, Writer, now, rows, unit
-from tests.servers import s3 as servers
+from tests.support.servers import s3 as servers
 
 
 def nth(number):
@@ -68,8 +68,8 @@ def test_a_failed_multipart_upload_is_not_left_behind(proxied, proxy, small_part
 
 
 def test_silence_is_an_error_worth_a_retry(proxy, place, monkeypatch):
-    monkeypatch.setattr(s3client, "READ_TIMEOUT", 0.2)
-    ledger = Ledger(place("proxy"))
+    monkeypatch.setattr(s3_client, "READ_TIMEOUT", 0.2)
+    ledger = LakeWriter(place("proxy"))
     proxy.fail("stall")
     with pytest.raises(TransientError, match="did not answer"):
         ledger.check()
@@ -120,7 +120,7 @@ def test_the_check_tells_a_wrong_setting_from_a_bad_moment(proxied, proxy, statu
 def test_a_missing_bucket_names_the_remedy(place):
     place("moto")
     with pytest.raises(UsageError, match=r"does not exist\. Create it"):
-        Ledger("s3://no-such-bucket").check()
+        LakeWriter("s3://no-such-bucket").check()
 
 
 @pytest.mark.parametrize(
@@ -131,11 +131,11 @@ def test_bad_aws_settings_name_the_remedy(place, monkeypatch, name, value):
     location = place("moto")
     monkeypatch.setenv(name, value)
     with pytest.raises(UsageError, match="Check AWS_ACCESS_KEY_ID"):
-        Ledger(location).check()
+        LakeWriter(location).check()
 
 
 def test_an_index_that_cannot_be_saved_costs_only_time(proxied, proxy):
     published = proxied.publish(unit(), rows(1))
     proxy.fail(500, lambda request: request.writes)
     assert proxied.standing(unit()).published == published
-    assert proxied.store.stat(layout.index_key("sih/rd")) is None
+    assert proxied.store.stat(object_keys.index_key("sih/rd")) is None

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.errors import ConflictError, TransientError
-from ingest.lake import s3
-from ingest.lake.store import ABSENT, ANYTHING, GoneError
+from ingest.lake.storage import s3
+from ingest.lake.storage.base import ABSENT, ANYTHING, GoneError
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 import pytest
 
-from ingest.lake import layout, verify
+from ingest.lake.maintenance import verify
+from ingest.lake.storage import object_keys
 from tests.lake.writer import KEY, rows, unit
 
 
-@pytest.mark.parametrize("folder", ["sih/", layout.RAW, layout.PAST])
+@pytest.mark.parametrize("folder", ["sih/", object_keys.RAW, object_keys.PAST])
 def test_one_flipped_bit_is_found_wherever_it_is(lake, folder):
     lake.publish(unit(), rows(1))
     lake.publish(unit(), rows(2))
@@ -37,7 +38,7 @@ def test_data_without_a_manifest_is_reported_until_it_is_repaired(disk):
 
 @pytest.mark.parametrize("is_replacement", [False, True])
 def test_a_job_between_its_data_and_its_manifest_is_no_problem(disk, monkeypatch, is_replacement):
-    key = layout.manifest_key("sih/rd", "RDAC2401")
+    key = object_keys.manifest_key("sih/rd", "RDAC2401")
     disk.publish(unit(), rows(1))
     if is_replacement:
         old = disk.read(key)

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest import Lake
-from ingest.lake import layout, records
-from ingest.lake.ledger import Ledger
-from ingest.lake.store import ANYTHING
-from ingest.lake.verify import verify
+from ingest.lake.maintenance.verify import verify
+from ingest.lake.metadata import manifest_store
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ANYTHING
+from ingest.lake.writer import LakeWriter
 from ingest.model import Column, ConvertOptions, FetchedFile, Table, Unit
 
 DEFAULTS = ConvertOptions()
@@ -98,7 +99,7 @@ class Attempt:
 class Writer:
     def __init__(self, location, folder):
         self.location, self.folder = location, folder
-        self.ledger = Ledger(location)
+        self.ledger = LakeWriter(location)
         self.store = self.ledger.store
 
     def begin(self, one, content, **settings):
@@ -137,7 +138,9 @@ class Writer:
         }
 
     def manifest(self, one):
-        return records.load(self.store, layout.manifest_key(one.dataset, one.id)).manifest
+        return manifest_store.load(
+            self.store, object_keys.manifest_key(one.dataset, one.id)
+        ).manifest
 
     def problems(self):
         return {problem.key: problem.problem for problem in verify(self.store).problems}

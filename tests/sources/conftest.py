@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.model import Reach
+from ingest.model import AddressPolicy
 from ingest.settings import Settings
 from ingest.transfer.network import Network
 from tests.transfer.rig import LineSlots
@@ -9,5 +9,5 @@ from tests.transfer.rig import LineSlots
 @pytest.fixture
 def browser():
     network = Network(Settings(), LineSlots(4))
-    yield network.browser(Reach())
+    yield network.browser(AddressPolicy())
     network.close()

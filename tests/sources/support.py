@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 from urllib.parse import quote, unquote, urlsplit
 
-from ingest.model import ConvertOptions, Entry, FetchedFile, Published, Standing
+from ingest.model import ConvertOptions, Entry, FetchedFile, Published, UnitState
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
 
@@ -41,7 +41,7 @@ def published(unit):
 
 
 def standing(unit):
-    return Standing(unit_id=unit.id, published=published(unit))
+    return UnitState(unit_id=unit.id, published=published(unit))
 
 
 class Listing:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.model import Standing
+from ingest.model import UnitState
 from ingest.sources.registry import NothingListedError, parse_source, review
 from tests.sources.support import Listing, fetched, list_units, names, published, standing, taken
 
@@ -150,7 +150,7 @@ def test_national_and_abroad_files_come_only_on_request_in_datasets_of_their_own
 def test_a_source_answers_only_for_the_months_within_its_filters(spelling, covered):
     source = parse_source(f"datasus:{spelling}")
     assert source.covers(standing(month({"": 0})[0])) is covered
-    assert not source.covers(Standing(unit_id="ftp://host/PASP2405.dbc"))
+    assert not source.covers(UnitState(unit_id="ftp://host/PASP2405.dbc"))
 
 
 def test_a_source_of_one_release_does_not_answer_for_the_other():

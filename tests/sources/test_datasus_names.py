@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from ingest.cli.main import app
 from ingest.errors import UsageError
-from ingest.lake.location import check_dataset
+from ingest.lake.storage.location import check_dataset
 from ingest.sources.datasus.catalogue import PLACES, ROOT, groups
 from ingest.sources.datasus.names import names_in
 from ingest.sources.registry import parse_source

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from ingest.errors import PermanentError, TransientError, UnreachableError, UsageError
-from ingest.model import Reach, Standing
+from ingest.model import AddressPolicy, UnitState
 from ingest.settings import Settings
 from ingest.sources.registry import (
     NothingListedError,
@@ -13,8 +13,8 @@ from ingest.sources.registry import (
     relist,
 )
 from ingest.transfer.network import Network
-from tests.origins.ftp import FULL, Fault, FtpOrigin, put
 from tests.sources.support import list_units, names, standing, taken
+from tests.support.origins.ftp import FULL, Fault, FtpOrigin, put
 from tests.transfer.rig import LineSlots
 
 TREE = ["pub/2023/a.csv", "pub/2024/b #1.csv", "pub/2024/c.CSV", "pub/2024/deep/d.dbc", "pub/e.csv"]
@@ -54,7 +54,7 @@ def test_a_file_a_folder_or_a_glob_lists_the_same_units(root, browser, path, new
     units = list(parse_source(source.spelling).units(browser, Settings(), False))
     assert units == [everything[letter] for letter in newest_first]
     assert [unit for unit in everything.values() if source.covers(standing(unit))] == units
-    assert not source.covers(Standing(unit_id="https://host/pub/e.csv"))
+    assert not source.covers(UnitState(unit_id="https://host/pub/e.csv"))
 
 
 def test_a_unit_can_be_listed_again_until_it_is_gone(root, browser, tmp_path):
@@ -203,6 +203,6 @@ def test_a_server_that_never_greets_gets_a_message_that_names_both_causes():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"ftp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(UnreachableError, match=r"down.*outside Brazil") as raised:
-            list_units("datasus:sih/rd", network.browser(Reach()), datasus_url=url)
+            list_units("datasus:sih/rd", network.browser(AddressPolicy()), datasus_url=url)
     network.close()
     assert str(raised.value).count("Brazil") == 1

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest.errors import PermanentError, TransientError, UsageError
-from ingest.lake.location import check_dataset
-from ingest.model import Standing
+from ingest.lake.storage.location import check_dataset
+from ingest.model import UnitState
 from ingest.settings import Settings
 from ingest.sources.naming import dataset_name
 from ingest.sources.registry import (
@@ -15,8 +15,8 @@ from ingest.sources.registry import (
     parse_source,
     relist,
 )
-from tests.origins.portals import Answer, Ckan, DadosGov, Saude, ckan_error, page, resource
 from tests.sources.support import list_units, names, standing, taken
+from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, ckan_error, page, resource
 
 LINK = "http://127.0.0.1:9/file"
 
@@ -171,7 +171,7 @@ def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, br
     assert source.datasets() == {first.dataset}
     assert source.covers(standing(first))
     assert not source.covers(standing(second))
-    assert not source.covers(Standing(unit_id="ckan:elsewhere/id-beds/1"))
+    assert not source.covers(UnitState(unit_id="ckan:elsewhere/id-beds/1"))
     assert relist(first, browser, Settings(), False) is None
     assert relist(second.but(dataset="mine"), browser, Settings(), False).dataset == "mine"
 

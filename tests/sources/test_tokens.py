@@ -3,8 +3,8 @@ import pytest
 from ingest.errors import PermanentError, UsageError
 from ingest.settings import Settings
 from ingest.sources.registry import relist, secret_headers
-from tests.origins.portals import Ckan, DadosGov, Site, ckan_error, redirect, resource
 from tests.sources.support import list_units
+from tests.support.origins.portals import Ckan, DadosGov, Site, ckan_error, redirect, resource
 
 TOKEN = "s3cr3t-t0ken"
 

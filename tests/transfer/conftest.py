@@ -4,8 +4,8 @@ import ssl
 import pytest
 import trustme
 
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import HttpOrigin
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import HttpOrigin
 from tests.transfer.rig import Rig
 
 

@@ -3,7 +3,7 @@
 import select
 import socket
 
-from tests.origins.base import Origin, Request
+from tests.support.origins.base import Origin, Request
 
 
 class Proxy(Origin):

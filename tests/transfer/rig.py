@@ -11,15 +11,15 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from ingest.model import Reach, RemoteFile
+from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
-from ingest.transfer.attempt import fetch, redeem
+from ingest.transfer.attempt import fetch, verify_receipt
 from ingest.transfer.network import Network
 from ingest.transfer.scratch import Scratch
-from tests.origins.base import Origin
+from tests.support.origins.base import Origin
 
 CONTENT = random.Random(1).randbytes(300_000)
-ANYWHERE = Reach()
+ANYWHERE = AddressPolicy()
 
 
 class LineSlots:
@@ -102,7 +102,7 @@ class Rig:
         return fetch(self.network, self.scratch, remote(file), **defaults | options)
 
     def read(self, receipt):
-        return redeem(self.scratch, receipt).path.read_bytes()
+        return verify_receipt(self.scratch, receipt).path.read_bytes()
 
     def download(self, file, **options):
         return self.read(self.fetch(file, **options))

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ingest.errors import PermanentError, TransientError
 from ingest.model import RemoteFile
-from ingest.transfer.attempt import Receipt, redeem, save
-from tests.origins.base import Fault, put
+from ingest.transfer.attempt import Receipt, save, verify_receipt
+from tests.support.origins.base import Fault, put
 from tests.transfer.rig import CONTENT
 
 
@@ -55,7 +55,7 @@ def test_http_error_leaves_no_file(rig, http, status):
 
 
 def test_complete_download_leaves_no_scratch(rig, url):
-    complete = redeem(rig.scratch, rig.fetch(url))
+    complete = verify_receipt(rig.scratch, rig.fetch(url))
     assert [path.name for path in complete.path.parent.iterdir()] == ["a.dbc"]
     rig.scratch.discard("unit")
     assert rig.leftovers() == []
@@ -222,13 +222,13 @@ def test_transfers_cut_at_random_bytes_never_yield_a_partial_file(rig, ftp, http
 
 def test_receipt_is_checked_again_on_arrival(rig, url):
     receipt = Receipt.model_validate_json(rig.fetch(url).model_dump_json())
-    path = redeem(rig.scratch, receipt).path
+    path = verify_receipt(rig.scratch, receipt).path
     path.write_bytes(CONTENT[:-1] + b"?")
     with pytest.raises(TransientError, match=r"a.dbc: the download was changed"):
-        redeem(rig.scratch, receipt)
+        verify_receipt(rig.scratch, receipt)
     path.unlink()
     with pytest.raises(TransientError, match=r"a.dbc: the download is gone"):
-        redeem(rig.scratch, receipt)
+        verify_receipt(rig.scratch, receipt)
 
 
 def test_stored_original_is_saved_only_if_its_hash_holds(rig, url):

@@ -7,8 +7,8 @@ import pytest
 from pyftpdlib.handlers import TLS_FTPHandler
 
 from ingest.errors import PermanentError, UnreachableError
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import Fault, HttpOrigin, put
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.proxy import Proxy
 from tests.transfer.rig import CONTENT, listed, pyftpdlib_serving
 

@@ -7,9 +7,9 @@ import pytest
 from pyftpdlib.handlers import FTPHandler
 
 from ingest.errors import PermanentError, RefusedError, TransientError, UnreachableError
-from tests.origins import ftp as ftp_origin
-from tests.origins.base import LONG_AGO
-from tests.origins.ftp import FULL, Fault, FtpOrigin, put
+from tests.support.origins import ftp as ftp_origin
+from tests.support.origins.base import LONG_AGO
+from tests.support.origins.ftp import FULL, Fault, FtpOrigin, put
 from tests.transfer.rig import CONTENT, listed, pyftpdlib_serving, remote
 
 OTHER = CONTENT[::-1]
@@ -117,7 +117,7 @@ def test_file_modified_this_very_second_is_not_resumed(rig, ftp, url, monkeypatc
         def now(cls, tz):
             return datetime.fromtimestamp(LONG_AGO + 0.9, UTC)
 
-    monkeypatch.setattr("ingest.transfer.ftp.datetime", Clock)
+    monkeypatch.setattr("ingest.transfer.ftp.transport.datetime", Clock)
     ftp.script("/a.dbc", Fault(cut=200_000))
     with pytest.raises(TransientError):
         rig.fetch(url)
@@ -294,7 +294,7 @@ def test_listing_cut_in_a_line_is_retried(rig, ftp, url):
 
 
 def test_endless_listing_is_bounded(rig, ftp, url, monkeypatch):
-    monkeypatch.setattr("ingest.transfer.ftp.MAX_LISTING_BYTES", 10)
+    monkeypatch.setattr("ingest.transfer.ftp.transport.MAX_LISTING_BYTES", 10)
     with pytest.raises(PermanentError, match="longer than 10 bytes"):
         rig.list(ftp.url)
 

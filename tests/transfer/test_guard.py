@@ -5,18 +5,18 @@ import socket
 import pytest
 
 from ingest.errors import PermanentError, UnreachableError
-from ingest.model import Reach
-from ingest.transfer import guard
-from tests.origins.ftp import FtpOrigin
-from tests.origins.http import Fault, HttpOrigin, put
+from ingest.model import AddressPolicy
+from ingest.transfer import address_policy
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.proxy import Proxy
 
-PUBLIC = Reach(public_only=True)
+PUBLIC = AddressPolicy(public_only=True)
 REFUSAL = r"is a private address.*INGEST_ALLOWED_HOSTS"
 
 
 def allowing(*hosts):
-    return Reach(public_only=True, allowed_hosts=hosts)
+    return AddressPolicy(public_only=True, allowed_hosts=hosts)
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def origin(request):
 @pytest.fixture
 def public_loopback(monkeypatch):
     """127.0.0.1 plays a public address, and the rest of loopback the private ones."""
-    monkeypatch.setattr(guard, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr(address_policy, "is_public", lambda address: address == "127.0.0.1")
 
 
 @pytest.mark.parametrize(
@@ -67,14 +67,14 @@ def public_loopback(monkeypatch):
     ],
 )
 def test_special_address_is_not_public(address):
-    assert not guard.is_public(address)
+    assert not address_policy.is_public(address)
 
 
 @pytest.mark.parametrize(
     "address", ["200.1.2.3", "172.32.0.1", "2804::1", "::ffff:200.1.2.3", "64:ff9b::200.1.2.3"]
 )
 def test_ordinary_address_is_public(address):
-    assert guard.is_public(address)
+    assert address_policy.is_public(address)
 
 
 @pytest.mark.parametrize(

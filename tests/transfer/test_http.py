@@ -8,7 +8,7 @@ import pytest
 
 from ingest.errors import PermanentError, TransientError, UnreachableError
 from ingest.model import PortalLink
-from tests.origins.http import Fault, HttpOrigin, put
+from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.rig import CONTENT, RawOrigin, remote
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -239,7 +239,7 @@ def test_portal_is_asked_by_valid_http_only(rig, link):
 def test_portal_reply_is_decoded_and_bounded(rig, http, url, monkeypatch):
     http.script("/a.csv", Fault(body=PACKED, headers={**GZIP, "Content-Type": "text/csv"}))
     assert rig.get(url) == (200, url, "text/csv", CONTENT)
-    monkeypatch.setattr("ingest.transfer.http.MAX_REPLY_BYTES", 1000)
+    monkeypatch.setattr("ingest.transfer.http.transport.MAX_REPLY_BYTES", 1000)
     with pytest.raises(PermanentError, match="longer than 1,000 bytes"):
         rig.get(url)
 

@@ -4,7 +4,7 @@ import pytest
 
 from ingest.errors import PermanentError, RefusedError, TransientError
 from ingest.transfer.urls import origin_of
-from tests.origins.base import put
+from tests.support.origins.base import put
 from tests.transfer.rig import CONTENT, listed
 
 

@@ -6,7 +6,7 @@ import pytest
 from ingest.errors import TransientError
 from ingest.transfer import pool
 from ingest.transfer.network import Network
-from tests.origins.ftp import FULL, Fault, put
+from tests.support.origins.ftp import FULL, Fault, put
 from tests.transfer.rig import ANYWHERE, eventually
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ingest.errors import TransientError, UsageError
 from ingest.transfer.scratch import Scratch
-from tests.origins.ftp import Fault, put
+from tests.support.origins.ftp import Fault, put
 from tests.transfer.rig import CONTENT, Rig, eventually
 
 # The owner makes a directory and forks. Its child lives until its input ends.

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from ingest.jobs.broker import Broker
+from ingest.jobs.connection import Broker
 from ingest.settings import load_settings
-from ingest.web.listening import listen
+from ingest.web.bind import listen
 from ingest.web.server import new_server
-from tests.servers.redis import RedisServer
+from tests.support.servers.redis import RedisServer
 
 
 @pytest.fixture(scope="module")

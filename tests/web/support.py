@@ -10,8 +10,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ingest.jobs.plans import PlanLease
-from ingest.jobs.records import Records
+from ingest.jobs.job_store import JobStore
+from ingest.jobs.leasing.planning_lease import PlanLease
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 HTML = {"Accept": "text/html"}
@@ -28,7 +28,7 @@ _QUIET = (
 def ended_job(broker, files, warnings=(), **request):
     """A job that ended as its files did, written as a planner writes it."""
     job = str(uuid.uuid4())
-    Records(broker).create(job, {"sources": [SOURCE], "to": broker.settings.lake, **request})
+    JobStore(broker).create(job, {"sources": [SOURCE], "to": broker.settings.lake, **request})
     lease = PlanLease(broker, job, "host")
     lease.add_files(enumerate(files))
     lease.start(list(warnings))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingest.client import Client
-from ingest.jobs.records import Records
+from ingest.jobs.job_store import JobStore
 from ingest.jobs.report import FileReport
 from tests.web.support import SOURCE, ended_job
 
@@ -20,7 +20,7 @@ def test_a_job_is_queued_restricted_and_found_at_its_location(http, broker, lake
     assert reply.status_code == 202
     report = http.get(reply.headers["Location"]).json()
     assert (report["job"], report["state"]) == (reply.json()["job"], "queued")
-    assert Records(broker).request(report["job"]) == {
+    assert JobStore(broker).request(report["job"]) == {
         "sources": [SOURCE],
         "to": str(lake),
         "types": "infer",
@@ -164,7 +164,7 @@ def test_a_retry_takes_nothing_from_its_caller(http, broker, prefix):
     http.post(f"/v1/jobs/{job}/cancel")
     wish = {"restricted": False, "to": "/tmp", "sources": ["/tmp"]}
     location = http.post(f"{prefix}/jobs/{job}/retry", json=wish, params=wish).headers["Location"]
-    records = Records(broker)
+    records = JobStore(broker)
     assert records.request(location.rpartition("/")[2]) == {**records.request(job), "retry_of": job}
 
 
@@ -186,6 +186,6 @@ def test_without_redis_the_answer_is_503_and_names_no_address(serve):
     "request_", [{"sources": ["\ud800"], "to": "\ud800"}, {"sources": 1, "to": [2]}]
 )
 def test_another_apps_odd_message_breaks_no_listing(http, broker, request_):
-    Records(broker).create("odd", request_)
+    JobStore(broker).create("odd", request_)
     for path in ("/v1/jobs", "/v1/jobs/odd", "/", "/jobs/odd"):
         assert http.get(path).status_code == 200, path

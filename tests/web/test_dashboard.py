@@ -6,13 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 from ingest.client import Client
-from ingest.jobs.mirrors import Mirrors, MirrorState
-from ingest.jobs.records import Records
+from ingest.jobs.job_store import JobStore
 from ingest.jobs.report import FileReport
-from ingest.lake import coverage
-from ingest.web import lakes
+from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.lake.reports import coverage
+from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
-from tests.origins.http import HttpOrigin, put
+from tests.support.origins.http import HttpOrigin, put
 from tests.web.support import HTML, SOURCE, chromium, ended_job, tab
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
@@ -55,7 +55,7 @@ def test_a_user_signs_in_then_submits_cancels_and_retries(serve, page, broker):
     page.get_by_label("Force").check()
     click(page, "Submit")
     first = page.url.rpartition("/")[2]
-    request = Records(broker).request(first)
+    request = JobStore(broker).request(first)
     assert request["sources"] == [SOURCE, f"{SOURCE}2"]
     assert request["force"] is request["restricted"] is True
     click(page, "Cancel")
@@ -162,12 +162,12 @@ def test_a_mirror_shows_its_next_run_and_runs_as_its_file_says(serve, broker, la
     started = {
         http.post("/mirrors/nightly/run", data={"to": "/"}).headers["Location"] for _ in "12"
     }
-    assert [Records(broker).request(path.rpartition("/")[2]) for path in started] == [request]
+    assert [JobStore(broker).request(path.rpartition("/")[2]) for path in started] == [request]
     assert started.pop() in http.get("/").text
     assert http.post("/mirrors/other/run").status_code == 404
 
-    due = Mirrors(broker).now().replace(year=2096)
-    Mirrors(broker).declare(mirror.but(due=due))
+    due = Schedules(broker).now().replace(year=2096)
+    Schedules(broker).declare(mirror.but(due=due))
     home = http.get("/").text
     assert f"{due:%Y-%m-%d %H:%M}" in home
     assert "beat is not running" not in home
@@ -189,7 +189,7 @@ def test_the_lake_is_read_again_when_a_job_ends_and_not_for_each_page(http, brok
 
 
 def test_a_slow_lake_does_not_hold_up_the_page(http, monkeypatch):
-    monkeypatch.setattr(lakes, "_PATIENCE", 0.05)
+    monkeypatch.setattr(coverage_cache, "_PATIENCE", 0.05)
     release = threading.Event()
     monkeypatch.setattr(coverage, "coverage", lambda _: release.wait(60) and [])
     assert "Reading the lake" in http.get("/").text

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from ingest.web import guard
-from ingest.web.listening import names_loopback
+from ingest.web import auth
+from ingest.web.bind import names_loopback
 from tests.web.support import HTML, SOURCE
 
 TOKEN = "open-sesame"
@@ -52,8 +52,8 @@ def test_a_session_hides_the_token_and_ends_with_it_or_with_time(locked, serve, 
     assert locked.get("/").status_code == 200
     rotated = serve(INGEST_API_TOKEN="another")
     assert rotated.get("/", headers={"Cookie": cookie.partition(";")[0]}).status_code == 401
-    monkeypatch.setattr(guard, "SESSION_SECONDS", -1)
-    expired = f"ingest_session={guard.Credentials(TOKEN).new_session()}"
+    monkeypatch.setattr(auth, "SESSION_SECONDS", -1)
+    expired = f"ingest_session={auth.Credentials(TOKEN).new_session()}"
     assert locked.get("/", headers={"Cookie": expired}).status_code == 401
 
 
@@ -97,7 +97,7 @@ def test_pages_cannot_be_framed_or_run_other_scripts(http):
     "rest",
     [
         b"Content-Length: 10000000000\r\n\r\n",
-        b"Transfer-Encoding: chunked\r\n\r\nffffffff\r\n" + b" " * (guard.MAX_BODY + 1),
+        b"Transfer-Encoding: chunked\r\n\r\nffffffff\r\n" + b" " * (auth.MAX_BODY + 1),
     ],
     ids=["declared", "chunked"],
 )

@@ -4,11 +4,11 @@ from datetime import timedelta
 import yaml
 
 from ingest.client import Client
-from ingest.jobs.hosts import Capacity, Host
-from ingest.jobs.mirrors import Mirrors, MirrorState
-from ingest.jobs.plans import PlanLease, Queued
+from ingest.jobs.leasing.hosts import Capacity, Host
+from ingest.jobs.leasing.planning_lease import PlanLease, Queued
+from ingest.jobs.leasing.work import WorkItem
 from ingest.jobs.report import FileReport
-from ingest.jobs.work import Work
+from ingest.jobs.schedules import MirrorState, Schedules
 from tests.conftest import ROOT
 from tests.lake.writer import unit
 from tests.web.support import SOURCE, ended_job, scrape
@@ -17,7 +17,7 @@ from tests.web.support import SOURCE, ended_job, scrape
 def test_metrics_count_outcomes_and_what_waits(http, broker):
     ended_job(broker, [FileReport(source=SOURCE, state=s) for s in ("held", "skipped", "skipped")])
     lease = PlanLease(broker, Client().submit(SOURCE).id, "host")
-    works = [Work(unit=unit(f"u{n}"), entries=(n,)) for n in range(3)]
+    works = [WorkItem(unit=unit(f"u{n}"), entries=(n,)) for n in range(3)]
     lease.add_work("lake", [Queued(work, "origin", 0) for work in works])
     lease.start([])
     Client().submit(SOURCE)
@@ -37,7 +37,7 @@ def test_metrics_count_outcomes_and_what_waits(http, broker):
 
 
 def test_a_mirror_ages_until_it_succeeds_even_if_it_never_has(http, broker):
-    mirrors, age = Mirrors(broker), "ingest_mirror_seconds_since_success m"
+    mirrors, age = Schedules(broker), "ingest_mirror_seconds_since_success m"
     due = mirrors.now() + timedelta(hours=1)
     mirrors.declare(MirrorState(name="m", schedule="every 1h", due=due))
     broker.redis.hset("ingest:mirror:m", "declared", due.timestamp() - 10_000)

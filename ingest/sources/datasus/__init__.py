@@ -1,0 +1,1 @@
+"""The DATASUS file server, by system, state and period. Start at `source`."""

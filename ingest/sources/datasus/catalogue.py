@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.sources.source import fold
+from ingest.sources.base import fold
 
 ROOT = "/dissemin/publicos"
 NATIONAL = "BR"

@@ -4,17 +4,17 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from ingest.model import Entry, Release, Standing, Unit
-from ingest.ports import Browser
+from ingest.interfaces import OriginClient
+from ingest.model import Entry, Release, Unit, UnitState
 from ingest.settings import Settings
+from ingest.sources.base import NothingListedError
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
-from ingest.sources.datasus.months import Offer, choose
 from ingest.sources.datasus.names import Slice, names_in
-from ingest.sources.datasus.spelling import Query, read_query
+from ingest.sources.datasus.parts import Offer, choose
+from ingest.sources.datasus.query import Query, read_query
 from ingest.sources.files import remote_file
 from ingest.sources.folders import list_if_present
 from ingest.sources.naming import root_of, stem_of
-from ingest.sources.source import NothingListedError
 
 _MAX_SHRINK = 0.2
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/(\w\w)/(\d{4})(?:-(\d\d))?")
@@ -34,7 +34,7 @@ class DatasusSource:
     query: Query
     is_local = False
 
-    def units(self, browser: Browser, settings: Settings, restricted: bool) -> Iterator[Unit]:
+    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         offers, left = self._list(browser, settings)
         if not offers:
             note = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
@@ -47,7 +47,7 @@ class DatasusSource:
     def datasets(self) -> Collection[str]:
         return {self.query.group.dataset(place) for place in self.query.places}
 
-    def covers(self, standing: Standing) -> bool:
+    def covers(self, standing: UnitState) -> bool:
         found = _UNIT_ID.fullmatch(standing.unit_id)
         if not found or found[1] != self.query.group.name:
             return False
@@ -58,7 +58,7 @@ class DatasusSource:
         return where.place in self.query.places and self.query.wants_period(where)
 
     def _list(
-        self, browser: Browser, settings: Settings
+        self, browser: OriginClient, settings: Settings
     ) -> tuple[dict[Slice, list[Offer]], list[tuple[Entry, str]]]:
         query = self.query
         offers: dict[Slice, list[Offer]] = {}
@@ -114,6 +114,6 @@ class DatasusSource:
         )
 
 
-def _files_in(path: str, browser: Browser, settings: Settings) -> list[Entry]:
+def _files_in(path: str, browser: OriginClient, settings: Settings) -> list[Entry]:
     entries = list_if_present(browser, f"{root_of(settings.datasus_url)}{ROOT}/{path}/")
     return [entry for entry in entries or [] if not entry.is_folder]

@@ -1,0 +1,1 @@
+"""Column types: inferring them, and building Arrow arrays. Start at `schema_builder`."""

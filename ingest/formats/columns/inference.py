@@ -1,0 +1,181 @@
+"""Choosing a column's type from every value that it has."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ingest.formats import _core
+from ingest.formats.batches import Cells, Series
+from ingest.formats.columns.arrow import FITS, MISFIT
+from ingest.formats.columns.types import (
+    DATED,
+    MAX_DIGITS,
+    MIXED,
+    NUMBER,
+    NUMERIC,
+    TEXT,
+    ColumnType,
+    Kind,
+    Notation,
+    spellings,
+    widen,
+)
+from ingest.model import Types
+
+# A float keeps any 15 digits. It may take 17 to write one down.
+_EXACT_DIGITS, _FLOAT_DIGITS = 15, 17
+_ANY_NUMBER = NUMBER._replace(spelling=Notation.EITHER_MARK)
+_GUESSES = tuple(
+    ColumnType(kind, spelling, strict=True)
+    for kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
+    for spelling in spellings(kind)
+)
+_SPELLED = {
+    Notation.POINT: "a decimal point",
+    Notation.COMMA: "a decimal comma",
+    Notation.YMD: "the year first",
+    Notation.DMY: "the day first",
+    Notation.MDY: "the month first",
+}
+
+
+class _Measure(NamedTuple):
+    """Measure of core/core.h. Counts are of distinct values."""
+
+    fits: int = 0
+    misfits: int = 0
+    whole_digits: int = 0
+    scale: int = 0
+    significant_digits: int = 0
+    marked: int = False
+    floating: int = False
+    beyond_int64: int = False
+
+
+class _Trial:
+    """How the values so far have fared under one reading."""
+
+    def __init__(self, reading: ColumnType) -> None:
+        self.reading = reading
+        self.measure = _Measure()
+
+    def add(self, cells: Cells) -> None:
+        reading, old = self.reading, self.measure
+        new = _Measure()
+        if reading.kind in NUMERIC:
+            new = _Measure(*_core.measure(cells.strings, reading._replace(kind=Kind.FLOAT)))
+        if reading.kind is not Kind.NUMBER:
+            fits = _core.read_values(cells.strings, reading)[1]
+            marked = new.marked or reading.kind not in NUMERIC
+            new = _Measure(fits.count(FITS), fits.count(MISFIT), marked=marked)
+        counts = old.fits + new.fits, old.misfits + new.misfits
+        self.measure = _Measure(*counts, *map(max, old[2:], new[2:]))
+
+    def result(self) -> ColumnType:
+        """A number gets the plainest type that changes no value."""
+        reading, found = self.reading, self.measure
+        if reading.kind is not Kind.NUMBER:
+            return reading
+        if not found.fits:
+            return TEXT
+        if not (found.scale or found.floating):
+            if not found.beyond_int64:
+                return reading._replace(kind=Kind.INTEGER)
+            if reading.strict:
+                return TEXT  # so long a run of digits is an identifier
+        elif found.significant_digits <= _EXACT_DIGITS or (
+            found.significant_digits <= _FLOAT_DIGITS
+            and (found.floating or (not reading.strict and found.whole_digits <= _EXACT_DIGITS))
+        ):
+            return reading._replace(kind=Kind.FLOAT)
+        if found.whole_digits + found.scale > MAX_DIGITS:
+            return TEXT
+        return reading._replace(kind=Kind.DECIMAL, precision=MAX_DIGITS, scale=found.scale)
+
+
+class Profile:
+    """One column of the output. `declared` is the readings that the user's type allows."""
+
+    def __init__(self, name: str, types: Types, declared: tuple[ColumnType, ...]) -> None:
+        self.name = name
+        self.has_values = False
+        self._types = types
+        self._declared = declared
+        self._stated: ColumnType | None = None
+        self._native: pa.DataType | None = None
+        self._has_points = False
+        self._numbers = _Trial(_ANY_NUMBER)
+        guesses = _GUESSES if types == "infer" else ()
+        self._trials = [_Trial(one) for one in declared or guesses if one != TEXT]
+
+    def observe(self, series: Series) -> None:
+        cells = series.values
+        if not isinstance(cells, Cells):
+            if self._stated or self._native not in (None, cells.type):
+                self._stated = MIXED
+            self._native, self.has_values = cells.type, True
+            return
+        self.has_values |= cells.distinct_count > 0
+        if stated := series.stated:
+            self._stated = widen(self._stated or stated, stated) if self._native is None else MIXED
+            if stated.kind in NUMERIC:
+                self._numbers.add(cells)
+        self._has_points |= series.has_points or bool(self._numbers.measure.marked)
+        for trial in self._trials:
+            trial.add(cells)
+        if not self._declared:
+            self._trials = [trial for trial in self._trials if not trial.measure.misfits]
+
+    def choice(self) -> ColumnType | pa.DataType:
+        """An Arrow type means that the source's own arrays pass through."""
+        if self._declared:
+            return self._as_stored(self._best()[0].reading) if self._trials else TEXT
+        if self._types == "text" or (self._stated == MIXED and self._native is not None):
+            return TEXT
+        if self._native is not None:
+            return self._native
+        if self._stated == NUMBER:
+            return self._numbers.result()
+        if self._stated and self._is_typed():
+            return self._stated
+        best = self._best()
+        return best[0].result() if len(best) == 1 else TEXT
+
+    def _as_stored(self, reading: ColumnType) -> ColumnType:
+        """A declared spelling is for text. The file's own numbers and dates keep theirs."""
+        if reading.kind in DATED and self._stated and self._stated.kind in DATED:
+            return reading._replace(spelling=Notation.YMD)
+        if reading.spelling is Notation.COMMA and self._has_points:
+            return reading._replace(spelling=Notation.EITHER_MARK)
+        return reading
+
+    def _is_typed(self) -> bool:
+        return self._stated not in (None, TEXT, MIXED)
+
+    def _best(self) -> list[_Trial]:
+        """The readings that fit most values; several only if they disagree on some."""
+        if not self._trials:
+            return []
+        trials = [one for one in self._trials if one.measure.fits or self._declared]
+        if self._has_points and not self._declared:
+            trials = [one for one in trials if one.reading.spelling is not Notation.COMMA]
+        least = min((trial.measure.misfits for trial in trials), default=0)
+        best = [trial for trial in trials if trial.measure.misfits == least]
+        best = [trial for trial in best if trial.reading.kind is best[0].reading.kind]
+        in_doubt = best and best[0].measure.marked and best[0].measure.fits and not self._is_typed()
+        return best if in_doubt else best[:1]
+
+    def warnings(self) -> list[str]:
+        best = self._best() if self._declared or not self._is_typed() else []
+        if len(best) > 1:
+            one, other = (_SPELLED[trial.reading.spelling] for trial in best[:2])
+            outcome = f"It was read with {one}" if self._declared else "It stays text"
+            return [
+                f"Column {self.name!r} is ambiguous: its values read with {one} or {other}. "
+                f"{outcome}; to choose, declare its type with a spelling, as in "
+                "'float:comma' or 'date:dmy'."
+            ]
+        is_choice = not self._declared and self._types != "text"
+        if is_choice and self._stated == MIXED and self.choice() == TEXT:
+            return [f"Column {self.name!r} holds values of several types, so it is text."]
+        return []

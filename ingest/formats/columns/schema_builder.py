@@ -1,0 +1,126 @@
+"""The columns of one output, united by name over its parts, and what is known of each."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ingest.formats.batches import Batch, Cells, Reader, Series
+from ingest.formats.columns.arrow import as_cells
+from ingest.formats.columns.inference import Profile
+from ingest.formats.columns.types import NUMBER, TEXT, TIMESTAMP, ColumnType, parse_type
+from ingest.formats.errors import naming_file
+from ingest.formats.limits import check_width
+from ingest.model import RESCUED, ConvertOptions
+
+Plan = tuple[tuple[str, ColumnType | pa.DataType], ...]
+
+
+class RowGroup(NamedTuple):
+    """A batch of one part, with its columns by the output's names."""
+
+    part: int
+    rows: int
+    columns: dict[str, Series]
+    surplus: Cells | None
+
+
+class _Names:
+    """One part's column names, made unique. Query engines ignore case, so this does too."""
+
+    def __init__(self) -> None:
+        self.given: list[str] = []
+        self.unique: list[str] = []
+        self._taken = {RESCUED}
+
+    def extend(self, batch: Batch) -> None:
+        new = [series.name.strip() for series in batch.columns[len(self.given) :]]
+        reserved = {name.casefold() for name in new}
+        for given in new:
+            name = stem = given or f"column_{len(self.given) + 1}"
+            copy = 1
+            while name.casefold() in self._taken or (name != given and name.casefold() in reserved):
+                copy += 1
+                name = f"{stem}_{copy}"
+            self._taken.add(name.casefold())
+            self.given.append(given)
+            self.unique.append(name)
+
+
+def _stated(native: pa.DataType) -> ColumnType:
+    if pa.types.is_floating(native) or pa.types.is_decimal(native):
+        return NUMBER
+    return TIMESTAMP if pa.types.is_date(native) or pa.types.is_timestamp(native) else TEXT
+
+
+class SchemaBuilder:
+    def __init__(self, parts: Sequence[Reader], options: ConvertOptions) -> None:
+        self._parts = parts
+        self._options = options
+        self._names = [_Names() for _ in parts]
+        self._dropped = {name.casefold() for name in options.drop_columns}
+        if self._dropped:
+            self._dropped.add(RESCUED)  # a source's own may hold values of the others
+        self._declared = {
+            name.casefold(): parse_type(kind) for name, kind in options.column_types.items()
+        }
+        self._profiles: dict[str, Profile] = {}
+        self._wanted: set[str] = set()
+
+    def groups(self) -> Iterator[RowGroup]:
+        """One pass over all the parts. No group spans two of them."""
+        for index, part in enumerate(self._parts):
+            with naming_file(part.name):
+                for batch in part.batches():
+                    yield RowGroup(index, batch.rows, self._columns(index, batch), batch.surplus)
+                    del batch  # or two would be in memory while the next is read
+
+    def _columns(self, part: int, batch: Batch) -> dict[str, Series]:
+        names, columns = self._names[part], {}
+        names.extend(batch)
+        for given, name, series in zip(names.given, names.unique, batch.columns, strict=False):
+            key = name.casefold()
+            if key in self._dropped or given.casefold() in self._dropped:
+                continue
+            if key not in self._profiles:
+                check_width(len(self._profiles) + 1)
+                self._profiles[key] = Profile(
+                    name, self._options.types, self._declared.get(key, ())
+                )
+            if given or not self._parts[part].has_spare_columns:
+                self._wanted.add(self._profiles[key].name)
+            if not isinstance(series.values, Cells) and self._needs_text(key, series.values.type):
+                series = Series(name, as_cells(name, series.values), _stated(series.values.type))
+            columns[self._profiles[key].name] = series
+        return columns
+
+    def _needs_text(self, key: str, native: pa.DataType) -> bool:
+        is_text = native in (pa.string(), pa.large_string())
+        types = self._options.types
+        return key in self._declared or types == "text" or (types == "infer" and is_text)
+
+    def observe(self, group: RowGroup) -> None:
+        for name, series in group.columns.items():
+            self._profiles[name.casefold()].observe(series)
+
+    def _kept(self) -> list[Profile]:
+        return [
+            one for one in self._profiles.values() if one.has_values or one.name in self._wanted
+        ]
+
+    def plan(self) -> Plan:
+        return tuple((profile.name, profile.choice()) for profile in self._kept())
+
+    def names_seen(self) -> set[str]:
+        return {name.casefold() for names in self._names for name in (*names.given, *names.unique)}
+
+    def warnings(self) -> list[str]:
+        kept = {profile.name.casefold() for profile in self._kept()}
+        notes = [
+            f"Column {at} {f'repeats the name {given!r}' if given else 'has no name'}, "
+            f"so it is called {name!r}."
+            for names in self._names
+            for at, (given, name) in enumerate(zip(names.given, names.unique, strict=True), 1)
+            if name != given and name.casefold() in kept
+        ]
+        return [*dict.fromkeys(notes), *(note for one in self._kept() for note in one.warnings())]

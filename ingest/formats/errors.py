@@ -1,0 +1,34 @@
+"""Readers say what is wrong; `blame` adds which file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ingest.errors import FormatError
+
+PROSE = "plain text"
+HTML = "an HTML page"
+
+
+class UnreadableError(Exception):
+    """The file is damaged, past a limit, or in a dialect that we lack."""
+
+
+class DamagedError(UnreadableError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. The file is damaged or incomplete; get a new copy.")
+
+
+class NoTableError(Exception):
+    """The file is something else. The message is a noun: "a PDF document"."""
+
+    def __init__(self, what: str, may_be_data: bool = False) -> None:
+        super().__init__(what)
+        self.may_be_data = may_be_data
+
+
+@contextmanager
+def naming_file(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise FormatError(f"{name}: {error}") from None

@@ -1,0 +1,128 @@
+"""Writing row groups to one Parquet file, by a plan that is fixed beforehand."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import starmap
+from pathlib import Path
+from typing import Any, cast
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ingest.formats.batches import Cells
+from ingest.formats.columns.arrow import (
+    Array,
+    arrow_type,
+    as_cells,
+    text_array,
+    to_json,
+    typed_array,
+)
+from ingest.formats.columns.schema_builder import Plan, RowGroup
+from ingest.formats.columns.types import TEXT, ColumnType
+from ingest.model import RESCUED, Column
+from ingest.text import plural
+
+_SURPLUS_KEY = "_extra"
+
+
+@lru_cache(maxsize=4096)  # A mirror's files have the same columns, month after month.
+def _column(name: str, choice: ColumnType | pa.DataType) -> Column:
+    kind = arrow_type(choice) if isinstance(choice, ColumnType) else choice
+    return Column.model_construct(name=name, type=str(kind))
+
+
+class ParquetOutput:
+    """The file has a `_rescued` column if `rescues` is set or its first group needs one."""
+
+    def __init__(self, path: Path, plan: Plan, rescues: bool = False) -> None:
+        self.plan = plan
+        self._path = path
+        self._rescues = rescues
+        self._writer: pq.ParquetWriter | None = None
+        self._misfits: Counter[str] = Counter()
+        # Arrow's own schema is stored only for a source's arrays, whose types may need it.
+        # It would make readers see dictionaries, so then text goes in as plain strings.
+        self._has_native = any(not isinstance(choice, ColumnType) for _, choice in plan)
+
+    def write(self, group: RowGroup) -> bool:
+        """False if the group needs a `_rescued` column that the file was started without."""
+        rescued: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
+        if (surplus := group.surplus) and surplus.distinct_count:
+            for row, text in surplus.select([True] * surplus.distinct_count):
+                rescued[row][_SURPLUS_KEY] = text
+        if rescued and self._writer and not self._rescues:
+            return False
+        if rescued or self._rescues:
+            self._rescues = True
+            documents = [
+                to_json(rescued[row]) if row in rescued else None for row in range(group.rows)
+            ]
+            arrays[RESCUED] = self._text(Cells.of(documents))
+        batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
+        self._writer = self._writer or self._open(batch.schema)
+        if group.rows:
+            self._writer.write_batch(batch, row_group_size=group.rows)
+        return True
+
+    def _array(
+        self,
+        name: str,
+        choice: ColumnType | pa.DataType,
+        group: RowGroup,
+        rescued: defaultdict[int, dict[str, str]],
+    ) -> Array:
+        values = group.columns[name].values if name in group.columns else None
+        if not isinstance(choice, ColumnType):
+            if values is None or isinstance(values, Cells):
+                values = pa.nulls(group.rows, cast(Any, choice))
+            return values
+        if values is None:
+            values = Cells.of([None] * group.rows)
+        cells = values if isinstance(values, Cells) else as_cells(name, values)
+        if choice == TEXT:
+            return self._text(cells)
+        array, misfits = typed_array(cells, choice)
+        for row, text in misfits:
+            rescued[row][name] = text
+            self._misfits[name] += 1
+        return array
+
+    def _text(self, cells: Cells) -> Array:
+        return text_array(cells).cast(pa.string()) if self._has_native else text_array(cells)
+
+    def _open(self, schema: pa.Schema) -> pq.ParquetWriter:
+        # The minimum and maximum of text take half the writer's time, and seldom prune anything.
+        ranged = [name for name, choice in self.plan if choice not in (TEXT, pa.string())]
+        return pq.ParquetWriter(
+            self._path,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            data_page_version="1.0",
+            write_statistics=ranged,
+            write_batch_size=8192,
+            max_rows_per_page=1 << 20,
+            store_schema=self._has_native,
+        )
+
+    def columns(self) -> tuple[Column, ...]:
+        plan = (*self.plan, *[(RESCUED, TEXT)] * self._rescues)
+        return tuple(starmap(_column, plan))
+
+    def warnings(self) -> list[str]:
+        types = {column.name: column.type for column in self.columns()}
+        return [
+            f"Column {name!r}: {plural(count, 'value')} did not fit {types[name]}, "
+            f"and went to {RESCUED} as text."
+            for name, count in self._misfits.items()
+        ]
+
+    def close(self, metadata: Mapping[str, str] | None = None) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            if metadata:
+                writer.add_key_value_metadata(dict(metadata))
+            writer.close()

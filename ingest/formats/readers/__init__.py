@@ -1,0 +1,1 @@
+"""One reader for each format. `dbf` is a good one to read first."""

@@ -1,0 +1,45 @@
+"""What one layer needs of a sibling that it may not import. The pipeline joins them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from ingest.model import Entry
+
+
+class Reply(NamedTuple):
+    status: int
+    url: str
+    content_type: str
+    body: bytes
+
+
+class OriginClient(Protocol):
+    """How a source looks at an origin. Nothing here sleeps or retries."""
+
+    def list_folder(self, url: str) -> list[Entry]:
+        """List an ftp://, ftps:// or file:// folder. A line that does not parse is an error."""
+
+    def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
+        """Fetch a portal's reply. Statuses worth a retry raise; all others are returned.
+
+        `secret_headers` go with the first request only, never after a redirect.
+        """
+
+
+class Slots(Protocol):
+    """The fleet's limit on connections to each origin. `claim` names one connection."""
+
+    def take(self, origin: str, claim: str) -> bool:
+        """Join the line, or keep the place in it. True once the claim may connect."""
+
+    def release(self, origin: str, claim: str) -> None:
+        """Give up the slot, or the place in line."""
+
+    def wanted(self, origin: str) -> bool:
+        """Whether any claim is waiting, so that idle connections should close."""
+
+    def shrink(self, origin: str, claim: str) -> bool:
+        """The server refused this claim as one too many: make do with the others for a while.
+
+        False if no other claim holds a slot, so that there is none to wait for.
+        """

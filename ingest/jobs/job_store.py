@@ -1,0 +1,154 @@
+"""Creating jobs, and reading how they are doing."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ingest.errors import IngestError
+from ingest.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
+from ingest.jobs.leasing.work import WorkItem
+from ingest.jobs.report import COUNTED, OUTCOMES, Activity, FileReport, JobReport
+from ingest.text import printable
+
+_BATCH = 5000
+
+
+class UnknownJobError(IngestError):
+    def __init__(self, job: str) -> None:
+        super().__init__(
+            f"Job {job} is not known to the broker: the id is wrong, its record expired, or it "
+            "was lost when Redis restarted without persistence. Submit it again; only what is "
+            "missing will be done."
+        )
+
+
+def moment(seconds: str | None) -> datetime | None:
+    return datetime.fromtimestamp(float(seconds), UTC) if seconds else None
+
+
+class JobStore:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    def create(self, job: str, request: dict[str, Any]) -> tuple[str, bool]:
+        """The job that stands for the request, and whether this call made it.
+
+        A mirror that is still running is not started again: its running job is returned.
+        """
+        mirror = "" if request.get("dry_run") else printable(str(request.get("mirror") or ""))
+        standing, made = self._broker.run("jobs", "create", job, json.dumps(request), mirror)
+        return standing, bool(made)
+
+    def cancel(self, job: str) -> None:
+        if self.report(job, limit=0).created_at is None:
+            self.create(job, {})  # Only a message so far: its worker must find it cancelled.
+        self._broker.run("jobs", "cancel", job)
+
+    def request(self, job: str) -> dict[str, Any]:
+        with self._broker.reachable():
+            stored = self._broker.redis.hget(key("job", job), "request")
+        if stored is None:
+            raise UnknownJobError(job)
+        return dict(json.loads(stored))
+
+    def report(self, job: str, offset: int = 0, limit: int | None = None) -> JobReport:
+        """The job, with `limit` files from `offset` on."""
+        with self._broker.reachable():
+            record, total = self._ask_summary(self._broker.redis.pipeline(), job).execute()
+            if not record:
+                return self._unclaimed(job)
+        end = total if limit is None else min(total, offset + limit)
+        files = list(self.files(job, range(offset, end)).values())
+        if record["state"] == "cancelled":
+            files = [f if f.state in OUTCOMES else f.but(state="cancelled") for f in files]
+        return _summary(job, record, total).but(files=files)
+
+    def recent(self, offset: int = 0, limit: int = 50) -> tuple[list[JobReport], int]:
+        """One page of jobs, newest first and without their files, and how many there are."""
+        with self._broker.reachable():
+            total = self._broker.redis.zcard(key("jobs"))
+            last = min(total, offset + limit) - 1
+            jobs = self._broker.redis.zrevrange(key("jobs"), offset, last) if offset <= last else []
+            pipeline = self._broker.redis.pipeline()
+            for job in jobs:
+                self._ask_summary(pipeline, job)
+            replies = pipeline.execute()
+        found = zip(jobs, replies[::2], replies[1::2], strict=True)
+        return [_summary(job, record, files) for job, record, files in found if record], total
+
+    def files(self, job: str, entries: Sequence[int]) -> dict[int, FileReport]:
+        found = {}
+        for start in range(0, len(entries), _BATCH):
+            batch = list(entries[start : start + _BATCH])
+            with self._broker.reachable():
+                stored = self._broker.redis.hmget(key("files", job), batch)
+            for entry, text in zip(batch, stored, strict=True):
+                if text is not None:
+                    found[entry] = FileReport.model_validate_json(text)
+        return found
+
+    def changes(self, job: str, since: int) -> list[int]:
+        """The entries that changed after the plan, in order, leaving out the first `since`."""
+        with self._broker.reachable():
+            return [
+                int(entry) for entry in self._broker.redis.lrange(key("changes", job), since, -1)
+            ]
+
+    def activity(self, job: str) -> list[Activity]:
+        with self._broker.reachable():
+            pipeline = self._broker.redis.pipeline()
+            for generation in self._broker.redis.smembers(key("active", job)):
+                pipeline.hgetall(key("lease", generation))
+            leases = sorted(filter(None, pipeline.execute()), key=lambda it: int(it["number"]))
+            numbers = [lease["number"] for lease in leases]
+            works = self._broker.redis.hmget(key("work", job), numbers) if numbers else []
+        return [
+            Activity(
+                name=WorkItem.model_validate_json(work).unit.name,
+                stage=lease["stage"],
+                host=lease["host"],
+                received=lease.get("received", 0),
+                size=lease.get("size") or None,
+            )
+            for lease, work in zip(leases, works, strict=True)
+            if work
+        ]
+
+    @staticmethod
+    def _ask_summary(pipeline: Any, job: str) -> Any:
+        return pipeline.hgetall(key("job", job)).hlen(key("files", job))
+
+    def _unclaimed(self, job: str) -> JobReport:
+        """A job sent by another Celery app is only a message until a worker takes it."""
+        pipeline = self._broker.redis.pipeline().lrange(QUEUE, 0, _BATCH).hvals(UNACKED_KEY)
+        queued, taken, claimed = pipeline.exists(key("job", job)).execute()
+        mark = f'"id": {json.dumps(job)}'
+        if claimed or any(mark in message for message in (*queued, *taken)):
+            return JobReport(job=job, state="queued")
+        raise UnknownJobError(job)
+
+
+def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
+    # Another Celery app's request is stored as it came, and may be why the job failed.
+    request = json.loads(record["request"])
+    sources, lake = request.get("sources"), request.get("to")
+    counted = OUTCOMES if request.get("dry_run") else COUNTED
+    return JobReport.model_validate(
+        {
+            "job": job,
+            "state": record["state"],
+            "counts": {outcome: record.get(outcome, 0) for outcome in counted},
+            "total_files": total,
+            "sources": [printable(str(each)) for each in sources]
+            if isinstance(sources, list)
+            else [],
+            "to": printable(str(lake)) if lake else None,
+            "mirror": record.get("mirror"),
+            "created_at": moment(record["created"]),
+            "finished_at": moment(record.get("finished")),
+            "warnings": json.loads(record.get("warnings", "[]")),
+            "error": record.get("error"),
+            "misconfigured": "misconfigured" in record,
+        }
+    )

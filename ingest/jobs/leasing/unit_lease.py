@@ -1,0 +1,112 @@
+"""One task's hold on one step of a unit. Every method raises LeaseLostError once it is gone."""
+
+import json
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+from ingest.errors import TransientError, UnreachableError
+from ingest.jobs.connection import Broker, LeaseLostError, Reports, flatten, key
+from ingest.jobs.leasing.keepalive import renewing
+from ingest.jobs.leasing.planning_lease import PublishedUnit
+from ingest.jobs.leasing.work import LeaseToken, WorkItem
+from ingest.jobs.report import FileReport
+from ingest.jobs.request import JobRequest
+
+_PROGRESS_INTERVAL = 0.5
+
+
+class Lease:
+    def __init__(self, broker: Broker, ticket: LeaseToken, step: int) -> None:
+        self.ticket = ticket
+        self._broker = broker
+        self._step = step
+        self._runner = uuid.uuid4().hex
+        self._progress: tuple[int, int | str] = (0, "")
+        self._lost = threading.Event()
+        self._interval = min(_PROGRESS_INTERVAL, broker.settings.lease_seconds / 5)
+        self._confirmed = monotonic()
+        request, work, lapses, crashes, self.crash_cause = self._run("claim", step, self._runner)
+        self.request = JobRequest.model_validate_json(request)
+        self.work = WorkItem.model_validate_json(work)
+        self.lapses, self.crashes = int(lapses), int(crashes)
+
+    @contextmanager
+    def renewing(self) -> Iterator[None]:
+        with renewing(self.confirm, self._interval) as self._lost:
+            yield
+
+    def confirm(self) -> None:
+        """Ask Redis, now, that the lease is still ours."""
+        asked = monotonic()
+        self._run("renew", self._runner, *self._progress)
+        self._confirmed = asked
+
+    def ensure(self) -> None:
+        """Confirm it, unless that was done so lately that it cannot have lapsed."""
+        if monotonic() - self._confirmed > self._interval / 2:
+            self.confirm()
+
+    def note_progress(self, received: int, size: int | None) -> None:
+        """Cheap enough for every chunk: the renewing thread sends it."""
+        self._progress = (received, "" if size is None else size)
+        if self._lost.is_set():
+            raise LeaseLostError
+
+    def begin_attempt(self, reports: Reports) -> None:
+        self._run("attempt", *flatten(reports))
+
+    def reserve(self, scratch_bytes: int, room: int) -> bool:
+        return bool(self._run("reserve", scratch_bytes, room))
+
+    def advance(self, received: int, reports: Reports) -> None:
+        last = self._step + 1 == len(self.work.entries)
+        self._run("advance", self._step + 1, int(last), received, *flatten(reports))
+
+    def postpone(self, seconds: float, error: TransientError, reports: Reports) -> None:
+        """Keep the unit through a backoff, and let the origin's other units learn from it."""
+        origin_state = "paused" if error.retry_after else ""
+        if isinstance(error, UnreachableError):
+            origin_state = "down"
+        self._run("postpone", seconds, origin_state, *flatten(reports))
+
+    def finish(self, reports: Reports, published: bool) -> bool:
+        """True if this was the job's last unit, and the job needs its wrap-up."""
+        unit = self.work.unit
+        fresh = (
+            json.dumps(PublishedUnit(unit.dataset, unit.id, self.work.entries[0]))
+            if published
+            else ""
+        )
+        return bool(self._run("finish", fresh, *flatten(reports)))
+
+    def requeue(self, work: WorkItem, reports: Reports) -> None:
+        self._run("requeue", work.model_dump_json(exclude_defaults=True), *flatten(reports))
+
+    def new_entry(self) -> int:
+        with self._broker.reachable():
+            return int(self._broker.redis.hincrby(key("job", self.ticket.job), "entries", 1)) - 1
+
+    def fail_waiting(self, reason: str) -> None:
+        """Fail, untried, the job's units that wait for the same origin, if it is still down."""
+        while waiting := self._run("peek_line"):
+            work = WorkItem.model_validate_json(waiting[1])
+            reports = [
+                (entry, FileReport(source=file.url, state="failed", bytes=file.size, error=reason))
+                for entry, file in zip(work.entries, work.unit.files, strict=True)
+            ]
+            self._run("fail_waiting", waiting[0], *flatten(reports))
+
+    def _run(self, operation: str, *arguments: str | float) -> Any:
+        reply = self._broker.run("leases", operation, self.ticket.generation, *arguments)
+        if reply is None:
+            raise LeaseLostError
+        return reply
+
+
+def report_crash(broker: Broker, ticket: LeaseToken, cause: str) -> None:
+    """Put back a unit whose task died under a live parent, and count that against it."""
+    broker.run("leases", "crashed", ticket.generation, cause)

@@ -1,0 +1,35 @@
+"""A unit waiting its turn, and the ticket that lets one host work on it."""
+
+from ingest.model import ConvertOptions, FetchedFile, Unit, Value
+
+
+class Rebuilding(Value):
+    files: tuple[FetchedFile, ...]
+    options: ConvertOptions
+
+
+class WorkItem(Value):
+    """`entries` are the places of the unit's files in the job's report.
+
+    `planned_commit` is the version that the plan compared with; any other means look again.
+    """
+
+    unit: Unit
+    entries: tuple[int, ...]
+    planned_commit: str | None = None
+    force: bool = False
+    replans: int = 0
+    rebuilding: Rebuilding | None = None
+
+
+class LeaseToken(Value):
+    """`generation` is new each time a unit is handed out, so an old ticket opens nothing."""
+
+    job: str
+    number: int
+    generation: str
+
+    @property
+    def tag(self) -> str:
+        """Marks the unit's scratch directories. It outlives a generation, as FTP progress does."""
+        return f"{self.job}/{self.number}"

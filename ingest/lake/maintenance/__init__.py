@@ -1,0 +1,1 @@
+"""Checking, rebuilding and removing what a lake holds. Start at `verify`."""

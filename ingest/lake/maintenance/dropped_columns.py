@@ -1,0 +1,76 @@
+"""Where the values of dropped columns still are, after a mirror has begun to drop them."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest, dropped
+from ingest.model import same_bytes
+from ingest.text import plural
+
+
+class Exposure(NamedTuple):
+    """The past versions, by commit, and the current units that hold a dropped column."""
+
+    columns: set[str]
+    commits: set[str]
+    units: set[str]
+
+
+def exposure(units: Catalog) -> Exposure:
+    """A column counts as dropped if any current version of the dataset drops it."""
+    unwanted = {name for m in units.manifests if m.current for name in dropped(m.current.options)}
+    holding = {
+        layout: names
+        for layout, schema in units.schemas.items()
+        if (names := {name for name, _ in schema if name.casefold() in unwanted})
+    }
+    found = Exposure(set(), set(), set())
+    for manifest in units.manifests:
+        for version in manifest.versions:
+            names = {name for one in version.outputs for name in holding.get(one.schema_id, ())}
+            if names and version is manifest.current:
+                found.units.add(manifest.unit_id)
+            elif names and (version.raw or version.archived):
+                found.commits.add(version.commit)
+            else:
+                continue
+            found.columns.update(names)
+    return found
+
+
+def copies(manifest: Manifest) -> set[str]:
+    """Where the bytes that the current version came from may lie, with nothing dropped."""
+    current = manifest.current
+    if not current or not current.options.drop_columns:
+        return set()
+    twins = [
+        version
+        for version in manifest.versions
+        if same_bytes(version.files, current.files) and not manifest.keeps_parquet(version)
+    ]
+    return {*current.raw_keys, *(key for twin in twins for key in twin.past_keys)}
+
+
+def warnings(units: Catalog, shared: Collection[str]) -> list[str]:
+    """`shared` are the copies that could not be removed."""
+    found = exposure(units)
+    still = f"The dropped {', '.join(sorted(found.columns))} can still be read in"
+    lines = []
+    if found.commits:
+        lines.append(
+            f"{still} {plural(len(found.commits), 'past version')} of {units.dataset}. "
+            "`ingest gc LAKE --purge-dropped` removes those versions for good."
+        )
+    if found.units:
+        lines.append(
+            f"{still} {plural(len(found.units), 'current unit')} of {units.dataset}. "
+            "Convert them again with --drop-columns, by `ingest run` or `ingest rebuild`, or "
+            "retire them with `ingest rm`; then run `ingest gc LAKE --purge-dropped`."
+        )
+    if shared:
+        lines.append(
+            f"The dropped columns can still be read in {plural(len(shared), 'original')}, such as "
+            f"{min(shared)}, kept for another mirror of the same bytes. Drop them there too."
+        )
+    return lines

@@ -1,0 +1,133 @@
+"""Letting old versions go, and removing the objects that no version needs."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from ingest.lake.maintenance import dropped_columns, trash
+from ingest.lake.metadata import catalog, manifest_store
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest, Version
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import Store, each
+from ingest.model import Value
+
+
+class Retention(Value):
+    """A version stays if any stated rule keeps it. With no rule, every version stays."""
+
+    versions: int | None = None
+    days: float | None = None
+    purge_dropped: bool = False
+    grace: timedelta = timedelta(hours=24)
+
+
+class Collected(Value):
+    versions: int
+    removed: tuple[str, ...]
+    bytes: int
+    unfinished: int
+    warnings: tuple[str, ...]
+
+
+def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collected:
+    now = datetime.now(UTC)
+    # Listed before the manifests are read, so that nothing published meanwhile looks unused.
+    objects = [*store.objects(object_keys.RAW), *store.objects(object_keys.PAST)]
+    catalogs = [catalog.refresh(store, name, dry_run) for name in catalog.datasets(store)]
+    expired = sum(_expire(store, units, retention, now, dry_run) for units in catalogs)
+
+    needed = _needed(catalogs)
+    known = {key for _, v in _versions(catalogs) for key in (*v.raw_keys, *v.past_keys)}
+    cutoff = now - retention.grace
+    unused = [
+        stored
+        for stored in objects
+        if stored.key not in needed
+        and (stored.key in known or stored.modified < cutoff.timestamp())
+    ]
+    warnings = []
+    if any(units.unreadable for units in catalogs) or any(store.objects(object_keys.DAMAGED)):
+        unused = []
+        warnings.append(
+            "No object was removed, because a manifest is or was unreadable and its versions are "
+            f"not known. Run `ingest verify`, and empty {object_keys.DAMAGED} when you are done with it."
+        )
+    elif not dry_run:
+        unused = trash.remove(store, unused, partial(_still_needed, store), cutoff)
+    return Collected(
+        versions=expired,
+        removed=tuple(sorted(stored.key for stored in unused)),
+        bytes=sum(stored.size for stored in unused),
+        unfinished=store.sweep(cutoff, dry_run),
+        warnings=tuple(warnings),
+    )
+
+
+def release(store: Store, keys: Collection[str]) -> set[str]:
+    """Remove these raw and past objects now. Returns those that some version still needs."""
+    objects = list(filter(None, each(store, store.stat, keys)))
+    if not objects:
+        return set()
+    needed = _still_needed(store)
+    unused = [stored for stored in objects if stored.key not in needed]
+    removed = trash.remove(store, unused, partial(_still_needed, store))
+    return {stored.key for stored in objects} - {stored.key for stored in removed}
+
+
+def _expire(store: Store, units: Catalog, retention: Retention, now: datetime, dry: bool) -> int:
+    exposed = dropped_columns.exposure(units).commits if retention.purge_dropped else set()
+    total = 0
+    for position, manifest in enumerate(units.manifests):
+        commits = {
+            version.commit
+            for version in manifest.versions
+            if (version.raw or version.archived)
+            and version is not manifest.current
+            and (version.commit in exposed or not _is_kept(manifest, version, retention, now))
+        }
+        if commits:
+            total += len(commits)
+            units.manifests[position] = _without(commits, manifest) or manifest
+            if not dry:
+                manifest_store.update(store, manifest.key, partial(_without, commits))
+    return total
+
+
+def _is_kept(manifest: Manifest, version: Version, retention: Retention, now: datetime) -> bool:
+    if retention.versions is None and retention.days is None:
+        return True
+    later = [one for one in manifest.versions if one.number > version.number]
+    ended = version.retired_at or later[0].published_at
+    return len(later) < (retention.versions or 0) or (
+        retention.days is not None and now - ended < timedelta(days=retention.days)
+    )
+
+
+def _without(commits: Collection[str], manifest: Manifest | None) -> Manifest | None:
+    """The record of a version stays for good, so that it can still be cited."""
+    return manifest and manifest.but(
+        versions=tuple(
+            version.but(raw=False, archived=False) if version.commit in commits else version
+            for version in manifest.versions
+        )
+    )
+
+
+def _versions(catalogs: Iterable[Catalog]) -> Iterator[tuple[Manifest, Version]]:
+    return ((m, version) for units in catalogs for m in units.manifests for version in m.versions)
+
+
+def _needed(catalogs: Iterable[Catalog]) -> set[str]:
+    needed: set[str] = set()
+    for manifest, version in _versions(catalogs):
+        if version.raw:
+            needed.update(version.raw_keys)
+        # A current version is copied to the past just before it is replaced.
+        if manifest.keeps_parquet(version):
+            needed.update(version.past_keys)
+    return needed
+
+
+def _still_needed(store: Store) -> set[str]:
+    return _needed(catalog.refresh(store, name) for name in catalog.datasets(store))

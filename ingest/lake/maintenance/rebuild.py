@@ -1,0 +1,75 @@
+"""Finding what should be converted again from its original."""
+
+from collections.abc import Iterator, Mapping
+
+from ingest.lake.maintenance import verify
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.manifest import Manifest, Version
+from ingest.lake.storage.base import Store, each
+from ingest.model import ConvertOptions, FetchedFile, Unit, Value
+
+
+class Rebuild(Value):
+    """A unit to convert again. `unit.error` is set if its originals are not in the lake."""
+
+    unit: Unit
+    files: tuple[FetchedFile, ...]
+    options: ConvertOptions
+    reason: str
+
+
+def outdated(
+    store: Store,
+    dataset: str | None,
+    converter: int,
+    changes: Mapping[str, object],
+    force: bool,
+    dry_run: bool,
+) -> Iterator[Rebuild]:
+    for name in catalog.select(store, dataset):
+        units = catalog.refresh(store, name, dry_run)
+
+        def judge(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
+            if not (version := manifest.current):
+                return None
+            options = ConvertOptions.model_validate(version.options.model_dump() | dict(changes))
+            if options != version.options:
+                reason = "other options"
+            elif version.converter_version < converter:
+                reason = "older converter"
+            elif force:
+                reason = "forced"
+            elif manifest.unit_id in damaged or _has_rotted(store, version):
+                reason = "damaged"
+            else:
+                return None
+            return _plan(store, manifest, version.restamped(), options, reason)
+
+        yield from filter(None, each(store, judge, units.manifests))
+
+
+def _has_rotted(store: Store, version: Version) -> bool:
+    return any(verify.fault(store, one.key, one.sha256, one.bytes) for one in version.outputs)
+
+
+def _plan(
+    store: Store, manifest: Manifest, version: Version, options: ConvertOptions, reason: str
+) -> Rebuild:
+    error = None
+    if not version.raw or not all(store.stat(key) for key in version.raw_keys):
+        state = "is missing from the lake" if version.raw else "was not kept"
+        error = (
+            f"{manifest.name} needs converting again ({reason}), but its original {state}. "
+            "`ingest run --force` fetches it from the origin."
+        )
+    unit = Unit(
+        id=manifest.unit_id,
+        source=manifest.source,
+        dataset=manifest.dataset,
+        name=manifest.name,
+        files=version.files,
+        partitions=manifest.partitions,
+        release=version.release,
+        error=error,
+    )
+    return Rebuild(unit=unit, files=version.files, options=options, reason=reason)

@@ -1,0 +1,77 @@
+"""Taking units out of the current data. Their history stays."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import partial
+from urllib.parse import unquote
+
+from ingest.errors import ConflictError, TransientError, UsageError
+from ingest.lake.commit import archive
+from ingest.lake.metadata import catalog, manifest_store, repair
+from ingest.lake.metadata.manifest import Manifest
+from ingest.lake.storage.base import Store, each
+from ingest.model import UnitState
+
+Covers = Callable[[str, UnitState], bool]
+
+
+def choose(store: Store, dataset: str, sources: Sequence[str], covers: Covers) -> list[Manifest]:
+    """The units that `sources` name, or all. `covers` knows spellings that the lake does not."""
+    (name,) = catalog.select(store, dataset)
+    units = [m for m in catalog.read(store, name).manifests if m.data_keys or m.hold]
+    chosen: dict[str, Manifest] = {}
+    for source in sources:
+        found = [m for m in units if _is_named(m, source) or covers(source, m.standing(True))]
+        if not found:
+            raise UsageError(
+                f"No current unit of {name} matches {source!r}, so nothing was retired. "
+                "Give a source or key as `ingest ls` shows it, a file's name, or a glob."
+            )
+        chosen |= {manifest.unit_id: manifest for manifest in found}
+    return list(chosen.values()) if sources else units
+
+
+def retire(store: Store, manifests: Sequence[Manifest]) -> None:
+    list(each(store, partial(_retire, store), manifests))
+    for dataset in {manifest.dataset for manifest in manifests}:
+        catalog.refresh(store, dataset)
+
+
+def _is_named(manifest: Manifest, source: str) -> bool:
+    names = [manifest.unit_id, manifest.name, manifest.source, *manifest.data_keys]
+    for file in manifest.current.restamped().files if manifest.current else ():
+        names += [file.name, file.url, unquote(file.url).removeprefix("file://")]
+    spellings = {source, os.path.abspath(source), os.path.realpath(source)}  # noqa: PTH100
+    return any(
+        name == one or fnmatchcase(name, one) or name.startswith(f"{one.rstrip('/')}/")
+        for name in names
+        for one in spellings
+        if one.strip("/")
+    )
+
+
+def _retire(store: Store, unit: Manifest) -> None:
+    """The objects go first: a crash then leaves a unit that `verify` reports and `rm` finishes."""
+    for _ in range(manifest_store.MOST_RACES):
+        with suppress(ConflictError):
+            state = repair.settle(store, unit)
+            manifest = state.manifest or unit
+            if current := manifest.current:
+                if state.intact:
+                    tokens = {key: stored.token for key, stored in state.objects.items()}
+                    archive(store, current.commit, current.keys, tokens)
+                manifest = manifest.with_last(
+                    current.but(
+                        retired_at=max(datetime.now(UTC), current.published_at),
+                        archived=repair.is_archived(store, current),
+                    )
+                )
+            for stored in state.objects.values():
+                store.delete(stored.key, stored.token)
+            cleared = manifest.but(intent=None, hold=None, missing_since=None)
+            manifest_store.save(store, cleared, state.record)
+            return
+    raise TransientError(f"{unit.name} keeps being changed by other writers.")

@@ -1,0 +1,1 @@
+"""What the lake records of each unit and its versions. Start at `manifest`."""

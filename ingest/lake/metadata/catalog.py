@@ -1,0 +1,234 @@
+"""All of a dataset's manifests at once, from two listings and a disposable index.
+
+The index only saves reads. An entry counts while the listing shows the token it was made from.
+"""
+
+import gc
+import gzip
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from pydantic import Field
+
+from ingest.errors import IngestError, UsageError
+from ingest.lake.metadata import manifest_store, repair
+from ingest.lake.metadata.footer import examine
+from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each
+from ingest.model import Value
+
+
+class _Entry(NamedTuple):
+    token: str
+    manifest: Manifest
+
+
+class _Index(Value):
+    """Manifests by key, less their schemas, which most of them share.
+
+    `hashed` has the token of each object that was touched but found to have its SHA-256, and
+    `foreign` that of each file that Ingest did not write.
+    """
+
+    format_version: int = 0
+    entries: dict[str, _Entry] = Field(default_factory=dict)
+    schemas: dict[str, Schema] = Field(default_factory=dict)
+    hashed: dict[str, str] = Field(default_factory=dict)
+    foreign: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass
+class Catalog:
+    """`manifests` lack their own `schemas`; `damaged` has the ids of units not intact."""
+
+    dataset: str
+    manifests: list[Manifest] = field(default_factory=list)
+    schemas: dict[str, Schema] = field(default_factory=dict)
+    damaged: set[str] = field(default_factory=set)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def datasets(store: Store) -> list[str]:
+    return sorted(object_keys.dataset_of(folder) for folder in store.folders(object_keys.MANIFESTS))
+
+
+def nested_folders(store: Store, dataset: str) -> tuple[str, ...]:
+    return tuple(f"{name}/" for name in datasets(store) if name.startswith(f"{dataset}/"))
+
+
+def select(store: Store, dataset: str | None) -> list[str]:
+    """The dataset that a user named, or all of them."""
+    known = datasets(store)
+    if dataset is None:
+        return known
+    if (name := dataset.strip("/")) in known:
+        return [name]
+    raise unknown_dataset(dataset, known)
+
+
+def unknown_dataset(name: str, known: Collection[str]) -> UsageError:
+    close = get_close_matches(name.lower(), known, n=3) or sorted(known)[:10]
+    hint = f"It has {', '.join(close)}." if close else "It is empty."
+    return UsageError(f"The lake has no dataset {name!r}. {hint} `ingest ls` lists them all.")
+
+
+def read(store: Store, dataset: str, thorough: bool = False) -> Catalog:
+    """For readers: writes nothing. Unless `thorough`, an object of the recorded size is trusted."""
+    return _Survey(store, dataset, thorough, writing=False).run()
+
+
+def refresh(store: Store, dataset: str, dry_run: bool = False) -> Catalog:
+    """For writers: hashes what was touched, repairs what crashes left, and saves the index."""
+    return _Survey(store, dataset, thorough=True, writing=not dry_run).run()
+
+
+class _Survey:
+    def __init__(self, store: Store, dataset: str, thorough: bool, writing: bool) -> None:
+        self._store = store
+        self._dataset = dataset
+        self._thorough = thorough
+        self._writing = writing
+        self._catalog = Catalog(dataset)
+        self._entries: dict[str, _Entry] = {}
+        self._hashed: dict[str, str] = {}
+        self._foreign: dict[str, str] = {}
+
+    def run(self) -> Catalog:
+        store, catalog = self._store, self._catalog
+        with no_collection():
+            self._old = self._load_index()
+            listed, self._objects = each(
+                store, self._list, [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
+            )
+            catalog.schemas.update(self._old.schemas)
+            self._read_manifests(listed)
+        manifests = {key: entry.manifest for key, entry in self._entries.items()}
+        doubts = self._find_strays(manifests.values())
+        for key, manifest in manifests.items():
+            if key not in doubts and not self._looks_intact(manifest):
+                doubts[key] = (manifest, [])
+        for key, state in zip(doubts, each(store, self._look, doubts.values()), strict=True):
+            if state and state.manifest:
+                manifests[key] = self._note(key, state.manifest, state)
+        catalog.unreadable = [key for key in catalog.unreadable if key not in self._entries]
+        catalog.manifests = sorted(manifests.values(), key=lambda one: one.stem or one.name)
+        if self._writing:
+            self._save_index()
+        return catalog
+
+    def _list(self, folder: str) -> dict[str, Stored]:
+        ending = ".json" if folder.startswith(object_keys.METADATA_PREFIX) else object_keys.PARQUET
+        return {one.key: one for one in self._store.objects(folder) if one.key.endswith(ending)}
+
+    def _read_manifests(self, listed: Mapping[str, Stored]) -> None:
+        changed = []
+        for key, stored in listed.items():
+            entry = self._old.entries.get(key)
+            if entry and entry.token == stored.token:
+                self._entries[key] = entry
+            else:
+                changed.append(key)
+        loaded = each(self._store, lambda key: manifest_store.load(self._store, key), changed)
+        for key, record in zip(changed, loaded, strict=True):
+            if record.manifest:
+                self._entries[key] = _Entry(record.token, self._slim(record.manifest))
+            elif record.unreadable:
+                self._catalog.unreadable.append(key)
+
+    def _slim(self, manifest: Manifest) -> Manifest:
+        self._catalog.schemas.update(manifest.schemas)
+        return manifest.but(schemas={})
+
+    def _looks_intact(self, manifest: Manifest) -> bool:
+        current = manifest.current
+        for output in current.outputs if current else ():
+            stored = self._objects.get(output.key)
+            if not stored or stored.size != output.bytes:
+                return False
+            if self._thorough and stored.token != output.token:
+                if self._old.hashed.get(output.sha256) != stored.token:
+                    return False
+                self._hashed[output.sha256] = stored.token
+        return manifest.intent is None
+
+    def _find_strays(self, manifests: Iterable[Manifest]) -> dict[str, tuple[Identity, list[str]]]:
+        """Objects that no manifest names, by the manifest that their footers point to."""
+        strays = self._objects.keys() - {key for one in manifests for key in one.data_keys}
+        if strays:
+            nested = nested_folders(self._store, self._dataset)
+            strays = {key for key in strays if not key.startswith(nested)}
+        self._foreign = {
+            key: token
+            for key, token in self._old.foreign.items()
+            if key in strays and self._objects[key].token == token
+        }
+        owners: dict[str, Identity] = {}
+        keys = defaultdict(list)
+        unknown = sorted(strays - self._foreign.keys())
+        for found in filter(None, each(self._store, lambda k: examine(self._store, k), unknown)):
+            if found.footer and found.is_at_home and found.footer.unit.dataset == self._dataset:
+                owners[found.footer.unit.key] = found.footer.unit
+                keys[found.footer.unit.key].append(found.stored.key)
+            else:
+                self._foreign[found.stored.key] = found.stored.token
+        return {key: (unit, keys[key]) for key, unit in owners.items()}
+
+    def _look(self, doubt: tuple[Identity, list[str]]) -> repair.RepairPlan | None:
+        if self._writing:
+            return repair.settle(self._store, *doubt)
+        with suppress(GoneError):  # A writer is at work: the manifest as read will do.
+            return repair.inspect(self._store, *doubt)
+        return None
+
+    def _note(self, key: str, manifest: Manifest, state: repair.RepairPlan) -> Manifest:
+        manifest = self._slim(manifest)
+        if self._writing:
+            self._entries[key] = _Entry(state.record.token, manifest)
+        if not state.intact:
+            self._catalog.damaged.add(manifest.unit_id)
+        elif manifest.current:
+            for output in manifest.current.outputs:
+                if (token := state.objects[output.key].token) != output.token:
+                    self._hashed[output.sha256] = token
+        return manifest
+
+    def _load_index(self) -> _Index:
+        if found := self._store.read(object_keys.index_key(self._dataset)):
+            with suppress(ValueError, OSError, EOFError, zlib.error):
+                index = _Index.model_validate_json(gzip.decompress(found[0]))
+                if index.format_version == FORMAT_VERSION:
+                    return index
+        return _Index()
+
+    def _save_index(self) -> None:
+        old = self._old
+        if (self._entries, self._hashed, self._foreign) == (old.entries, old.hashed, old.foreign):
+            return
+        index = _Index.model_construct(
+            format_version=FORMAT_VERSION,
+            entries=self._entries,
+            schemas=self._catalog.schemas,
+            hashed=self._hashed,
+            foreign=self._foreign,
+        )
+        body = gzip.compress(index.model_dump_json(exclude_defaults=True).encode(), 1)
+        with suppress(IngestError):  # Without it the next survey is only slower.
+            self._store.put(object_keys.index_key(self._dataset), body, ANYTHING, durable=False)
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Making 100,000 objects that all live on sets the collector off again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

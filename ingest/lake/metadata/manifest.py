@@ -1,0 +1,299 @@
+"""A unit's record in the lake: its versions, and what the origin has done since.
+
+Stored for ever. A field may be added with a default; any other change needs a new FORMAT_VERSION.
+"""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field
+
+from ingest.errors import UsageError
+from ingest.lake.storage import object_keys
+from ingest.model import (
+    Column,
+    ConvertOptions,
+    FetchedFile,
+    Hold,
+    Published,
+    Release,
+    Unit,
+    UnitState,
+    Value,
+    same_bytes,
+)
+
+FORMAT_VERSION = 1
+
+# Each column's name and Arrow type.
+Schema = tuple[tuple[str, str], ...]
+
+
+class Output(Value):
+    """One Parquet object. `token` spares hashing it again while the store shows the same one."""
+
+    key: str
+    table: str | None
+    sha256: str
+    bytes: int
+    token: str
+    rows: int
+    rows_by_file: tuple[int, ...]
+    # Empty unless the object has several source files and no row group spans two.
+    groups_by_file: tuple[int, ...] = ()
+    encoding: str | None = None
+    schema_id: str
+
+
+class Restamp(Value):
+    """The origin offered the same bytes under a new time, address or release."""
+
+    at: datetime
+    files: tuple[FetchedFile, ...]
+    release: Release | None
+
+
+class Version(Value):
+    """`raw` and `archived` say whether the origin's bytes, and the replaced Parquet, are kept."""
+
+    number: int
+    commit: str
+    published_at: datetime
+    files: tuple[FetchedFile, ...]
+    release: Release | None
+    options: ConvertOptions
+    converter_version: int
+    outputs: tuple[Output, ...]
+    raw: bool
+    archived: bool = False
+    restamps: tuple[Restamp, ...] = ()
+    retired_at: datetime | None = None
+
+    @property
+    def rows(self) -> int:
+        return sum(output.rows for output in self.outputs)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(output.key for output in self.outputs)
+
+    @property
+    def raw_keys(self) -> tuple[str, ...]:
+        return tuple(object_keys.raw_key(file.sha256) for file in self.files)
+
+    @property
+    def past_keys(self) -> tuple[str, ...]:
+        return tuple(object_keys.past_key(self.commit, place) for place in range(len(self.outputs)))
+
+    @property
+    def rows_by_file(self) -> tuple[int, ...]:
+        counts = (output.rows_by_file for output in self.outputs)
+        return tuple(sum(rows) for rows in zip(*counts, strict=True))
+
+    def restamped(self, moment: datetime | None = None) -> Self:
+        """With the origin's files and release as last seen by `moment`."""
+        for restamp in reversed(self.restamps):
+            if moment is None or restamp.at <= moment:
+                return self.but(files=restamp.files, release=restamp.release)
+        return self
+
+    def with_restamp(self, restamp: Restamp) -> Self:
+        """Of earlier restamps only changes of release stay: some origins restamp every night."""
+        kept, release = [], self.release
+        for earlier in self.restamps:
+            if earlier.release != release:
+                kept.append(earlier)
+                release = earlier.release
+        return self.but(restamps=(*kept, restamp))
+
+    def published(self) -> Published:
+        latest = self.restamped()
+        return Published(
+            commit=self.commit,
+            files=latest.files,
+            options=self.options,
+            release=latest.release,
+            rows_by_file=self.rows_by_file,
+            outputs=self.keys,
+        )
+
+
+class Intent(Value):
+    """A commit of more than one write. `loose` are keys that unfinished ones may have left."""
+
+    commit: str
+    keys: tuple[str, ...]
+    loose: tuple[str, ...] = ()
+
+
+class Identity(Value):
+    dataset: str
+    unit_id: str
+    source: str
+    name: str
+    partitions: dict[str, str]
+
+    @classmethod
+    def of(cls, unit: Unit) -> "Identity":
+        return Identity(
+            dataset=unit.dataset,
+            unit_id=unit.id,
+            source=unit.source,
+            name=unit.name,
+            partitions=unit.partitions,
+        )
+
+    @property
+    def key(self) -> str:
+        return object_keys.manifest_key(self.dataset, self.unit_id)
+
+    @property
+    def period(self) -> str | None:
+        """2024-01, or 2024 for a yearly unit."""
+        year, month = self.partitions.get("year"), self.partitions.get("month")
+        return f"{year}-{month:0>2}" if year and month else year
+
+    @property
+    def suggested_stem(self) -> str:
+        return object_keys.suggested_stem(self.dataset, self.partitions, self.name)
+
+    @property
+    def tag(self) -> str:
+        return object_keys.unit_tag(self.dataset, self.unit_id)
+
+    def suffixed(self, stem: str) -> str:
+        """For when another unit owns the stem."""
+        return f"{stem}-{self.tag[:8]}"
+
+
+class Manifest(Identity):
+    """`stem` is the unit's key without its ending. `versions` are oldest first."""
+
+    format_version: int = FORMAT_VERSION
+    stem: str | None = None
+    intent: Intent | None = None
+    hold: Hold | None = None
+    missing_since: datetime | None = None
+    versions: tuple[Version, ...] = ()
+    schemas: dict[str, Schema] = Field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, identity: Identity) -> Self:
+        return cls(**{name: getattr(identity, name) for name in Identity.model_fields})
+
+    @property
+    def number(self) -> int:
+        return self.versions[-1].number if self.versions else 0
+
+    @property
+    def current(self) -> Version | None:
+        if self.versions and self.versions[-1].retired_at is None:
+            return self.versions[-1]
+        return None
+
+    @property
+    def data_keys(self) -> set[str]:
+        """Every key at which the unit has, or may have, an object."""
+        intended = (*self.intent.keys, *self.intent.loose) if self.intent else ()
+        return {*(self.current.keys if self.current else ()), *intended}
+
+    def keeps_parquet(self, version: Version) -> bool:
+        return version.archived or version is self.current
+
+    def kept_copy(self, version: Version) -> Version | None:
+        """The version itself, or a later conversion of the same bytes, less any dropped columns."""
+        options = version.options
+        for later in self.versions:
+            if later is version and self.keeps_parquet(version):
+                return version
+            if (
+                later.number > version.number
+                and self.keeps_parquet(later)
+                and same_bytes(later.files, version.files)
+                and later.options.but(drop_columns=options.drop_columns) == options
+            ):
+                return later
+        return None
+
+    def places(self, version: Version) -> tuple[str, ...]:
+        """Where the version's Parquet is, if it is kept."""
+        return version.keys if version is self.current else version.past_keys
+
+    def find(self, commit: str) -> Version | None:
+        return next((version for version in self.versions if version.commit == commit), None)
+
+    def at(self, moment: datetime) -> Version | None:
+        for version in reversed(self.versions):
+            if version.published_at <= moment:
+                return None if version.retired_at and version.retired_at <= moment else version
+        return None
+
+    def standing(self, intact: bool) -> UnitState:
+        return UnitState(
+            unit_id=self.unit_id,
+            partitions=self.partitions,
+            published=self.current.published() if self.current else None,
+            intact=intact,
+            hold=self.hold,
+            missing_since=self.missing_since,
+        )
+
+    def with_last(self, version: Version) -> Self:
+        return self.but(versions=(*self.versions[:-1], version))
+
+    def succeeded_by(self, version: Version, schemas: Iterable[Schema], archived: bool) -> Self:
+        """Add a version. `archived` says that the Parquet of the one before was kept."""
+        earlier = list(self.versions)
+        if self.current and archived:
+            earlier[-1] = self.current.but(archived=True)
+        if earlier:  # Hosts' clocks differ, and history must stay in order.
+            floor = earlier[-1].retired_at or earlier[-1].published_at
+            version = version.but(published_at=max(version.published_at, floor))
+        # The origin still has these bytes, so nothing is lost by letting their copies go.
+        earlier = [
+            old.but(raw=False, archived=False)
+            if same_bytes(old.files, version.files) and drops_more(version.options, old.options)
+            else old
+            for old in earlier
+        ]
+        # A rebuild has learnt nothing new about the origin.
+        is_rebuild = self.current and self.current.restamped().files == version.files
+        return self.but(
+            versions=(*earlier, version),
+            schemas=self.schemas | {schema_id(schema): schema for schema in schemas},
+            intent=None,
+            hold=self.hold if is_rebuild else None,
+            missing_since=self.missing_since if is_rebuild else None,
+        )
+
+
+def schema_of(columns: Iterable[Column]) -> Schema:
+    return tuple((column.name, column.type) for column in columns)
+
+
+def schema_id(schema: Schema) -> str:
+    return object_keys.digest(*(text for column in schema for text in column))[:16]
+
+
+def dropped(options: ConvertOptions) -> set[str]:
+    return {name.casefold() for name in options.drop_columns}
+
+
+def drops_more(new: ConvertOptions, old: ConvertOptions) -> bool:
+    return bool(dropped(new) - dropped(old))
+
+
+def refuse_newer(document: bytes, what: str) -> bool:
+    """Raise if a later release wrote the document. False if it states no format at all."""
+    try:
+        version = int(json.loads(document)["format_version"])
+    except (ValueError, TypeError, KeyError):
+        return False
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{what} is in format {version}, which is newer than this Ingest understands "
+            f"(format {FORMAT_VERSION}). Upgrade Ingest. Nothing was changed."
+        )
+    return True

@@ -1,0 +1,110 @@
+"""Reading and conditionally writing manifests, and the claims that keep keys apart."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from ingest.errors import ConflictError, TransientError
+from ingest.lake.metadata.manifest import (
+    FORMAT_VERSION,
+    Identity,
+    Manifest,
+    refuse_newer,
+    schema_id,
+)
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import ABSENT, Store
+
+MOST_RACES = 20
+
+
+class Record(NamedTuple):
+    """A manifest as read. None with a token means that the object is there but unreadable."""
+
+    manifest: Manifest | None
+    token: str
+
+    @property
+    def unreadable(self) -> bool:
+        return self.manifest is None and self.token != ABSENT
+
+
+def load(store: Store, key: str) -> Record:
+    if not (found := store.read(key)):
+        return Record(None, ABSENT)
+    document, stored = found
+    try:
+        manifest = Manifest.model_validate_json(document)
+    except ValidationError:
+        manifest = None
+    if manifest is None or manifest.format_version > FORMAT_VERSION:
+        refuse_newer(document, f"The manifest {key}")
+    return Record(manifest if manifest and _is_sound(manifest, key) else None, stored.token)
+
+
+def save(store: Store, manifest: Manifest, over: Record) -> Record:
+    if over.unreadable and (stored := store.stat(manifest.key)):
+        # Its history may yet be recovered by hand.
+        store.copy(
+            stored, f"{object_keys.DAMAGED}{manifest.tag}-{object_keys.digest(stored.token)[:8]}"
+        )
+    document = manifest.model_dump_json().encode()
+    return Record(manifest, store.put(manifest.key, document, over.token))
+
+
+def update(
+    store: Store,
+    key: str,
+    change: Callable[[Manifest | None], Manifest | None],
+    known: Record | None = None,
+) -> Manifest | None:
+    """Apply `change` to the latest manifest. It must be a no-op on its own result."""
+    for _ in range(MOST_RACES):
+        record, known = known or load(store, key), None
+        changed = change(record.manifest)
+        if changed is None or changed == record.manifest:
+            return record.manifest
+        with suppress(ConflictError):
+            return save(store, changed, record).manifest
+    raise TransientError(f"{key} keeps being changed by other writers.")
+
+
+def claimed_stem(store: Store, unit: Identity, stem: str) -> str | None:
+    """The stem that `claim` gave, or would give, if any unit has asked for this one."""
+    if not (found := store.read(object_keys.claim_key(stem + object_keys.PARQUET))):
+        return None
+    return stem if found[0] == unit.tag.encode() else unit.suffixed(stem)
+
+
+def claim(store: Store, unit: Identity, stem: str) -> str:
+    """Own `<stem>.parquet` for good, in any case of letters, or else a suffixed stem."""
+    try:
+        # No fsync: a claim lost in a power cut still leaves the data's own conditional put.
+        store.put(
+            object_keys.claim_key(stem + object_keys.PARQUET),
+            unit.tag.encode(),
+            ABSENT,
+            durable=False,
+        )
+    except ConflictError:
+        if claimed_stem(store, unit, stem) != stem:
+            return claim(store, unit, unit.suffixed(stem))
+    return stem
+
+
+def _is_sound(manifest: Manifest, key: str) -> bool:
+    """Keys in a manifest are read, deleted and exported to, so none may lead elsewhere."""
+    outputs = [output for version in manifest.versions for output in version.outputs]
+    keys = {*manifest.data_keys, *(output.key for output in outputs)}
+    names = [name for v in manifest.versions for name in (v.commit, *(f.sha256 for f in v.files))]
+    if manifest.stem is not None:
+        keys.add(manifest.stem)
+    return (
+        manifest.key == key
+        and all(output.schema_id in manifest.schemas for output in outputs)
+        and all(schema_id(schema) == name for name, schema in manifest.schemas.items())
+        and all(name.isalnum() for name in names)
+        and all(one.startswith(f"{manifest.dataset}/") and "/../" not in f"/{one}" for one in keys)
+    )

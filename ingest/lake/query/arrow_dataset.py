@@ -1,0 +1,164 @@
+"""A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Any, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from ingest.errors import PermanentError
+from ingest.lake.query.merged_schema import SOURCE, Constant, MergedColumn, MergedSchema
+from ingest.lake.query.renaming_fs import RenamedColumns
+from ingest.lake.query.snapshot import DataFile, Snapshot
+from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
+from ingest.lake.storage.base import Store
+from ingest.lake.storage.location import S3
+
+_PARQUET = ds.ParquetFileFormat()
+
+# A column that is constant within an object, and its value there.
+_Fact = tuple[str, Constant]
+
+
+def as_dataset(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
+    return _Builder(store, snapshot).build()
+
+
+def for_scanning(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
+    """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it."""
+    return _OnDemand(_Builder(store, snapshot))
+
+
+class _OnDemand(ds.FileSystemDataset):
+    """Describes only the objects that a scan may match: 10,000 take longer than a small query."""
+
+    def __init__(self, builder: "_Builder") -> None:
+        # With no fragment at all, any other use would find no rows and say nothing.
+        trap = _PARQUET.make_fragment("/dev/null/only-for-scanning", fs.LocalFileSystem())
+        super().__init__([trap], builder.schema, _PARQUET)
+        self._builder = builder
+
+    def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
+        options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
+        return self._builder.build(options.get("filter")).scanner(*args, **options)
+
+
+class _Builder:
+    def __init__(self, store: Store, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._union = MergedSchema(snapshot)
+        self._filesystem = _filesystem_of(store)
+        self._root = store.location.removeprefix(S3)
+        fields = [(column.name, self._arrow_type(column)) for column in self._union.columns]
+        self.schema = pa.schema([*fields, *self._constant_types.items()])
+
+    def build(self, condition: pc.Expression | None = None) -> ds.FileSystemDataset:
+        """Leaves out the objects whose constants rule `condition` out."""
+        lenses = self._lenses()
+        through = cache(lambda layout, commit: lenses[layout].over(self._filesystem, commit))
+        equals = cache(self._equals)
+
+        @cache
+        def all_equal(first: _Fact, *rest: _Fact) -> pc.Expression:
+            return equals(*first) & all_equal(*rest) if rest else equals(*first)
+
+        facts = [self._union.constants(piece).items() for piece in self._snapshot.pieces]
+        unwanted = set() if condition is None else self._ruled_out(set().union(*facts), condition)
+        fragments = [
+            _PARQUET.make_fragment(
+                f"{self._root}/{piece.kept_at}",
+                # The same row groups of a newer version would be only part of its month.
+                through(piece.output.schema_id, piece.commit if groups else ""),
+                all_equal(*own) & self._equals(SOURCE, source),
+                groups,
+            )
+            for piece, own in zip(self._snapshot.pieces, facts, strict=True)
+            if unwanted.isdisjoint(own)
+            for source, groups in _sources(piece)
+        ]
+        return ds.FileSystemDataset(fragments, self.schema, _PARQUET, self._filesystem)
+
+    def _ruled_out(self, facts: set[_Fact], condition: pc.Expression) -> set[_Fact]:
+        """Arrow judges each fact as the partition of a file that is never opened."""
+        named = {f"/{number}": fact for number, fact in enumerate(facts)}
+        local = fs.LocalFileSystem()
+        files = [_PARQUET.make_fragment(n, local, self._equals(*fact)) for n, fact in named.items()]
+        matching = ds.FileSystemDataset(files, self.schema, _PARQUET).get_fragments(condition)
+        return facts - {named[cast(ds.FileFragment, file).path] for file in matching}
+
+    @cached_property
+    def _constant_types(self) -> dict[str, pa.DataType]:
+        names = self._union.partitions | self._union.added
+        return {name: _parse_type(kind) for name, kind in names.items()}
+
+    def _equals(self, name: str, value: Constant) -> pc.Expression:
+        if value is None:
+            return pc.field(name).is_null()
+        return pc.field(name) == pa.scalar(value, self._constant_types[name])
+
+    def _lenses(self) -> dict[str, RenamedColumns]:
+        renamed: dict[str, dict[str, str]] = {layout: {} for layout in self._union.layouts}
+        retyped: dict[str, set[str]] = {layout: set() for layout in self._union.layouts}
+        for column in self._union.columns:
+            united_type = column.type
+            for layout, (name, kind) in column.members.items():
+                if name != column.name:
+                    renamed[layout][name] = column.name
+                if plain(kind) != united_type:
+                    retyped[layout].add(name)
+        return {layout: RenamedColumns(renamed[layout], retyped[layout]) for layout in renamed}
+
+    def _arrow_type(self, column: MergedColumn) -> pa.DataType:
+        with suppress(ValueError):
+            return _parse_type(column.type)
+        # Arrow cannot parse its own names for nested types, so one file has to be asked.
+        piece = next(
+            one for one in self._snapshot.examples if one.output.schema_id in column.members
+        )
+        try:
+            schema = pq.read_schema(f"{self._root}/{piece.kept_at}", filesystem=self._filesystem)
+        except (OSError, pa.ArrowException) as error:
+            raise PermanentError(f"Cannot read {piece.kept_at}. Run `ingest verify`.") from error
+        return cast(pa.DataType, schema.field(column.members[piece.output.schema_id][0]).type)
+
+
+def _parse_type(name: str) -> pa.DataType:
+    if decimal := decimal_parts(name):
+        return (pa.decimal128 if decimal[0] <= 38 else pa.decimal256)(*decimal)
+    # The stubs take only literal names.
+    if timestamp := timestamp_parts(name):
+        return cast(pa.DataType, pa.timestamp(*cast(Any, timestamp)))
+    return cast(pa.DataType, pa.type_for_alias(cast(Any, name)))
+
+
+def _sources(piece: DataFile) -> Iterator[tuple[str, list[int] | None]]:
+    """Each source file's URL and its row groups, or None for the whole object."""
+    urls = [file.url for file in piece.version.files]
+    if not piece.output.groups_by_file:
+        yield " ".join(urls), None
+        return
+    start = 0
+    for url, groups in zip(urls, piece.output.groups_by_file, strict=True):
+        if groups:
+            yield url, list(range(start, start + groups))
+        start += groups
+
+
+def _filesystem_of(store: Store) -> fs.FileSystem:
+    if not store.location.startswith(S3):
+        return fs.LocalFileSystem()
+    from ingest.lake.storage.s3 import S3Store
+
+    bucket = cast(S3Store, store)
+    endpoint = bucket.client.meta.endpoint_url
+    return fs.S3FileSystem(
+        region=bucket.region(),
+        endpoint_override=None if endpoint.endswith(".amazonaws.com") else endpoint,
+        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),  # type: ignore[call-arg]
+    )

@@ -1,0 +1,92 @@
+"""Copying a snapshot out of the lake, with a record of where each byte came from."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO
+
+from ingest.errors import PermanentError, UsageError
+from ingest.lake.query.snapshot import DataFile, Snapshot
+from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
+from ingest.lake.storage.location import is_within
+
+PROVENANCE = "provenance.json"
+
+
+def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> dict[str, object]:
+    """The folder appears whole or not at all. Returns what its provenance file says."""
+    folder = folder.resolve()
+    if is_within(str(folder), store.location):
+        raise UsageError(f"{folder} is inside the lake, where a glob would count its rows twice.")
+    if not snapshot.pieces:
+        raise PermanentError(
+            f"{snapshot.dataset} held no data at {as_of:%Y-%m-%d %H:%M:%S %Z}. "
+            "`ingest history` shows when it did."
+        )
+    staging = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part")
+    provenance = {
+        "dataset": snapshot.dataset,
+        "as_of": as_of.isoformat(),
+        "exported_at": datetime.now(UTC).isoformat(),
+        "exported_by": f"ingest {version('ingest')}",
+        "lake": store.location,
+        "rows": sum(piece.output.rows for piece in snapshot.pieces),
+        "warnings": snapshot.warnings,
+        "files": [_entry(piece) for piece in snapshot.pieces],
+    }
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise UsageError(f"{folder} is not empty. Name a new folder.")
+        staging.mkdir(parents=True)
+        list(each(store, partial(_copy, store, staging), snapshot.pieces))
+        (staging / PROVENANCE).write_text(json.dumps(provenance, indent=2) + "\n")
+        staging.replace(folder)
+    except OSError as error:
+        raise UsageError(f"Cannot write {folder}: {error}. Nothing was exported.") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return provenance
+
+
+def _path(piece: DataFile) -> str:
+    return piece.output.key.removeprefix(f"{piece.manifest.dataset}/")
+
+
+def _entry(piece: DataFile) -> dict[str, object]:
+    shown = {"url", "size", "modified", "sha256"}
+    return {
+        "path": _path(piece),
+        "sha256": piece.output.sha256,
+        "bytes": piece.output.bytes,
+        "rows": piece.output.rows,
+        **piece.version.model_dump(
+            mode="json", include={"published_at", "release", "options", "converter_version"}
+        ),
+        "sources": [file.model_dump(mode="json", include=shown) for file in piece.version.files],
+    }
+
+
+def _copy(store: Store, staging: Path, piece: DataFile) -> None:
+    path = staging / _path(piece)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        try:
+            sha256, _ = hash_chunks(_written(store.chunks(piece.kept_at), file))
+        except GoneError:
+            sha256 = None
+    if sha256 != piece.output.sha256:
+        raise PermanentError(
+            f"{piece.kept_at} is missing, damaged or was replaced just now. Nothing was exported. "
+            "Try again, and if it fails again run `ingest verify`."
+        )
+
+
+def _written(chunks: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
+    for chunk in chunks:
+        file.write(chunk)
+        yield chunk

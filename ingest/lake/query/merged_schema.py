@@ -1,0 +1,93 @@
+"""The columns of a dataset's one table, worked out from its manifests alone."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import count
+
+from ingest.lake.metadata.manifest import Schema
+from ingest.lake.query.snapshot import DataFile, Snapshot
+from ingest.lake.query.type_promotion import TEXT, has_text_form, plain, widen
+
+SOURCE = "_source"
+PRELIMINARY = "_preliminary"
+TABLE = "_table"
+
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+
+Constant = str | int | bool | None
+
+
+@dataclass
+class MergedColumn:
+    """One column of the table. `members` has its name and type in each layout, newest first."""
+
+    name: str
+    members: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def type(self) -> str:
+        return widen([kind for _, kind in self.members.values()])
+
+
+class MergedSchema:
+    """`columns` come from the files. `partitions` and `added` are constant for a source file."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        pieces = snapshot.examples
+        self.partitions = _partition_types(pieces)
+        self.added = {SOURCE: TEXT, PRELIMINARY: "bool"}
+        if any(piece.output.table for piece in pieces):
+            self.added[TABLE] = TEXT
+        newest_first = dict.fromkeys(piece.output.schema_id for piece in reversed(pieces))
+        self.layouts = {layout: snapshot.schemas[layout] for layout in newest_first}
+        self.columns = _unite(self.layouts)
+        _name_apart(self.columns, [*self.partitions, *self.added])
+
+    def constants(self, piece: DataFile) -> dict[str, Constant]:
+        """All but the source, which may change within an object."""
+        values: dict[str, Constant] = {}
+        for name, kind in self.partitions.items():
+            value = piece.manifest.partitions.get(name)
+            values[name] = value if value is None or kind == TEXT else int(value)
+        values[PRELIMINARY] = piece.version.release == "preliminary"
+        if TABLE in self.added:
+            values[TABLE] = piece.output.table
+        return values
+
+
+def _partition_types(pieces: list[DataFile]) -> dict[str, str]:
+    pairs = dict.fromkeys(pair for piece in pieces for pair in piece.manifest.partitions.items())
+    textual = {name for name, value in pairs if not _WHOLE_NUMBER.fullmatch(value)}
+    return {name: TEXT if name in textual else "int32" for name, _ in pairs}
+
+
+def _unite(layouts: dict[str, Schema]) -> list[MergedColumn]:
+    # Where one file has both `a` and `A`, case is all that tells them apart.
+    exact = {
+        name
+        for schema in layouts.values()
+        for name, times in Counter(name.casefold() for name, _ in schema).items()
+        if times > 1
+    }
+    columns: dict[tuple[str, str], MergedColumn] = {}
+    for layout, schema in layouts.items():
+        for name, kind in schema:
+            identity = name if name.casefold() in exact else name.casefold()
+            # Lists, structs and bytes cannot fall back to text, so each such type stands alone.
+            family = "" if has_text_form(plain(kind)) else kind
+            columns.setdefault((identity, family), MergedColumn(name)).members[layout] = (
+                name,
+                kind,
+            )
+    return list(columns.values())
+
+
+def _name_apart(columns: list[MergedColumn], reserved: list[str]) -> None:
+    taken = {name.casefold() for name in reserved}
+    own = {column.name.casefold() for column in columns}
+    for column in columns:
+        if column.name.casefold() in taken:
+            names = (f"{column.name}_{number}" for number in count(2))
+            column.name = next(n for n in names if n.casefold() not in taken | own)
+        taken.add(column.name.casefold())

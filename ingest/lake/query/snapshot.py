@@ -1,0 +1,116 @@
+"""A dataset's objects as they are now, or as they were at some moment."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time
+from typing import NamedTuple
+
+from ingest.errors import PermanentError, UsageError
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
+from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import Store
+from ingest.text import plural
+
+
+class DataFile(NamedTuple):
+    """One Parquet object, the key at which its bytes are now, and the commit that wrote them."""
+
+    manifest: Manifest
+    version: Version
+    output: Output
+    kept_at: str
+    commit: str
+
+
+@dataclass
+class Snapshot:
+    """`pieces` are in order of period, oldest first."""
+
+    dataset: str
+    pieces: list[DataFile]
+    schemas: dict[str, Schema]
+    warnings: list[str] = field(default_factory=list)
+    # Gives the columns of a dataset that had no rows at the moment.
+    examples: list[DataFile] = field(default_factory=list)
+
+
+def parse_moment(moment: str | datetime) -> datetime:
+    """ISO 8601. Without a zone it is UTC, and a date alone means the end of that day."""
+    if isinstance(moment, str):
+        text = moment.strip()
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise UsageError(
+                f"{text!r} is not a time. Write it as 2026-03-01 or 2026-03-01T12:00:00Z."
+            ) from None
+        if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
+            moment = datetime.combine(moment, time.max)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
+    # Whole but newer bytes would do for the present. For the past they would be wrong.
+    units = catalog.read(store, dataset, thorough=as_of is not None)
+    snapshot = Snapshot(units.dataset, [], units.schemas)
+    if units.unreadable:
+        problem = f"{units.dataset} has {plural(len(units.unreadable), 'unreadable manifest')}"
+        if as_of:
+            raise PermanentError(f"{problem}, so its past is not known. Run `ingest verify`.")
+        snapshot.warnings.append(f"{problem}, so rows may be missing. Run `ingest verify`.")
+    lost = []
+    for manifest in units.manifests:
+        version = manifest.at(as_of) if as_of else manifest.current
+        if version is None:
+            continue
+        if not (kept := manifest.kept_copy(version)):
+            lost.append((manifest, version))
+            continue
+        if as_of and kept is manifest.current and manifest.unit_id in units.damaged:
+            raise PermanentError(
+                f"{manifest.name} is damaged, or is being replaced just now. "
+                "Try again, and if it fails again run `ingest verify`."
+            )
+        if (kept.options, kept.converter_version) != (version.options, version.converter_version):
+            snapshot.warnings.append(
+                f"{manifest.name} is given as it was converted again on "
+                f"{kept.published_at:%Y-%m-%d}, from the same source files."
+            )
+        shown = version.restamped(as_of)
+        if kept is not version:
+            shown = shown.but(options=kept.options, converter_version=kept.converter_version)
+        snapshot.pieces += [
+            DataFile(manifest, shown, output, key, kept.commit)
+            for output, key in zip(kept.outputs, manifest.places(kept), strict=True)
+        ]
+    if lost:
+        raise _no_longer_kept(units.dataset, lost)
+    snapshot.pieces.sort(key=lambda piece: age(piece.manifest, piece.version))
+    snapshot.examples = snapshot.pieces or [
+        DataFile(manifest, version, output, key, version.commit)
+        for manifest in units.manifests
+        for version in manifest.versions[-1:]
+        for output, key in zip(version.outputs, manifest.places(version), strict=True)
+    ]
+    return snapshot
+
+
+def age(manifest: Manifest, version: Version) -> tuple[str, float, str]:
+    """Sorts the data's own period first, then the origin's time, then the name."""
+    modified = max(
+        (file.modified.timestamp() for file in version.files if file.modified), default=0
+    )
+    return manifest.period or "", modified, manifest.name
+
+
+def _no_longer_kept(dataset: str, lost: list[tuple[Manifest, Version]]) -> PermanentError:
+    manifest, version = lost[0]
+    raw = object_keys.raw_key(version.files[0].sha256)
+    return PermanentError(
+        f"{dataset} can no longer be given as of that time: the Parquet of "
+        f"{plural(len(lost), 'unit')} was removed by gc, or was damaged when it was replaced. "
+        f"One is {manifest.name}, published {version.published_at:%Y-%m-%d %H:%M} UTC. "
+        + (f"Its original is kept, at {raw}. " if version.raw else "")
+        + "`ingest history` shows which versions are kept."
+    )

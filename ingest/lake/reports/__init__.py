@@ -1,0 +1,1 @@
+"""What a lake holds and how it changed, from its manifests. Start at `coverage`."""

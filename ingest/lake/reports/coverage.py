@@ -1,0 +1,182 @@
+"""The morning report: how fresh each dataset is, where it has holes, and what changed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest
+from ingest.lake.metadata.opening import open_existing
+from ingest.model import Value
+
+Status = Literal["published", "preliminary", "missing", "held", "damaged", "hole", "late"]
+
+ALL_STATES = "all"
+
+_WORST_LAST: tuple[Status, ...] = ("published", "preliminary", "missing", "held", "damaged")
+_PERIOD = re.compile(r"([0-9]{4})(?:-(0[1-9]|1[0-2]))?")
+
+
+class Cell(Value):
+    """A `hole` lies between a state's first and last periods, and `late` after its last."""
+
+    state: str
+    period: str
+    status: Status
+    rows: int = 0
+
+
+class Trouble(Value):
+    name: str
+    source: str
+    since: datetime | None = None
+    reason: str | None = None
+
+
+class Change(Value):
+    name: str
+    at: datetime
+    kind: Literal["new", "replaced", "retired"]
+    rows: int
+    row_delta: int
+
+
+class Coverage(Value):
+    """`cells` fill a grid of `states` by `periods`. A state has none before its first period."""
+
+    dataset: str
+    units: int
+    rows: int
+    bytes: int
+    last_published: datetime | None
+    newest_period: str | None
+    states: tuple[str, ...]
+    periods: tuple[str, ...]
+    cells: tuple[Cell, ...]
+    holes: tuple[Cell, ...]
+    held: tuple[Trouble, ...]
+    missing: tuple[Trouble, ...]
+    damaged: tuple[Trouble, ...]
+    changes: tuple[Change, ...]
+
+
+def coverage(location: str, dataset: str | None = None, days: float = 7) -> list[Coverage]:
+    """One report per dataset, with the changes of the last `days`, newest first."""
+    store = open_existing(location)
+    since = datetime.now(UTC) - timedelta(days=days)
+    return [_report(catalog.read(store, name), since) for name in catalog.select(store, dataset)]
+
+
+def _report(units: Catalog, since: datetime) -> Coverage:
+    manifests = units.manifests
+    current = [manifest.current for manifest in manifests if manifest.current]
+    filled = _filled_cells(units)
+    cells = sorted([*filled, *_empty_cells(filled)], key=lambda cell: (cell.state, cell.period))
+    changes = [change for manifest in manifests for change in _changes(manifest, since)]
+    return Coverage(
+        dataset=units.dataset,
+        units=len(current),
+        rows=sum(version.rows for version in current),
+        bytes=sum(output.bytes for version in current for output in version.outputs),
+        last_published=max((version.published_at for version in current), default=None),
+        newest_period=max((m.period for m in manifests if m.period and m.current), default=None),
+        states=tuple(sorted({cell.state for cell in cells})),
+        periods=tuple(sorted({cell.period for cell in cells})),
+        cells=tuple(cells),
+        holes=tuple(cell for cell in cells if cell.status == "hole"),
+        held=tuple(
+            Trouble(name=m.name, source=m.source, since=m.hold.since, reason=m.hold.reason)
+            for m in manifests
+            if m.hold
+        ),
+        missing=tuple(
+            Trouble(name=m.name, source=m.source, since=m.missing_since)
+            for m in manifests
+            if m.missing_since and m.current
+        ),
+        damaged=(
+            *(
+                Trouble(name=m.name, source=m.source)
+                for m in manifests
+                if m.unit_id in units.damaged
+            ),
+            *(Trouble(name=key, source="", reason="unreadable") for key in units.unreadable),
+        ),
+        changes=tuple(sorted(changes, key=lambda change: change.at, reverse=True)),
+    )
+
+
+def _status(manifest: Manifest, damaged: Collection[str]) -> Status | None:
+    if manifest.unit_id in damaged:
+        return "damaged"
+    if manifest.hold:
+        return "held"
+    if not manifest.current:
+        return None
+    if manifest.missing_since:
+        return "missing"
+    return "preliminary" if manifest.current.restamped().release == "preliminary" else "published"
+
+
+def _filled_cells(units: Catalog) -> list[Cell]:
+    found = defaultdict(list)
+    for manifest in units.manifests:
+        status = _status(manifest, units.damaged)
+        if status and manifest.period:
+            rows = manifest.current.rows if manifest.current else 0
+            state = manifest.partitions.get("state", ALL_STATES)
+            found[state, manifest.period].append((status, rows))
+    return [
+        Cell(
+            state=state,
+            period=period,
+            status=max((status for status, _ in pairs), key=_WORST_LAST.index),
+            rows=sum(rows for _, rows in pairs),
+        )
+        for (state, period), pairs in found.items()
+    ]
+
+
+def _empty_cells(filled: list[Cell]) -> Iterator[Cell]:
+    by_state = defaultdict(set)
+    for cell in filled:
+        if _PERIOD.fullmatch(cell.period):
+            by_state[cell.state].add(cell.period)
+    every = sorted({period for periods in by_state.values() for period in periods})
+    expected = list(_periods_through(every))
+    for state, periods in by_state.items():
+        first, last = min(periods), max(periods)
+        covered = periods | {period[:4] for period in periods}
+        for period in expected:
+            if period > first and period not in covered and period[:4] not in periods:
+                yield Cell(state=state, period=period, status="hole" if period < last else "late")
+
+
+def _periods_through(known: list[str]) -> Iterator[str]:
+    """Every period from the first to the last. A year is monthly if it, or the last known, was."""
+    years = {int(period[:4]): len(period) > 4 for period in known}
+    is_monthly = False
+    for year in range(min(years, default=0), max(years, default=-1) + 1):
+        is_monthly = years.get(year, is_monthly)
+        periods = [f"{year}-{month:02}" for month in range(1, 13)] if is_monthly else [str(year)]
+        yield from (period for period in periods if period <= known[-1])
+
+
+def _changes(manifest: Manifest, since: datetime) -> Iterator[Change]:
+    name, before = manifest.name, None
+    for version in manifest.versions:
+        rows = version.rows
+        if version.published_at >= since:
+            yield Change(
+                name=name,
+                at=version.published_at,
+                kind="new" if before is None else "replaced",
+                rows=rows,
+                row_delta=rows - (before or 0),
+            )
+        if version.retired_at and version.retired_at >= since:
+            yield Change(name=name, at=version.retired_at, kind="retired", rows=0, row_delta=-rows)
+        before = None if version.retired_at else rows

@@ -1,0 +1,65 @@
+"""Where everything lives in a lake. Lakes in the field depend on each line of this."""
+
+import hashlib
+from collections.abc import Mapping
+
+from ingest.text import safe_name
+
+PARQUET = ".parquet"
+
+METADATA_PREFIX = "_ingest/"
+FORMAT = f"{METADATA_PREFIX}format.json"
+MANIFESTS = f"{METADATA_PREFIX}manifests/"
+RAW = f"{METADATA_PREFIX}raw/"
+PAST = f"{METADATA_PREFIX}past/"
+TRASH = f"{METADATA_PREFIX}trash/"
+DAMAGED = f"{METADATA_PREFIX}damaged/"
+TEMPORARY = f"{METADATA_PREFIX}tmp/"
+LOCKS = f"{METADATA_PREFIX}locks/"
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def unit_tag(dataset: str, unit_id: str) -> str:
+    return digest(dataset, unit_id)
+
+
+def manifests_of(dataset: str) -> str:
+    """One flat folder per dataset, so that listing `sih` does not list `sih/rd`."""
+    return f"{MANIFESTS}{dataset.replace('/', '~')}/"
+
+
+def dataset_of(manifest_folder: str) -> str:
+    return manifest_folder.replace("~", "/")
+
+
+def manifest_key(dataset: str, unit_id: str) -> str:
+    return f"{manifests_of(dataset)}{unit_tag(dataset, unit_id)}.json"
+
+
+def index_key(dataset: str) -> str:
+    return f"{METADATA_PREFIX}index/{dataset.replace('/', '~')}.gz"
+
+
+def claim_key(key: str) -> str:
+    return f"{METADATA_PREFIX}keys/{digest(key.casefold())}"
+
+
+def raw_key(sha256: str) -> str:
+    return f"{RAW}{sha256}"
+
+
+def past_key(commit: str, position: int) -> str:
+    return f"{PAST}{commit}-{position}"
+
+
+def suggested_stem(dataset: str, partitions: Mapping[str, str], name: str) -> str:
+    """The unit's key without its ending. Several tables go in a folder of this name."""
+    folders = [f"{safe_name(key)}={safe_name(value)}" for key, value in partitions.items()]
+    segments = [
+        f"{segment[: -len(PARQUET)]}_parquet" if segment.lower().endswith(PARQUET) else segment
+        for segment in [*folders, safe_name(name)]
+    ]
+    return "/".join([dataset, *segments])

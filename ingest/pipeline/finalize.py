@@ -1,0 +1,29 @@
+"""The end of a job that published: update the lake's index, and warn of changed columns."""
+
+from collections import defaultdict
+
+from ingest.errors import PermanentError, TransientError, UsageError
+from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.pipeline.runtime import Runtime
+from ingest.validation import checked_request
+
+
+def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
+    records, job = runtime.records, lease.job
+    warnings = list(records.report(job, limit=0).warnings)
+    entries: dict[str, dict[str, int]] = defaultdict(dict)
+    for dataset, unit_id, entry in lease.fresh():
+        entries[dataset][unit_id] = entry
+    lake = checked_request(records.request(job), runtime.settings).to
+    for dataset, units in entries.items():
+        try:
+            drift = runtime.lake_writer(lake).drift(dataset, units)
+        except (TransientError, PermanentError, UsageError) as error:
+            warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
+            continue
+        added = {units[unit_id]: lines for unit_id, lines in drift.items()}
+        lease.add_files(
+            (entry, report.but(warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
+            for entry, report in records.files(job, list(added)).items()
+        )
+    lease.close(warnings)

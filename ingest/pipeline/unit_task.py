@@ -1,0 +1,177 @@
+"""What `download` and `convert_and_upload` share: the message, the lease and how a unit ends."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ingest.errors import IngestError, PermanentError, TransientError, UnreachableError
+from ingest.jobs.connection import BrokerError, LeaseLostError
+from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.jobs.leasing.unit_lease import Lease
+from ingest.jobs.leasing.work import LeaseToken, WorkItem
+from ingest.jobs.report import FileReport
+from ingest.lake.writer import WritePrecondition
+from ingest.model import Unit, Value
+from ingest.pipeline.change_detection import UnitOutcome, first_reports
+from ingest.pipeline.finalize import wrap_up
+from ingest.pipeline.retries import LONGEST_RETRY_AFTER, RetryLaterError, RetryState
+from ingest.pipeline.runtime import Runtime
+from ingest.sources.registry import relist
+from ingest.text import plural
+from ingest.transfer.attempt import Receipt
+
+log = logging.getLogger(__name__)
+
+_MOST_REPLANS = 8
+_ERRORS_KEPT = 10
+
+
+class UnitMessage(Value):
+    """Passed along a unit's chain. Each download adds its receipt."""
+
+    ticket: LeaseToken
+    seen: WritePrecondition | None = None
+    receipts: tuple[Receipt, ...] = ()
+
+
+class UnitTask:
+    """One task's work on a unit. Making one claims the step, or raises LeaseLostError."""
+
+    def __init__(self, step: UnitMessage, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.position = len(step.receipts)
+        self.lease = Lease(runtime.broker, step.ticket, self.position)
+        self.request, self.work = self.lease.request, self.lease.work
+        self.unit = self.work.unit
+        self.tag = step.ticket.tag
+        self.reports = list(runtime.records.files(step.ticket.job, self.work.entries).values())
+        self._context = {"job": step.ticket.job, "unit": self.unit.name}
+
+    @contextmanager
+    def handling_errors(self, retry_state: RetryState) -> Iterator[None]:
+        """Keep the lease, and turn any failure into a retry or into the unit's end."""
+        try:
+            with self.lease.renewing():
+                yield
+        except (BrokerError, LeaseLostError):
+            raise  # The unit will start again, or already has.
+        except Exception as raised:
+            error = self._as_ours(raised)
+            if isinstance(error, TransientError):
+                self._retry_or_fail(error, retry_state)
+            else:
+                self._fail(str(error))
+            if error is raised:
+                raise
+            raise error from raised
+
+    def changed(self, position: int, **changes: object) -> list[tuple[int, FileReport]]:
+        self.reports[position] = self.reports[position].but(**changes)
+        return [(self.work.entries[position], self.reports[position])]
+
+    def finish(self, outcome: UnitOutcome) -> str:
+        self._end(outcome.applied_to(self.unit, self.reports))
+        return outcome.outcome
+
+    def relisted(self) -> Unit | None:
+        runtime, request = self.runtime, self.request
+        return relist(self.unit, runtime.browser(request), runtime.settings, request.restricted)
+
+    def replan(self, unit: Unit | None) -> str:
+        """Start again from `unit`, which is what the origin offers now."""
+        if unit is None:
+            reason = f"{self.unit.name} left the origin while we fetched it. The lake is unchanged."
+            return self.finish(UnitOutcome("held", error=reason))
+        if self.work.replans >= _MOST_REPLANS:
+            raise PermanentError(
+                f"{unit.name} changed, at the origin or in the lake, each of the {_MOST_REPLANS} "
+                "times it was fetched. Run again when it has settled."
+            )
+        published = self.runtime.lake_writer(self.request.to).observe(unit).published
+        before = {r.source: (e, r) for e, r in zip(self.work.entries, self.reports, strict=True)}
+        reports = {}
+        for fresh in first_reports(unit):
+            is_new = fresh.source not in before
+            entry, old = (self.lease.new_entry(), fresh) if is_new else before.pop(fresh.source)
+            reports[entry] = fresh.but(attempts=old.attempts, attempt_errors=old.attempt_errors)
+        work = self.work.but(
+            unit=unit,
+            entries=tuple(reports),
+            planned_commit=published.commit if published else None,
+            replans=self.work.replans + 1,
+        )
+        for entry, old in before.values():
+            reports[entry] = old.but(state="skipped", warnings=["The origin no longer lists it."])
+        return self.start_over(work, reports)
+
+    def start_over(self, work: WorkItem, reports: dict[int, FileReport] | None = None) -> str:
+        self._discard_scratch()
+        self.lease.requeue(work, (reports or {}).items())
+        log.info("Back in line.", extra=self._context)
+        return "back in line"
+
+    def _as_ours(self, error: Exception) -> IngestError:
+        if isinstance(error, IngestError):
+            return error
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return TransientError(
+                f"{self.unit.name}: the disk is full. Free some space, or set INGEST_SCRATCH_DIR "
+                "to a larger disk."
+            )
+        log.error("Unexpected error.", exc_info=error, extra=self._context)
+        return PermanentError(f"{self.unit.name}: unexpected {error!r}. The worker's log has more.")
+
+    def _at_fault(self) -> range:
+        """The file being downloaded; past the downloads, all of them."""
+        downloading = self.position < len(self.reports)
+        return range(self.position, self.position + 1) if downloading else range(self.position)
+
+    def _retry_or_fail(self, error: TransientError, retry_state: RetryState) -> None:
+        if (delay := retry_state.delay_after(error)) is None:
+            if isinstance(error, UnreachableError):
+                self.lease.fail_waiting(f"Not tried, since its host is down: {error}")
+            ending = f"Gave up after {plural(patience.retries + 1, 'attempt')}"
+            if (error.retry_after or 0) > LONGEST_RETRY_AFTER:
+                ending = f"It asks for a wait of {error.retry_after:,.0f} s"
+            self._fail(f"{error} {ending}; run again later.")
+            return
+        changed = []
+        for position in self._at_fault():
+            errors = [*self.reports[position].attempt_errors, str(error)][-_ERRORS_KEPT:]
+            changed += self.changed(position, state="retrying", attempt_errors=errors)
+        self.lease.postpone(delay, error, changed)
+        log.warning("%s Retrying in %.1f s.", error, delay, extra=self._context)
+        raise RetryLaterError(error, delay) from None
+
+    def _fail(self, error: str) -> None:
+        at_fault = self._at_fault()
+        spared = f"Not published, since another part failed: {error}"
+        self._end(
+            [
+                report.but(state="failed", error=error if position in at_fault else spared)
+                for position, report in enumerate(self.reports)
+            ]
+        )
+
+    def _end(self, reports: list[FileReport]) -> None:
+        # First, so that nothing is left by the time anyone sees the job end.
+        self._discard_scratch()
+        state, error = reports[0].state, reports[0].error
+        entries = zip(self.work.entries, reports, strict=True)
+        was_last = self.lease.finish(entries, published=state == "published")
+        level = logging.WARNING if error else logging.INFO
+        log.log(level, f"{state}: {error}" if error else state, extra=self._context)
+        if was_last:
+            self._wrap_up()
+
+    def _wrap_up(self) -> None:
+        with suppress(LeaseLostError):
+            lease = PlanLease(self.runtime.broker, self.lease.ticket.job, self.runtime.host)
+            with lease.renewing():
+                wrap_up(lease, self.runtime)
+
+    def _discard_scratch(self) -> None:
+        # Without the lease, the tag's directories may be our successor's.
+        self.lease.ensure()
+        self.runtime.scratch.discard(self.tag)

@@ -1,0 +1,117 @@
+"""Reading `datasus:sih/rd?state=AC,RJ&year=2020-2024&month=1`."""
+
+import re
+from typing import NamedTuple
+
+from ingest.errors import UsageError
+from ingest.model import Release
+from ingest.sources.base import fold, read_filters, suggest
+from ingest.sources.datasus import catalogue
+from ingest.sources.datasus.catalogue import NATIONAL, PLACES, STATES, Folder, Group
+from ingest.sources.datasus.names import Slice
+
+_RELEASES: dict[str, Release] = {
+    "final": "final",
+    "preliminary": "preliminary",
+    "prelim": "preliminary",
+}
+_BOUNDS = {"year": (1970, 2069), "month": (1, 12)}
+
+
+class Query(NamedTuple):
+    """An empty set of years or months means all of them."""
+
+    group: Group
+    places: frozenset[str]
+    years: frozenset[int]
+    months: frozenset[int]
+    release: Release | None
+
+    def wants_period(self, where: Slice) -> bool:
+        return (not self.years or where.year in self.years) and (
+            not self.months or where.month in self.months
+        )
+
+    def needs(self, folder: Folder) -> bool:
+        if self.release and folder.preliminary != (self.release == "preliminary"):
+            return False
+        return not self.years or any(folder.first <= year <= folder.last for year in self.years)
+
+
+def read_query(spelling: str) -> Query:
+    name, _, query = spelling.partition(":")[2].partition("?")
+    group = _find_group(name.strip("/"))
+    filters = read_filters(query, ("state", "uf", "year", "month", "release"), spelling)
+
+    def values(*keys: str) -> list[str]:
+        texts = [text for key in keys for text in filters.get(key, ())]
+        return [value.strip() for text in texts for value in text.split(",")]
+
+    places = frozenset(_place(value) for value in values("state", "uf"))
+    if group.national and places - {NATIONAL}:
+        raise UsageError(
+            f"{group.name} comes in one file for all of Brazil. Leave out state, and filter"
+            " the rows when you query."
+        )
+    if "month" in filters and not group.monthly:
+        raise UsageError(f"{group.name} comes in one file a year. Leave out month.")
+    return Query(
+        group,
+        places or frozenset([NATIONAL] if group.national else STATES),
+        frozenset(year for value in values("year") for year in _numbers("year", value)),
+        frozenset(month for value in values("month") for month in _numbers("month", value)),
+        _release(group, ",".join(values("release"))),
+    )
+
+
+def _find_group(name: str) -> Group:
+    groups = catalogue.groups()
+    if name.lower() in groups:
+        return groups[name.lower()]
+    system, _, code = name.lower().partition("/")
+    siblings = [each for each in groups if each.startswith(f"{system}/")]
+    if len(siblings) == 1 and not code:
+        return groups[siblings[0]]
+    by_title = [group.name for group in catalogue.search(name.replace("/", " "))]
+    if 0 < len(by_title) <= 4:
+        hint = f" Did you mean {' or '.join(by_title)}?"
+    else:
+        hint = suggest(name, siblings or groups)
+    raise UsageError(f"DATASUS has no group {name!r}.{hint} `ingest sources` lists them all.")
+
+
+def _place(text: str) -> str:
+    if text.upper() in PLACES:
+        return text.upper()
+    by_name = {
+        f"{code} ({name})": name for code, name in STATES.items() if fold(text) in fold(name)
+    }
+    hint = f" Did you mean {' or '.join(by_name)}?" if len(text) > 2 and by_name else ""
+    raise UsageError(
+        f"Unknown state {text!r}.{hint or suggest(text, STATES)} The states are"
+        f" {', '.join(STATES)}; BR is the national file."
+    )
+
+
+def _numbers(key: str, text: str) -> range:
+    """One number or a range, which may be open at one end."""
+    low, high = _BOUNDS[key]
+    found = re.fullmatch(r"(\d{0,4})\s*(?:(-)\s*(\d{0,4}))?", text)
+    if found and (found[1] or found[3]):
+        first = int(found[1] or low)
+        last = int(found[3] or high) if found[2] else first
+        if low <= first <= last <= high:
+            return range(first, last + 1)
+    example = "2024, 2020-2024 or 2020-" if key == "year" else "1, 1-6 or 1,7"
+    raise UsageError(f"Cannot read {key}={text}. Write it as {example}, from {low} to {high}.")
+
+
+def _release(group: Group, text: str) -> Release | None:
+    if not text:
+        return None
+    release = _RELEASES.get(text.lower())
+    if not release:
+        raise UsageError(f"Unknown release {text!r}. Write release=final or release=preliminary.")
+    if release == "preliminary" and not group.has_releases:
+        raise UsageError(f"{group.name} has no preliminary release. Leave out release.")
+    return release

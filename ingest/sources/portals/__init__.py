@@ -1,0 +1,1 @@
+"""Data portals: CKAN, Saude and dados.gov.br. Start at `portal.PortalSource`."""

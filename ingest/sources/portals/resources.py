@@ -1,0 +1,151 @@
+"""A portal's dataset as units: what is data, which format to take, and what to call it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from ingest.errors import UsageError
+from ingest.model import PortalLink, RemoteFile, Unit
+from ingest.sources.base import fold
+from ingest.sources.naming import split_url, stem_of
+from ingest.sources.portals.format_preference import BEST_FIRST, OTHER_FORMAT, title_of
+
+_KINDS_LEFT = {
+    "a link to a service": "api wms wfs wmts wcs sparql odata rss atom",
+    "a document": "pdf doc docx odt rtf ppt pptx html htm md epub",
+    "a picture or recording": "png jpg jpeg gif svg tif tiff geotiff mp3 mp4",
+    "a format that Ingest does not read": "xml rdf ttl kml kmz gml gpkg ods 7z rar",
+}
+_LEFT = {name: kind for kind, names in _KINDS_LEFT.items() for name in names.split()}
+
+
+class Resource(NamedTuple):
+    id: str
+    name: str
+    format: str
+    url: str
+    size: int | None = None
+    hash: str | None = None
+    takes_token: bool = False
+
+
+class Package(NamedTuple):
+    """One dataset of a portal. `key` starts its units' ids; `spelling` lists it alone."""
+
+    key: str
+    spelling: str
+    page: str
+    dataset: str
+    resources: Sequence[Resource]
+
+    def unit_id(self, resource: Resource) -> str:
+        return f"{self.key}/{resource.id}"
+
+
+class Selection(NamedTuple):
+    """The `resource` and `format` filters."""
+
+    names: Sequence[str]
+    formats: Sequence[str]
+
+    def wants(self, resource: Resource) -> bool:
+        name = fold(resource.name)
+        fits_name = not self.names or any(
+            text == resource.id or fold(text) in name or fnmatchcase(name, fold(text))
+            for text in self.names
+        )
+        return fits_name and (not self.formats or _format_of(resource) in self.formats)
+
+
+def units_of(package: Package, resources: Sequence[Resource]) -> Iterator[Unit]:
+    skips = _reasons_to_skip(resources)
+    stems = {resource.id: _stem(resource) for resource in resources}
+    taken = Counter(stems[each.id].casefold() for each in resources if each.id not in skips)
+    for resource in sorted(resources, key=_latest_year, reverse=True):
+        stem, skip = stems[resource.id], skips.get(resource.id)
+        error = None if skip else _fault_of_link(resource)
+        kind = _format_of(resource)
+        file = RemoteFile(
+            url=package.page if error or not resource.url else _without_login(resource.url),
+            name=f"{stem}.{kind}" if kind else stem,
+            portal=PortalLink(
+                url=package.page,
+                size=resource.size,
+                hash=resource.hash,
+                takes_token=resource.takes_token,
+            ),
+        )
+        yield Unit(
+            id=package.unit_id(resource),
+            source=f"{package.spelling}?resource={quote(resource.id)}",
+            dataset=package.dataset,
+            name=stem if taken[stem.casefold()] < 2 else stem_of(f"{stem}-{resource.id[:8]}"),
+            files=(file,),
+            skip=skip,
+            error=error,
+        )
+
+
+def _file_name(resource: Resource) -> str:
+    return unquote(re.split(r"[?#]", resource.url)[0].rpartition("/")[2])
+
+
+def _stem(resource: Resource) -> str:
+    return stem_of(resource.name or _file_name(resource))
+
+
+def _format_of(resource: Resource) -> str:
+    """What the portal says, else what the link says. A table's format beats its wrapping."""
+    said = re.findall(r"[a-z0-9]+", resource.format.lower())
+    linked = _file_name(resource).lower().split(".")[1:][-2:]
+    if linked and linked[-1] not in ("zip", "gz"):
+        linked = linked[-1:]
+    known = [word for word in (*said, *linked) if word in BEST_FIRST or word in _LEFT]
+    tables = [word for word in known if word not in ("zip", "gz")]
+    if "spreadsheetml" in said:
+        return "xlsx"
+    return next(iter([*tables, *known]), "")
+
+
+def _latest_year(resource: Resource) -> str:
+    return max(re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", resource.name), default="")
+
+
+def _reasons_to_skip(resources: Sequence[Resource]) -> dict[str, str]:
+    reasons = {}
+    editions: dict[str, list[tuple[str, Resource]]] = {}
+    for resource in resources:
+        kind = _format_of(resource)
+        if kind in _LEFT:
+            reasons[resource.id] = f"Not a table: {kind.upper()} is {_LEFT[kind]}."
+        elif not resource.url:
+            reasons[resource.id] = f"The resource {resource.name!r} has no link."
+        elif kind and resource.name:
+            editions.setdefault(title_of(resource.name), []).append((kind, resource))
+    for alike in editions.values():
+        best = min((kind for kind, _ in alike), key=BEST_FIRST.index)
+        for kind, resource in alike:
+            if kind != best:
+                reasons[resource.id] = (
+                    f"{OTHER_FORMAT} {best.upper()} is taken instead."
+                    f" For this one, add format={kind} to the source."
+                )
+    return reasons
+
+
+def _without_login(url: str) -> str:
+    return re.sub(r"(?<=//)[^/?#]*@", "", url, count=1)
+
+
+def _fault_of_link(resource: Resource) -> str | None:
+    """A portal's link must never reach the worker's disk, nor bring a password into the lake."""
+    if not re.match(r"(?i)(https?|ftps?)://", resource.url):
+        return f"The link of {resource.name!r} is neither HTTP nor FTP, so it is not followed."
+    try:
+        split_url(resource.url)
+    except UsageError as error:
+        return f"The link of {resource.name!r} is not followed. {error}"
+    return None

@@ -1,0 +1,188 @@
+"""FTP and FTPS. A 226 proves nothing: a file is whole when it has its size, and did not change."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+from ingest.errors import PermanentError, RefusedError, TransientError
+from ingest.model import Entry, RemoteFile
+from ingest.settings import Settings
+from ingest.transfer.address_policy import is_guarded
+from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
+from ingest.transfer.ftp.session import FtpSession
+from ingest.transfer.pool import DroppedError, Pool
+from ingest.transfer.transport import Body, RequestContext, Resume
+from ingest.transfer.urls import path_of, server_of
+from ingest.transfer.writer import SpliceError
+
+T = TypeVar("T")
+
+MAX_LISTING_BYTES = 128 * 1024 * 1024
+
+
+class _Facts(NamedTuple):
+    """What SIZE and MDTM say, where the server has them."""
+
+    size: int | None
+    stamp: str | None
+
+    @property
+    def version(self) -> str | None:
+        """None if a rewrite could go unseen: MDTM counts whole seconds."""
+        modified = parse_mdtm(self.stamp)
+        if self.size is None or modified is None:
+            return None
+        is_fresh = abs((datetime.now(UTC) - modified).total_seconds()) < 1
+        return None if is_fresh else f"{self.size} {self.stamp}"
+
+
+class FtpTransport:
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        self._settings = settings
+        self._pool = pool
+
+    def list_folder(self, url: str, call: RequestContext) -> list[Entry]:
+        path = _path(url).rstrip("/") or "/"
+
+        def read(session: FtpSession) -> tuple[str, bytes]:
+            return _enter(session, path), _read_listing(session, call)
+
+        with self._use(url, call, read) as (_, (entered, listing)):
+            pass
+        if entered != path:
+            url = "/".join(url.split("/")[:3]) + quote(entered, encoding="latin-1")
+        return parse_listing(url, listing)
+
+    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
+        size, stamp = self._facts(file.url, call)
+        if size is None:
+            size = self._listed_size(file.url, call)
+        return file.but(size=size, stamp=stamp, modified=parse_mdtm(stamp) or file.modified)
+
+    @contextmanager
+    def open(
+        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+    ) -> Iterator[Body]:
+        path = _path(file.url)
+
+        def begin(session: FtpSession) -> tuple[_Facts, str | None, int]:
+            facts = _ask_facts(session, path)
+            version = facts.version
+            offset = resume.offset if resume and resume.version == version else 0
+            return facts, version, _retrieve(session, path, offset)
+
+        after = None
+        with self._use(file.url, call, begin) as (session, (before, version, start)):
+            body = Body(
+                session.read_data(call.on_wait),
+                before.size,
+                None if before.size is None else "size",
+                before.stamp,
+                parse_mdtm(before.stamp),
+                start,
+                version,
+            )
+            yield body
+            # Servers drop the control connection as idle during a long transfer.
+            with suppress(DroppedError):
+                session.finish()
+                after = _ask_facts(session, path)
+        if (after or self._facts(file.url, call)) != before:
+            raise SpliceError("the file changed at the origin during the transfer.")
+
+    def _facts(self, url: str, call: RequestContext) -> _Facts:
+        path = _path(url)
+        with self._use(url, call, lambda session: _ask_facts(session, path)) as (_, facts):
+            return facts
+
+    def _listed_size(self, url: str, call: RequestContext) -> int | None:
+        entries = self.list_folder(url.rpartition("/")[0], call)
+        return next((entry.size for entry in entries if _path(entry.url) == _path(url)), None)
+
+    def _use(
+        self, url: str, call: RequestContext, begin: Callable[[FtpSession], T]
+    ) -> AbstractContextManager[tuple[FtpSession, T]]:
+        server = server_of(url)
+        guarded = is_guarded(server, call.reach)
+        return self._pool.use(
+            str(server),
+            (server.scheme, guarded),
+            lambda: FtpSession(server, guarded, self._settings),
+            begin,
+            call.on_wait,
+        )
+
+
+def _path(url: str) -> str:
+    path = path_of(url).decode("latin-1")
+    if re.search("[\r\n\0]", path):
+        raise PermanentError("an FTP path cannot hold a line break or a NUL character.")
+    return path
+
+
+def _ask_facts(session: FtpSession, path: str) -> _Facts:
+    size = session.ask_if_known("SIZE", path) or ""
+    return _Facts(int(size) if size.isdecimal() else None, session.ask_if_known("MDTM", path))
+
+
+def _retrieve(session: FtpSession, path: str, offset: int) -> int:
+    """Start the transfer, and return the offset that the server agreed to."""
+    session.open_data()
+    if offset and session.ask(f"REST {offset}").code != 350:
+        offset = 0
+    answer = session.start(f"RETR {path}")
+    if answer.code < 300:
+        return offset
+    if answer.code < 500:
+        raise TransientError(f"the server put off the transfer with {answer}.")
+    if offset:
+        raise SpliceError(f"the server refused to resume with {answer}.")
+    raise PermanentError(
+        f"the server answered {answer}. The file is gone, or this login may not read it."
+    )
+
+
+def _enter(session: FtpSession, path: str) -> str:
+    """Change to the folder, and return its path as the server spells it."""
+    spellings = [path]
+    with suppress(UnicodeError):  # Typed in UTF-8, it may be Latin-1 at the server.
+        spellings.append(path.encode("latin-1").decode().encode("latin-1").decode("latin-1"))
+    for spelling in dict.fromkeys(spellings):
+        answer = session.ask(f"CWD {spelling}")
+        if answer.code // 100 == 2:
+            return spelling
+        if answer.code < 500:
+            raise TransientError(f"the server put off the listing with {answer}.")
+    # Servers have been seen to deny a folder that exists, so this is never "no files".
+    raise RefusedError(f"the server refused the folder with {answer}. Check the path.")
+
+
+def _read_listing(session: FtpSession, call: RequestContext) -> bytes:
+    has_mlsd = re.search(r"\bMLS[TD]\b", (session.ask_if_known("FEAT") or "").upper())
+    verbs = ("MLSD", "LIST") if has_mlsd else ("LIST", "MLSD")
+    listing = _list(session, verbs, call)
+    # Some servers end without a line break. So does a listing that was cut.
+    if listing and not listing.endswith(b"\n") and listing != _list(session, verbs, call):
+        raise TransientError("the listing was cut short.")
+    return listing
+
+
+def _list(session: FtpSession, verbs: tuple[str, ...], call: RequestContext) -> bytes:
+    for verb in verbs:
+        session.open_data()
+        answer = session.start(verb)
+        if not answer.is_unknown_command:
+            break
+    if answer.code >= 300 or answer.is_unknown_command:
+        kind = RefusedError if answer.code == 550 else TransientError
+        raise kind(f"the server refused the listing with {answer}.")
+    listing = bytearray()
+    for chunk in session.read_data(call.on_wait):
+        listing += chunk
+        if len(listing) > MAX_LISTING_BYTES:
+            raise PermanentError(f"the listing is longer than {MAX_LISTING_BYTES:,} bytes.")
+    session.finish()
+    return bytes(listing)

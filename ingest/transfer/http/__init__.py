@@ -1,0 +1,1 @@
+"""HTTP and HTTPS. Start at `transport`."""

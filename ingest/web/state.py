@@ -1,0 +1,79 @@
+"""What the routes share, and the one way in which a caller's request becomes a job."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import ConfigDict, Field
+
+from ingest.client import Client, Job
+from ingest.errors import UsageError
+from ingest.jobs.connection import Broker
+from ingest.jobs.job_store import JobStore
+from ingest.jobs.request import MAX_SOURCES, JobOptions
+from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.settings import Settings
+from ingest.web.auth import Credentials
+from ingest.web.coverage_cache import Lakes
+
+MAX_TEXT = 8192
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+
+
+class Submission(JobOptions):
+    """What to mirror, and how. The options are those of `ingest submit`."""
+
+    # Any constraint also refuses lone surrogates, which no file name or report could hold.
+    model_config = ConfigDict(str_max_length=MAX_TEXT, defer_build=False)
+
+    sources: list[Text] = Field(
+        min_length=1,
+        max_length=MAX_SOURCES,
+        description="URLs, or names such as datasus:sih/rd?state=AC. No local paths.",
+        examples=[["datasus:sih/rd?state=AC&year=2024"]],
+    )
+    to: Text | None = Field(
+        default=None, description="Under the lake, or relative to it. Default: the lake."
+    )
+
+
+class Service:
+    def __init__(self, settings: Settings, configured: dict[str, MirrorState]) -> None:
+        token = settings.api_token
+        self.credentials = Credentials(token.get_secret_value()) if token else None
+        self.lake = settings.lake
+        self.broker = Broker(None, settings)
+        self.records = JobStore(self.broker)
+        self.client = Client(settings.broker_url)
+        self.lakes = Lakes()
+        self._configured = configured
+
+    def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
+        if not self.lake:
+            raise UsageError("This server has no lake. Start it with INGEST_LAKE set.")
+        to = submission.to or self.lake
+        if submission.to and "://" not in to and not to.startswith("/"):
+            to = f"{self.lake}/{to}"
+        return self.client.submit(
+            **submission.model_dump(exclude_unset=True, exclude={"to"}),
+            to=to,
+            restricted=True,
+            # The prefix keeps a caller from taking the key of a run that beat has yet to make.
+            idempotency_key=idempotency_key and f"http {idempotency_key}",
+        )
+
+    def mirrors(self) -> dict[str, MirrorState]:
+        """As beat has declared them; or, if it has not, as our own config file has them."""
+        mirrors = Schedules(self.broker).all()
+        for name, ours in self._configured.items():
+            if not (known := mirrors.get(name, ours)).declared:
+                mirrors[name] = known.but(**ours.model_dump(exclude_unset=True))
+        return mirrors
+
+
+async def _service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Shared = Annotated[Service, Depends(_service_of)]
