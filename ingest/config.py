@@ -16,7 +16,7 @@ from ingest.errors import UsageError
 from ingest.formats.options import check_options
 from ingest.jobs.request import MAX_SOURCES, JobOptions, JobRequest
 from ingest.lake.storage.location import check_dataset, normalise
-from ingest.model import Value
+from ingest.model import Value, replace
 from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
 
@@ -155,7 +155,8 @@ def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
         _at(f"{key}.dataset", check_dataset, mirror.dataset)
     for option, value in mirror.given_convert_options().items():
         _at(f"{key}.{option}", check_options, JobOptions(**{option: value}))
-    return mirror.but(
+    return replace(
+        mirror,
         lake=_at(f"{key}.lake", partial(_lake, folder), mirror.lake),
         sources=tuple(
             _at(f"{key}.sources[{index}]", partial(_source, folder), source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -19,8 +19,15 @@ RESCUED = "_rescued"
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
+
+if TYPE_CHECKING:
+    # mypy takes a model for a dataclass, so it checks each name and type that is passed.
+    from dataclasses import replace as replace
+else:
+
+    def replace(value, /, **changes):
+        """A copy of a `Value` with some fields changed."""
+        return value.model_copy(update=changes)
 
 
 class ConvertOptions(Value):

@@ -8,6 +8,7 @@ from ingest.errors import UsageError
 from ingest.formats.options import check_options
 from ingest.jobs.request import JobRequest
 from ingest.lake.storage.location import check_dataset, is_within, normalise
+from ingest.model import replace
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
 
@@ -36,7 +37,7 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
         if settings.lake and not is_within(request.to, settings.lake):
             raise UsageError("An API job writes only under INGEST_LAKE. Leave `to` out to use it.")
     spellings = tuple(dict.fromkeys(source.spelling for source in sources))
-    return request.but(sources=spellings, to=normalise(request.to))
+    return replace(request, sources=spellings, to=normalise(request.to))
 
 
 def _explain(error: ValidationError) -> list[str]:

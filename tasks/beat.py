@@ -21,6 +21,7 @@ from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app
 from ingest.jobs.connection import Broker, BrokerError
 from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.model import replace
 from ingest.settings import Settings
 from ingest.text import plural
 
@@ -71,7 +72,7 @@ class Timetable:
         present = {name for name, mirror in known.items() if mirror.request and self._started}
         absent = [mirror for name, mirror in self._ours.items() if name not in present]
         for mirror in absent:
-            self._mirrors.declare(mirror.but(due=_first_run(mirror, now)))
+            self._mirrors.declare(replace(mirror, due=_first_run(mirror, now)))
         if not self._started:
             for name in known.keys() - self._ours.keys():
                 self._mirrors.forget(name)

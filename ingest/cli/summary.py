@@ -9,6 +9,7 @@ import typer
 from rich.filesize import decimal
 
 from ingest.cli.output import say
+from ingest.model import replace
 from ingest.text import plural
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def _merged(reports: "Sequence[JobReport]") -> "JobReport":
     counts: Counter[str] = Counter()
     for report in reports:
         counts.update(report.counts)
-    return reports[0].but(
+    return replace(
+        reports[0],
         state="succeeded" if all(each.state == "succeeded" for each in reports) else "failed",
         counts=dict(counts),
         total_files=sum(each.total_files for each in reports),

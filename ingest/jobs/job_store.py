@@ -9,6 +9,7 @@ from ingest.errors import IngestError
 from ingest.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
 from ingest.jobs.leasing.work import WorkItem
 from ingest.jobs.report import COUNTED, OUTCOMES, Activity, FileReport, JobReport
+from ingest.model import replace
 from ingest.text import printable
 
 _BATCH = 5000
@@ -61,8 +62,8 @@ class JobStore:
         end = total if limit is None else min(total, offset + limit)
         files = list(self.files(job, range(offset, end)).values())
         if record["state"] == "cancelled":
-            files = [f if f.state in OUTCOMES else f.but(state="cancelled") for f in files]
-        return _summary(job, record, total).but(files=files)
+            files = [f if f.state in OUTCOMES else replace(f, state="cancelled") for f in files]
+        return replace(_summary(job, record, total), files=files)
 
     def recent(self, offset: int = 0, limit: int = 50) -> tuple[list[JobReport], int]:
         """One page of jobs, newest first and without their files, and how many there are."""

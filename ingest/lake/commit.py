@@ -32,6 +32,7 @@ from ingest.model import (
     Unit,
     UnitState,
     Value,
+    replace,
     same_bytes,
 )
 
@@ -168,12 +169,14 @@ class Draft:
         manifest = old or Manifest.blank(self._unit)
         if manifest.number >= self._provenance.number or manifest.stem not in (None, self._stem):
             raise ConflictError(f"{self._unit.name} was published by another writer.")
-        return manifest.but(stem=self._stem, source=self._unit.source)
+        return replace(manifest, stem=self._stem, source=self._unit.source)
 
     def _intend(self, old: Manifest | None, keys: tuple[str, ...]) -> Manifest:
         manifest = self._still_next(old)
         loose = tuple(sorted(manifest.data_keys - set(keys)))
-        return manifest.but(intent=Intent(commit=self._provenance.commit, keys=keys, loose=loose))
+        return replace(
+            manifest, intent=Intent(commit=self._provenance.commit, keys=keys, loose=loose)
+        )
 
     def _put(self, key: str, table: Table, path: Path) -> Output:
         with path.open("rb") as file:

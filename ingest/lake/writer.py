@@ -14,7 +14,7 @@ from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
 from ingest.lake.reports import schema_changes
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import each
-from ingest.model import ConvertOptions, FetchedFile, Hold, Published, Unit, UnitState
+from ingest.model import ConvertOptions, FetchedFile, Hold, Published, Unit, UnitState, replace
 
 __all__ = ["Draft", "LakeWriter", "Rebuild", "WritePrecondition"]
 
@@ -88,7 +88,7 @@ class LakeWriter:
         """Record that the published bytes now have another time, address or release."""
         restamp = Restamp(at=datetime.now(UTC), files=tuple(files), release=unit.release)
         assert seen.published
-        wanted = seen.published.but(files=restamp.files, release=restamp.release)
+        wanted = replace(seen.published, files=restamp.files, release=restamp.release)
 
         def change(manifest: Manifest | None) -> Manifest:
             current = manifest.current if manifest else None
@@ -96,7 +96,7 @@ class LakeWriter:
                 raise ConflictError(f"{unit.name} was changed by another writer.")
             if current.published() != wanted:
                 manifest = manifest.with_last(current.with_restamp(restamp))
-            return manifest.but(source=unit.source, hold=None, missing_since=None)
+            return replace(manifest, source=unit.source, hold=None, missing_since=None)
 
         manifest_store.update(self.store, Identity.of(unit).key, change)
         return wanted
@@ -108,7 +108,7 @@ class LakeWriter:
             manifest = old or Manifest.blank(identity)
             since = manifest.hold.since if manifest.hold else now
             hold = Hold(reason=reason, since=since, files=tuple(files))
-            return manifest.but(hold=hold, missing_since=None)
+            return replace(manifest, hold=hold, missing_since=None)
 
         manifest_store.update(self.store, identity.key, change)
 
@@ -117,14 +117,14 @@ class LakeWriter:
         manifest_store.update(
             self.store,
             object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and old.but(missing_since=old.missing_since or now),
+            lambda old: old and replace(old, missing_since=old.missing_since or now),
         )
 
     def mark_present(self, dataset: str, unit_id: str) -> None:
         manifest_store.update(
             self.store,
             object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and old.but(hold=None, missing_since=None),
+            lambda old: old and replace(old, hold=None, missing_since=None),
         )
 
     def drift(self, dataset: str, published_units: Collection[str]) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ingest.errors import PermanentError, TransientError
 from ingest.jobs.report import FileReport, Outcome
 from ingest.jobs.request import JobRequest
-from ingest.model import FetchedFile, Published, RemoteFile, Unit, UnitState
+from ingest.model import FetchedFile, Published, RemoteFile, Unit, UnitState, replace
 from ingest.pipeline.runtime import Runtime
 from ingest.sources.registry import review
 
@@ -21,7 +21,8 @@ class UnitOutcome(NamedTuple):
 
     def applied_to(self, unit: Unit, reports: Sequence[FileReport]) -> list[FileReport]:
         ended = [
-            report.but(
+            replace(
+                report,
                 state=self.outcome,
                 error=self.error,
                 warnings=list(dict.fromkeys([*report.warnings, *self.warnings])),
@@ -37,8 +38,8 @@ class UnitOutcome(NamedTuple):
         for position, listed in enumerate(unit.files):
             if listed.name in known:
                 file, rows = known[listed.name]
-                ended[position] = ended[position].but(
-                    sha256=file.sha256, bytes=file.size, rows=rows
+                ended[position] = replace(
+                    ended[position], sha256=file.sha256, bytes=file.size, rows=rows
                 )
         return ended
 

@@ -5,7 +5,7 @@ import shutil
 from ingest.errors import PermanentError, TransientError
 from ingest.formats.completeness import ending_of
 from ingest.lake.writer import WritePrecondition
-from ingest.model import same_bytes
+from ingest.model import replace, same_bytes
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
@@ -27,22 +27,26 @@ def download(step: UnitMessage, runtime: Runtime, retry_state: RetryState) -> Un
         seen = step.seen or _observe(run, retry_state)
         if not step.seen and (ended := _settle_unfetched(run, seen)):
             return ended
-        attempts = run.reports[run.position].attempts
-        run.lease.begin_attempt(
-            run.changed(run.position, state="downloading", attempts=attempts + 1)
-        )
+        report = run.reports[run.position]
+        report = replace(report, state="downloading", attempts=report.attempts + 1)
+        run.lease.begin_attempt(run.changed(run.position, report))
         try:
             receipt = _attempt(run, step)
         except _NoRoomYetError:
-            waiting = run.changed(run.position, state="queued", attempts=attempts)
+            waiting = run.changed(
+                run.position, replace(report, state="queued", attempts=report.attempts - 1)
+            )
             return run.start_over(run.work, dict(waiting))
-        warnings = list(dict.fromkeys([*run.reports[run.position].warnings, *receipt.warnings]))
+        warnings = list(dict.fromkeys([*report.warnings, *receipt.warnings]))
         file = receipt.file
         fetched = run.changed(
-            run.position, state="converting", sha256=file.sha256, bytes=file.size, warnings=warnings
+            run.position,
+            replace(
+                report, state="converting", sha256=file.sha256, bytes=file.size, warnings=warnings
+            ),
         )
         run.lease.advance(file.size, fetched)
-        return step.but(seen=seen, receipts=(*step.receipts, receipt))
+        return replace(step, seen=seen, receipts=(*step.receipts, receipt))
 
 
 def _observe(run: UnitTask, retry_state: RetryState) -> WritePrecondition:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.model import replace
 from ingest.pipeline.runtime import Runtime
 from ingest.validation import checked_request
 
@@ -23,7 +24,10 @@ def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
             continue
         added = {units[unit_id]: lines for unit_id, lines in drift.items()}
         lease.add_files(
-            (entry, report.but(warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
+            (
+                entry,
+                replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))),
+            )
             for entry, report in records.files(job, list(added)).items()
         )
     lease.close(warnings)

@@ -17,7 +17,7 @@ from ingest.jobs.leasing.planning_lease import PlanLease, Queued
 from ingest.jobs.leasing.work import Rebuilding, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
-from ingest.model import Entry, Unit, UnitState
+from ingest.model import Entry, Unit, UnitState, replace
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome, first_reports
 from ingest.pipeline.finalize import wrap_up
 from ingest.pipeline.retries import RetryLaterError, RetryState
@@ -123,7 +123,7 @@ class _Planner:
         for source in map(parse_source, request.sources):
             try:
                 for listed in source.units(browser, self._runtime.settings, request.restricted):
-                    unit = listed.but(dataset=request.dataset) if request.dataset else listed
+                    unit = replace(listed, dataset=request.dataset) if request.dataset else listed
                     if unit.id not in self._listed[unit.dataset]:
                         self._listed[unit.dataset].add(unit.id)
                         yield unit
@@ -175,7 +175,7 @@ class _Planner:
             outcome = self._detector.is_unchanged(unit, standing)
         if not outcome and self._request.dry_run:
             sized = tuple(self._detector.stamped(file) for file in unit.files)
-            return unit.but(files=sized), UnitOutcome("planned")
+            return replace(unit, files=sized), UnitOutcome("planned")
         return unit, outcome
 
     def _is_forced(self, unit: Unit) -> bool:
@@ -216,7 +216,7 @@ class _Planner:
         for old in self._lake_writer.outdated(
             request.dataset, CONVERTER_VERSION, changes, request.force, request.dry_run
         ):
-            unit = old.unit.but(warnings=(old.reason,))
+            unit = replace(old.unit, warnings=(old.reason,))
             if unit.error or request.dry_run:
                 outcome = UnitOutcome("failed" if unit.error else "planned", error=unit.error)
                 self._report(outcome.applied_to(unit, first_reports(unit)))

@@ -7,7 +7,7 @@ from ingest.errors import ConflictError, NotDataError, TransientError
 from ingest.formats.conversion import Input, convert_files
 from ingest.formats.options import CONVERTER_VERSION
 from ingest.lake.writer import WritePrecondition
-from ingest.model import ConvertOptions, FetchedFile, Published, Unit, same_bytes
+from ingest.model import ConvertOptions, FetchedFile, Published, Unit, replace, same_bytes
 from ingest.pipeline.change_detection import UnitOutcome, shrink_limit
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime
@@ -47,7 +47,9 @@ def _publish(run: UnitTask, seen: WritePrecondition, parts: Sequence[CompleteFil
     if not run.work.force and _is_current(seen, files, options):
         return UnitOutcome("unchanged", lake_writer.restamp(unit, seen, files))
 
-    if not run.work.rebuilding and (reason := review(unit.but(files=files), seen.published).hold):
+    if not run.work.rebuilding and (
+        reason := review(replace(unit, files=tuple(files)), seen.published).hold
+    ):
         lake_writer.hold(
             unit, reason, files
         )  # Only the hashes show that no other part has changed.

@@ -12,7 +12,7 @@ from ingest.jobs.leasing.unit_lease import Lease
 from ingest.jobs.leasing.work import LeaseToken, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.lake.writer import WritePrecondition
-from ingest.model import Unit, Value
+from ingest.model import Unit, Value, replace
 from ingest.pipeline.change_detection import UnitOutcome, first_reports
 from ingest.pipeline.finalize import wrap_up
 from ingest.pipeline.retries import LONGEST_RETRY_AFTER, RetryLaterError, RetryState
@@ -66,8 +66,8 @@ class UnitTask:
                 raise
             raise error from raised
 
-    def changed(self, position: int, **changes: object) -> list[tuple[int, FileReport]]:
-        self.reports[position] = self.reports[position].but(**changes)
+    def changed(self, position: int, report: FileReport) -> list[tuple[int, FileReport]]:
+        self.reports[position] = report
         return [(self.work.entries[position], self.reports[position])]
 
     def finish(self, outcome: UnitOutcome) -> str:
@@ -94,15 +94,20 @@ class UnitTask:
         for fresh in first_reports(unit):
             is_new = fresh.source not in before
             entry, old = (self.lease.new_entry(), fresh) if is_new else before.pop(fresh.source)
-            reports[entry] = fresh.but(attempts=old.attempts, attempt_errors=old.attempt_errors)
-        work = self.work.but(
+            reports[entry] = replace(
+                fresh, attempts=old.attempts, attempt_errors=old.attempt_errors
+            )
+        work = replace(
+            self.work,
             unit=unit,
             entries=tuple(reports),
             planned_commit=published.commit if published else None,
             replans=self.work.replans + 1,
         )
         for entry, old in before.values():
-            reports[entry] = old.but(state="skipped", warnings=["The origin no longer lists it."])
+            reports[entry] = replace(
+                old, state="skipped", warnings=["The origin no longer lists it."]
+            )
         return self.start_over(work, reports)
 
     def start_over(self, work: WorkItem, reports: dict[int, FileReport] | None = None) -> str:
@@ -131,7 +136,7 @@ class UnitTask:
         if (delay := retry_state.delay_after(error)) is None:
             if isinstance(error, UnreachableError):
                 self.lease.fail_waiting(f"Not tried, since its host is down: {error}")
-            ending = f"Gave up after {plural(patience.retries + 1, 'attempt')}"
+            ending = f"Gave up after {plural(retry_state.retries + 1, 'attempt')}"
             if (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                 ending = f"It asks for a wait of {error.retry_after:,.0f} s"
             self._fail(f"{error} {ending}; run again later.")
@@ -139,7 +144,9 @@ class UnitTask:
         changed = []
         for position in self._at_fault():
             errors = [*self.reports[position].attempt_errors, str(error)][-_ERRORS_KEPT:]
-            changed += self.changed(position, state="retrying", attempt_errors=errors)
+            changed += self.changed(
+                position, replace(self.reports[position], state="retrying", attempt_errors=errors)
+            )
         self.lease.postpone(delay, error, changed)
         log.warning("%s Retrying in %.1f s.", error, delay, extra=self._context)
         raise RetryLaterError(error, delay) from None
@@ -149,7 +156,7 @@ class UnitTask:
         spared = f"Not published, since another part failed: {error}"
         self._end(
             [
-                report.but(state="failed", error=error if position in at_fault else spared)
+                replace(report, state="failed", error=error if position in at_fault else spared)
                 for position, report in enumerate(self.reports)
             ]
         )

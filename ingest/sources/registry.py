@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ingest.errors import UsageError
 from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit
+from ingest.model import Published, RemoteFile, Unit, replace
 from ingest.settings import Settings
 from ingest.sources import files
 from ingest.sources.base import NothingListedError, Source, suggest
@@ -67,7 +67,7 @@ def relist(unit: Unit, browser: OriginClient, settings: Settings, restricted: bo
     try:
         for listed in parse_source(unit.source).units(browser, settings, restricted):
             if listed.id == unit.id:
-                return listed.but(dataset=unit.dataset)
+                return replace(listed, dataset=unit.dataset)
     except NothingListedError:
         pass
     return None

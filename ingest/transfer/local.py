@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile
+from ingest.model import Entry, RemoteFile, replace
 from ingest.text import readable
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 from ingest.transfer.urls import path_of
@@ -23,7 +23,7 @@ class LocalTransport:
     def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
         with _reading():
             facts = _path(file.url).stat()
-        return file.but(size=facts.st_size, stamp=_stamp(facts), modified=_modified(facts))
+        return replace(file, size=facts.st_size, stamp=_stamp(facts), modified=_modified(facts))
 
     @contextmanager
     def open(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ingest.errors import IngestError, PermanentError
 from ingest.interfaces import OriginClient, Reply, Slots
-from ingest.model import AddressPolicy, Entry, RemoteFile
+from ingest.model import AddressPolicy, Entry, RemoteFile, replace
 from ingest.settings import Settings
 from ingest.text import printable
 from ingest.transfer.ftp.transport import FtpTransport
@@ -40,7 +40,7 @@ class Network:
             found = self.transport(file.url, reach).stat(
                 file, RequestContext(reach, secret_headers or {})
             )
-        return file.but(size=found.size) if file.stamp else found
+        return replace(file, size=found.size) if file.stamp else found
 
     def close(self) -> None:
         self._pool.close()

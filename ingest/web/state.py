@@ -11,6 +11,7 @@ from ingest.jobs.connection import Broker
 from ingest.jobs.job_store import JobStore
 from ingest.jobs.request import MAX_SOURCES, JobOptions
 from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.model import replace
 from ingest.settings import Settings
 from ingest.web.auth import Credentials
 from ingest.web.coverage_cache import Lakes
@@ -67,7 +68,7 @@ class Service:
         mirrors = Schedules(self.broker).all()
         for name, ours in self._configured.items():
             if not (known := mirrors.get(name, ours)).declared:
-                mirrors[name] = known.but(**ours.model_dump(exclude_unset=True))
+                mirrors[name] = replace(known, **ours.model_dump(exclude_unset=True))
         return mirrors
 
 

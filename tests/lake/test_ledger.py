@@ -10,7 +10,7 @@ import pytest
 from ingest.errors import ConflictError, UsageError
 from ingest.lake import writer
 from ingest.lake.storage import object_keys
-from ingest.model import ConvertOptions
+from ingest.model import ConvertOptions, replace
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
 MANIFEST = object_keys.manifest_key("sih/rd", "RDAC2401")
@@ -128,7 +128,7 @@ def test_a_restamp_makes_no_version_and_clears_troubles(lake):
     attempt.commit()
     lake.ledger.hold(unit(), "a gap")
     before, seen = now(), lake.ledger.observe(unit())
-    files = [attempt.files[0].but(stamp="later")]
+    files = [replace(attempt.files[0], stamp="later")]
     for _ in range(2):
         published = lake.ledger.restamp(unit(release="final"), seen, files)
     standing = lake.standing(unit())
@@ -146,7 +146,7 @@ def test_nightly_restamps_do_not_grow_the_manifest(disk):
     attempt = disk.begin(unit(release="preliminary"), rows(1))
     attempt.commit()
     for night in range(5):
-        files = [attempt.files[0].but(stamp=str(night))]
+        files = [replace(attempt.files[0], stamp=str(night))]
         disk.ledger.restamp(unit(release="final"), disk.ledger.observe(unit()), files)
     assert [one.files[0].stamp for one in disk.manifest(unit()).current.restamps] == ["0", "4"]
 

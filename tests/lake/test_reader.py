@@ -17,6 +17,7 @@ from ingest import Lake, UsageError
 from ingest.errors import PermanentError
 from ingest.lake.query import arrow_dataset, duckdb_view, snapshot, sql, thrift
 from ingest.lake.query.type_promotion import widen
+from ingest.model import replace
 from tests.lake.writer import Writer, month, now, rows, unit
 
 OLD = pa.table(
@@ -142,7 +143,7 @@ def test_skipping_files_loses_no_row(disk, where):
     for value, (state, year, number) in enumerate(periods, 1):
         release = "preliminary" if value % 3 else "final"
         disk.publish(month(state, year, number, release=release), rows(value))
-    disk.publish(month("SP", 2021, 1).but(partitions={"state": "SP", "year": "2021"}), rows(9))
+    disk.publish(replace(month("SP", 2021, 1), partitions={"state": "SP", "year": "2021"}), rows(9))
     text = f"SELECT value FROM {{table}} WHERE {where} ORDER BY 1".format(table='"sih/rd"')
     assert query(disk, text) == by_view(disk, text)
 

@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 from urllib.parse import quote, unquote, urlsplit
 
-from ingest.model import ConvertOptions, Entry, FetchedFile, Published, UnitState
+from ingest.model import ConvertOptions, Entry, FetchedFile, Published, UnitState, replace
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
 
@@ -23,10 +23,10 @@ def names(units):
 def fetched(unit):
     """The unit after its downloads. A file's content is taken to follow from its name."""
     files = [
-        FetchedFile(**dict(file.but(size=file.size or 1)), sha256=file.name, proof="size")
+        FetchedFile(**dict(replace(file, size=file.size or 1)), sha256=file.name, proof="size")
         for file in unit.files
     ]
-    return unit.but(files=tuple(files))
+    return replace(unit, files=tuple(files))
 
 
 def published(unit):

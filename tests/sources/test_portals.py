@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.lake.storage.location import check_dataset
-from ingest.model import UnitState
+from ingest.model import UnitState, replace
 from ingest.settings import Settings
 from ingest.sources.naming import dataset_name
 from ingest.sources.registry import (
@@ -173,7 +173,7 @@ def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, br
     assert not source.covers(standing(second))
     assert not source.covers(UnitState(unit_id="ckan:elsewhere/id-beds/1"))
     assert relist(first, browser, Settings(), False) is None
-    assert relist(second.but(dataset="mine"), browser, Settings(), False).dataset == "mine"
+    assert relist(replace(second, dataset="mine"), browser, Settings(), False).dataset == "mine"
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, br
 def test_every_spelling_of_a_dataset_gives_the_same_units(ckan, offer, browser, pasted):
     [expected] = offer(resource("1", "Beds", LINK))
     [unit] = list_units(pasted.format(ckan.url), browser)
-    assert unit.but(source=expected.source) == expected
+    assert replace(unit, source=expected.source) == expected
 
 
 @pytest.mark.parametrize("ending", ["/resource/r2", "?resource=staff&utm_source=mail"])

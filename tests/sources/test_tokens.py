@@ -1,6 +1,7 @@
 import pytest
 
 from ingest.errors import PermanentError, UsageError
+from ingest.model import replace
 from ingest.settings import Settings
 from ingest.sources.registry import relist, secret_headers
 from tests.sources.support import list_units
@@ -52,7 +53,7 @@ def test_only_a_private_file_on_the_portal_itself_takes_the_token(ckan, browser)
     sent = [bool(secret_headers(unit.files[0], Settings(), False)) for unit in units]
     assert sent == [True, False, False, False, False, False]
     assert TOKEN not in repr(units)
-    moved = units[0].files[0].but(url="http://127.0.0.1:9/f")
+    moved = replace(units[0].files[0], url="http://127.0.0.1:9/f")
     assert secret_headers(moved, Settings(), False) == {}
 
 

@@ -10,6 +10,7 @@ from ingest.jobs.job_store import JobStore
 from ingest.jobs.report import FileReport
 from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.lake.reports import coverage
+from ingest.model import replace
 from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
 from tests.support.origins.http import HttpOrigin, put
@@ -135,7 +136,7 @@ def test_the_few_failed_files_of_a_large_job_can_be_found(http, broker):
         FileReport(source=f"<{n}>", state="failed" if n % 30 == 7 else "unchanged")
         for n in range(6000)
     ]
-    files[0] = files[0].but(warnings=['"state":"failed"'])
+    files[0] = replace(files[0], warnings=['"state":"failed"'])
     job = ended_job(broker, files)
     last = http.get(f"/jobs/{job}?only=failed&offset=100").text
     assert (last.count("&lt;"), "&lt;3007&gt;" in last, "&lt;5977&gt;" in last) == (100, True, True)
@@ -167,7 +168,7 @@ def test_a_mirror_shows_its_next_run_and_runs_as_its_file_says(serve, broker, la
     assert http.post("/mirrors/other/run").status_code == 404
 
     due = Schedules(broker).now().replace(year=2096)
-    Schedules(broker).declare(mirror.but(due=due))
+    Schedules(broker).declare(replace(mirror, due=due))
     home = http.get("/").text
     assert f"{due:%Y-%m-%d %H:%M}" in home
     assert "beat is not running" not in home

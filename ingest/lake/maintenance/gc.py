@@ -10,7 +10,7 @@ from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store, each
-from ingest.model import Value
+from ingest.model import Value, replace
 
 
 class Retention(Value):
@@ -51,7 +51,8 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
         unused = []
         warnings.append(
             "No object was removed, because a manifest is or was unreadable and its versions are "
-            f"not known. Run `ingest verify`, and empty {object_keys.DAMAGED} when you are done with it."
+            f"not known. Run `ingest verify`, and empty {object_keys.DAMAGED} when you are done "
+            "with it."
         )
     elif not dry_run:
         unused = trash.remove(store, unused, partial(_still_needed, store), cutoff)
@@ -106,11 +107,12 @@ def _is_kept(manifest: Manifest, version: Version, retention: Retention, now: da
 
 def _without(commits: Collection[str], manifest: Manifest | None) -> Manifest | None:
     """The record of a version stays for good, so that it can still be cited."""
-    return manifest and manifest.but(
+    return manifest and replace(
+        manifest,
         versions=tuple(
-            version.but(raw=False, archived=False) if version.commit in commits else version
+            replace(version, raw=False, archived=False) if version.commit in commits else version
             for version in manifest.versions
-        )
+        ),
     )
 
 

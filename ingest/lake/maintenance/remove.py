@@ -13,7 +13,7 @@ from ingest.lake.commit import archive
 from ingest.lake.metadata import catalog, manifest_store, repair
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import Store, each
-from ingest.model import UnitState
+from ingest.model import UnitState, replace
 
 Covers = Callable[[str, UnitState], bool]
 
@@ -64,14 +64,15 @@ def _retire(store: Store, unit: Manifest) -> None:
                     tokens = {key: stored.token for key, stored in state.objects.items()}
                     archive(store, current.commit, current.keys, tokens)
                 manifest = manifest.with_last(
-                    current.but(
+                    replace(
+                        current,
                         retired_at=max(datetime.now(UTC), current.published_at),
                         archived=repair.is_archived(store, current),
                     )
                 )
             for stored in state.objects.values():
                 store.delete(stored.key, stored.token)
-            cleared = manifest.but(intent=None, hold=None, missing_since=None)
+            cleared = replace(manifest, intent=None, hold=None, missing_since=None)
             manifest_store.save(store, cleared, state.record)
             return
     raise TransientError(f"{unit.name} keeps being changed by other writers.")

@@ -9,7 +9,7 @@ from ingest.lake.metadata.footer import describe, examine
 from ingest.lake.metadata.manifest import Manifest, Output, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
-from ingest.model import Value
+from ingest.model import Value, replace
 
 SECOND_LOOK_AFTER = 1.0
 
@@ -124,7 +124,7 @@ class _Checker:
             return False
         stored = found.stored._replace(token=output.token)
         told = found.footer.version(version.outputs, version.published_at)
-        return told == version.but(restamps=()) and output == describe(
+        return told == replace(version, restamps=()) and output == describe(
             found.footer.table, stored, output.sha256, found.group_rows
         )
 

@@ -21,7 +21,7 @@ from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each
-from ingest.model import Value
+from ingest.model import Value, replace
 
 
 class _Entry(NamedTuple):
@@ -143,7 +143,7 @@ class _Survey:
 
     def _slim(self, manifest: Manifest) -> Manifest:
         self._catalog.schemas.update(manifest.schemas)
-        return manifest.but(schemas={})
+        return replace(manifest, schemas={})
 
     def _looks_intact(self, manifest: Manifest) -> bool:
         current = manifest.current

@@ -20,7 +20,7 @@ from ingest.lake.metadata.manifest import (
 )
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store, Stored, hash_chunks
-from ingest.model import ConvertOptions, FetchedFile, Release, Table, Value
+from ingest.model import ConvertOptions, FetchedFile, Release, Table, Value, replace
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
@@ -47,7 +47,7 @@ class Provenance(Value):
 
     def footer(self, table: Table) -> dict[str, str]:
         # Warnings may quote cells, which belong in the data alone.
-        return {KEY: Footer(**dict(self), table=table.but(warnings=())).model_dump_json()}
+        return {KEY: Footer(**dict(self), table=replace(table, warnings=())).model_dump_json()}
 
     def version(self, outputs: Sequence[Output], published_at: datetime) -> Version:
         return Version(

@@ -22,6 +22,7 @@ from ingest.model import (
     Unit,
     UnitState,
     Value,
+    replace,
     same_bytes,
 )
 
@@ -96,7 +97,7 @@ class Version(Value):
         """With the origin's files and release as last seen by `moment`."""
         for restamp in reversed(self.restamps):
             if moment is None or restamp.at <= moment:
-                return self.but(files=restamp.files, release=restamp.release)
+                return replace(self, files=restamp.files, release=restamp.release)
         return self
 
     def with_restamp(self, restamp: Restamp) -> Self:
@@ -106,7 +107,7 @@ class Version(Value):
             if earlier.release != release:
                 kept.append(earlier)
                 release = earlier.release
-        return self.but(restamps=(*kept, restamp))
+        return replace(self, restamps=(*kept, restamp))
 
     def published(self) -> Published:
         latest = self.restamped()
@@ -212,7 +213,7 @@ class Manifest(Identity):
                 later.number > version.number
                 and self.keeps_parquet(later)
                 and same_bytes(later.files, version.files)
-                and later.options.but(drop_columns=options.drop_columns) == options
+                and replace(later.options, drop_columns=options.drop_columns) == options
             ):
                 return later
         return None
@@ -241,26 +242,27 @@ class Manifest(Identity):
         )
 
     def with_last(self, version: Version) -> Self:
-        return self.but(versions=(*self.versions[:-1], version))
+        return replace(self, versions=(*self.versions[:-1], version))
 
     def succeeded_by(self, version: Version, schemas: Iterable[Schema], archived: bool) -> Self:
         """Add a version. `archived` says that the Parquet of the one before was kept."""
         earlier = list(self.versions)
         if self.current and archived:
-            earlier[-1] = self.current.but(archived=True)
+            earlier[-1] = replace(self.current, archived=True)
         if earlier:  # Hosts' clocks differ, and history must stay in order.
             floor = earlier[-1].retired_at or earlier[-1].published_at
-            version = version.but(published_at=max(version.published_at, floor))
+            version = replace(version, published_at=max(version.published_at, floor))
         # The origin still has these bytes, so nothing is lost by letting their copies go.
         earlier = [
-            old.but(raw=False, archived=False)
+            replace(old, raw=False, archived=False)
             if same_bytes(old.files, version.files) and drops_more(version.options, old.options)
             else old
             for old in earlier
         ]
         # A rebuild has learnt nothing new about the origin.
         is_rebuild = self.current and self.current.restamped().files == version.files
-        return self.but(
+        return replace(
+            self,
             versions=(*earlier, version),
             schemas=self.schemas | {schema_id(schema): schema for schema in schemas},
             intent=None,

@@ -13,6 +13,7 @@ from ingest.lake.metadata.manifest import Identity, Intent, Manifest, Output, Ve
 from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, Stored, hash_chunks
+from ingest.model import replace
 
 
 class RepairPlan(NamedTuple):
@@ -64,9 +65,10 @@ def inspect(
     stale = tuple(objects.pop(key) for key in unrecorded.keys() - ahead.keys() - outputs.keys())
     if loose := ahead.keys() - manifest.data_keys:
         intent = manifest.intent or Intent(commit="", keys=())
-        manifest = manifest.but(
+        manifest = replace(
+            manifest,
             stem=manifest.stem or min(loose).rpartition("/")[0],
-            intent=intent.but(loose=tuple(sorted({*intent.loose, *loose}))),
+            intent=replace(intent, loose=tuple(sorted({*intent.loose, *loose}))),
         )
     intact = sound == outputs.keys() and not ahead
     return RepairPlan(
@@ -133,7 +135,7 @@ def _adopt(store: Store, manifest: Manifest, found: list[ExaminedObject]) -> Man
     # S3 drops the fraction of a second, and a version must not be dated before it existed.
     written = datetime.fromtimestamp(min(modified + modified.is_integer(), time.time()), UTC)
     stem = manifest.stem or found[0].stored.key.removesuffix(object_keys.PARQUET)
-    return manifest.but(stem=stem, source=footers[0].unit.source).succeeded_by(
+    return replace(manifest, stem=stem, source=footers[0].unit.source).succeeded_by(
         footers[0].version(outputs, written),
         [schema_of(footer.table.columns) for footer in footers],
         is_archived(store, manifest.current),

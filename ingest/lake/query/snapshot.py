@@ -10,6 +10,7 @@ from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
+from ingest.model import replace
 from ingest.text import plural
 
 
@@ -79,7 +80,7 @@ def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
             )
         shown = version.restamped(as_of)
         if kept is not version:
-            shown = shown.but(options=kept.options, converter_version=kept.converter_version)
+            shown = replace(shown, options=kept.options, converter_version=kept.converter_version)
         snapshot.pieces += [
             DataFile(manifest, shown, output, key, kept.commit)
             for output, key in zip(kept.outputs, manifest.places(kept), strict=True)

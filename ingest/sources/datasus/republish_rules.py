@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from ingest.model import FetchedFile, Published, RemoteFile, Unit
+from ingest.model import FetchedFile, Published, RemoteFile, Unit, replace
 from ingest.sources.files import age_of
 
 
@@ -17,17 +17,18 @@ def review(unit: Unit, published: Published) -> Unit:
     if not gone:
         return unit
     if any(path in before and _is_unchanged(file, before[path]) for path, file in now.items()):
-        return unit.but(
-            hold=f"{_listed(gone)} is gone from the origin while another part is unchanged."
+        return replace(
+            unit, hold=f"{_listed(gone)} is gone from the origin while another part is unchanged."
         )
     # A final release, or the one asked for, replaces the other even when it is older.
     is_wanted = unit.release != published.release and (
         unit.release == "final" or "release=" in unit.source
     )
     if not is_wanted and min(map(age_of, unit.files)) > min(map(age_of, published.files)):
-        return unit.but(
+        return replace(
+            unit,
             skip=f"{_listed(gone)} is gone from the origin, and only the older"
-            f" {_listed(unit.files)} is left. The published version is kept."
+            f" {_listed(unit.files)} is left. The published version is kept.",
         )
     return unit
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ingest.model import Unit, UnitState
+from ingest.model import Unit, UnitState, replace
 from ingest.sources.base import fold
 
 BEST_FIRST = (
@@ -42,12 +42,13 @@ def keep_published_formats(units: Sequence[Unit], standings: Iterable[UnitState]
     def settle(unit: Unit) -> Unit:
         edition = editions.get(unit.id)
         if unit.id in published:
-            return unit.but(skip=None) if (unit.skip or "").startswith(OTHER_FORMAT) else unit
+            return replace(unit, skip=None) if (unit.skip or "").startswith(OTHER_FORMAT) else unit
         if unit.skip or not edition or kept.get(edition[0], edition[1]) == edition[1]:
             return unit
-        return unit.but(
+        return replace(
+            unit,
             skip=f"{OTHER_FORMAT} {kept[edition[0]].upper()} is already published."
-            " To change, retire that one with `ingest rm`."
+            " To change, retire that one with `ingest rm`.",
         )
 
     return [settle(unit) for unit in units]

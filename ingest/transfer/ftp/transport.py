@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile
+from ingest.model import Entry, RemoteFile, replace
 from ingest.settings import Settings
 from ingest.transfer.address_policy import is_guarded
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
@@ -60,7 +60,7 @@ class FtpTransport:
         size, stamp = self._facts(file.url, call)
         if size is None:
             size = self._listed_size(file.url, call)
-        return file.but(size=size, stamp=stamp, modified=parse_mdtm(stamp) or file.modified)
+        return replace(file, size=size, stamp=stamp, modified=parse_mdtm(stamp) or file.modified)
 
     @contextmanager
     def open(

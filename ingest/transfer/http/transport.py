@@ -12,7 +12,7 @@ import httpx
 
 from ingest.errors import PermanentError, TransientError, UnreachableError
 from ingest.interfaces import Reply
-from ingest.model import Proof, RemoteFile
+from ingest.model import Proof, RemoteFile, replace
 from ingest.settings import Settings
 from ingest.transfer.address_policy import is_guarded
 from ingest.transfer.credentials import login_for
@@ -206,7 +206,8 @@ def _describe(file: RemoteFile, exchange: _Exchange) -> RemoteFile:
     if exchange.response.status_code != 200:
         total = exchange.response.headers.get("Content-Range", "").rpartition("/")[2]
         size = int(total) if total.isdecimal() else None
-    return file.but(
+    return replace(
+        file,
         size=None if exchange.is_encoded(file.name) else size,
         stamp=exchange.stamp,
         modified=exchange.modified or file.modified,
