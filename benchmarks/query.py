@@ -18,7 +18,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest.lake.writer import LakeWriter
-from ingest.model import Column, ConvertOptions, FetchedFile, Table, Unit
+from ingest.model import Column, FetchedFile, Table, Unit
+from ingest.options import ConvertOptions
 
 BENCH = Path(__file__).parent.parent / ".bench" / "query"
 DATASET = "sih/rd"

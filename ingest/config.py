@@ -14,11 +14,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ingest.errors import UsageError
 from ingest.formats.options import check_options
-from ingest.jobs.request import MAX_SOURCES, JobOptions, JobRequest
+from ingest.jobs.request import MAX_SOURCES, JobRequest
 from ingest.lake.storage.location import check_dataset, normalise
-from ingest.model import Value, replace
+from ingest.options import JobOptions
 from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
+from ingest.value import Value, replace
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Result = TypeVar("_Result")

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-Types = Literal["declared", "infer", "text"]
+from ingest.options import ConvertOptions
+from ingest.value import Value
+
 Release = Literal["final", "preliminary"]
 Proof = Literal["length", "chunked", "size", "checksum", "format", "twice"]
 # What a file's own bytes say of its end. A whole text may stop mid-line too, but seldom does.
@@ -14,31 +16,6 @@ Ending = Literal["whole", "cut", "mid-line", "unknown"]
 
 # The column that keeps the text of values that did not fit their own.
 RESCUED = "_rescued"
-
-
-class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-if TYPE_CHECKING:
-    # mypy takes a model for a dataclass, so it checks each name and type that is passed.
-    from dataclasses import replace as replace
-else:
-
-    def replace(value, /, **changes):
-        """A copy of a `Value` with some fields changed."""
-        return value.model_copy(update=changes)
-
-
-class ConvertOptions(Value):
-    """Everything that changes the Parquet made from the same bytes."""
-
-    types: Types = "declared"
-    encoding: str | None = None
-    delimiter: str | None = None
-    no_header: bool = False
-    drop_columns: tuple[str, ...] = ()
-    column_types: dict[str, str] = Field(default_factory=dict)
 
 
 class AddressPolicy(Value):

@@ -8,9 +8,9 @@ from ingest.errors import UsageError
 from ingest.formats.options import check_options
 from ingest.jobs.request import JobRequest
 from ingest.lake.storage.location import check_dataset, is_within, normalise
-from ingest.model import replace
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
+from ingest.value import replace
 
 
 def checked_request(given: Mapping[str, object], settings: Settings) -> JobRequest:

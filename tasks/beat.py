@@ -21,9 +21,9 @@ from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app
 from ingest.jobs.connection import Broker, BrokerError
 from ingest.jobs.schedules import MirrorState, Schedules
-from ingest.model import replace
 from ingest.settings import Settings
 from ingest.text import plural
+from ingest.value import replace
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from ingest.cli.main import app as cli
 from ingest.client import Job
 from ingest.config import Mirror
 from ingest.jobs.report import FileReport, JobReport
-from ingest.jobs.request import JobOptions
+from ingest.options import JobOptions
 from ingest.settings import Settings
 from ingest.tasks.app import app as celery
 from ingest.web.server import new_server

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ingest.model import Types
+from ingest.options import Types
 
 _READING = "Reading"
 

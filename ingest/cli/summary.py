@@ -9,8 +9,8 @@ import typer
 from rich.filesize import decimal
 
 from ingest.cli.output import say
-from ingest.model import replace
 from ingest.text import plural
+from ingest.value import replace
 
 if TYPE_CHECKING:
     from ingest.client import Job

@@ -9,7 +9,7 @@ from typing import get_args
 from ingest.errors import PermanentError, UsageError
 from ingest.formats.conversion import Conversion, Converted, Input, convert_files
 from ingest.formats.options import check_options
-from ingest.model import ConvertOptions, Types
+from ingest.options import ConvertOptions, Types
 
 
 def convert(

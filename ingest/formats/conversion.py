@@ -16,7 +16,8 @@ from ingest.formats.columns.schema_builder import SchemaBuilder
 from ingest.formats.discovery import Discovery, FoundTable
 from ingest.formats.errors import naming_file
 from ingest.formats.parquet_writer import ParquetOutput
-from ingest.model import ConvertOptions, Table
+from ingest.model import Table
+from ingest.options import ConvertOptions
 from ingest.text import safe_name
 
 Footer = Callable[[Table], Mapping[str, str]]

@@ -17,7 +17,7 @@ from ingest.formats.readers.archives import Gunzip, Zip, member_name
 from ingest.formats.readers.csv import DelimitedReader
 from ingest.formats.readers.dbf import DbfReader
 from ingest.formats.signatures import HEAD_BYTES, Format, identify
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 
 _READ = "Ingest reads DBC, DBF, CSV, JSON, XLSX, XLS and Parquet, also inside gzip or ZIP."
 # Names never pick a reader. They only settle whether a doubtful text was meant as a table.

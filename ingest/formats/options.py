@@ -4,7 +4,7 @@ import codecs
 
 from ingest.errors import UsageError
 from ingest.formats.columns.types import parse_type
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 
 # Raise it when the same bytes and options give different Parquet: `ingest rebuild` goes by it.
 CONVERTER_VERSION = 1

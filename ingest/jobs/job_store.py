@@ -9,8 +9,8 @@ from ingest.errors import IngestError
 from ingest.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
 from ingest.jobs.leasing.work import WorkItem
 from ingest.jobs.report import COUNTED, OUTCOMES, Activity, FileReport, JobReport
-from ingest.model import replace
 from ingest.text import printable
+from ingest.value import replace
 
 _BATCH = 5000
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ingest.model import Value
+from ingest.value import Value
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["published", "unchanged", "skipped", "held", "failed", "planned"]

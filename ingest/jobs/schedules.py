@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ingest.jobs.connection import Broker, key
-from ingest.model import Value
+from ingest.value import Value
 
 _GRACE = timedelta(minutes=1)
 

@@ -24,17 +24,9 @@ from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.metadata.repair import is_archived
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored
-from ingest.model import (
-    ConvertOptions,
-    FetchedFile,
-    Published,
-    Table,
-    Unit,
-    UnitState,
-    Value,
-    replace,
-    same_bytes,
-)
+from ingest.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
+from ingest.options import ConvertOptions
+from ingest.value import Value, replace
 
 
 class WritePrecondition(Value):

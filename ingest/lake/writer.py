@@ -14,7 +14,9 @@ from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
 from ingest.lake.reports import schema_changes
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import each
-from ingest.model import ConvertOptions, FetchedFile, Hold, Published, Unit, UnitState, replace
+from ingest.model import FetchedFile, Hold, Published, Unit, UnitState
+from ingest.options import ConvertOptions
+from ingest.value import replace
 
 __all__ = ["Draft", "LakeWriter", "Rebuild", "WritePrecondition"]
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from ingest.errors import PermanentError, TransientError
 from ingest.jobs.report import FileReport, Outcome
 from ingest.jobs.request import JobRequest
-from ingest.model import FetchedFile, Published, RemoteFile, Unit, UnitState, replace
+from ingest.model import FetchedFile, Published, RemoteFile, Unit, UnitState
 from ingest.pipeline.runtime import Runtime
 from ingest.sources.registry import review
+from ingest.value import replace
 
 
 class UnitOutcome(NamedTuple):

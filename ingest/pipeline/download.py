@@ -5,12 +5,13 @@ import shutil
 from ingest.errors import PermanentError, TransientError
 from ingest.formats.completeness import ending_of
 from ingest.lake.writer import WritePrecondition
-from ingest.model import replace, same_bytes
+from ingest.model import same_bytes
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
 from ingest.pipeline.unit_task import UnitMessage, UnitTask
 from ingest.transfer.attempt import Receipt, fetch, save
+from ingest.value import replace
 
 _MOST_CRASHES = 3
 _MOST_LAPSES = 20

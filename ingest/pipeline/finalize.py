@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.jobs.leasing.planning_lease import PlanLease
-from ingest.model import replace
 from ingest.pipeline.runtime import Runtime
 from ingest.validation import checked_request
+from ingest.value import replace
 
 
 def wrap_up(lease: PlanLease, runtime: Runtime) -> None:

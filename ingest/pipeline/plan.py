@@ -17,7 +17,7 @@ from ingest.jobs.leasing.planning_lease import PlanLease, Queued
 from ingest.jobs.leasing.work import Rebuilding, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
-from ingest.model import Entry, Unit, UnitState, replace
+from ingest.model import Entry, Unit, UnitState
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome, first_reports
 from ingest.pipeline.finalize import wrap_up
 from ingest.pipeline.retries import RetryLaterError, RetryState
@@ -31,6 +31,7 @@ from ingest.sources.registry import (
 from ingest.text import plural
 from ingest.transfer.urls import origin_of
 from ingest.validation import checked_request
+from ingest.value import replace
 
 log = logging.getLogger(__name__)
 

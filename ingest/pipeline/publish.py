@@ -7,13 +7,15 @@ from ingest.errors import ConflictError, NotDataError, TransientError
 from ingest.formats.conversion import Input, convert_files
 from ingest.formats.options import CONVERTER_VERSION
 from ingest.lake.writer import WritePrecondition
-from ingest.model import ConvertOptions, FetchedFile, Published, Unit, replace, same_bytes
+from ingest.model import FetchedFile, Published, Unit, same_bytes
+from ingest.options import ConvertOptions
 from ingest.pipeline.change_detection import UnitOutcome, shrink_limit
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime
 from ingest.pipeline.unit_task import UnitMessage, UnitTask
 from ingest.sources.registry import review
 from ingest.transfer.attempt import CompleteFile, verify_receipt
+from ingest.value import replace
 
 
 def convert_and_upload(step: UnitMessage, runtime: Runtime, retry_state: RetryState) -> str:

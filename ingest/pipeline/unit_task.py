@@ -12,7 +12,7 @@ from ingest.jobs.leasing.unit_lease import Lease
 from ingest.jobs.leasing.work import LeaseToken, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.lake.writer import WritePrecondition
-from ingest.model import Unit, Value, replace
+from ingest.model import Unit
 from ingest.pipeline.change_detection import UnitOutcome, first_reports
 from ingest.pipeline.finalize import wrap_up
 from ingest.pipeline.retries import LONGEST_RETRY_AFTER, RetryLaterError, RetryState
@@ -20,6 +20,7 @@ from ingest.pipeline.runtime import Runtime
 from ingest.sources.registry import relist
 from ingest.text import plural
 from ingest.transfer.attempt import Receipt
+from ingest.value import Value, replace
 
 log = logging.getLogger(__name__)
 

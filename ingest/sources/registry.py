@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ingest.errors import UsageError
 from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit, replace
+from ingest.model import Published, RemoteFile, Unit
 from ingest.settings import Settings
 from ingest.sources import files
 from ingest.sources.base import NothingListedError, Source, suggest
@@ -14,6 +14,7 @@ from ingest.sources.datasus import source as datasus
 from ingest.sources.portals import ckan, dadosgov, saude
 from ingest.sources.portals.format_preference import keep_published_formats
 from ingest.sources.url import UrlSource
+from ingest.value import replace
 
 __all__ = [
     "NothingListedError",

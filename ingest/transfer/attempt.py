@@ -9,12 +9,13 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from ingest.errors import PermanentError, TransientError
-from ingest.model import AddressPolicy, FetchedFile, RemoteFile, Value
+from ingest.model import AddressPolicy, FetchedFile, RemoteFile
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import SelfCheck, prove
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
 from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
+from ingest.value import Value
 
 Progress = Callable[[int, int | None], None]
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile, replace
+from ingest.model import Entry, RemoteFile
 from ingest.text import readable
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 from ingest.transfer.urls import path_of
+from ingest.value import replace
 
 
 class LocalTransport:

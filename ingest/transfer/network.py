@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ingest.errors import IngestError, PermanentError
 from ingest.interfaces import OriginClient, Reply, Slots
-from ingest.model import AddressPolicy, Entry, RemoteFile, replace
+from ingest.model import AddressPolicy, Entry, RemoteFile
 from ingest.settings import Settings
 from ingest.text import printable
 from ingest.transfer.ftp.transport import FtpTransport
@@ -14,6 +14,7 @@ from ingest.transfer.local import LocalTransport
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.urls import bad_url, scheme_of
+from ingest.value import replace
 
 if TYPE_CHECKING:
     from ingest.transfer.http.transport import HttpTransport

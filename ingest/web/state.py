@@ -9,10 +9,11 @@ from ingest.client import Client, Job
 from ingest.errors import UsageError
 from ingest.jobs.connection import Broker
 from ingest.jobs.job_store import JobStore
-from ingest.jobs.request import MAX_SOURCES, JobOptions
+from ingest.jobs.request import MAX_SOURCES
 from ingest.jobs.schedules import MirrorState, Schedules
-from ingest.model import replace
+from ingest.options import JobOptions
 from ingest.settings import Settings
+from ingest.value import replace
 from ingest.web.auth import Credentials
 from ingest.web.coverage_cache import Lakes
 

@@ -7,7 +7,8 @@ import pytest
 
 from ingest.formats import blobs, limits
 from ingest.formats.conversion import Input, convert_files
-from ingest.model import ConvertOptions, Table
+from ingest.model import Table
+from ingest.options import ConvertOptions
 
 
 class Result(NamedTuple):

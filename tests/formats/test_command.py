@@ -11,7 +11,7 @@ import pytest
 import ingest
 from ingest.errors import FormatError, UsageError
 from ingest.formats.conversion import Input, convert_files
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from tests.formats.test_archives import FILES
 from tests.support.builders import make_dbc, make_dbf, make_zip
 

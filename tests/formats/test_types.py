@@ -6,7 +6,7 @@ import pytest
 
 from ingest.errors import FormatError, UsageError
 from ingest.formats.options import check_options
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from tests.support.builders import make_dbc, make_dbf, make_zip
 
 

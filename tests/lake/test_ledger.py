@@ -10,7 +10,8 @@ import pytest
 from ingest.errors import ConflictError, UsageError
 from ingest.lake import writer
 from ingest.lake.storage import object_keys
-from ingest.model import ConvertOptions, replace
+from ingest.options import ConvertOptions
+from ingest.value import replace
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
 MANIFEST = object_keys.manifest_key("sih/rd", "RDAC2401")

@@ -17,7 +17,7 @@ from ingest import Lake, UsageError
 from ingest.errors import PermanentError
 from ingest.lake.query import arrow_dataset, duckdb_view, snapshot, sql, thrift
 from ingest.lake.query.type_promotion import widen
-from ingest.model import replace
+from ingest.value import replace
 from tests.lake.writer import Writer, month, now, rows, unit
 
 OLD = pa.table(

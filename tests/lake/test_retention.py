@@ -7,7 +7,7 @@ from ingest.errors import PermanentError
 from ingest.lake.maintenance import remove
 from ingest.lake.maintenance.gc import Retention, collect
 from ingest.lake.storage import object_keys
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from tests.lake.writer import KEY, now, rows, unit
 
 DROP = ConvertOptions(drop_columns=("CPF",))

@@ -15,7 +15,8 @@ from ingest.lake.metadata import manifest_store
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING
 from ingest.lake.writer import LakeWriter
-from ingest.model import Column, ConvertOptions, FetchedFile, Table, Unit
+from ingest.model import Column, FetchedFile, Table, Unit
+from ingest.options import ConvertOptions
 
 DEFAULTS = ConvertOptions()
 KEY = "sih/rd/RDAC2401.parquet"

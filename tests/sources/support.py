@@ -1,9 +1,11 @@
 from datetime import datetime, timedelta
 from urllib.parse import quote, unquote, urlsplit
 
-from ingest.model import ConvertOptions, Entry, FetchedFile, Published, UnitState, replace
+from ingest.model import Entry, FetchedFile, Published, UnitState
+from ingest.options import ConvertOptions
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
+from ingest.value import replace
 
 START = datetime.fromisoformat("2025-01-01T12:00")
 

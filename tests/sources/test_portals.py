@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.lake.storage.location import check_dataset
-from ingest.model import UnitState, replace
+from ingest.model import UnitState
 from ingest.settings import Settings
 from ingest.sources.naming import dataset_name
 from ingest.sources.registry import (
@@ -15,6 +15,7 @@ from ingest.sources.registry import (
     parse_source,
     relist,
 )
+from ingest.value import replace
 from tests.sources.support import list_units, names, standing, taken
 from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, ckan_error, page, resource
 

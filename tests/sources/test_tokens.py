@@ -1,9 +1,9 @@
 import pytest
 
 from ingest.errors import PermanentError, UsageError
-from ingest.model import replace
 from ingest.settings import Settings
 from ingest.sources.registry import relist, secret_headers
+from ingest.value import replace
 from tests.sources.support import list_units
 from tests.support.origins.portals import Ckan, DadosGov, Site, ckan_error, redirect, resource
 

@@ -10,7 +10,7 @@ from ingest.jobs.job_store import JobStore
 from ingest.jobs.report import FileReport
 from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.lake.reports import coverage
-from ingest.model import replace
+from ingest.value import replace
 from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
 from tests.support.origins.http import HttpOrigin, put

@@ -20,7 +20,7 @@ from ingest.formats.columns.types import (
     spellings,
     widen,
 )
-from ingest.model import Types
+from ingest.options import Types
 
 # A float keeps any 15 digits. It may take 17 to write one down.
 _EXACT_DIGITS, _FLOAT_DIGITS = 15, 17

@@ -11,7 +11,8 @@ from ingest.formats.columns.inference import Profile
 from ingest.formats.columns.types import NUMBER, TEXT, TIMESTAMP, ColumnType, parse_type
 from ingest.formats.errors import naming_file
 from ingest.formats.limits import check_width
-from ingest.model import RESCUED, ConvertOptions
+from ingest.model import RESCUED
+from ingest.options import ConvertOptions
 
 Plan = tuple[tuple[str, ColumnType | pa.DataType], ...]
 

@@ -14,7 +14,7 @@ from ingest.formats.limits import MAX_ROW_BYTES, check_width, group_rows, past_l
 from ingest.formats.options import separator_byte
 from ingest.formats.readers import header_detection
 from ingest.formats.readers.csv_dialect import Line, detect_dialect
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from ingest.text import plural
 
 _HEAD_BYTES = 1 << 18

@@ -13,7 +13,7 @@ from ingest.formats.encoding import Decoder
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import group_rows
 from ingest.formats.readers.dbc import explode_records, is_imploded
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from ingest.text import plural
 
 _VERSIONS = b"\x03\x05\x30\x31\x32\x43\x63\x7b\x83\x8b\x8e\xb3\xcb\xe5\xeb\xf5\xfb"

@@ -14,7 +14,7 @@ from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError
 from ingest.formats.limits import check_width
 from ingest.formats.readers.json_stream import JsonStream, to_text, too_deep
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from ingest.text import printable
 
 # Parsed values take some twenty times the memory of their text.

@@ -18,7 +18,7 @@ from ingest.formats.limits import MAX_WORKBOOK_BYTES, check_width, past_limit
 from ingest.formats.readers import header_detection
 from ingest.formats.readers.archives import Zip
 from ingest.formats.readers.xlsx_scan import SheetFacts, scan_sheet, sheet_members
-from ingest.model import ConvertOptions
+from ingest.options import ConvertOptions
 from ingest.text import plural
 
 _BATCH_CELLS = 1 << 20

@@ -1,6 +1,8 @@
 """A unit waiting its turn, and the ticket that lets one host work on it."""
 
-from ingest.model import ConvertOptions, FetchedFile, Unit, Value
+from ingest.model import FetchedFile, Unit
+from ingest.options import ConvertOptions
+from ingest.value import Value
 
 
 class Rebuilding(Value):

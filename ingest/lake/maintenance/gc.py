@@ -10,7 +10,7 @@ from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store, each
-from ingest.model import Value, replace
+from ingest.value import Value, replace
 
 
 class Retention(Value):

@@ -6,7 +6,9 @@ from ingest.lake.maintenance import verify
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage.base import Store, each
-from ingest.model import ConvertOptions, FetchedFile, Unit, Value
+from ingest.model import FetchedFile, Unit
+from ingest.options import ConvertOptions
+from ingest.value import Value
 
 
 class Rebuild(Value):

@@ -13,7 +13,8 @@ from ingest.lake.commit import archive
 from ingest.lake.metadata import catalog, manifest_store, repair
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import Store, each
-from ingest.model import UnitState, replace
+from ingest.model import UnitState
+from ingest.value import replace
 
 Covers = Callable[[str, UnitState], bool]
 

@@ -9,7 +9,7 @@ from ingest.lake.metadata.footer import describe, examine
 from ingest.lake.metadata.manifest import Manifest, Output, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
-from ingest.model import Value, replace
+from ingest.value import Value, replace
 
 SECOND_LOOK_AFTER = 1.0
 

@@ -21,7 +21,7 @@ from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each
-from ingest.model import Value, replace
+from ingest.value import Value, replace
 
 
 class _Entry(NamedTuple):

@@ -20,7 +20,9 @@ from ingest.lake.metadata.manifest import (
 )
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store, Stored, hash_chunks
-from ingest.model import ConvertOptions, FetchedFile, Release, Table, Value, replace
+from ingest.model import FetchedFile, Release, Table
+from ingest.options import ConvertOptions
+from ingest.value import Value, replace
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData

@@ -12,19 +12,9 @@ from pydantic import Field
 
 from ingest.errors import UsageError
 from ingest.lake.storage import object_keys
-from ingest.model import (
-    Column,
-    ConvertOptions,
-    FetchedFile,
-    Hold,
-    Published,
-    Release,
-    Unit,
-    UnitState,
-    Value,
-    replace,
-    same_bytes,
-)
+from ingest.model import Column, FetchedFile, Hold, Published, Release, Unit, UnitState, same_bytes
+from ingest.options import ConvertOptions
+from ingest.value import Value, replace
 
 FORMAT_VERSION = 1
 

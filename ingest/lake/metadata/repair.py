@@ -13,7 +13,7 @@ from ingest.lake.metadata.manifest import Identity, Intent, Manifest, Output, Ve
 from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, Stored, hash_chunks
-from ingest.model import replace
+from ingest.value import replace
 
 
 class RepairPlan(NamedTuple):

@@ -10,8 +10,8 @@ from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
-from ingest.model import replace
 from ingest.text import plural
+from ingest.value import replace
 
 
 class DataFile(NamedTuple):

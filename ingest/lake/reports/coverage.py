@@ -10,7 +10,7 @@ from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.metadata.opening import open_existing
-from ingest.model import Value
+from ingest.value import Value
 
 Status = Literal["published", "preliminary", "missing", "held", "damaged", "hole", "late"]
 

@@ -6,7 +6,9 @@ from typing import Literal
 
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
-from ingest.model import ConvertOptions, Release, Value
+from ingest.model import Release
+from ingest.options import ConvertOptions
+from ingest.value import Value
 
 
 class Listed(Value):

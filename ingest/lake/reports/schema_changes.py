@@ -9,8 +9,9 @@ from ingest.lake.metadata.manifest import Version
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import Snapshot, age
 from ingest.lake.query.type_promotion import plain
-from ingest.model import RESCUED, Value
+from ingest.model import RESCUED
 from ingest.text import plural
+from ingest.value import Value
 
 _NAMES_SHOWN = 8
 

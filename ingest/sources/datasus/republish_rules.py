@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from ingest.model import FetchedFile, Published, RemoteFile, Unit, replace
+from ingest.model import FetchedFile, Published, RemoteFile, Unit
 from ingest.sources.files import age_of
+from ingest.value import replace
 
 
 def review(unit: Unit, published: Published) -> Unit:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ingest.model import Unit, UnitState, replace
+from ingest.model import Unit, UnitState
 from ingest.sources.base import fold
+from ingest.value import replace
 
 BEST_FIRST = (
     *("csv", "tsv", "parquet", "dbc", "dbf", "jsonl", "ndjson", "json", "xlsx", "xls"),

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile, replace
+from ingest.model import Entry, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.address_policy import is_guarded
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
@@ -17,6 +17,7 @@ from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.transfer.urls import path_of, server_of
 from ingest.transfer.writer import SpliceError
+from ingest.value import replace
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ import httpx
 
 from ingest.errors import PermanentError, TransientError, UnreachableError
 from ingest.interfaces import Reply
-from ingest.model import Proof, RemoteFile, replace
+from ingest.model import Proof, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.address_policy import is_guarded
 from ingest.transfer.credentials import login_for
@@ -21,6 +21,7 @@ from ingest.transfer.http.session import HttpSession
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.transfer.urls import bad_url, origin_of, server_of
+from ingest.value import replace
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
 _MAX_REDIRECTS = 10

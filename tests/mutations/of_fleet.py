@@ -1,0 +1,21 @@
+from tests.mutations.mutation import Mutation, within
+
+CHAOS = within(
+    "chaos/test_chaos.py", "every_object_is_a_whole_version_and_the_newest_wins_whatever_is_killed"
+)
+MUTATIONS = [
+    Mutation(
+        "chaos with no conditional put",
+        "ingest/lake/commit.py",
+        "self._store.put(key, path, expect,",
+        "self._store.put(key, path, ANYTHING,",
+        CHAOS,
+    ),
+    Mutation(
+        "chaos with leases that never lapse",
+        "ingest/jobs/lua/hosts.lua",
+        "key('leases'), '-inf', after(0)",
+        "key('leases'), '-inf', '-inf'",
+        CHAOS,
+    ),
+]
