@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PACKAGING := pyproject.toml setup.py requirements.lock $(wildcard ingest/formats/core/*.[ch])
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test coverage lint tools bench fuzz sanitize chaos mutations lock
+.PHONY: demo test coverage lint tools wheel bench fuzz sanitize chaos mutations lock
 
-demo: $(READY)
-	$(BIN)/python -m examples.demo
+# In an environment of its own, which has none of the tools for development.
+demo: .demo/.ready
+	.demo/bin/python examples/demo.py
 
 # Tests mostly wait for servers, so there are more of them at once than cores.
 # In their own order the slow ones, tests/chaos and tests/e2e, start first.
@@ -31,10 +33,19 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 # The real servers that some tests and benchmarks need. Without them those tests skip.
-tools: .tools/bin/weed
+tools: .tools/bin/weed .tools/newest/bin/python
 .tools/bin/weed:
 	micromamba create -q -y -p $(CURDIR)/.tools -c conda-forge \
 		redis-server seaweedfs docker-compose rclone
+# The newest Python for which every dependency has a wheel.
+.tools/newest/bin/python: | .tools/bin/weed
+	micromamba create -q -y -p $(CURDIR)/.tools/newest -c conda-forge python=3.14
+
+# A wheel for this machine's architecture that installs with no compiler. It is built from the sdist.
+wheel: $(READY)
+	rm -rf dist
+	$(BIN)/uv build -q -p .venv -o dist/plain
+	PATH=$(CURDIR)/$(BIN):$$PATH auditwheel repair -w dist dist/plain/*.whl
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.convert
@@ -53,10 +64,16 @@ mutations: $(READY)
 	$(BIN)/python -m tests.mutations
 
 lock:
-	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev \
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev \
 		-o requirements.lock pyproject.toml
 
-$(READY): pyproject.toml setup.py requirements.lock $(wildcard ingest/formats/core/*.[ch])
+$(READY): $(PACKAGING)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements.lock -e '.[dev]'
+	$(BIN)/pip install -q -c requirements.lock uv
+	$(BIN)/uv pip install -q -p .venv -c requirements.lock -e '.[dev]'
+	touch $@
+
+.demo/.ready: $(PACKAGING)
+	$(PYTHON) -m venv .demo
+	.demo/bin/pip install -q -c requirements.lock -e .
 	touch $@

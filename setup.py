@@ -1,12 +1,19 @@
-"""Builds the C core as one extension for every CPython from 3.11. The rest is in pyproject.toml."""
+"""The packages, and the C core as one extension for every CPython from 3.11."""
 
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 CORE = Path("ingest/formats/core")
 
 setup(
+    # `tasks/` installs as `ingest.tasks`, so it cannot shadow a web app's own tasks.py. The link
+    # `ingest/tasks` is only for tools that read the checkout.
+    packages=[
+        *find_packages(include=["ingest", "ingest.*"], exclude=["ingest.tasks"]),
+        "ingest.tasks",
+    ],
+    package_dir={"ingest": "ingest", "ingest.tasks": "tasks"},
     ext_modules=[
         Extension(
             "ingest.formats._core",
