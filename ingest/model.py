@@ -10,9 +10,10 @@ from ingest.options import ConvertOptions
 from ingest.value import Value
 
 Release = Literal["final", "preliminary"]
-Proof = Literal["length", "chunked", "size", "checksum", "format", "twice"]
+# "chunked" proves nothing, and is only read from older lakes.
+Proof = Literal["length", "chunked", "size", "checksum", "format", "rows", "twice"]
 # What a file's own bytes say of its end. A whole text may stop mid-line too, but seldom does.
-Ending = Literal["whole", "cut", "mid-line", "unknown"]
+Ending = Literal["whole", "cut", "mid-line", "short-row", "unknown"]
 
 # The column that keeps the text of values that did not fit their own.
 RESCUED = "_rescued"
@@ -32,6 +33,7 @@ class PortalLink(Value):
     size: int | None = None
     hash: str | None = None
     takes_token: bool = False
+    row_count_url: str | None = None
 
 
 class RemoteFile(Value):
@@ -138,3 +140,4 @@ class Entry(NamedTuple):
     size: int | None
     stamp: str | None
     modified: datetime | None
+    is_link: bool = False

@@ -41,6 +41,10 @@ class Settings(BaseModel):
     webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)
     webhook_secret: SecretStr | None = None
     allowed_hosts: tuple[str, ...] = ()
+    user_agent: str = Field(default="ingest", pattern=r"^[!-~]([ -~]*[!-~])?$")
+    extra_ca_file: Path | None = None
+    legacy_tls_hosts: tuple[str, ...] = ()
+    max_unsized_bytes: int = Field(default=8 * 2**30, gt=0)
     datasus_url: str = Field(default="ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
     saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
     dadosgov_url: str = Field(default="https://dados.gov.br", pattern=_HTTP_URL)
@@ -55,7 +59,7 @@ class Settings(BaseModel):
         found = {name: os.environ.get(f"INGEST_{name.upper()}") for name in cls.model_fields}
         return {name: value for name, value in found.items() if value} | given
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "legacy_tls_hosts", mode="before")
     @classmethod
     def _split_hosts(cls, value: object) -> object:
         return value.lower().replace(",", " ").split() if isinstance(value, str) else value
