@@ -91,13 +91,17 @@ class Column(Value):
 
 
 class Table(Value):
-    """One converted table. `name` is None when the unit holds no other."""
+    """One converted table.
+
+    `name` is None when the unit holds no other. `member` is the name that it would have if it did.
+    """
 
     name: str | None
     rows: int
     rows_by_file: tuple[int, ...]
     columns: tuple[Column, ...]
     encoding: str | None = None
+    member: str | None = None
     warnings: tuple[str, ...] = ()
 
 
