@@ -116,12 +116,32 @@ class Published(Value):
     outputs: tuple[str, ...]
 
 
+class ReviewTerms(Value):
+    """What the user chose that can change the review of the same bytes."""
+
+    options: ConvertOptions
+    accept_shrink: bool = False
+    restore_columns: bool = False
+    max_shrink: float | None = None
+
+
+class Failure(Value):
+    """Why the last attempt at a unit failed, and since when its attempts have failed."""
+
+    reason: str
+    since: datetime
+
+
 class Hold(Value):
-    """Why the origin's offer was not published. `files` is set if we had to fetch it to know."""
+    """Why the origin's offer was not published.
+
+    `files` and `terms` are set if we had to fetch it to know.
+    """
 
     reason: str
     since: datetime
     files: tuple[FetchedFile, ...] = ()
+    terms: ReviewTerms | None = None
 
 
 class UnitState(Value):
@@ -132,6 +152,7 @@ class UnitState(Value):
     published: Published | None = None
     intact: bool = True
     hold: Hold | None = None
+    failure: Failure | None = None
     missing_since: datetime | None = None
 
 
