@@ -109,7 +109,7 @@ def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
         runtime.scratch,
         file,
         tag=run.tag,
-        reach=runtime.reach(request, file),
+        policy=runtime.reach(request, file),
         secret_headers=runtime.secret_headers(request, file),
         self_check=ending_of,
         progress=progress,

@@ -5,7 +5,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 
 from ingest.errors import PermanentError
 from ingest.model import AddressPolicy
-from ingest.transfer.urls import Server, bracketed
+from ingest.urls import Server, bracketed
 
 _NAT64 = ip_network("64:ff9b::/96")
 # `is_global` passes these: protocol assignments (before Python 3.11.10), and Azure's host agent.
@@ -25,17 +25,17 @@ def is_public(text: str) -> bool:
     return address.is_global and not special and not any(address in net for net in _NOT_PUBLIC)
 
 
-def is_guarded(server: Server, reach: AddressPolicy) -> bool:
+def must_be_public(server: Server, policy: AddressPolicy) -> bool:
     """Whether this server may be reached only at a public address."""
     spellings = {server.host, bracketed(server.host), str(server)}
-    return reach.public_only and spellings.isdisjoint(map(str.lower, reach.allowed_hosts))
+    return policy.public_only and spellings.isdisjoint(map(str.lower, policy.allowed_hosts))
 
 
-def resolve(server: Server, guarded: bool) -> list[str]:
+def resolve(server: Server, public_only: bool) -> list[str]:
     """The addresses to try, in order. OSError if the name has none."""
     found = socket.getaddrinfo(server.host, server.port, type=socket.SOCK_STREAM)
     addresses = [str(entry[4][0]) for entry in found]
-    if guarded:
+    if public_only:
         addresses = list(filter(is_public, addresses))
         if not addresses:
             raise PermanentError(

@@ -28,7 +28,7 @@ _TWICE_WARNING = (
 
 
 class Receipt(Value):
-    """Where a complete file lies. It travels between tasks, and `redeem` checks it on arrival."""
+    """Where a complete file lies. It travels between tasks, and is checked on arrival."""
 
     file: FetchedFile
     directory: str = Field(pattern=f"^{ATTEMPT_NAME}$")
@@ -40,7 +40,7 @@ class CompleteFile(NamedTuple):
     file: FetchedFile
 
 
-class _Note(Value):
+class _ResumeNote(Value):
     """Whose bytes a partial file holds, and where the last transfer began."""
 
     url: str
@@ -54,7 +54,7 @@ def fetch(
     file: RemoteFile,
     *,
     tag: str,
-    reach: AddressPolicy,
+    policy: AddressPolicy,
     secret_headers: Mapping[str, str],
     self_check: SelfCheck,
     progress: Progress,
@@ -65,9 +65,9 @@ def fetch(
     waiting for a slot or for data. It may raise anything to abort.
     """
     with naming_file(file.name):
-        transport = network.transport(file.url, reach)
+        transport = network.transport(file.url, policy)
         with _Attempt(scratch, file, tag).running() as attempt:
-            return attempt.download(transport, reach, secret_headers, self_check, progress)
+            return attempt.download(transport, policy, secret_headers, self_check, progress)
 
 
 def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: str) -> Receipt:
@@ -105,7 +105,7 @@ class _Attempt:
         self._scratch = scratch
         self._file = file
         self._tag = tag
-        self._note: _Note | None = None
+        self._note: _ResumeNote | None = None
         self._total = file.size
 
     @contextmanager
@@ -135,16 +135,16 @@ class _Attempt:
     def download(
         self,
         transport: Transport,
-        reach: AddressPolicy,
+        policy: AddressPolicy,
         secret_headers: Mapping[str, str],
         self_check: SelfCheck,
         progress: Progress,
     ) -> Receipt:
         writer, file = self.writer, self._file
-        call = RequestContext(reach, secret_headers, lambda: progress(writer.size, self._total))
+        context = RequestContext(policy, secret_headers, lambda: progress(writer.size, self._total))
         resume = self._resume_point()
         try:
-            body = self._transfer(transport, call, resume, progress)
+            body = self._transfer(transport, context, resume, progress)
             # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
             if body.start and self_check(writer.path) == "cut":
                 self._set_note(None)
@@ -152,8 +152,8 @@ class _Attempt:
         except SpliceError:
             if resume is None:
                 raise
-            body = self._transfer(transport, call, None, progress)
-        proof = body.proof or prove(writer, file, transport, call, self_check)
+            body = self._transfer(transport, context, None, progress)
+        proof = body.proof or prove(writer, file, transport, context, self_check)
         writer.commit()
         dated = file if file.stamp else body
         fetched = FetchedFile(
@@ -170,17 +170,21 @@ class _Attempt:
         return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
 
     def _transfer(
-        self, transport: Transport, call: RequestContext, resume: Resume | None, progress: Progress
+        self,
+        transport: Transport,
+        context: RequestContext,
+        resume: Resume | None,
+        progress: Progress,
     ) -> Body:
         try:
-            with transport.open(self._file, call, resume) as body:
+            with transport.open(self._file, context, resume) as body:
                 self._total = body.size
                 if not body.start:
                     # In this order, no crash leaves old bytes under the new version's note.
                     self.writer.clear()
                 url, version = self._file.url, body.version
                 self._set_note(
-                    _Note(url=url, version=version, start=body.start) if version else None
+                    _ResumeNote(url=url, version=version, start=body.start) if version else None
                 )
                 self.writer.write(body, progress)
         except SpliceError:
@@ -191,7 +195,7 @@ class _Attempt:
     def _reopen(self) -> bool:
         for directory, text in self._scratch.notes(self._tag).items():
             with suppress(ValidationError, BlockingIOError):
-                note = _Note.model_validate_json(text)
+                note = _ResumeNote.model_validate_json(text)
                 if note.url == self._file.url:
                     self.writer, self._note = Writer(directory, self._file.name), note
                     return True
@@ -205,7 +209,7 @@ class _Attempt:
         offset = self.writer.size - overlap
         return Resume(offset, self._note.version) if offset > 0 else None
 
-    def _set_note(self, note: _Note | None) -> None:
+    def _set_note(self, note: _ResumeNote | None) -> None:
         if note != self._note:
             self._note = note
             text = note.model_dump_json() if note else ""

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ingest.errors import PermanentError
-from ingest.transfer.urls import Server
+from ingest.urls import Server
 
 
 def login_for(host: str) -> tuple[str, str] | None:

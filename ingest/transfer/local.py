@@ -12,23 +12,23 @@ from ingest.errors import IngestError, PermanentError, RefusedError, TransientEr
 from ingest.model import Entry, RemoteFile
 from ingest.text import readable
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
-from ingest.transfer.urls import path_of
+from ingest.urls import path_of
 from ingest.value import replace
 
 
 class LocalTransport:
-    def list_folder(self, url: str, call: RequestContext) -> list[Entry]:
+    def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         with _reading(absent=RefusedError):
             return [_entry(path) for path in sorted(_path(url).iterdir())]
 
-    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
+    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         with _reading():
             facts = _path(file.url).stat()
         return replace(file, size=facts.st_size, stamp=_stamp(facts), modified=_modified(facts))
 
     @contextmanager
     def open(
-        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+        self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> Iterator[Body]:
         path = _path(file.url)
         with _reading():

@@ -13,7 +13,7 @@ from ingest.transfer.ftp.transport import FtpTransport
 from ingest.transfer.local import LocalTransport
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import RequestContext, Transport
-from ingest.transfer.urls import bad_url, scheme_of
+from ingest.urls import bad_url, scheme_of
 from ingest.value import replace
 
 if TYPE_CHECKING:
@@ -27,57 +27,59 @@ class Network:
         self._settings = settings
         self._pool = Pool(settings, slots)
 
-    def browser(self, reach: AddressPolicy) -> OriginClient:
-        return _OriginClient(self, reach)
+    def client(self, policy: AddressPolicy) -> OriginClient:
+        return _OriginClient(self, policy)
+
+    browser = client
 
     def stat(
         self,
         file: RemoteFile,
-        reach: AddressPolicy,
+        policy: AddressPolicy,
         secret_headers: Mapping[str, str] | None = None,
     ) -> RemoteFile:
         """The size, stamp and time that a download would record, without the download."""
         with naming_file(file.name):
-            found = self.transport(file.url, reach).stat(
-                file, RequestContext(reach, secret_headers or {})
+            found = self.transport(file.url, policy).stat(
+                file, RequestContext(policy, secret_headers or {})
             )
         return replace(file, size=found.size) if file.stamp else found
 
     def close(self) -> None:
         self._pool.close()
 
-    def transport(self, url: str, reach: AddressPolicy) -> Transport:
-        return self.web() if scheme_of(url) in ("http", "https") else self.folders(url, reach)
+    def transport(self, url: str, policy: AddressPolicy) -> Transport:
+        return self.web() if scheme_of(url) in ("http", "https") else self.folders(url, policy)
 
     def web(self) -> "HttpTransport":
         from ingest.transfer.http.transport import HttpTransport  # httpx is slow to import.
 
         return HttpTransport(self._settings, self._pool)
 
-    def folders(self, url: str, reach: AddressPolicy) -> FtpTransport | LocalTransport:
+    def folders(self, url: str, policy: AddressPolicy) -> FtpTransport | LocalTransport:
         if scheme_of(url) in ("ftp", "ftps"):
             return FtpTransport(self._settings, self._pool)
         if scheme_of(url) != "file":
             raise bad_url(url)
-        if reach.public_only:
+        if policy.public_only:
             raise PermanentError("API jobs and portal links may not read local files.")
         return LocalTransport()
 
 
 class _OriginClient:
-    def __init__(self, network: Network, reach: AddressPolicy) -> None:
+    def __init__(self, network: Network, policy: AddressPolicy) -> None:
         self._network = network
-        self._reach = reach
+        self._policy = policy
 
     def list_folder(self, url: str) -> list[Entry]:
         with naming_file(url):
-            return self._network.folders(url, self._reach).list_folder(
-                url, RequestContext(self._reach)
+            return self._network.folders(url, self._policy).list_folder(
+                url, RequestContext(self._policy)
             )
 
     def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
         with naming_file(url.partition("?")[0]):
-            return self._network.web().get(url, RequestContext(self._reach, secret_headers or {}))
+            return self._network.web().get(url, RequestContext(self._policy, secret_headers or {}))
 
 
 @contextmanager

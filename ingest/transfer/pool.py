@@ -55,9 +55,9 @@ class _Slot:
 class Pool:
     def __init__(self, settings: Settings, slots: Slots) -> None:
         self._settings = settings
-        self._slots = slots
+        self._fleet_slots = slots
         self._changed = threading.Condition()
-        self._seats: list[_Slot] = []
+        self._held: list[_Slot] = []
         self._keeper: threading.Thread | None = None
         self._closed = False
 
@@ -75,37 +75,37 @@ class Pool:
         Neither a kept session found dead nor a server that our own fleet fills is a failure.
         """
         while True:
-            seat = self._wait_for_seat(origin, kind, on_wait)
-            reused = seat.session is not None
+            slot = self._wait_for_slot(origin, kind, on_wait)
+            reused = slot.session is not None
             try:
-                seat.session = session = cast(S, seat.session) if reused else connect()
+                slot.session = session = cast(S, slot.session) if reused else connect()
                 begun = begin(session)
                 break
             except BaseException as error:
                 is_full = isinstance(error, ServerFullError)
-                crowded = is_full and self._slots.shrink(origin, seat.claim)
-                self._vacate(seat)
+                crowded = is_full and self._fleet_slots.shrink(origin, slot.claim)
+                self._release(slot)
                 if not crowded and not (reused and isinstance(error, DroppedError)):
                     raise
         try:
             yield session, begun
         except BaseException:
-            self._vacate(seat)
+            self._release(slot)
             raise
-        if session.is_reusable and not self._must_give_way(seat):
+        if session.is_reusable and not self._must_give_way(slot):
             with self._changed:
-                seat.idle_since = monotonic()
+                slot.idle_since = monotonic()
                 self._changed.notify_all()
         else:
-            self._vacate(seat)
+            self._release(slot)
 
     def close(self) -> None:
         """Close idle sessions now, and the others as they come back."""
         self._closed = True
         self._close_idle(lambda _: True)
 
-    def _wait_for_seat(self, origin: str, kind: Hashable, on_wait: Callable[[], None]) -> _Slot:
-        mine, pulsed = _Slot(origin, kind), monotonic()
+    def _wait_for_slot(self, origin: str, kind: Hashable, on_wait: Callable[[], None]) -> _Slot:
+        mine, reported = _Slot(origin, kind), monotonic()
         try:
             while True:
                 with self._changed:
@@ -114,92 +114,94 @@ class Pool:
                 if idle and idle.kind == kind:
                     return idle
                 if idle:
-                    self._vacate(idle)
+                    self._release(idle)
                     continue
-                if in_line and self._slots.take(origin, mine.claim):
+                if in_line and self._fleet_slots.take(origin, mine.claim):
                     mine.granted, mine.turn_ends = True, monotonic() + TURN_SECONDS
                     return mine
                 with self._changed:
                     if not self._idle(origin):
                         self._changed.wait(_POLL_SECONDS)
-                if monotonic() - pulsed > 0.5:
+                if monotonic() - reported > 0.5:
                     on_wait()
-                    pulsed = monotonic()
+                    reported = monotonic()
         finally:
-            if not mine.granted and mine in self._seats:
-                self._vacate(mine)
+            if not mine.granted and mine in self._held:
+                self._release(mine)
 
     def _idle(self, origin: str) -> list[_Slot]:
-        return [s for s in self._seats if s.origin == origin and s.idle_since is not None]
+        return [s for s in self._held if s.origin == origin and s.idle_since is not None]
 
     def _take_idle(self, origin: str, kind: Hashable) -> _Slot | None:
-        """The freshest idle seat, of this kind if there is one."""
-        seat = max(self._idle(origin), key=lambda s: (s.kind == kind, s.idle_since), default=None)
-        if seat:
-            seat.idle_since = None
-        return seat
+        """The freshest idle slot, of this kind if there is one."""
+        slot = max(self._idle(origin), key=lambda s: (s.kind == kind, s.idle_since), default=None)
+        if slot:
+            slot.idle_since = None
+        return slot
 
-    def _join_line(self, seat: _Slot) -> bool:
+    def _join_line(self, slot: _Slot) -> bool:
         """Threads beyond the limit wait here, where they do not make our own sessions close."""
-        if seat in self._seats:
+        if slot in self._held:
             return True
         limit = self._settings.host_connections
-        if sum(other.origin == seat.origin for other in self._seats) >= limit:
+        if sum(other.origin == slot.origin for other in self._held) >= limit:
             return False
-        self._seats.append(seat)
+        self._held.append(slot)
         if self._keeper is None:
             self._keeper = threading.Thread(target=self._keep, name="pool-keeper", daemon=True)
             self._keeper.start()
         return True
 
-    def _must_give_way(self, seat: _Slot) -> bool:
-        if seat.lapsed or self._closed:
+    def _must_give_way(self, slot: _Slot) -> bool:
+        if slot.lapsed or self._closed:
             return True
-        if monotonic() < seat.turn_ends:
+        if monotonic() < slot.turn_ends:
             return False
-        seat.turn_ends = monotonic() + TURN_SECONDS
-        return self._slots.wanted(seat.origin)
+        slot.turn_ends = monotonic() + TURN_SECONDS
+        return self._fleet_slots.wanted(slot.origin)
 
-    def _vacate(self, seat: _Slot) -> None:
-        if seat.session:
-            seat.session.close()
-        seat.granted = False
-        self._slots.release(seat.origin, seat.claim)
+    def _release(self, slot: _Slot) -> None:
+        if slot.session:
+            slot.session.close()
+        slot.granted = False
+        self._fleet_slots.release(slot.origin, slot.claim)
         with self._changed:
-            self._seats.remove(seat)
+            self._held.remove(slot)
             self._changed.notify_all()
 
     def _close_idle(self, is_due: Callable[[_Slot], bool]) -> None:
-        for seat in self._seats.copy():
-            if seat.idle_since is None or not is_due(seat):
+        for slot in self._held.copy():
+            if slot.idle_since is None or not is_due(slot):
                 continue
             with self._changed:
-                taken, seat.idle_since = seat.idle_since is not None, None
+                taken, slot.idle_since = slot.idle_since is not None, None
             if taken:
-                self._vacate(seat)
+                self._release(slot)
 
-    def _is_spare(self, seat: _Slot) -> bool:
-        idle = monotonic() - (seat.idle_since or monotonic())
-        return idle > IDLE_SECONDS or (idle > _POLL_SECONDS and self._slots.wanted(seat.origin))
+    def _is_spare(self, slot: _Slot) -> bool:
+        idle = monotonic() - (slot.idle_since or monotonic())
+        return idle > IDLE_SECONDS or (
+            idle > _POLL_SECONDS and self._fleet_slots.wanted(slot.origin)
+        )
 
     def _keep(self) -> None:
         """Close idle sessions and renew claims, for as long as there are any."""
         renewed = monotonic()
         while True:
             with self._changed:
-                if not self._seats:
+                if not self._held:
                     self._keeper = None
                     return
             sleep(_POLL_SECONDS)
             self._close_idle(self._is_spare)
             if monotonic() - renewed > self._settings.lease_seconds / 4:
                 renewed = monotonic()
-                for seat in self._seats.copy():
-                    self._renew(seat)
+                for slot in self._held.copy():
+                    self._renew(slot)
 
-    def _renew(self, seat: _Slot) -> None:
-        if not seat.granted:
+    def _renew(self, slot: _Slot) -> None:
+        if not slot.granted:
             return
-        seat.lapsed = not self._slots.take(seat.origin, seat.claim)
-        if not seat.granted:  # Vacated meanwhile, so that call made a new claim.
-            self._slots.release(seat.origin, seat.claim)
+        slot.lapsed = not self._fleet_slots.take(slot.origin, slot.claim)
+        if not slot.granted:  # Released meanwhile, so that call made a new claim.
+            self._fleet_slots.release(slot.origin, slot.claim)

@@ -19,7 +19,7 @@ def prove(
     writer: Writer,
     file: RemoteFile,
     transport: Transport,
-    call: RequestContext,
+    context: RequestContext,
     self_check: SelfCheck,
 ) -> Proof:
     """Try each kind of proof, cheapest first. TransientError if there is none."""
@@ -35,7 +35,7 @@ def prove(
     ending = self_check(writer.path)
     if ending == "whole":
         return "format"
-    if size := _size_at_origin(file, transport, call):
+    if size := _size_at_origin(file, transport, context):
         check_size(writer.size, size)
         return "size"
 
@@ -49,7 +49,7 @@ def prove(
         doubt = "it does not have the hash that the portal gives"
     elif ending == "mid-line":  # A server that cuts at a fixed size gives two equal downloads.
         doubt = "it stops in the middle of a line. If you know it to be whole, mirror a local copy"
-    elif _sha256_at_origin(file, transport, call) != writer.sha256:
+    elif _sha256_at_origin(file, transport, context) != writer.sha256:
         doubt = "a second download differed"
     else:
         return "twice"
@@ -67,19 +67,19 @@ def _hash_agrees(path: Path, claim: str | None) -> bool | None:
         return hashlib.file_digest(stream, _ALGORITHMS[len(match[1])]).hexdigest() == match[1]
 
 
-def _size_at_origin(file: RemoteFile, transport: Transport, call: RequestContext) -> int | None:
+def _size_at_origin(file: RemoteFile, transport: Transport, context: RequestContext) -> int | None:
     try:
-        return transport.stat(file, call).size
+        return transport.stat(file, context).size
     except PermanentError:
         return None
 
 
-def _sha256_at_origin(file: RemoteFile, transport: Transport, call: RequestContext) -> str:
+def _sha256_at_origin(file: RemoteFile, transport: Transport, context: RequestContext) -> str:
     digest, received = hashlib.sha256(), 0
-    with transport.open(file, call) as body:
+    with transport.open(file, context) as body:
         for chunk in body.chunks:
             digest.update(chunk)
             received += len(chunk)
-            call.on_wait()
+            context.on_wait()
     check_size(received, body.size)
     return digest.hexdigest()

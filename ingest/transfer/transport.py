@@ -12,14 +12,14 @@ from ingest.model import AddressPolicy, Proof, RemoteFile
 from ingest.settings import Settings
 
 CHUNK_BYTES = 256 * 1024
-_PULSE_SECONDS = 1.0
+_ON_WAIT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class RequestContext:
-    """On whose terms a request is made. `pulse` is called while it waits, and may raise."""
+    """On whose terms a request is made. `on_wait` is called while it waits, and may raise."""
 
-    reach: AddressPolicy
+    policy: AddressPolicy
     secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     on_wait: Callable[[], None] = lambda: None
 
@@ -55,10 +55,10 @@ class Transport(Protocol):
     """
 
     def open(
-        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+        self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> AbstractContextManager[Body]: ...
 
-    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile: ...
+    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile: ...
 
 
 class Watchdog:
@@ -76,7 +76,7 @@ class Watchdog:
         began = monotonic()
         while True:
             try:
-                data = receive(min(self._window / 4, _PULSE_SECONDS))
+                data = receive(min(self._window / 4, _ON_WAIT_SECONDS))
                 break
             except TimeoutError:
                 if monotonic() - began >= self._window:

@@ -62,8 +62,10 @@ MUTATIONS = [
     Mutation(
         "guarded and unguarded requests share connections",
         "ingest/transfer/http/transport.py",
-        "(server.scheme, guarded),",
+        "(server.scheme, public_only),",
         "server.scheme,",
-        within("transfer/test_guard.py", "pooled_connection_does_not_get_around_the_guard"),
+        within(
+            "transfer/test_address_policy.py", "pooled_connection_does_not_get_around_the_guard"
+        ),
     ),
 ]

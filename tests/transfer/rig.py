@@ -94,7 +94,7 @@ class Rig:
     def fetch(self, file, **options):
         defaults = {
             "tag": "unit",
-            "reach": ANYWHERE,
+            "policy": ANYWHERE,
             "secret_headers": {},
             "self_check": lambda _: "unknown",
             "progress": lambda *_: None,
@@ -107,14 +107,14 @@ class Rig:
     def download(self, file, **options):
         return self.read(self.fetch(file, **options))
 
-    def stat(self, file, reach=ANYWHERE):
-        return self.network.stat(remote(file), reach)
+    def stat(self, file, policy=ANYWHERE):
+        return self.network.stat(remote(file), policy)
 
-    def list(self, url, reach=ANYWHERE):
-        return self.network.browser(reach).list_folder(url)
+    def list(self, url, policy=ANYWHERE):
+        return self.network.client(policy).list_folder(url)
 
-    def get(self, url, secret_headers=None, reach=ANYWHERE):
-        return self.network.browser(reach).get(url, secret_headers)
+    def get(self, url, secret_headers=None, policy=ANYWHERE):
+        return self.network.client(policy).get(url, secret_headers)
 
     def leftovers(self):
         """All that lies in scratch, but for the owner's own empty folder."""

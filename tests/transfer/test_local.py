@@ -3,7 +3,7 @@ import os
 import pytest
 
 from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.transfer.urls import origin_of
+from ingest.urls import origin_of
 from tests.support.origins.base import put
 from tests.transfer.rig import CONTENT, listed
 

@@ -41,7 +41,7 @@ def test_server_that_we_fill_ourselves_costs_no_attempt(rig, ftp):
 def test_server_filled_by_another_of_our_processes_costs_no_attempt(rig, ftp, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 999)
     ftp.max_clients = 1
-    Network(rig.settings, rig.slots).browser(ANYWHERE).list_folder(ftp.url)
+    Network(rig.settings, rig.slots).client(ANYWHERE).list_folder(ftp.url)
     fetch_many(rig, ftp, 1)
     assert ftp.connections == 3
 
@@ -86,7 +86,7 @@ def test_busy_process_lets_another_have_a_turn(rig, ftp, folder, monkeypatch):
             threads.submit(keep_busy)
         eventually(lambda: ftp.log)
         try:
-            assert threads.submit(other.browser(ANYWHERE).list_folder, ftp.url).result(30)
+            assert threads.submit(other.client(ANYWHERE).list_folder, ftp.url).result(30)
         finally:
             done.set()
             other.close()

@@ -19,7 +19,7 @@ from ingest.transfer.address_policy import resolve
 from ingest.transfer.credentials import login_for, tls_context, untrusted
 from ingest.transfer.pool import DroppedError, ServerFullError
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
-from ingest.transfer.urls import Server
+from ingest.urls import Server
 
 _GOODBYE_SECONDS = 0.25
 _UNKNOWN_COMMAND = (202, 500, 502, 504)
@@ -53,7 +53,7 @@ class _Control(ftplib.FTP):
 
 
 class FtpSession:
-    def __init__(self, server: Server, guarded: bool, settings: Settings) -> None:
+    def __init__(self, server: Server, public_only: bool, settings: Settings) -> None:
         self.is_reusable = False
         self._server = server
         self._settings = settings
@@ -62,16 +62,16 @@ class FtpSession:
         self._ending: Answer | None = None
         self._lacks: set[str] = set()
         try:
-            self._log_in(self._connect(guarded))
+            self._log_in(self._connect(public_only))
         except BaseException:
             self._control.close()
             raise
         self.is_reusable = True
 
     def ask(self, command: str) -> Answer:
-        with self._talking():
+        with self._translating_errors():
             self._control.putcmd(command)
-        return self._hear()
+        return self._next_answer()
 
     def ask_if_known(self, verb: str, argument: str = "") -> str | None:
         """The text of a positive answer to a command that servers may lack or refuse."""
@@ -108,7 +108,7 @@ class FtpSession:
         """Ask for data. If the answer's code is under 300, `read_data` and `finish` follow."""
         answer = self.ask(command)
         if answer.code == 200:  # Some servers say this before their 150.
-            answer = self._hear()
+            answer = self._next_answer()
         self._ending = answer if answer.code >= 200 else None
         return answer
 
@@ -137,7 +137,7 @@ class FtpSession:
         self._close_data()
 
     def finish(self) -> None:
-        answer = self._ending or self._hear()
+        answer = self._ending or self._next_answer()
         if answer.code // 100 != 2:
             raise TransientError(f"the server ended the transfer with {answer}.")
 
@@ -161,9 +161,9 @@ class FtpSession:
         if self._data:
             self._data.close()
 
-    def _connect(self, guarded: bool) -> Answer:
+    def _connect(self, public_only: bool) -> Answer:
         try:
-            *others, last = resolve(self._server, guarded)
+            *others, last = resolve(self._server, public_only)
             for address in others:
                 with suppress(OSError):
                     return self._greeting_from(address)
@@ -189,9 +189,9 @@ class FtpSession:
         if self._server.scheme == "ftps":
             self._start_tls()
         user, password = login_for(self._server.host) or ("anonymous", "anonymous@")
-        answer = self._ask_to_enter("USER", user)
+        answer = self._ask_at_login("USER", user)
         if answer.code == 331:
-            answer = self._ask_to_enter("PASS", password)
+            answer = self._ask_at_login("PASS", password)
         if answer.code // 100 == 4:
             raise TransientError(f"{self._server} put off the login with {answer}.")
         if answer.code // 100 != 2:
@@ -203,8 +203,8 @@ class FtpSession:
             if (answer := self.ask(command)).code // 100 != 2:
                 raise TransientError(f"{self._server} answered {command} with {answer}.")
 
-    def _ask_to_enter(self, verb: str, value: str) -> Answer:
-        with self._talking():
+    def _ask_at_login(self, verb: str, value: str) -> Answer:
+        with self._translating_errors():
             self._control.putcmd(f"{verb} {value.encode().decode('latin-1')}")
             answer = self._read_answer()
         if full := self._if_full(answer):
@@ -213,12 +213,12 @@ class FtpSession:
 
     def _start_tls(self) -> None:
         context = tls_context("ftps")
-        if (answer := self._ask_to_enter("AUTH", "TLS")).code != 234:
+        if (answer := self._ask_at_login("AUTH", "TLS")).code != 234:
             raise PermanentError(
                 f"{self._server} does not offer TLS: it answered {answer}. "
                 "Use ftp:// if a connection in the clear will do."
             )
-        with self._talking():
+        with self._translating_errors():
             self._attach(context.wrap_socket(self._socket, server_hostname=self._server.host))
 
     def _if_full(self, answer: Answer) -> IngestError | None:
@@ -239,8 +239,8 @@ class FtpSession:
             raise ftplib.Error(f"'{text[:80]}' is not an FTP reply")
         return Answer(int(text[:3]), text[4:])
 
-    def _hear(self) -> Answer:
-        with self._talking():
+    def _next_answer(self) -> Answer:
+        with self._translating_errors():
             answer = self._read_answer()
         if answer.code == 421:
             self.is_reusable = False
@@ -248,7 +248,7 @@ class FtpSession:
         return answer
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except ssl.SSLCertVerificationError as error:

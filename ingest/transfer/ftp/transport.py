@@ -10,13 +10,13 @@ from urllib.parse import quote
 from ingest.errors import PermanentError, RefusedError, TransientError
 from ingest.model import Entry, RemoteFile
 from ingest.settings import Settings
-from ingest.transfer.address_policy import is_guarded
+from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
 from ingest.transfer.ftp.session import FtpSession
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
-from ingest.transfer.urls import path_of, server_of
 from ingest.transfer.writer import SpliceError
+from ingest.urls import path_of, server_of
 from ingest.value import replace
 
 T = TypeVar("T")
@@ -45,27 +45,27 @@ class FtpTransport:
         self._settings = settings
         self._pool = pool
 
-    def list_folder(self, url: str, call: RequestContext) -> list[Entry]:
+    def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         path = _path(url).rstrip("/") or "/"
 
         def read(session: FtpSession) -> tuple[str, bytes]:
-            return _enter(session, path), _read_listing(session, call)
+            return _enter(session, path), _read_listing(session, context)
 
-        with self._use(url, call, read) as (_, (entered, listing)):
+        with self._use(url, context, read) as (_, (entered, listing)):
             pass
         if entered != path:
             url = "/".join(url.split("/")[:3]) + quote(entered, encoding="latin-1")
         return parse_listing(url, listing)
 
-    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
-        size, stamp = self._facts(file.url, call)
+    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
+        size, stamp = self._facts(file.url, context)
         if size is None:
-            size = self._listed_size(file.url, call)
+            size = self._listed_size(file.url, context)
         return replace(file, size=size, stamp=stamp, modified=parse_mdtm(stamp) or file.modified)
 
     @contextmanager
     def open(
-        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+        self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> Iterator[Body]:
         path = _path(file.url)
 
@@ -76,9 +76,9 @@ class FtpTransport:
             return facts, version, _retrieve(session, path, offset)
 
         after = None
-        with self._use(file.url, call, begin) as (session, (before, version, start)):
+        with self._use(file.url, context, begin) as (session, (before, version, start)):
             body = Body(
-                session.read_data(call.on_wait),
+                session.read_data(context.on_wait),
                 before.size,
                 None if before.size is None else "size",
                 before.stamp,
@@ -91,29 +91,29 @@ class FtpTransport:
             with suppress(DroppedError):
                 session.finish()
                 after = _ask_facts(session, path)
-        if (after or self._facts(file.url, call)) != before:
+        if (after or self._facts(file.url, context)) != before:
             raise SpliceError("the file changed at the origin during the transfer.")
 
-    def _facts(self, url: str, call: RequestContext) -> _Facts:
+    def _facts(self, url: str, context: RequestContext) -> _Facts:
         path = _path(url)
-        with self._use(url, call, lambda session: _ask_facts(session, path)) as (_, facts):
+        with self._use(url, context, lambda session: _ask_facts(session, path)) as (_, facts):
             return facts
 
-    def _listed_size(self, url: str, call: RequestContext) -> int | None:
-        entries = self.list_folder(url.rpartition("/")[0], call)
+    def _listed_size(self, url: str, context: RequestContext) -> int | None:
+        entries = self.list_folder(url.rpartition("/")[0], context)
         return next((entry.size for entry in entries if _path(entry.url) == _path(url)), None)
 
     def _use(
-        self, url: str, call: RequestContext, begin: Callable[[FtpSession], T]
+        self, url: str, context: RequestContext, begin: Callable[[FtpSession], T]
     ) -> AbstractContextManager[tuple[FtpSession, T]]:
         server = server_of(url)
-        guarded = is_guarded(server, call.reach)
+        public_only = must_be_public(server, context.policy)
         return self._pool.use(
             str(server),
-            (server.scheme, guarded),
-            lambda: FtpSession(server, guarded, self._settings),
+            (server.scheme, public_only),
+            lambda: FtpSession(server, public_only, self._settings),
             begin,
-            call.on_wait,
+            context.on_wait,
         )
 
 
@@ -161,17 +161,17 @@ def _enter(session: FtpSession, path: str) -> str:
     raise RefusedError(f"the server refused the folder with {answer}. Check the path.")
 
 
-def _read_listing(session: FtpSession, call: RequestContext) -> bytes:
+def _read_listing(session: FtpSession, context: RequestContext) -> bytes:
     has_mlsd = re.search(r"\bMLS[TD]\b", (session.ask_if_known("FEAT") or "").upper())
     verbs = ("MLSD", "LIST") if has_mlsd else ("LIST", "MLSD")
-    listing = _list(session, verbs, call)
+    listing = _list(session, verbs, context)
     # Some servers end without a line break. So does a listing that was cut.
-    if listing and not listing.endswith(b"\n") and listing != _list(session, verbs, call):
+    if listing and not listing.endswith(b"\n") and listing != _list(session, verbs, context):
         raise TransientError("the listing was cut short.")
     return listing
 
 
-def _list(session: FtpSession, verbs: tuple[str, ...], call: RequestContext) -> bytes:
+def _list(session: FtpSession, verbs: tuple[str, ...], context: RequestContext) -> bytes:
     for verb in verbs:
         session.open_data()
         answer = session.start(verb)
@@ -181,7 +181,7 @@ def _list(session: FtpSession, verbs: tuple[str, ...], call: RequestContext) -> 
         kind = RefusedError if answer.code == 550 else TransientError
         raise kind(f"the server refused the listing with {answer}.")
     listing = bytearray()
-    for chunk in session.read_data(call.on_wait):
+    for chunk in session.read_data(context.on_wait):
         listing += chunk
         if len(listing) > MAX_LISTING_BYTES:
             raise PermanentError(f"the listing is longer than {MAX_LISTING_BYTES:,} bytes.")

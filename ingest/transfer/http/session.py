@@ -21,7 +21,7 @@ from ingest.transfer.address_policy import resolve
 from ingest.transfer.credentials import tls_context, untrusted
 from ingest.transfer.pool import DroppedError
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
-from ingest.transfer.urls import Server, bracketed, server_of
+from ingest.urls import Server, bracketed, server_of
 
 _GOODBYE_SECONDS = 0.25
 _HEAD = re.compile(rb"(?:HTTP/\S+ 1\d\d.*?\n\r?\n)*.*?\n\r?\n", re.DOTALL)
@@ -29,16 +29,18 @@ _BROKEN = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.RemoteProt
 
 
 class HttpSession(httpcore.NetworkBackend):
-    def __init__(self, server: Server, guarded: bool, settings: Settings) -> None:
+    def __init__(self, server: Server, public_only: bool, settings: Settings) -> None:
         self.is_reusable = True
         self.server = server
         self._settings = settings
         self._proxy = _proxy_for(server)
         # A proxy would resolve the name again, so under the guard it is given the address.
-        self._addresses = self._resolve(guarded) if guarded or not self._proxy else [server.host]
+        self._addresses = (
+            self._resolve(public_only) if public_only or not self._proxy else [server.host]
+        )
         self.target = bracketed(self._addresses[0]) if self._proxy else server.host
         self.watchdog = Watchdog(settings, lambda: None)
-        self.wire: _CountingStream | None = None
+        self.stream: _CountingStream | None = None
         self._pool = httpcore.ConnectionPool(
             ssl_context=tls_context("https") if server.scheme == "https" else None,
             proxy=self._proxy,
@@ -50,8 +52,8 @@ class HttpSession(httpcore.NetworkBackend):
         """Return once the reply's head has come. Its body is read through `read`."""
         self.is_reusable = False
         self.watchdog = Watchdog(self._settings, on_wait)
-        if self.wire:
-            self.wire.expect_head()
+        if self.stream:
+            self.stream.expect_head()
         scheme, _, port = self.server
         url = httpcore.URL(scheme=scheme, host=self.target, port=port, target=request.url.raw_path)
         timeouts = dict.fromkeys(("connect", "write"), self._settings.read_timeout)
@@ -64,8 +66,8 @@ class HttpSession(httpcore.NetworkBackend):
                     extensions={"timeout": timeouts},
                 )
             )
-        assert self.wire
-        self.wire.end_head()
+        assert self.stream
+        self.stream.end_head()
         self.watchdog = Watchdog(self._settings, on_wait)
         return httpx.Response(
             reply.status,
@@ -77,7 +79,7 @@ class HttpSession(httpcore.NetworkBackend):
 
     def read(self, response: httpx.Response, length: int | None) -> Iterator[bytes]:
         """The body as sent, which must have `length` bytes if that is known."""
-        assert self.wire
+        assert self.stream
         received = 0
         try:
             for chunk in self._reply.iter_stream():
@@ -90,7 +92,7 @@ class HttpSession(httpcore.NetworkBackend):
         closes = (
             response.http_version == "HTTP/1.0" or response.headers.get("Connection") == "close"
         )
-        if length is not None and self.wire.has_more_than(length, closes):
+        if length is not None and self.stream.has_more_than(length, closes):
             raise TransientError(f"the origin sent more than the {length:,} bytes it announced.")
         self._reply.close()
         self.is_reusable = not closes
@@ -114,9 +116,9 @@ class HttpSession(httpcore.NetworkBackend):
                 )
         return _CountingStream(httpcore.SyncBackend().connect_tcp(last, port, timeout), self)
 
-    def _resolve(self, guarded: bool) -> list[str]:
+    def _resolve(self, public_only: bool) -> list[str]:
         try:
-            return resolve(self.server, guarded)
+            return resolve(self.server, public_only)
         except OSError as error:
             remedy = " If only the proxy knows that name, add it to INGEST_ALLOWED_HOSTS."
             raise UnreachableError(
@@ -151,7 +153,7 @@ class _CountingStream(httpcore.NetworkStream):
         self._session = session
         self._body_bytes = 0
         self.expect_head()
-        session.wire = self
+        session.stream = self
 
     def expect_head(self) -> None:
         self._head: bytearray | None = bytearray()

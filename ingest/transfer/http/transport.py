@@ -14,13 +14,13 @@ from ingest.errors import PermanentError, TransientError, UnreachableError
 from ingest.interfaces import Reply
 from ingest.model import Proof, RemoteFile
 from ingest.settings import Settings
-from ingest.transfer.address_policy import is_guarded
+from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.credentials import login_for
 from ingest.transfer.http.content import inflate, refuse_page
 from ingest.transfer.http.session import HttpSession
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
-from ingest.transfer.urls import bad_url, origin_of, server_of
+from ingest.urls import bad_url, origin_of, server_of
 from ingest.value import replace
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
@@ -84,8 +84,8 @@ class HttpTransport:
         self._settings = settings
         self._pool = pool
 
-    def get(self, url: str, call: RequestContext) -> Reply:
-        with self._follow("GET", url, call) as exchange:
+    def get(self, url: str, context: RequestContext) -> Reply:
+        with self._follow("GET", url, context) as exchange:
             response, body = exchange.response, bytearray()
             _raise_if_transient(response)
             for chunk in inflate(exchange.read()) if exchange.is_encoded("") else exchange.read():
@@ -95,16 +95,16 @@ class HttpTransport:
         content_type = response.headers.get("Content-Type", "")
         return Reply(response.status_code, str(response.url), content_type, bytes(body))
 
-    def stat(self, file: RemoteFile, call: RequestContext) -> RemoteFile:
+    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         # Servers refuse HEAD in every way: 405, 501, 403 for a signed link, or by hanging up.
-        with suppress(DroppedError), self._follow("HEAD", file.url, call) as exchange:
+        with suppress(DroppedError), self._follow("HEAD", file.url, context) as exchange:
             exchange.drain()
             if exchange.response.status_code == 429:
                 _raise_if_transient(exchange.response)
             found = _describe(file, exchange) if exchange.response.status_code == 200 else None
             if found and found.size:
                 return found
-        with self._follow("GET", file.url, call, {"Range": "bytes=0-0"}) as exchange:
+        with self._follow("GET", file.url, context, {"Range": "bytes=0-0"}) as exchange:
             exchange.drain()
             if exchange.response.status_code != 416:  # As an empty file gives.
                 _demand_success(exchange.response)
@@ -112,9 +112,9 @@ class HttpTransport:
 
     @contextmanager
     def open(
-        self, file: RemoteFile, call: RequestContext, resume: Resume | None = None
+        self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> Iterator[Body]:
-        with self._follow("GET", file.url, call) as exchange:
+        with self._follow("GET", file.url, context) as exchange:
             _demand_success(exchange.response)
             chunks, size = exchange.read(), exchange.length
             if exchange.response.status_code == 206:
@@ -130,16 +130,20 @@ class HttpTransport:
 
     @contextmanager
     def _follow(
-        self, method: str, url: str, call: RequestContext, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        context: RequestContext,
+        headers: Mapping[str, str] | None = None,
     ) -> Iterator[_Exchange]:
         """Each hop has its own session, so it passes the guard and holds its own host's slot."""
-        secrets, cookies = call.secret_headers, httpx.Cookies()
+        secrets, cookies = context.secret_headers, httpx.Cookies()
         was_secure, first = False, origin_of(url)
         for _ in range(_MAX_REDIRECTS + 1):
             request = _request(method, url, {**(headers or {}), **secrets}, cookies, was_secure)
             with (
-                _blaming(origin_of(url) == first),
-                self._send(request, call) as (session, response),
+                _naming_redirect(origin_of(url) == first),
+                self._send(request, context) as (session, response),
             ):
                 exchange = _Exchange(session, response)
                 if not response.has_redirect_location:
@@ -152,21 +156,21 @@ class HttpTransport:
         raise PermanentError(f"the origin redirects more than {_MAX_REDIRECTS} times.")
 
     def _send(
-        self, request: httpx.Request, call: RequestContext
+        self, request: httpx.Request, context: RequestContext
     ) -> AbstractContextManager[tuple[HttpSession, httpx.Response]]:
         server = server_of(f"{request.url.scheme}://{request.url.netloc.decode()}")
-        guarded = is_guarded(server, call.reach)
+        public_only = must_be_public(server, context.policy)
         return self._pool.use(
             str(server),
-            (server.scheme, guarded),
-            lambda: HttpSession(server, guarded, self._settings),
-            lambda session: session.send(request, call.on_wait),
-            call.on_wait,
+            (server.scheme, public_only),
+            lambda: HttpSession(server, public_only, self._settings),
+            lambda session: session.send(request, context.on_wait),
+            context.on_wait,
         )
 
 
 @contextmanager
-def _blaming(is_first_host: bool) -> Iterator[None]:
+def _naming_redirect(is_first_host: bool) -> Iterator[None]:
     """A dead host behind a redirect says nothing of the first host's other files."""
     try:
         yield

@@ -84,23 +84,23 @@ def test_private_address_is_refused_before_any_connection(rig, origin, host):
     url = f"{origin.scheme}://{host}:{origin.port}/a.csv"
     for call in (rig.fetch, rig.stat, rig.get if origin.scheme == "http" else rig.list):
         with pytest.raises(PermanentError, match=REFUSAL):
-            call(url, reach=PUBLIC)
+            call(url, policy=PUBLIC)
     assert origin.connections == 0
 
 
 def test_allowed_host_may_name_a_port(rig, origin):
     url = f"{origin.url}/a.csv"
     for entry in (origin.host, origin.address):
-        assert rig.download(url, reach=allowing("other.test", entry)) == b"1"
+        assert rig.download(url, policy=allowing("other.test", entry)) == b"1"
     with pytest.raises(PermanentError, match=REFUSAL):
-        rig.fetch(url, reach=allowing(f"{origin.host}:1"))
+        rig.fetch(url, policy=allowing(f"{origin.host}:1"))
 
 
 def test_pooled_connection_does_not_get_around_the_guard(rig, origin):
     rig.fetch(f"{origin.url}/a.csv")
     origin.log.clear()
     with pytest.raises(PermanentError, match=REFUSAL):
-        rig.fetch(f"{origin.url}/a.csv", reach=PUBLIC)
+        rig.fetch(f"{origin.url}/a.csv", policy=PUBLIC)
     assert {request.verb for request in origin.log} <= {"QUIT"}
 
 
@@ -108,14 +108,14 @@ def test_redirect_to_a_private_address_is_refused(rig, http, folder):
     with HttpOrigin(folder) as inner:
         http.always("/a.csv", Fault(status=302, headers={"Location": f"{inner.url}/a.csv"}))
         with pytest.raises(PermanentError, match=f"{inner.address} {REFUSAL}"):
-            rig.fetch(f"{http.url}/a.csv", reach=allowing(http.address))
+            rig.fetch(f"{http.url}/a.csv", policy=allowing(http.address))
     assert inner.connections == 0
 
 
 def test_address_in_a_passive_reply_is_never_used(rig, folder):
     # The data port listens on 127.0.0.1 only, so the transfer shows where we connected.
     with FtpOrigin(folder, passive_host="127.0.0.2") as ftp:
-        assert rig.download(f"{ftp.url}/a.csv", reach=allowing(ftp.address)) == b"1"
+        assert rig.download(f"{ftp.url}/a.csv", policy=allowing(ftp.address)) == b"1"
 
 
 @pytest.mark.usefixtures("public_loopback")
@@ -125,7 +125,7 @@ def test_name_is_resolved_once_so_it_cannot_change_after_the_check(rig, origin, 
     monkeypatch.setattr(
         socket, "getaddrinfo", lambda host, *a, **k: asked.append(host) or resolver(host, *a, **k)
     )
-    assert rig.download(f"{origin.scheme}://origin.test:{origin.port}/a.csv", reach=PUBLIC) == b"1"
+    assert rig.download(f"{origin.scheme}://origin.test:{origin.port}/a.csv", policy=PUBLIC) == b"1"
     assert (asked[0], set(asked[1:])) == ("origin.test", {"127.0.0.1"})
 
 
@@ -140,11 +140,11 @@ def test_proxy_does_not_get_around_the_guard(rig, http, monkeypatch):
     with Proxy(http) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
         with pytest.raises(PermanentError, match=REFUSAL):
-            rig.fetch(f"{http.url}/a.csv", reach=PUBLIC)
+            rig.fetch(f"{http.url}/a.csv", policy=PUBLIC)
         with pytest.raises(UnreachableError, match="only the proxy knows that name"):
-            rig.fetch("http://origin.test/a.csv", reach=PUBLIC)
+            rig.fetch("http://origin.test/a.csv", policy=PUBLIC)
         assert proxy.connections == 0
-        assert rig.download("http://origin.test/a.csv", reach=allowing("origin.test")) == b"1"
+        assert rig.download("http://origin.test/a.csv", policy=allowing("origin.test")) == b"1"
 
 
 @pytest.mark.usefixtures("public_loopback")
@@ -152,14 +152,14 @@ def test_proxy_is_given_the_address_that_was_checked(rig, folder, tls, dns, monk
     dns["origin.test"] = dns["wrong.test"] = ["127.0.0.1"]
     with HttpOrigin(folder, tls=tls) as secure, Proxy(secure) as proxy:
         monkeypatch.setenv("https_proxy", proxy.url)
-        assert rig.download(f"https://origin.test:{secure.port}/a.csv", reach=PUBLIC) == b"1"
+        assert rig.download(f"https://origin.test:{secure.port}/a.csv", policy=PUBLIC) == b"1"
         with pytest.raises(PermanentError, match="mismatch"):
-            rig.fetch(f"https://wrong.test:{secure.port}/a.csv", reach=PUBLIC)
+            rig.fetch(f"https://wrong.test:{secure.port}/a.csv", policy=PUBLIC)
     assert set(proxy.requests("CONNECT")) == {secure.address}
     assert secure.log[0].headers["host"] == f"origin.test:{secure.port}"
 
 
-def test_local_files_are_out_of_reach(rig, folder):
+def test_local_files_are_out_of_policy(rig, folder):
     for call in (rig.fetch, rig.stat, rig.list):
         with pytest.raises(PermanentError, match="may not read local files"):
-            call((folder / "a.csv").as_uri(), reach=allowing("localhost", "local"))
+            call((folder / "a.csv").as_uri(), policy=allowing("localhost", "local"))
