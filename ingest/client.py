@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from ingest.errors import IngestError, UsageError
 from ingest.jobs.connection import QUEUE, Broker, BrokerError
 from ingest.jobs.job_store import JobStore, UnknownJobError
 from ingest.jobs.report import JobReport
+from ingest.options import JobOptions, takes
 from ingest.settings import load_settings
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 
 _KEYED_JOBS = uuid.UUID("6f1f3c0e-5b0a-4d57-9d0e-0c1b7a52e6a4")
-_BROKER_GRACE = 60
+_BROKER_TIMEOUT = 60
 # A message from another Celery app is nowhere to be seen between the queue and its claim.
-_UNKNOWN_GRACE = 2
+_UNKNOWN_JOB_TIMEOUT = 2
 
 
 class KeyReusedError(UsageError):
@@ -37,11 +38,9 @@ class Client:
     """A handle on the service at `broker_url`, or INGEST_BROKER_URL. Threads may share it."""
 
     def __init__(self, broker_url: str | None = None) -> None:
-        self._broker = Broker(broker_url, load_settings())
-        self._records = JobStore(self._broker)
-        self._app: Celery | None = None
-        self._app_lock = threading.Lock()
+        self._queue = JobQueue(Broker(broker_url, load_settings()))
 
+    @takes(JobOptions)
     def submit(
         self,
         sources: Sequence[Location] | Location,
@@ -51,28 +50,60 @@ class Client:
         **options: Any,
     ) -> "Job":
         """Queue a job. A repeated `idempotency_key` returns the first job and queues nothing."""
+        return self._queue.submit(request_of(sources, to, options), idempotency_key)
+
+    def job(self, job_id: str) -> "Job":
+        return self._queue.job(job_id)
+
+    def jobs(self, offset: int = 0, limit: int = 50) -> list[JobReport]:
+        """Newest first, without their files."""
+        return self._queue.store.recent(offset, limit)[0]
+
+
+class JobQueue:
+    """What `Client` and the service's own parts submit through. It reads no file of the caller."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.broker = broker
+        self.store = JobStore(broker)
+        self._app: Celery | None = None
+        self._app_lock = threading.Lock()
+
+    def submit(self, given: Mapping[str, Any], idempotency_key: str | None = None) -> "Job":
+        """`given` has the fields of a `JobRequest`."""
         from ingest.validation import checked_request
 
-        given = {**options, "sources": spellings_of(sources), "to": to and os.fspath(to)}
-        request = checked_request(given, self._broker.settings).as_kwargs()
+        request = checked_request(given, self.broker.settings).as_kwargs()
         app = self._celery()
         keyed = idempotency_key is not None
         wanted = str(uuid.uuid5(_KEYED_JOBS, ascii(idempotency_key)) if keyed else uuid.uuid4())
-        job, is_new = self._records.create(wanted, request)
+        job, is_new = self.store.create(wanted, request)
         if is_new:
             _send(app, job, request)
-        elif job == wanted and self._records.request(job) != request:
+        elif job == wanted and self.store.request(job) != request:
             raise KeyReusedError(
                 "That idempotency key was used for another request. Use a new one."
             )
-        return Job(self, job)
+        return self.job(job)
 
     def job(self, job_id: str) -> "Job":
         return Job(self, job_id)
 
-    def jobs(self, offset: int = 0, limit: int = 50) -> list[JobReport]:
-        """Newest first, without their files."""
-        return self._records.recent(offset, limit)[0]
+    def poll(self, job_id: str, deadline: float = float("inf")) -> JobReport:
+        """The job's report without its files. It waits for a Redis that is restarting."""
+        unknown_until = broker_until = float("inf")
+        while True:
+            try:
+                return self.store.report(job_id, limit=0)
+            except UnknownJobError:
+                unknown_until = min(unknown_until, time.monotonic() + _UNKNOWN_JOB_TIMEOUT)
+                if time.monotonic() > min(unknown_until, deadline):
+                    raise
+            except BrokerError:
+                broker_until = min(broker_until, time.monotonic() + _BROKER_TIMEOUT)
+                if time.monotonic() > min(broker_until, deadline):
+                    raise
+            time.sleep(0.2)
 
     def _celery(self) -> "Celery":
         with self._app_lock:
@@ -80,16 +111,15 @@ class Client:
                 from ingest.jobs.celery_app import new_app, point_at
 
                 app = new_app()
-                point_at(app, self._broker.url)
+                point_at(app, self.broker.url)
                 self._app = app
             return self._app
 
 
 class Job:
-    def __init__(self, client: Client, job_id: str) -> None:
+    def __init__(self, queue: JobQueue, job_id: str) -> None:
         self.id = job_id
-        self._client = client
-        self._records = client._records
+        self.queue = queue
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
@@ -98,13 +128,13 @@ class Job:
         """The job as it is now, with `limit` files from `offset` on; by default, all."""
         if offset < 0 or (limit or 0) < 0:
             raise UsageError("offset and limit cannot be negative.")
-        return self._records.report(self.id, offset, limit)
+        return self.queue.store.report(self.id, offset, limit)
 
     def wait(self, timeout: float | None = None) -> JobReport:
         """The final report. Raises TimeoutError, with the job still going, after `timeout` s."""
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
         pause = 0.02
-        while not self._poll(deadline).done:
+        while not self.queue.poll(self.id, deadline).done:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {self.id} has not ended after {timeout} s. It goes on.")
             time.sleep(max(0, min(pause, deadline - time.monotonic())))
@@ -113,37 +143,29 @@ class Job:
 
     def cancel(self) -> JobReport:
         """Stop what is not yet published. A job that has ended is left as it is."""
-        self._records.cancel(self.id)
+        self.queue.store.cancel(self.id)
         return self.status(limit=0)
 
     def retry(self) -> "Job":
         """A new job for the same request, which does only what this one left undone."""
         if not self.status(limit=0).done:
             raise UnfinishedJobError(f"Job {self.id} has not ended. Wait for it, or cancel it.")
-        request = {"sources": (), **self._records.request(self.id), "retry_of": self.id}
-        return self._client.submit(**request)
-
-    def _poll(self, deadline: float = float("inf")) -> JobReport:
-        """The summary, riding out a restart of Redis."""
-        unknown_until = broker_until = float("inf")
-        while True:
-            try:
-                return self.status(limit=0)
-            except UnknownJobError:
-                unknown_until = min(unknown_until, time.monotonic() + _UNKNOWN_GRACE)
-                if time.monotonic() > min(unknown_until, deadline):
-                    raise
-            except BrokerError:
-                broker_until = min(broker_until, time.monotonic() + _BROKER_GRACE)
-                if time.monotonic() > min(broker_until, deadline):
-                    raise
-            time.sleep(0.2)
+        return self.queue.submit({**self.queue.store.request(self.id), "retry_of": self.id})
 
 
-def spellings_of(sources: Sequence[Location] | Location) -> list[object]:
-    """What is not a path is passed on as it is, for the request's check to name."""
+def request_of(
+    sources: Sequence[Location] | Location, to: Location | None, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A Python call's arguments as a request. What is wrong is left for its check to name."""
+    from ingest.formats.option_files import with_file_contents
+
     many: Sequence[object] = sources if isinstance(sources, list | tuple) else [sources]
-    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in many]
+    return {
+        # A restricted job may come from a visitor, who must not make this program read a file.
+        **(options if options.get("restricted") else with_file_contents(options)),
+        "sources": [os.fspath(each) if isinstance(each, os.PathLike) else each for each in many],
+        "to": to and os.fspath(to),
+    }
 
 
 def _send(app: "Celery", job: str, request: dict[str, Any]) -> None:

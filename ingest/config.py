@@ -13,12 +13,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import BaseModel, Field, ValidationError
 
 from ingest.errors import UsageError
+from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
 from ingest.jobs.request import MAX_SOURCES, JobRequest
 from ingest.lake.storage.location import check_dataset, normalise
 from ingest.options import JobOptions
 from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
+from ingest.validation_errors import explain
 from ingest.value import Value, replace
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -148,6 +150,7 @@ def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
     key = f"mirrors.{name}"
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError(f"{key}: a mirror's name takes letters, digits, '_', '-' and '.'.")
+    table = _at(f"{key}.layout", partial(with_file_contents, folder=folder), table)
     mirror = _validate(Mirror, table, f"{key}.", name=name)
     _at(f"{key}.timezone", _check_timezone, mirror.timezone)
     if mirror.schedule is not None:
@@ -156,6 +159,7 @@ def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
         _at(f"{key}.dataset", check_dataset, mirror.dataset)
     for option, value in mirror.given_convert_options().items():
         _at(f"{key}.{option}", check_options, JobOptions(**{option: value}))
+    _at(key, check_options, mirror.convert_options())  # Some are wrong only together.
     return replace(
         mirror,
         lake=_at(f"{key}.lake", partial(_lake, folder), mirror.lake),
@@ -174,10 +178,7 @@ def _validate(model: type[_Model], table: Mapping[str, Any], prefix: str, **fixe
     try:
         return model.model_validate({**table, **fixed})
     except ValidationError as error:
-        problem = error.errors()[0]
-        message = problem["msg"].replace("a valid tuple", 'a list, as in ["a", "b"]')
-        message = message.replace("a valid dictionary", "a table").replace("Tuple", "The list")
-        raise UsageError(f"{prefix}{'.'.join(map(str, problem['loc']))}: {message}.") from None
+        raise UsageError(explain(error.errors(), lambda key: prefix + key)) from None
 
 
 def _at(key: str, check: Callable[[Any], _Result], value: object) -> _Result:

@@ -10,6 +10,7 @@ from ingest.jobs.request import JobRequest
 from ingest.lake.storage.location import check_dataset, is_within, normalise
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source
+from ingest.validation_errors import explain
 from ingest.value import replace
 
 
@@ -24,7 +25,7 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
     try:
         request = JobRequest.model_validate(fields)
     except ValidationError as error:
-        raise UsageError(" ".join(_explain(error))) from None
+        raise UsageError(explain(error.errors())) from None
     if not request.sources and not request.rebuild:
         raise UsageError("No source is given. Name a URL or a path; `ingest sources` lists more.")
     check_options(request.convert_options())
@@ -38,14 +39,3 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
             raise UsageError("An API job writes only under INGEST_LAKE. Leave `to` out to use it.")
     spellings = tuple(dict.fromkeys(source.spelling for source in sources))
     return replace(request, sources=spellings, to=normalise(request.to))
-
-
-def _explain(error: ValidationError) -> list[str]:
-    sentences = []
-    for problem in error.errors():
-        name = problem["loc"][0]
-        if problem["type"] == "extra_forbidden":
-            sentences.append(f"There is no option {name!r}; see docs/reference.md for the names.")
-        else:
-            sentences.append(f"{name}: {problem['msg']}.")
-    return sentences

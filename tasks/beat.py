@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 from celery.beat import Scheduler, Service
 from celery.schedules import crontab
 
-from ingest.client import Client, KeyReusedError
+from ingest.client import JobQueue, KeyReusedError
 from ingest.config import Cron, parse_schedule
 from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app
@@ -46,8 +46,8 @@ def serve(settings: Settings, mirrors: dict[str, MirrorState]) -> None:
 
 class Timetable:
     def __init__(self, settings: Settings, mirrors: dict[str, MirrorState]) -> None:
-        self._mirrors = Schedules(Broker(None, settings))
-        self._client = Client(settings.broker_url)
+        self._queue = JobQueue(Broker(None, settings))
+        self._mirrors = Schedules(self._queue.broker)
         self._ours = mirrors
         self._started = False
 
@@ -92,7 +92,7 @@ class Timetable:
         assert mirror.request
         key = f"beat {mirror.name} {due.isoformat()}"
         try:
-            job = self._client.submit(**mirror.request, idempotency_key=key)
+            job = self._queue.submit(mirror.request, key)
             log.info("Mirror %s is due; this job runs it.", mirror.name, extra={"job": job.id})
         except KeyReusedError:
             log.warning("Another beat ran mirror %s from a different config file.", mirror.name)

@@ -102,7 +102,7 @@ def _follow(job: "Job") -> None:
         job.status(limit=0)  # A broker that is away from the start is reported at once.
     with progress() as watch:
         while True:
-            summary = job._poll()
+            summary = job.queue.poll(job.id)
             with suppress(BrokerError, UnknownJobError):  # The next poll rides it out, or says so.
                 watch([job], [summary])
             if summary.done:

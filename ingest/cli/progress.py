@@ -54,13 +54,13 @@ class _Follower:
                 note(f"retry      {summary.error}", style="yellow")
             self._tell_changes(job)
         if self._live:
-            activity = [unit for job in jobs for unit in job._records.activity(job.id)]
+            activity = [unit for job in jobs for unit in job.queue.store.activity(job.id)]
             self._live.update(_bars(summaries, activity), refresh=True)
 
     def _tell_changes(self, job: "Job") -> None:
-        changed = job._records.changes(job.id, self._changes_read[job.id])
+        changed = job.queue.store.changes(job.id, self._changes_read[job.id])
         self._changes_read[job.id] += len(changed)
-        for entry, file in job._records.files(job.id, list(dict.fromkeys(changed))).items():
+        for entry, file in job.queue.store.files(job.id, list(dict.fromkeys(changed))).items():
             self._tell_file(job.id, entry, file)
 
     def _tell_file(self, job: str, entry: int, file: "FileReport") -> None:

@@ -12,6 +12,8 @@ from typer import Argument, Option
 from ingest.cli import flags
 from ingest.cli.jobs import announce
 from ingest.cli.summary import conclude
+from ingest.formats.option_files import with_file_contents
+from ingest.options import JobOptions
 
 commands = typer.Typer()
 
@@ -21,91 +23,56 @@ To = Annotated[
     str | None,
     Option(metavar="LAKE", envvar="INGEST_LAKE", help="A folder or s3://bucket/prefix."),
 ]
-Dataset = Annotated[str | None, Option(metavar="NAME", help="The folder and table in the lake.")]
-Force = Annotated[bool, Option("--force", help="Fetch and convert again, even if unchanged.")]
-AcceptShrink = Annotated[bool, Option("--accept-shrink", help="Publish what was held as shrunk.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and do nothing.")]
 
 
 @commands.command()
+@flags.with_options(JobOptions)
 def run(
-    context: typer.Context,
     sources: Annotated[
         list[str] | None, Argument(metavar="SOURCE…", help=f"{_SOURCES} With --config, mirrors.")
     ] = None,
     to: To = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Run this file's mirrors.")] = None,
-    dataset: Dataset = None,
-    force: Force = False,
-    accept_shrink: AcceptShrink = False,
-    dry_run: DryRun = False,
-    types: flags.TypesFlag = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    no_header: flags.NoHeader = False,
-    drop_columns: flags.DropColumns = None,
     concurrency: flags.Concurrency = None,
     as_json: flags.Json = False,
+    **options: Any,
 ) -> None:
     """Mirror now, on a broker and workers that last for this command."""
-    options = _given_options(context)
     if config:
-        requests = [{**mirror, **options} for mirror in _mirrors(config, sources or [], to)]
+        requests = _mirrors(config, sources or [], to)
     else:
-        requests = [{"sources": sources or [], "to": to, **options}]
-    _run_here(requests, concurrency, as_json)
+        requests = [{"sources": sources or [], "to": to}]
+    options = with_file_contents(options)
+    _run_here([request | options for request in requests], concurrency, as_json)
 
 
 @commands.command()
+@flags.with_options(JobOptions)
 def submit(
-    context: typer.Context,
     sources: Annotated[list[str], Argument(metavar="SOURCE…", help=_SOURCES)],
     to: To = None,
     wait: flags.Wait = False,
-    dataset: Dataset = None,
-    force: Force = False,
-    accept_shrink: AcceptShrink = False,
-    dry_run: DryRun = False,
-    types: flags.TypesFlag = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    no_header: flags.NoHeader = False,
-    drop_columns: flags.DropColumns = None,
     as_json: flags.Json = False,
+    **options: Any,
 ) -> None:
     """Hand a job to the service at INGEST_BROKER_URL."""
     from ingest.client import Client
 
-    announce(Client().submit(sources, to, **_given_options(context)), wait, as_json)
+    announce(Client().submit(sources, to, **options), wait, as_json)
 
 
 @commands.command()
+@flags.with_options(JobOptions, without=["dataset"])
 def rebuild(
-    context: typer.Context,
     lake: flags.LakeArgument,
     dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="Default: all.")] = None,
-    force: Annotated[bool, Option("--force", help="Convert everything again.")] = False,
-    dry_run: DryRun = False,
-    types: flags.TypesFlag = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    no_header: flags.NoHeader = False,
-    drop_columns: flags.DropColumns = None,
     concurrency: flags.Concurrency = None,
     as_json: flags.Json = False,
+    **options: Any,
 ) -> None:
     """Convert again from raw what is damaged, outdated or has other options. Downloads nothing."""
-    request = {"sources": [], "to": lake, "rebuild": True, **_given_options(context)}
-    _run_here([request], concurrency, as_json)
-
-
-def _given_options(context: typer.Context) -> dict[str, Any]:
-    """The job's options that were typed. The others are left to the config file or the lake."""
-    names = ("dataset", "force", "accept_shrink", "dry_run", "types", "encoding", "delimiter")
-    given = {name: context.params.get(name) for name in (*names, "no_header", "drop_columns")}
-    if given["drop_columns"] is not None:
-        given["drop_columns"] = flags.split_names(given["drop_columns"])
-    return {name: value for name, value in given.items() if value not in (None, False)}
+    request = {"sources": [], "to": lake, "rebuild": True, "dataset": dataset}
+    _run_here([request | with_file_contents(options)], concurrency, as_json)
 
 
 def _mirrors(path: Path, names: Sequence[str], to: str | None) -> list[dict[str, Any]]:

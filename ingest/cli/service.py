@@ -53,10 +53,8 @@ def serve(port: Port = 8000, host: Host = LOOPBACK, path: ConfigFile = None) -> 
 
     settings, config = _start(path)
     mirrors = _mirrors(config, settings) if config else {}
-    if lake := settings.lake or (config and config.lake):
-        # The client reads its settings from the environment.
-        lake = os.environ["INGEST_LAKE"] = normalise(lake)
-    serve(settings.model_copy(update={"lake": lake}), mirrors, host, port)
+    lake = settings.lake or (config and config.lake)
+    serve(settings.model_copy(update={"lake": lake and normalise(lake)}), mirrors, host, port)
 
 
 @commands.command()

@@ -2,59 +2,53 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import get_args
+from typing import Any
+
+from pydantic import ValidationError
 
 from ingest.errors import PermanentError, UsageError
 from ingest.formats.conversion import Conversion, Converted, Input, convert_files
+from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
-from ingest.options import ConvertOptions, Types
+from ingest.options import ConvertOptions, takes
+from ingest.validation_errors import explain
+from ingest.value import replace
 
 
+@takes(ConvertOptions)
 def convert(
-    file: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    *,
-    types: Types = "declared",
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    no_header: bool = False,
-    drop_columns: Iterable[str] = (),
-    column_types: Mapping[str, str] | None = None,
+    file: str | os.PathLike[str], out: str | os.PathLike[str], **options: Any
 ) -> Conversion:
     """Convert `file` to Parquet. `out` is a .parquet file, or a folder for several tables.
 
     Each output appears whole, and only if every table converted. The result has `outputs`
     (each with its `path` and `table`) and `warnings`.
     """
-    if isinstance(drop_columns, str):
-        drop_columns = drop_columns.split(",")
-    if types not in get_args(Types):
-        raise UsageError(f"types must be declared, infer or text, not {types!r}.")
-    # Building pydantic's validators would take a tenth of a small file's time.
-    options = ConvertOptions.model_construct(
-        types=types,
-        encoding=encoding,
-        delimiter=delimiter,
-        no_header=no_header,
-        drop_columns=tuple(name.strip() for name in drop_columns),
-        column_types=dict(column_types or {}),
-    )
-    check_options(options)
+    checked = _checked(options)
     source, target = Path(file), Path(out)
     if not source.is_file():
         raise UsageError(f"{source} is not a file. To fetch a URL or a folder, use `ingest run`.")
     is_folder = target.is_dir() or target.suffix.lower() != ".parquet"
     with _staging(target if is_folder else target.parent) as staging:
         try:
-            conversion = convert_files([Input(source, source.name)], Path(staging), options)
+            conversion = convert_files([Input(source, source.name)], Path(staging), checked)
             moves = _destinations(conversion.outputs, source, target, is_folder)
             for output, moved in zip(conversion.outputs, moves, strict=True):
                 _publish(output.path, moved.path)
         except OSError as error:
             raise PermanentError(f"Cannot convert {source} to {target}: {error}.") from None
     return conversion._replace(outputs=moves)
+
+
+def _checked(given: dict[str, Any]) -> ConvertOptions:
+    fields = {name: value for name, value in with_file_contents(given).items() if value is not None}
+    try:
+        options = ConvertOptions.model_validate(fields, extra="forbid")
+    except ValidationError as error:
+        raise UsageError(explain(error.errors())) from None
+    check_options(options)
+    return replace(options, drop_columns=tuple(name.strip() for name in options.drop_columns))
 
 
 def _staging(folder: Path) -> tempfile.TemporaryDirectory[str]:

@@ -4,27 +4,30 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ingest.client import Job, JobQueue, Location, request_of
 from ingest.errors import IngestError, UsageError
+from ingest.jobs.connection import Broker
+from ingest.jobs.report import JobReport
+from ingest.jobs.webhooks import Webhooks
+from ingest.options import JobOptions, takes
 from ingest.runner.children import dismiss, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
+from ingest.settings import load_settings
 
-if TYPE_CHECKING:
-    from ingest.client import Client, Job, Location
-    from ingest.jobs.report import JobReport
-
-Watcher = Callable[[Sequence["Job"], Sequence["JobReport"]], None]
+Watcher = Callable[[Sequence[Job], Sequence[JobReport]], None]
 
 _POLL_SECONDS = 0.03
 _WEBHOOK_SECONDS = 15
 
 
+@takes(JobOptions)
 def run(
-    sources: "Sequence[Location] | Location", to: "Location | None" = None, **options: Any
-) -> "JobReport":
+    sources: Sequence[Location] | Location, to: Location | None = None, **options: Any
+) -> JobReport:
     """Mirror `sources` into the lake `to`, and return the report. A failed file raises nothing."""
-    with finished_jobs([{**options, "sources": sources, "to": to}]) as (job,):
+    with finished_jobs([request_of(sources, to, options)]) as (job,):
         return job.status()
 
 
@@ -33,12 +36,12 @@ def finished_jobs(
     requests: Sequence[Mapping[str, Any]],
     concurrency: int | None = None,
     watch: Watcher = lambda *_: None,
-) -> "Iterator[list[Job]]":
+) -> Iterator[list[Job]]:
     """Run them, calling `watch` often. Their reports can be read until the block ends."""
     lakes = [request.get("to") or os.environ.get("INGEST_LAKE") for request in requests]
     uses_s3 = any(str(lake).startswith("s3:") for lake in lakes)
-    with _service(concurrency, uses_s3) as (client, check_alive):
-        jobs = [client.submit(**request) for request in requests]
+    with _service(concurrency, uses_s3) as (queue, check_alive):
+        jobs = [queue.submit(request) for request in requests]
         pause = _POLL_SECONDS
         while True:
             summaries = [job.status(limit=0) for job in jobs]
@@ -48,7 +51,7 @@ def finished_jobs(
             check_alive()
             time.sleep(pause)
             pause = min(pause * 1.01, 0.25)
-        _await_webhooks(client, jobs)
+        _await_webhooks(queue.broker, jobs)
         for summary in summaries:
             if summary.misconfigured:
                 raise UsageError(summary.error)
@@ -58,15 +61,13 @@ def finished_jobs(
 @contextmanager
 def _service(
     concurrency: int | None, uses_s3: bool
-) -> "Iterator[tuple[Client, Callable[[], None]]]":
+) -> Iterator[tuple[JobQueue, Callable[[], None]]]:
     with ExitStack() as stack:
-        # Both start before our own imports, so that all three load at once.
         broker = EmbeddedBroker()
         stack.callback(broker.stop)
         host = spawn("ingest.runner.run_worker", str(concurrency or 0), "s3" if uses_s3 else "")
         stack.callback(dismiss, host)
         print(broker.url, file=host.stdin, flush=True)
-        from ingest.client import Client
 
         def check_alive() -> None:
             if host.poll() is None:
@@ -76,13 +77,11 @@ def _service(
                 raise UsageError(complaint)
             raise IngestError("The workers were stopped. Run again: only what is missing is done.")
 
-        yield Client(broker.url), check_alive
+        yield JobQueue(Broker(broker.url, load_settings())), check_alive
 
 
-def _await_webhooks(client: "Client", jobs: "Sequence[Job]") -> None:
-    from ingest.jobs.webhooks import Webhooks
-
-    if client._broker.settings.webhook_url:
-        webhooks, deadline = Webhooks(client._broker), time.monotonic() + _WEBHOOK_SECONDS
+def _await_webhooks(broker: Broker, jobs: Sequence[Job]) -> None:
+    if broker.settings.webhook_url:
+        webhooks, deadline = Webhooks(broker), time.monotonic() + _WEBHOOK_SECONDS
         while time.monotonic() < deadline and any(webhooks.is_owed(job.id) for job in jobs):
             time.sleep(_POLL_SECONDS)

@@ -76,7 +76,7 @@ def get_job(
     service: Shared, id: str, response: Response, offset: Offset = 0, limit: Limit = 1000
 ) -> JobReport:
     """A job with one page of its files. `Link` names the next page, if there is one."""
-    report = service.client.job(id).status(offset, limit)
+    report = service.queue.job(id).status(offset, limit)
     _link_next(response, _path_of(id), offset, limit, report.total_files)
     return report
 
@@ -84,13 +84,13 @@ def get_job(
 @routes.post("/v1/jobs/{id}/cancel")
 def cancel_job(service: Shared, id: str) -> JobReport:
     """Stop what is not yet published. A job that has ended is left as it is."""
-    return service.client.job(id).cancel()
+    return service.queue.job(id).cancel()
 
 
 @routes.post("/v1/jobs/{id}/retry", status_code=202)
 def retry_job(service: Shared, id: str, response: Response) -> JobReport:
     """Queue an ended job's request again, unchanged. Only what it left undone is done."""
-    return _accepted(service.client.job(id).retry(), response)
+    return _accepted(service.queue.job(id).retry(), response)
 
 
 @routes.head("/healthz", include_in_schema=False)

@@ -17,6 +17,7 @@ from ingest.jobs.connection import BrokerError
 from ingest.jobs.job_store import UnknownJobError
 from ingest.jobs.schedules import MirrorState
 from ingest.settings import Settings
+from ingest.validation_errors import explain
 from ingest.web import api, dashboard
 from ingest.web.auth import Guard
 from ingest.web.bind import listen, require_loopback
@@ -26,7 +27,6 @@ from ingest.web.state import Service
 log = logging.getLogger(__name__)
 
 _STATUSES = {UnknownJobError: 404, UnfinishedJobError: 409, UsageError: 422}
-_PROBLEMS_SHOWN = 5
 
 
 def serve(settings: Settings, mirrors: dict[str, MirrorState], host: str, port: int) -> None:
@@ -83,11 +83,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def _explain(error: RequestValidationError | ValidationError) -> str:
-    """Unlike FastAPI's own answer, this leaves out the input: it may be huge, or a secret."""
-    sentences = []
-    for problem in error.errors()[:_PROBLEMS_SHOWN]:
-        place = ".".join(str(part)[:50] for part in problem["loc"] if part != "body")
-        if not place or problem["type"] == "json_invalid":
-            return "The body must be a JSON object, sent as Content-Type: application/json."
-        sentences.append(f"{place}: {problem['msg']}.")
-    return " ".join(sentences)
+    problems = [
+        {**problem, "loc": [part for part in problem["loc"] if part != "body"]}
+        for problem in error.errors()
+    ]
+    if any(not problem["loc"] or problem["type"] == "json_invalid" for problem in problems):
+        return "The body must be a JSON object, sent as Content-Type: application/json."
+    return explain(problems)

@@ -5,10 +5,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import ConfigDict, Field
 
-from ingest.client import Client, Job
+from ingest.client import Client, Job, JobQueue
 from ingest.errors import UsageError
 from ingest.jobs.connection import Broker
-from ingest.jobs.job_store import JobStore
 from ingest.jobs.request import MAX_SOURCES
 from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.options import JobOptions
@@ -45,7 +44,8 @@ class Service:
         self.credentials = Credentials(token.get_secret_value()) if token else None
         self.lake = settings.lake
         self.broker = Broker(None, settings)
-        self.records = JobStore(self.broker)
+        self.queue = JobQueue(self.broker)
+        self.records = self.queue.store
         self.client = Client(settings.broker_url)
         self.lakes = Lakes()
         self._configured = configured
@@ -56,12 +56,10 @@ class Service:
         to = submission.to or self.lake
         if submission.to and "://" not in to and not to.startswith("/"):
             to = f"{self.lake}/{to}"
-        return self.client.submit(
-            **submission.model_dump(exclude_unset=True, exclude={"to"}),
-            to=to,
-            restricted=True,
+        return self.queue.submit(
+            {**submission.model_dump(exclude_unset=True), "to": to, "restricted": True},
             # The prefix keeps a caller from taking the key of a run that beat has yet to make.
-            idempotency_key=idempotency_key and f"http {idempotency_key}",
+            idempotency_key and f"http {idempotency_key}",
         )
 
     def mirrors(self) -> dict[str, MirrorState]:

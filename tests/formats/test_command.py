@@ -83,7 +83,8 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(folder):
         ("two.zip", "x.parquet", {}, r"holds 2 tables \(a, b\). Give a folder"),
         ("missing.dbc", "x.parquet", {}, "is not a file"),
         ("RD.dbc", "two.zip/x.parquet", {}, "Cannot write in two.zip"),
-        ("RD.dbc", "x.parquet", {"types": "guess"}, "types must be"),
+        ("RD.dbc", "x.parquet", {"types": "guess"}, "types: Input should be 'declared'"),
+        ("RD.dbc", "x.parquet", {"dataset": "x"}, "dataset: Extra inputs"),
         ("RD.dbc", "x.parquet", {"encoding": "x"}, "not a text encoding"),
     ],
 )
