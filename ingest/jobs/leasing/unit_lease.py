@@ -15,13 +15,14 @@ from ingest.jobs.leasing.planning_lease import PublishedUnit
 from ingest.jobs.leasing.work import LeaseToken, WorkItem
 from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
+from ingest.model import Unit
 
 _PROGRESS_INTERVAL = 0.5
 
 
 class Lease:
-    def __init__(self, broker: Broker, ticket: LeaseToken, step: int) -> None:
-        self.ticket = ticket
+    def __init__(self, broker: Broker, token: LeaseToken, step: int) -> None:
+        self.token = self.ticket = token
         self._broker = broker
         self._step = step
         self._runner = uuid.uuid4().hex
@@ -88,25 +89,28 @@ class Lease:
 
     def new_entry(self) -> int:
         with self._broker.reachable():
-            return int(self._broker.redis.hincrby(key("job", self.ticket.job), "entries", 1)) - 1
+            return int(self._broker.redis.hincrby(key("job", self.token.job), "entries", 1)) - 1
 
-    def fail_waiting(self, reason: str) -> None:
+    def fail_waiting(self, reason: str) -> list[Unit]:
         """Fail, untried, the job's units that wait for the same origin, if it is still down."""
+        failed = []
         while waiting := self._run("peek_line"):
             work = WorkItem.model_validate_json(waiting[1])
             reports = [
                 (entry, FileReport(source=file.url, state="failed", bytes=file.size, error=reason))
                 for entry, file in zip(work.entries, work.unit.files, strict=True)
             ]
-            self._run("fail_waiting", waiting[0], *flatten(reports))
+            if self._run("fail_waiting", waiting[0], *flatten(reports)):
+                failed.append(work.unit)
+        return failed
 
     def _run(self, operation: str, *arguments: str | float) -> Any:
-        reply = self._broker.run("leases", operation, self.ticket.generation, *arguments)
+        reply = self._broker.run("leases", operation, self.token.generation, *arguments)
         if reply is None:
             raise LeaseLostError
         return reply
 
 
-def report_crash(broker: Broker, ticket: LeaseToken, cause: str) -> None:
+def report_crash(broker: Broker, token: LeaseToken, cause: str) -> None:
     """Put back a unit whose task died under a live parent, and count that against it."""
-    broker.run("leases", "crashed", ticket.generation, cause)
+    broker.run("leases", "crashed", token.generation, cause)

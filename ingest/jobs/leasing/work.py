@@ -1,4 +1,4 @@
-"""A unit waiting its turn, and the ticket that lets one host work on it."""
+"""A unit waiting its turn, and the token that lets one host work on it."""
 
 from ingest.model import FetchedFile, Unit
 from ingest.options import ConvertOptions
@@ -14,6 +14,7 @@ class WorkItem(Value):
     """`entries` are the places of the unit's files in the job's report.
 
     `planned_commit` is the version that the plan compared with; any other means look again.
+    `dropped_columns` are those that the unit's dataset drops, in lower case.
     """
 
     unit: Unit
@@ -21,11 +22,12 @@ class WorkItem(Value):
     planned_commit: str | None = None
     force: bool = False
     replans: int = 0
+    dropped_columns: tuple[str, ...] = ()
     rebuilding: Rebuilding | None = None
 
 
 class LeaseToken(Value):
-    """`generation` is new each time a unit is handed out, so an old ticket opens nothing."""
+    """`generation` is new each time a unit is handed out, so an old token is refused."""
 
     job: str
     number: int

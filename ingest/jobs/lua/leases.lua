@@ -120,11 +120,10 @@ end
 
 function steps.fail_waiting(lease, waiting, ...)
   local line = key('line', lease.origin, lease.job)
-  if call('LREM', line, 1, waiting) == 1 then
-    write_files(lease.job, ...)
-    call('HDEL', key('work', lease.job), string.match(waiting, '%S+'))
-    if call('EXISTS', line) == 0 then leave_turns(lease.origin, lease.job) end
-  end
+  if call('LREM', line, 1, waiting) == 0 then return 0 end
+  write_files(lease.job, ...)
+  call('HDEL', key('work', lease.job), string.match(waiting, '%S+'))
+  if call('EXISTS', line) == 0 then leave_turns(lease.origin, lease.job) end
   return 1
 end
 
