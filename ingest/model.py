@@ -1,5 +1,6 @@
 """The values that pass between layers. All are immutable and travel as JSON."""
 
+import operator
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -49,6 +50,15 @@ class RemoteFile(Value):
     stamp: str | None = None
     modified: datetime | None = None
     portal: PortalLink | None = None
+    # What to ask the server for, when `url` had a signature taken out. It never reaches the lake.
+    signed_url: str | None = Field(default=None, repr=False, exclude_if=operator.not_)
+    # On a portal: the file's id there, and the ids of the same table in other formats.
+    resource_id: str | None = Field(default=None, exclude_if=operator.not_)
+    twins: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+
+    @property
+    def download_url(self) -> str:
+        return self.signed_url or self.url
 
 
 class FetchedFile(RemoteFile):
@@ -57,6 +67,7 @@ class FetchedFile(RemoteFile):
     size: int
     sha256: str
     proof: Proof
+    signed_url: str | None = Field(default=None, repr=False, exclude=True)
 
 
 def same_bytes(these: Sequence[FetchedFile], those: Sequence[FetchedFile]) -> bool:
@@ -67,7 +78,7 @@ class Unit(Value):
     """What is published at once: usually one file, or all the parts of one month.
 
     `id` is stable for good. `name` and `partitions` suggest the key for its first publication.
-    `source` is a spelling that lists this unit again. At most one of `skip` (not data), `hold`
+    `source` is a URI that lists this unit again. At most one of `skip` (not data), `hold`
     (looks incomplete) and `error` (could not be listed) gives the reason not to fetch it.
     """
 
