@@ -3,7 +3,7 @@ import os
 import pytest
 
 from ingest.lake.maintenance import verify
-from ingest.lake.storage import s3
+from ingest.lake.storage import s3_multipart
 from tests.lake.writer import Writer
 from tests.support.servers import s3 as servers
 
@@ -52,8 +52,8 @@ def proxy(moto):
 @pytest.fixture
 def small_parts(monkeypatch):
     """The least that S3 allows."""
-    monkeypatch.setattr(s3, "PART_SIZE", 5 << 20)
-    return s3.PART_SIZE
+    monkeypatch.setattr(s3_multipart, "PART_SIZE", 5 << 20)
+    return s3_multipart.PART_SIZE
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 
 from ingest.errors import IngestError
 from ingest.lake.maintenance import gc
-from ingest.lake.storage import object_keys, s3
+from ingest.lake.storage import object_keys, s3_client
 from tests.lake.writer import KEY, Writer, now, rows, unit
 
 STORIES = {
@@ -117,8 +117,10 @@ def test_a_kill_at_any_write_on_disk_loses_nothing(story, tmp_path):
 
 @pytest.mark.parametrize("story", STORIES)
 def test_a_crash_at_any_write_on_s3_loses_nothing(story, proxy, place, tmp_path, monkeypatch):
-    client = s3.connect(place("proxy"))
-    monkeypatch.setattr(s3, "connect", lambda _: client)  # Making one takes longer than a commit.
+    client = s3_client.connect(place("proxy"))
+    monkeypatch.setattr(
+        s3_client, "connect", lambda _: client
+    )  # Making one takes longer than a commit.
     assert tell(story, lambda _: Writer(place("proxy"), tmp_path), cut_off_from(proxy)) >= 4
 
 

@@ -62,7 +62,7 @@ def test_a_clock_that_stands_still_still_gives_a_new_token(disk, monkeypatch):
 
 
 def test_a_lock_held_by_a_frozen_process_is_waited_for_only_so_long(disk, monkeypatch):
-    monkeypatch.setattr(disk_module, "LOCK_PATIENCE", 0.02)
+    monkeypatch.setattr(disk_module, "LOCK_TIMEOUT", 0.02)
     disk.store.put("k", b"one", ABSENT)
     (lock,) = Path(disk.location, object_keys.LOCKS).iterdir()
     with lock.open("ab") as held:

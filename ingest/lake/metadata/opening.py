@@ -1,22 +1,14 @@
-"""From a location to its store, refusing a lake that a later release has written."""
+"""Opening a lake by its format mark, and refusing one that a later release has written."""
 
 import json
 
 from ingest.errors import UsageError
 from ingest.lake.metadata.manifest import FORMAT_VERSION, refuse_newer
-from ingest.lake.storage import object_keys
+from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ANYTHING, Store
-from ingest.lake.storage.disk import DiskStore
-from ingest.lake.storage.location import S3, normalise
 
 
-def open_store(location: str) -> Store:
-    location = normalise(location)
-    if location.startswith(S3):
-        from ingest.lake.storage.s3 import S3Store
-
-        return S3Store(location)
-    return DiskStore(location)
+__all__ = ["is_marked", "mark", "open_existing", "open_store"]
 
 
 def open_existing(location: str) -> Store:

@@ -1,8 +1,9 @@
 """What a lake needs of the place that holds it."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol, TypeVar
@@ -26,6 +27,10 @@ class Stored(NamedTuple):
     size: int
     token: str
     modified: float
+
+
+# Moves a staged file to its key, if the key holds what is expected. Returns the new token.
+Swap = Callable[[str, str], str]
 
 
 class GoneError(TransientError):
@@ -57,6 +62,9 @@ class Store(Protocol):
     def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
         """A small object, or the `last` bytes of any, and the object they came from."""
 
+    def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
+        """Part of an object, and the object it came from. None if it is gone or ends sooner."""
+
     def chunks(self, key: str) -> Iterator[bytes]:
         """Raises GoneError if there is no such object."""
 
@@ -64,6 +72,15 @@ class Store(Protocol):
         self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
     ) -> str:
         """Replace the object in one step, and return its token. `writer` is for `abandon`."""
+
+    def stage(self, files: Mapping[str, Path], writer: str) -> AbstractContextManager[Swap]:
+        """Take in files, by key, as far as is possible without showing them.
+
+        What was not swapped in when the block ends is thrown away.
+        """
+
+    def restore(self, source: Stored, key: str, expect: str) -> None:
+        """Put a copy of an object back at `key`, in one step."""
 
     def copy(self, source: Stored, key: str) -> None:
         """Copy the object, if it is still the one that was seen."""
@@ -74,10 +91,11 @@ class Store(Protocol):
     def abandon(self, writer: str) -> None:
         """Remove the unfinished puts of a writer that died."""
 
-    def sweep(self, before: datetime, dry_run: bool = False) -> int:
+    def sweep(self, before: datetime, dry_run: bool = False, spare: Collection[str] = ()) -> int:
         """Remove the unfinished puts of all dead writers, and count them.
 
-        Where life cannot be told, a put that began before `before` counts as dead.
+        Where life cannot be told, a put that began before `before` counts as dead. Puts into
+        the folders of `spare` are left alone.
         """
 
 

@@ -6,18 +6,17 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from stat import S_ISREG
-from typing import BinaryIO
 
 from ingest.errors import TransientError, UsageError
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import CHUNK, GoneError, Stored, check_expected
+from ingest.lake.storage.base import CHUNK, GoneError, Stored, Swap, check_expected
 
-LOCK_PATIENCE = 30.0
+LOCK_TIMEOUT = 30.0
 
 _NOT_THERE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _WILL_NOT_PASS = {
@@ -82,6 +81,14 @@ class DiskStore:
             return file.read(), stored
         return None
 
+    def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
+        with self._translated(), suppress(*_NOT_THERE), (self._root / key).open("rb") as file:
+            stored = _stored(key, os.fstat(file.fileno()))
+            if start < stored.size:
+                file.seek(start)
+                return file.read(size), stored
+        return None
+
     def chunks(self, key: str) -> Iterator[bytes]:
         with self._translated():
             try:
@@ -95,28 +102,32 @@ class DiskStore:
     def put(
         self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
     ) -> str:
-        target = self._root / key
-        with self._translated(), self._temporary() as (temporary, file):
-            if isinstance(body, Path):
-                shutil.copyfile(body, temporary)
-            else:
-                file.write(body)
-                file.flush()
-            _set_time(temporary, time.time_ns())
-            if durable:
-                os.fsync(file.fileno())
-            _make_folder(target.parent)
-            with self._locked(key):
-                found = self.stat(key)
-                check_expected(key, found, expect)
-                written = _stored(key, temporary.stat())
-                if found and found.token == written.token:
-                    _set_time(temporary, temporary.stat().st_mtime_ns + _COARSEST_CLOCK_NS)
-                    written = _stored(key, temporary.stat())
-                temporary.replace(target)
-            if durable:
-                _sync_folder(target.parent)
-        return written.token
+        with self._translated(), self._temporary() as temporary:
+            _write(temporary, body, durable)
+            return self._move(temporary, key, expect, durable)
+
+    @contextmanager
+    def stage(self, files: Mapping[str, Path], writer: str) -> Iterator[Swap]:
+        def swap(key: str, expect: str) -> str:
+            return self._move(staged[key], key, expect)
+
+        # One lock stands for all the files, as an archive may hold more than a process may open.
+        with self._translated(), self._temporary() as lock, ExitStack() as cleanup:
+            staged = {key: lock.with_suffix(f".{number}") for number, key in enumerate(files)}
+            for key, path in staged.items():
+                cleanup.callback(path.unlink, missing_ok=True)
+                _write(path, files[key])
+                _make_folder((self._root / key).parent)
+            yield swap
+
+    def restore(self, source: Stored, key: str, expect: str) -> None:
+        with self._translated(), self._temporary() as lock:
+            staged = lock.with_suffix(".0")
+            try:
+                self.copy(source, object_keys.TEMPORARY + staged.name)
+                self._move(staged, key, expect)
+            finally:
+                staged.unlink(missing_ok=True)
 
     def copy(self, source: Stored, key: str) -> None:
         original, target = self._root / source.key, self._root / key
@@ -131,12 +142,12 @@ class DiskStore:
                 except OSError:
                     held = original.open("rb")
             if held:
-                with held, self._temporary() as (temporary, file):
+                with held, self._temporary() as temporary, temporary.open("wb") as file:
                     shutil.copyfileobj(held, file, CHUNK)
                     file.flush()
                     os.fsync(file.fileno())
                     temporary.replace(target)
-            _sync_folder(target.parent)
+            _sync(target.parent)
 
     def delete(self, key: str, expect: str) -> None:
         target = self._root / key
@@ -146,15 +157,30 @@ class DiskStore:
                     return
                 check_expected(key, found, expect)
                 target.unlink()
-            _sync_folder(target.parent)
+            _sync(target.parent)
 
     def abandon(self, writer: str) -> None:
         with self._translated():
             self._remove_unheld(dry_run=False)
 
-    def sweep(self, before: datetime, dry_run: bool = False) -> int:
+    def sweep(self, before: datetime, dry_run: bool = False, spare: Collection[str] = ()) -> int:
         with self._translated():
             return self._remove_unheld(dry_run)
+
+    def _move(self, temporary: Path, key: str, expect: str, durable: bool = True) -> str:
+        target = self._root / key
+        _make_folder(target.parent)
+        with self._locked(key):
+            found = self.stat(key)
+            check_expected(key, found, expect)
+            written = _stored(key, temporary.stat())
+            if found and found.token == written.token:
+                _set_time(temporary, temporary.stat().st_mtime_ns + _COARSEST_CLOCK_NS)
+                written = _stored(key, temporary.stat())
+            temporary.replace(target)
+        if durable:
+            _sync(target.parent)
+        return written.token
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
@@ -164,8 +190,11 @@ class DiskStore:
             return []
 
     @contextmanager
-    def _temporary(self) -> Iterator[tuple[Path, BinaryIO]]:
-        """A file out of every glob's sight. Its lock tells a sweep that the writer lives."""
+    def _temporary(self) -> Iterator[Path]:
+        """A file out of every glob's sight. Its lock tells a sweep that the writer lives.
+
+        The lock also protects files that have the same name with a suffix.
+        """
         folder = self._root / object_keys.TEMPORARY
         _make_folder(folder)
         while True:
@@ -174,7 +203,7 @@ class DiskStore:
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX)
                     if path.exists():  # Otherwise a sweep came between the open and the lock.
-                        yield path, file
+                        yield path
                         return
                 finally:
                     path.unlink(missing_ok=True)
@@ -183,8 +212,10 @@ class DiskStore:
         count = 0
         for entry in self._entries(object_keys.TEMPORARY):
             path = Path(entry.path)
-            with suppress(BlockingIOError, PermissionError, *_NOT_THERE), path.open("r+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(BlockingIOError, PermissionError, *_NOT_THERE), ExitStack() as held:
+                with suppress(FileNotFoundError):  # A staged file can outlive its lock.
+                    lock = held.enter_context(path.with_suffix("").open("r+b"))
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if not dry_run:
                     path.unlink()
                 count += 1
@@ -195,7 +226,7 @@ class DiskStore:
         # Many locks, so that a process frozen inside one holds up few other keys.
         path = self._root / object_keys.LOCKS / object_keys.digest(key)[:2]
         _make_folder(path.parent)
-        deadline = time.monotonic() + LOCK_PATIENCE
+        deadline = time.monotonic() + LOCK_TIMEOUT
         with path.open("ab") as file:
             while True:
                 with suppress(BlockingIOError):
@@ -228,6 +259,16 @@ def _stored(key: str, status: os.stat_result) -> Stored:
     return Stored(key, status.st_size, token, status.st_mtime)
 
 
+def _write(path: Path, body: bytes | Path, durable: bool = True) -> None:
+    if isinstance(body, Path):
+        shutil.copyfile(body, path)
+    else:
+        path.write_bytes(body)
+    _set_time(path, time.time_ns())
+    if durable:
+        _sync(path)
+
+
 def _set_time(path: Path, nanoseconds: int) -> None:
     """The kernel's own stamp moves only every few milliseconds, too seldom for a token."""
     os.utime(path, ns=(nanoseconds, nanoseconds))
@@ -237,11 +278,11 @@ def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        _sync_folder(folder.parent)
+        _sync(folder.parent)
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -1,16 +1,14 @@
 """A boto3 client set up for AWS and its look-alikes, and its errors turned into ours."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import boto3
 import botocore.parsers
-import botocore.session
 from botocore import exceptions
 from botocore.config import Config
-from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from ingest.errors import ConflictError, IngestError, TransientError, UsageError
@@ -24,6 +22,15 @@ READ_TIMEOUT = 60.0
 
 _SETTINGS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
 _MAY_PASS = {"BadDigest", "ExpiredToken", "IncompleteBody", "InvalidPart", "NoSuchUpload"}
+# These come with status 400, most of them from STS while it hands out a role's credentials.
+_BUSY = {
+    "IDPCommunicationError",
+    "RequestLimitExceeded",
+    "RequestTimeout",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+}
 _NETWORK = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -35,9 +42,6 @@ _NETWORK = (
 
 
 def connect(location: str) -> "S3Client":
-    session = botocore.session.get_session()
-    parsers = session.get_component("response_parser_factory")
-    parsers.set_parser_defaults(timestamp_parser=_parse_time)
     config = Config(
         connect_timeout=10,
         read_timeout=READ_TIMEOUT,
@@ -48,8 +52,14 @@ def connect(location: str) -> "S3Client":
         response_checksum_validation="when_required",
     )
     try:
-        return boto3.Session(botocore_session=session).client("s3", config=config)
-    except (exceptions.BotoCoreError, ValueError) as error:
+        with translated(location, "its credentials"):
+            # botocore itself reads only AWS_DEFAULT_REGION.
+            session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+            # A client made without credentials never looks for them again, so none is made.
+            if session.get_credentials() is None:
+                raise exceptions.NoCredentialsError
+            return session.client("s3", config=config)
+    except ValueError as error:
         raise UsageError(f"Cannot use the lake {location}: {error}. {_SETTINGS}") from error
 
 
@@ -62,6 +72,8 @@ def translated(location: str, key: str, gone: type[IngestError] = GoneError) -> 
         raise _explain(error, location, key, gone) from error
     except _NETWORK as error:
         raise TransientError(f"The S3 server of {location} did not answer: {error}") from error
+    except (exceptions.CredentialRetrievalError, exceptions.MetadataRetrievalError) as error:
+        raise TransientError(f"The credentials for {location} did not come: {error}") from error
     except exceptions.BotoCoreError as error:
         raise UsageError(f"Cannot use the lake {location}: {error}. {_SETTINGS}") from error
 
@@ -83,17 +95,9 @@ def _explain(
             f"conditional puts: {error}. Use another server, or a folder."
         )
     # A 409 is two conditional puts at once. Neither has lost yet, so it is worth a retry.
-    if status >= 500 or status in (408, 409, 429) or code in {*_MAY_PASS, "RequestTimeout"}:
+    if status >= 500 or status in (408, 409, 429) or code in _MAY_PASS | _BUSY:
         return TransientError(f"The S3 server of {location} failed on {key}: {error}")
     return UsageError(
         f"The S3 server refused the lake {location}: {error}. {_SETTINGS} "
-        "The keys need to list, get, put and delete objects, and to list and abort uploads."
+        "The keys need to list, get, put and delete objects, and to abort uploads."
     )
-
-
-def _parse_time(text: str) -> datetime:
-    """botocore's own parser takes most of the time of a long listing."""
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return parse_timestamp(text)
