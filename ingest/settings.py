@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from ingest.errors import UsageError
+from ingest.validation_errors import explain
 
 _HTTP_URL = r"^https?://[^/\s]+"
 
@@ -69,11 +70,5 @@ def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        # The values are left out: some are secrets.
-        problems = [
-            f"INGEST_{str(problem['loc'][0]).upper()}: {problem['msg']}."
-            for problem in error.errors()
-        ]
-        raise UsageError(
-            " ".join([*problems, "Correct it, or unset it for the default."])
-        ) from None
+        problems = explain(error.errors(), lambda name: f"INGEST_{name.upper()}")
+        raise UsageError(f"{problems} Correct it, or unset it for the default.") from None

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _NAME_BYTES = 120
 
@@ -29,6 +30,12 @@ def safe_name(text: str, fallback: str = "file") -> str:
     if len(encoded) > _NAME_BYTES:
         name = (encoded[: _NAME_BYTES - 20] + encoded[-20:]).decode(errors="ignore")
     return name or fallback
+
+
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def plural(count: int, noun: str) -> str:
