@@ -1,7 +1,7 @@
 """The lake as the pipeline sees it: what is published, and the ways to change that."""
 
 import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -9,31 +9,68 @@ from ingest.errors import ConflictError
 from ingest.lake.commit import Draft, WritePrecondition
 from ingest.lake.maintenance import dropped_columns, gc, rebuild
 from ingest.lake.maintenance.rebuild import Rebuild
-from ingest.lake.metadata import catalog, manifest_store, opening, repair
+from ingest.lake.metadata import catalog, manifest_store, nesting, opening, repair
+from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
-from ingest.lake.reports import schema_changes
-from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import each
-from ingest.model import FetchedFile, Hold, Published, Unit, UnitState
+from ingest.lake.reports import doubles, outliers, schema_changes
+from ingest.lake.storage import object_keys, open_store
+from ingest.lake.storage.base import Store, each
+from ingest.model import Failure, FetchedFile, Hold, Published, ReviewTerms, Table, Unit, UnitState
 from ingest.options import ConvertOptions
+from ingest.urls import without_signatures
 from ingest.value import replace
 
-__all__ = ["Draft", "LakeWriter", "Rebuild", "WritePrecondition"]
+__all__ = ["Draft", "LakeWriter", "Rebuild", "Survey", "WritePrecondition"]
 
 # Up to this many units are looked up one by one, if their dataset is more than one listing's page.
 FEW_UNITS = 25
 ONE_PAGE = 999
 
 
+class Survey(dict[str, UnitState]):
+    """Units' states by id, and what planning needs to know of their dataset as a whole.
+
+    `units` is None if they were looked up one by one.
+    """
+
+    def __init__(
+        self, store: Store, dataset: str, states: Iterable[UnitState], units: Catalog | None = None
+    ) -> None:
+        super().__init__((state.unit_id, state) for state in states)
+        self._store, self._dataset = store, dataset
+        self._dropped = _dropped_columns(units) if units else None
+        self.warnings = _summary(doubles.find(units, store.location)) if units else []
+
+    @property
+    def dropped_columns(self) -> tuple[str, ...]:
+        """In lower case. It may cost a reading of the dataset, so ask only for a unit to fetch."""
+        if self._dropped is None:
+            self._dropped = _dropped_columns(catalog.read(self._store, self._dataset))
+        return self._dropped
+
+
+def _dropped_columns(units: Catalog) -> tuple[str, ...]:
+    return tuple(
+        sorted({name for m in units.manifests for name in m.dropped_columns(units.schemas)})
+    )
+
+
+def _summary(found: Sequence[doubles.Double]) -> list[str]:
+    more = f" `ingest coverage` lists {len(found) - 1:,} more." if len(found) > 1 else ""
+    return [double.warning + more for double in found[:1]]
+
+
 class LakeWriter:
     """Holds no state but its connections, so threads may share it."""
 
     def __init__(self, location: str) -> None:
-        self.store = opening.open_store(location)
+        self.store = open_store(location)
 
     def check(self) -> list[str]:
         """Prove that the lake can be written safely, creating it if need be. Returns warnings."""
         is_marked = opening.is_marked(self.store)
+        if not is_marked:
+            nesting.check_place(self.store.location)
         warnings = self.store.check()
         if not is_marked:
             opening.mark(self.store)
@@ -41,76 +78,109 @@ class LakeWriter:
 
     def survey(
         self, dataset: str, only: Collection[str] | None = None, dry_run: bool = False
-    ) -> dict[str, UnitState]:
-        """By unit id. Writes only the index, and the manifests that crashes left unwritten."""
+    ) -> Survey:
+        """Writes only the index, and the manifests that crashes left unwritten."""
         if only is not None and not dry_run and self._is_cheaper_singly(dataset, only):
-            found = each(self.store, lambda unit_id: self._standing(dataset, unit_id), only)
-            return {standing.unit_id: standing for standing in found if standing}
+            found = each(self.store, lambda unit_id: self._state(dataset, unit_id), only)
+            return Survey(self.store, dataset, filter(None, found))
         units = catalog.refresh(self.store, dataset, dry_run)
+        if not units.manifests:
+            nesting.check_dataset(self.store, dataset)
         wanted = None if only is None else set(only)
-        return {
-            manifest.unit_id: manifest.standing(manifest.unit_id not in units.damaged)
+        states = (
+            manifest.state(manifest.unit_id not in units.damaged)
             for manifest in units.manifests
             if wanted is None or manifest.unit_id in wanted
-        }
+        )
+        return Survey(self.store, dataset, states, units)
 
     def observe(self, unit: Unit) -> WritePrecondition:
         identity = Identity.of(unit)
         record = manifest_store.load(self.store, identity.key)
         stem = record.manifest.stem if record.manifest else None
         stem = stem or manifest_store.claimed_stem(self.store, identity, identity.suggested_stem)
-        state = repair.settle(
+        repaired = repair.settle(
             self.store, identity, [stem + object_keys.PARQUET] if stem else [], record
         )
-        if not (manifest := state.manifest):
+        if not (manifest := repaired.manifest):
             return WritePrecondition(attempt=secrets.token_hex(8))
         return WritePrecondition(
             attempt=secrets.token_hex(8),
-            standing=manifest.standing(state.intact),
+            standing=manifest.state(repaired.intact),
             number=manifest.number,
             converter_version=manifest.current.converter_version if manifest.current else None,
             stem=manifest.stem,
-            tokens={key: stored.token for key, stored in state.objects.items()},
+            tokens={key: stored.token for key, stored in repaired.objects.items()},
         )
+
+    def current_tables(self, unit: Unit) -> tuple[list[Table], set[str]]:
+        """The unit's published tables, and in lower case the columns that it has dropped."""
+        manifest = manifest_store.load(self.store, Identity.of(unit).key).manifest
+        if not manifest:
+            return [], set()
+        return manifest.tables(), manifest.dropped_columns(manifest.schemas)
 
     def draft(
         self,
         unit: Unit,
-        seen: WritePrecondition,
+        precondition: WritePrecondition,
         files: Sequence[FetchedFile],
         options: ConvertOptions,
         converter: int,
         keep_raw: bool,
     ) -> Draft:
-        return Draft(self.store, unit, seen, files, options, converter, keep_raw)
+        return Draft(self.store, unit, precondition, files, options, converter, keep_raw)
 
     def restamp(
-        self, unit: Unit, seen: WritePrecondition, files: Sequence[FetchedFile]
+        self, unit: Unit, precondition: WritePrecondition, files: Sequence[FetchedFile]
     ) -> Published:
-        """Record that the published bytes now have another time, address or release."""
+        """Record that the published bytes now have another time, address, release or proof."""
         restamp = Restamp(at=datetime.now(UTC), files=tuple(files), release=unit.release)
-        assert seen.published
-        wanted = replace(seen.published, files=restamp.files, release=restamp.release)
+        assert precondition.published
+        wanted = replace(precondition.published, files=restamp.files, release=restamp.release)
 
         def change(manifest: Manifest | None) -> Manifest:
             current = manifest.current if manifest else None
-            if not manifest or not current or current.published() not in (seen.published, wanted):
+            if (
+                not manifest
+                or not current
+                or current.published() not in (precondition.published, wanted)
+            ):
                 raise ConflictError(f"{unit.name} was changed by another writer.")
             if current.published() != wanted:
                 manifest = manifest.with_last(current.with_restamp(restamp))
-            return replace(manifest, source=unit.source, hold=None, missing_since=None)
+            return replace(
+                manifest, source=unit.source, hold=None, failure=None, missing_since=None
+            )
 
         manifest_store.update(self.store, Identity.of(unit).key, change)
         return wanted
 
-    def hold(self, unit: Unit, reason: str, files: Sequence[FetchedFile] = ()) -> None:
+    def hold(
+        self,
+        unit: Unit,
+        reason: str,
+        files: Sequence[FetchedFile] = (),
+        terms: ReviewTerms | None = None,
+    ) -> None:
         identity, now = Identity.of(unit), datetime.now(UTC)
 
         def change(old: Manifest | None) -> Manifest:
             manifest = old or Manifest.blank(identity)
             since = manifest.hold.since if manifest.hold else now
-            hold = Hold(reason=reason, since=since, files=tuple(files))
-            return replace(manifest, hold=hold, missing_since=None)
+            hold = Hold(reason=reason, since=since, files=tuple(files), terms=terms)
+            return replace(manifest, hold=hold, failure=None, missing_since=None)
+
+        manifest_store.update(self.store, identity.key, change)
+
+    def mark_failed(self, unit: Unit, reason: str) -> None:
+        identity, now = Identity.of(unit), datetime.now(UTC)
+
+        def change(old: Manifest | None) -> Manifest:
+            manifest = old or Manifest.blank(identity)
+            since = manifest.failure.since if manifest.failure else now
+            failure = Failure(reason=without_signatures(reason), since=since)
+            return replace(manifest, hold=None, failure=failure, missing_since=None)
 
         manifest_store.update(self.store, identity.key, change)
 
@@ -119,33 +189,53 @@ class LakeWriter:
         manifest_store.update(
             self.store,
             object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and replace(old, missing_since=old.missing_since or now),
+            lambda old: old and replace(old, failure=None, missing_since=old.missing_since or now),
         )
 
     def mark_present(self, dataset: str, unit_id: str) -> None:
+        """Record that the origin offers the unit, and that nothing is wrong with it."""
         manifest_store.update(
             self.store,
             object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and replace(old, hold=None, missing_since=None),
+            lambda old: old and replace(old, hold=None, failure=None, missing_since=None),
         )
 
-    def drift(self, dataset: str, published_units: Collection[str]) -> dict[str, list[str]]:
-        """End a job: update the index, and warn, by unit id, of what these units changed.
+    def refresh(self, dataset: str) -> Catalog:
+        """Read all of a dataset's manifests, and update its index."""
+        return catalog.refresh(self.store, dataset)
 
-        Originals whose columns these units have begun to drop are removed here.
-        """
-        units, published = catalog.refresh(self.store, dataset), set(published_units)
-        warnings = schema_changes.warnings(units, published)
+    def schema_warnings(self, units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
+        """By unit id: the columns that these units have brought or retyped."""
+        return schema_changes.warnings(units, published)
+
+    def dataset_warnings(self, units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
+        """By unit id: which of these units stand out from their dataset, or repeat another."""
+        warnings = outliers.warnings(units, published)
+        for double in doubles.find(units, self.store.location):
+            if ours := [m.unit_id for m in (double.kept, double.extra) if m.unit_id in published]:
+                warnings.setdefault(ours[0], []).append(double.warning)
+        return warnings
+
+    def purge_dropped_originals(
+        self, units: Catalog, published: Collection[str]
+    ) -> dict[str, list[str]]:
+        """Delete the originals whose columns these units now drop. Warns of what is left."""
         copies = {
             manifest.unit_id: keys
             for manifest in units.manifests
             if manifest.unit_id in published and (keys := dropped_columns.copies(manifest))
         }
-        if copies:
-            shared = gc.release(self.store, set().union(*copies.values()))
-            if lines := dropped_columns.warnings(units, shared):
-                warnings.setdefault(min(copies), []).extend(lines)
-        return warnings
+        if not copies:
+            return {}
+        shared = gc.release(self.store, set().union(*copies.values()))
+        lines = dropped_columns.warnings(units, shared)
+        return {min(copies): lines} if lines else {}
+
+    def drift(self, dataset: str, published: Collection[str]) -> dict[str, list[str]]:
+        units = self.refresh(dataset)
+        return self.schema_warnings(units, published) | self.purge_dropped_originals(
+            units, published
+        )
 
     def abandon(self, unit: Unit) -> None:
         """Remove the unfinished uploads and temporary files of a writer that was killed."""
@@ -173,9 +263,9 @@ class LakeWriter:
             islice(self.store.objects(object_keys.manifests_of(dataset)), ONE_PAGE, ONE_PAGE + 1)
         )
 
-    def _standing(self, dataset: str, unit_id: str) -> UnitState | None:
+    def _state(self, dataset: str, unit_id: str) -> UnitState | None:
         record = manifest_store.load(self.store, object_keys.manifest_key(dataset, unit_id))
         if not record.manifest:
             return None
-        state = repair.settle(self.store, record.manifest, record=record)
-        return state.manifest.standing(state.intact) if state.manifest else None
+        repaired = repair.settle(self.store, record.manifest, record=record)
+        return repaired.manifest.state(repaired.intact) if repaired.manifest else None

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from ingest.errors import PermanentError, TransientError
 from ingest.jobs.report import FileReport, Outcome
 from ingest.jobs.request import JobRequest
-from ingest.model import FetchedFile, Published, RemoteFile, Unit, UnitState
+from ingest.model import FetchedFile, Hold, Published, RemoteFile, ReviewTerms, Unit, UnitState
 from ingest.pipeline.runtime import Runtime
 from ingest.sources.registry import review
+from ingest.urls import normalise
 from ingest.value import replace
 
 
@@ -52,14 +53,17 @@ def first_reports(unit: Unit) -> list[FileReport]:
     ]
 
 
-def shrink_limit(unit: Unit, request: JobRequest) -> float | None:
-    if request.accept_shrink or request.rebuild:
-        return None
-    return unit.max_shrink if request.max_shrink is None else request.max_shrink
+def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
+    return ReviewTerms(
+        options=request.convert_options(),
+        accept_shrink=request.accept_shrink,
+        restore_columns=request.restore_columns,
+        max_shrink=unit.max_shrink if request.max_shrink is None else request.max_shrink,
+    )
 
 
 class ChangeDetector:
-    """Gives a verdict, and records it in the lake, or returns None for a unit to fetch."""
+    """Says how a unit ends and records that in the lake, or returns None for a unit to fetch."""
 
     def __init__(self, runtime: Runtime, request: JobRequest) -> None:
         self._runtime = runtime
@@ -68,41 +72,50 @@ class ChangeDetector:
         self._lake_writer = runtime.lake_writer(request.to)
         self._writes = not request.dry_run
 
-    def reject(self, unit: Unit, standing: UnitState | None) -> UnitOutcome | None:
+    def reject(self, unit: Unit, state: UnitState | None) -> UnitOutcome | None:
         """Refuse what is not data, not whole, or older than what we have."""
+        state = state or UnitState(unit_id=unit.id)
         if unit.error:
+            if self._writes and not (state.failure and state.failure.reason == unit.error):
+                self._lake_writer.mark_failed(unit, unit.error)
             return UnitOutcome("failed", error=unit.error)
         if unit.skip:
+            if self._writes and state.failure:
+                self._lake_writer.mark_present(unit.dataset, unit.id)
             return UnitOutcome("skipped", warnings=[unit.skip])
-        published = standing.published if standing else None
-        unit = review(unit, published)
+        unit = review(unit, state.published)
         if unit.skip:
-            if self._writes and standing and not standing.missing_since:
+            if self._writes and not state.missing_since:
                 self._lake_writer.mark_missing(unit.dataset, unit.id)
-            return UnitOutcome("unchanged", published, warnings=[unit.skip])
+            return UnitOutcome("unchanged", state.published, warnings=[unit.skip])
         if unit.hold:
-            if self._writes and not (
-                standing and standing.hold and standing.hold.reason == unit.hold
-            ):
+            if self._writes and not (state.hold and state.hold.reason == unit.hold):
                 self._lake_writer.hold(unit, unit.hold)
             return UnitOutcome("held", error=unit.hold)
         return None
 
-    def is_unchanged(self, unit: Unit, standing: UnitState | None) -> UnitOutcome | None:
+    def is_unchanged(self, unit: Unit, state: UnitState | None) -> UnitOutcome | None:
         """Spot, by size and time, files that were already published or already held."""
-        if not standing or not (published := standing.published):
+        if not state or not (state.published or state.hold):
             return None
+        published, hold = state.published, state.hold
         files = [self.stamped(file) for file in unit.files]
-        hold = standing.hold
-        if hold and _same(files, hold.files) and shrink_limit(unit, self._request) is not None:
+        if hold and _same(files, hold.files) and self._would_hold_again(unit, hold, published):
             return UnitOutcome("held", error=hold.reason)
-        if not (standing.intact and published.options == self._options):
+        if not (published and state.intact and published.options == self._options):
             return None
         if not _same(files, published.files):
             return None
-        if self._writes and (hold or standing.missing_since):
+        if self._writes and is_troubled(state):
             self._lake_writer.mark_present(unit.dataset, unit.id)
         return UnitOutcome("unchanged", published)
+
+    def _would_hold_again(self, unit: Unit, hold: Hold, published: Published | None) -> bool:
+        terms = review_terms(unit, self._request)
+        if hold.terms or not published:
+            return hold.terms == terms
+        # Holds used to record no terms, and had one cause: the loss of rows.
+        return published.options == terms.options and not terms.accept_shrink
 
     def stamped(self, file: RemoteFile) -> RemoteFile:
         """Ask the server for what the listing did not say."""
@@ -116,10 +129,25 @@ class ChangeDetector:
             return file  # The download meets the same fault, with retries and a report.
 
 
+def is_troubled(state: UnitState | None) -> bool:
+    return bool(state and (state.hold or state.failure or state.missing_since))
+
+
 def _same(listed: Sequence[RemoteFile], fetched: Sequence[FetchedFile]) -> bool:
-    return len(listed) == len(fetched) and all(
+    return len(listed) == len(fetched) and all(map(_same_file, listed, fetched))
+
+
+def _same_file(new: RemoteFile, old: FetchedFile) -> bool:
+    # A proxy can add the closing chunk to a cut reply, so such a file needs a better proof.
+    if old.proof == "chunked":
+        return False
+    return (
         new.stamp is not None
-        and (new.url, new.stamp, new.portal) == (old.url, old.stamp, old.portal)
+        and (new.stamp, _claims(new)) == (old.stamp, _claims(old))
         and new.size in (old.size, None)
-        for new, old in zip(listed, fetched, strict=True)
+        and (new.url == old.url or normalise(new.url) == normalise(old.url))
     )
+
+
+def _claims(file: RemoteFile) -> tuple[int | None, str | None] | None:
+    return (file.portal.size, file.portal.hash) if file.portal else None

@@ -1,9 +1,11 @@
-"""The end of a job that published: update the lake's index, and warn of changed columns."""
+"""The end of a job that published: update the lake's index, and compare with the dataset."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.lake.writer import LakeWriter
 from ingest.pipeline.runtime import Runtime
 from ingest.validation import checked_request
 from ingest.value import replace
@@ -18,11 +20,11 @@ def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
     lake = checked_request(records.request(job), runtime.settings).to
     for dataset, units in entries.items():
         try:
-            drift = runtime.lake_writer(lake).drift(dataset, units)
+            by_unit = finish_dataset(runtime.lake_writer(lake), dataset, units)
         except (TransientError, PermanentError, UsageError) as error:
             warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
             continue
-        added = {units[unit_id]: lines for unit_id, lines in drift.items()}
+        added = {units[unit_id]: lines for unit_id, lines in by_unit.items()}
         lease.add_files(
             (
                 entry,
@@ -31,3 +33,19 @@ def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
             for entry, report in records.files(job, list(added)).items()
         )
     lease.close(warnings)
+
+
+def finish_dataset(
+    lake_writer: LakeWriter, dataset: str, published: Collection[str]
+) -> dict[str, list[str]]:
+    """Returns warnings by unit id. One reading of the dataset serves every step."""
+    units = lake_writer.refresh(dataset)
+    warnings: dict[str, list[str]] = defaultdict(list)
+    for found in (
+        lake_writer.schema_warnings(units, published),
+        lake_writer.dataset_warnings(units, published),
+        lake_writer.purge_dropped_originals(units, published),
+    ):
+        for unit_id, lines in found.items():
+            warnings[unit_id] += lines
+    return dict(warnings)

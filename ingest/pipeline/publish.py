@@ -4,94 +4,115 @@ import shutil
 from collections.abc import Sequence
 
 from ingest.errors import ConflictError, NotDataError, TransientError
-from ingest.formats.conversion import Input, convert_files
+from ingest.formats.conversion import Conversion, Input, convert_files
 from ingest.formats.options import CONVERTER_VERSION
 from ingest.lake.writer import WritePrecondition
 from ingest.model import FetchedFile, Published, Unit, same_bytes
 from ingest.options import ConvertOptions
-from ingest.pipeline.change_detection import UnitOutcome, shrink_limit
+from ingest.pipeline.change_detection import UnitOutcome, is_troubled, review_terms
 from ingest.pipeline.retries import RetryState
+from ingest.pipeline.review import Baseline, Candidate, review
 from ingest.pipeline.runtime import Runtime
 from ingest.pipeline.unit_task import UnitMessage, UnitTask
-from ingest.sources.registry import review
+from ingest.sources import registry
 from ingest.transfer.attempt import CompleteFile, verify_receipt
 from ingest.value import replace
 
 
-def convert_and_upload(step: UnitMessage, runtime: Runtime, retry_state: RetryState) -> str:
+def convert_and_upload(message: UnitMessage, runtime: Runtime, retry_state: RetryState) -> str:
     """Returns how the unit ended."""
-    assert step.seen, "only a download makes this step"
-    run = UnitTask(step, runtime)
-    with run.handling_errors(retry_state):
+    assert message.seen, "only a download makes this message"
+    task = UnitTask(message, runtime)
+    with task.handling_errors(retry_state):
         try:
-            parts = [verify_receipt(runtime.scratch, receipt) for receipt in step.receipts]
+            parts = [verify_receipt(runtime.scratch, receipt) for receipt in message.receipts]
         except TransientError:
-            return run.replan(run.unit)  # Our copy is gone or damaged: fetch it again.
-        if len(parts) > 1 and not run.work.rebuilding:
+            return task.replan(task.unit)  # Our copy is gone or damaged: fetch it again.
+        if len(parts) > 1 and not task.work.rebuilding:
             # Parts from both sides of a republication would make a month that never existed.
-            now = run.relisted()
-            if _listing(now) != _listing(run.unit):
-                return run.replan(now)
+            now = task.relisted()
+            if _listing(now) != _listing(task.unit):
+                return task.replan(now)
         try:
-            return run.finish(_publish(run, step.seen, parts))
+            return task.finish(_publish(task, message.seen, parts))
         except ConflictError:
-            return run.replan(run.unit if run.work.rebuilding else run.relisted())
+            return task.replan(task.unit if task.work.rebuilding else task.relisted())
 
 
 def _listing(unit: Unit | None) -> object:
     return unit and [(file.url, file.size, file.stamp) for file in unit.files]
 
 
-def _publish(run: UnitTask, seen: WritePrecondition, parts: Sequence[CompleteFile]) -> UnitOutcome:
-    request, unit, lake_writer = run.request, run.unit, run.runtime.lake_writer(run.request.to)
+def _publish(
+    task: UnitTask, precondition: WritePrecondition, parts: Sequence[CompleteFile]
+) -> UnitOutcome:
+    request, unit, rebuilding = task.request, task.unit, task.work.rebuilding
+    lake_writer = task.runtime.lake_writer(request.to)
     files = [part.file for part in parts]
-    options = run.work.rebuilding.options if run.work.rebuilding else request.convert_options()
-    if not run.work.force and _is_current(seen, files, options):
-        return UnitOutcome("unchanged", lake_writer.restamp(unit, seen, files))
+    terms = review_terms(unit, request)
+    if rebuilding:
+        terms = replace(terms, options=rebuilding.options, max_shrink=None)
+    if not task.work.force and _is_current(precondition, files, terms.options):
+        return UnitOutcome("unchanged", lake_writer.restamp(unit, precondition, files))
 
-    if not run.work.rebuilding and (
-        reason := review(replace(unit, files=tuple(files)), seen.published).hold
-    ):
-        lake_writer.hold(
-            unit, reason, files
-        )  # Only the hashes show that no other part has changed.
+    def held(reason: str) -> UnitOutcome:
+        if not rebuilding:  # The lake's holds are about what the origin offers.
+            lake_writer.hold(unit, reason, files, terms)
         return UnitOutcome("held", error=reason)
 
-    draft = lake_writer.draft(unit, seen, files, options, CONVERTER_VERSION, request.keep_raw)
-    folder = run.runtime.scratch.new_directory(run.tag)
+    # The source's own rules again: only the hashes show that no other part has changed.
+    fetched = replace(unit, files=tuple(files))
+    if not rebuilding and (reason := registry.review(fetched, precondition.published).hold):
+        return held(reason)
+
+    draft = lake_writer.draft(
+        unit, precondition, files, terms.options, CONVERTER_VERSION, request.keep_raw
+    )
+    folder = task.runtime.scratch.new_directory(task.tag)
     try:
         inputs = [Input(part.path, part.file.name) for part in parts]
-        conversion = convert_files(inputs, folder, options, draft.footer)
-        rows = sum(output.table.rows for output in conversion.outputs)
-        if reason := _shrinkage(unit, seen.published, rows, shrink_limit(unit, request)):
-            lake_writer.hold(unit, reason, files)
-            return UnitOutcome("held", error=reason)
+        conversion = convert_files(inputs, folder, terms.options, draft.footer)
+        baseline = _baseline(task, precondition.published, files)
+        findings = review(_candidate(unit, conversion, inputs), baseline, terms)
+        if findings.hold:
+            return held(findings.hold)
         raw = [part.path for part in parts]
-        published = draft.commit(raw, conversion.outputs, before_put=run.lease.ensure)
+        published = draft.commit(raw, conversion.outputs, before_put=task.lease.ensure)
+        outcome = UnitOutcome(
+            "published", published, warnings=[*conversion.warnings, *findings.warnings]
+        )
     except NotDataError as error:
-        if seen.published:
+        if precondition.published:
             raise  # It used to be data, so something is wrong.
-        return UnitOutcome("skipped", warnings=[str(error)])
+        outcome = UnitOutcome("skipped", warnings=[str(error)])
     except TransientError:
         shutil.rmtree(folder, ignore_errors=True)  # The retry keeps only the downloads.
         raise
-    return UnitOutcome("published", published, warnings=conversion.warnings)
+    # A commit of the same files cannot tell that they came from the origin.
+    if not rebuilding and is_troubled(precondition.standing):
+        lake_writer.mark_present(unit.dataset, unit.id)
+    return outcome
 
 
 def _is_current(
-    seen: WritePrecondition, files: Sequence[FetchedFile], options: ConvertOptions
+    precondition: WritePrecondition, files: Sequence[FetchedFile], options: ConvertOptions
 ) -> bool:
-    old = seen.published
-    if not (old and seen.standing and seen.standing.intact and old.options == options):
+    old, state = precondition.published, precondition.standing
+    if not (old and state and state.intact and old.options == options):
         return False
     return same_bytes(old.files, files)
 
 
-def _shrinkage(unit: Unit, old: Published | None, rows: int, limit: float | None) -> str | None:
-    before = sum(old.rows_by_file) if old else 0
-    if limit is None or before == 0 or (before - rows) / before <= limit:
-        return None
-    return (
-        f"{unit.name} shrank from {before:,} to {rows:,} rows, more than {limit:.0%}. "
-        "The old version stays. If the new one is right, run with --accept-shrink."
-    )
+def _candidate(unit: Unit, conversion: Conversion, inputs: Sequence[Input]) -> Candidate:
+    tables = [output.table for output in conversion.outputs]
+    return Candidate(unit.name, tables)
+
+
+def _baseline(
+    task: UnitTask, published: Published | None, files: Sequence[FetchedFile]
+) -> Baseline:
+    if not published:
+        return Baseline(dropped_columns=task.work.dropped_columns)
+    tables, dropped = task.runtime.lake_writer(task.request.to).current_tables(task.unit)
+    dropped.update(task.work.dropped_columns)
+    return Baseline(tables, dropped, same_bytes(published.files, files))

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from ingest.errors import IngestError, PermanentError, TransientError, UnreachableError
@@ -29,7 +29,10 @@ _ERRORS_KEPT = 10
 
 
 class UnitMessage(Value):
-    """Passed along a unit's chain. Each download adds its receipt."""
+    """Passed along a unit's chain. Each download adds its receipt.
+
+    Queued messages fix the names: `ticket` is the lease's token, `seen` the write's precondition.
+    """
 
     ticket: LeaseToken
     seen: WritePrecondition | None = None
@@ -39,15 +42,15 @@ class UnitMessage(Value):
 class UnitTask:
     """One task's work on a unit. Making one claims the step, or raises LeaseLostError."""
 
-    def __init__(self, step: UnitMessage, runtime: Runtime) -> None:
+    def __init__(self, message: UnitMessage, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.position = len(step.receipts)
-        self.lease = Lease(runtime.broker, step.ticket, self.position)
+        self.position = len(message.receipts)
+        self.lease = Lease(runtime.broker, message.ticket, self.position)
         self.request, self.work = self.lease.request, self.lease.work
         self.unit = self.work.unit
-        self.tag = step.ticket.tag
-        self.reports = list(runtime.records.files(step.ticket.job, self.work.entries).values())
-        self._context = {"job": step.ticket.job, "unit": self.unit.name}
+        self.tag = message.ticket.tag
+        self.reports = list(runtime.records.files(message.ticket.job, self.work.entries).values())
+        self._context = {"job": message.ticket.job, "unit": self.unit.name}
 
     @contextmanager
     def handling_errors(self, retry_state: RetryState) -> Iterator[None]:
@@ -136,7 +139,8 @@ class UnitTask:
     def _retry_or_fail(self, error: TransientError, retry_state: RetryState) -> None:
         if (delay := retry_state.delay_after(error)) is None:
             if isinstance(error, UnreachableError):
-                self.lease.fail_waiting(f"Not tried, since its host is down: {error}")
+                reason = f"Not tried, since its host is down: {error}"
+                self._record_failure(self.lease.fail_waiting(reason), reason)
             ending = f"Gave up after {plural(retry_state.retries + 1, 'attempt')}"
             if (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                 ending = f"It asks for a wait of {error.retry_after:,.0f} s"
@@ -153,6 +157,9 @@ class UnitTask:
         raise RetryLaterError(error, delay) from None
 
     def _fail(self, error: str) -> None:
+        self.lease.ensure()
+        if not self.work.rebuilding:  # A failed rebuild leaves the unit as the origin has it.
+            self._record_failure([self.unit], error)
         at_fault = self._at_fault()
         spared = f"Not published, since another part failed: {error}"
         self._end(
@@ -161,6 +168,13 @@ class UnitTask:
                 for position, report in enumerate(self.reports)
             ]
         )
+
+    def _record_failure(self, units: Iterable[Unit], reason: str) -> None:
+        try:
+            for unit in units:
+                self.runtime.lake_writer(self.request.to).mark_failed(unit, reason)
+        except (IngestError, OSError) as error:  # The lake may be the very cause.
+            log.warning("The lake has no record of the failure: %s", error, extra=self._context)
 
     def _end(self, reports: list[FileReport]) -> None:
         # First, so that nothing is left by the time anyone sees the job end.
@@ -175,7 +189,7 @@ class UnitTask:
 
     def _wrap_up(self) -> None:
         with suppress(LeaseLostError):
-            lease = PlanLease(self.runtime.broker, self.lease.ticket.job, self.runtime.host)
+            lease = PlanLease(self.runtime.broker, self.lease.token.job, self.runtime.host)
             with lease.renewing():
                 wrap_up(lease, self.runtime)
 

@@ -41,15 +41,15 @@ Form = Annotated[dict[str, str], Depends(_read_form)]
 @routes.get("/")
 def home(request: Request, service: Shared) -> Response:
     jobs, total = service.records.recent(0, _JOBS_AT_HOME)
-    pulse, mirrors = read_stats(service.broker), service.mirrors().values()
-    lakes = _lakes(service, pulse, mirrors)
+    stats, mirrors = read_stats(service.broker), service.mirrors().values()
+    lakes = _lakes(service, stats, mirrors)
     gridded = [(lake, each) for lake in lakes for each in lake.datasets if each.cells]
     gridded.sort(key=lambda pair: pair[1].last_published or datetime.now(UTC), reverse=True)
     shown = sorted(gridded[:_MAPS_AT_HOME], key=lambda pair: pair[1].dataset)
     return page(
         request,
         "home",
-        pulse=pulse,
+        stats=stats,
         mirrors=mirrors,
         now=datetime.now(UTC),
         jobs=jobs,
@@ -70,7 +70,7 @@ def all_jobs(request: Request, service: Shared, offset: Offset = 0) -> Response:
 def one_job(
     request: Request, service: Shared, id: str, offset: Offset = 0, only: Outcome | None = None
 ) -> Response:
-    job = service.client.job(id).status(offset, 0 if only else _FILES_PER_PAGE)
+    job = service.queue.job(id).status(offset, 0 if only else _FILES_PER_PAGE)
     files, total = job.files, job.total_files
     if only:
         entries = islice(entries_with(service.broker, job, only), offset, offset + _FILES_PER_PAGE)
@@ -115,14 +115,14 @@ def submit(service: Shared, form: Form) -> Response:
 
 @routes.post("/jobs/{id}/cancel")
 def cancel(service: Shared, id: str) -> Response:
-    job = service.client.job(id)
+    job = service.queue.job(id)
     job.cancel()
     return _show(job)
 
 
 @routes.post("/jobs/{id}/retry")
 def retry(service: Shared, id: str) -> Response:
-    return _show(service.client.job(id).retry())
+    return _show(service.queue.job(id).retry())
 
 
 @routes.post("/mirrors/{name}/run")
@@ -130,7 +130,7 @@ def run_mirror(service: Shared, name: str) -> Response:
     mirror = service.mirrors().get(name)
     if not mirror or not mirror.request:
         raise HTTPException(404, f"No config file of this service has a mirror {name!r}.")
-    return _show(service.client.submit(**mirror.request))
+    return _show(service.queue.submit(mirror.request))
 
 
 @routes.post("/sign-in")
@@ -161,7 +161,7 @@ def _show(job: Job) -> Response:
     return RedirectResponse(f"/jobs/{quote(job.id, safe='')}", 303)
 
 
-def _lakes(service: Service, pulse: FleetStats, mirrors: Iterable[MirrorState]) -> list[LakeView]:
+def _lakes(service: Service, stats: FleetStats, mirrors: Iterable[MirrorState]) -> list[LakeView]:
     locations = [service.lake, *(mirror.request["to"] for mirror in mirrors if mirror.request)]
-    ended = sum(count for name, count in pulse.totals.items() if name.startswith("jobs:"))
+    ended = sum(count for name, count in stats.totals.items() if name.startswith("jobs:"))
     return service.lakes.views(dict.fromkeys(filter(None, locations)), ended)

@@ -41,7 +41,7 @@ def test_planning_imports_no_pyarrow_and_a_folder_no_boto(disk):
     disk.publish(unit(), rows(1))
     script = f"""
 import sys, ingest.lake.reports.coverage, ingest.lake.writer
-assert ingest.lake.writer.Ledger({disk.location!r}).survey("sih/rd")
+assert ingest.lake.writer.LakeWriter({disk.location!r}).survey("sih/rd")
 assert not {{"pyarrow", "boto3", "duckdb"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -4,7 +4,7 @@ Stored for ever. A field may be added with a default; any other change needs a n
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Self
 
@@ -12,7 +12,18 @@ from pydantic import Field
 
 from ingest.errors import UsageError
 from ingest.lake.storage import object_keys
-from ingest.model import Column, FetchedFile, Hold, Published, Release, Unit, UnitState, same_bytes
+from ingest.model import (
+    Column,
+    Failure,
+    FetchedFile,
+    Hold,
+    Published,
+    Release,
+    Table,
+    Unit,
+    UnitState,
+    same_bytes,
+)
 from ingest.options import ConvertOptions
 from ingest.value import Value, replace
 
@@ -23,10 +34,14 @@ Schema = tuple[tuple[str, str], ...]
 
 
 class Output(Value):
-    """One Parquet object. `token` spares hashing it again while the store shows the same one."""
+    """One Parquet object. `token` spares hashing it again while the store shows the same one.
+
+    `member` is the name that an archive's only table would have among others.
+    """
 
     key: str
     table: str | None
+    member: str | None = None
     sha256: str
     bytes: int
     token: str
@@ -84,7 +99,7 @@ class Version(Value):
         return tuple(sum(rows) for rows in zip(*counts, strict=True))
 
     def restamped(self, moment: datetime | None = None) -> Self:
-        """With the origin's files and release as last seen by `moment`."""
+        """With the origin's files and release as they were at `moment`."""
         for restamp in reversed(self.restamps):
             if moment is None or restamp.at <= moment:
                 return replace(self, files=restamp.files, release=restamp.release)
@@ -166,6 +181,7 @@ class Manifest(Identity):
     stem: str | None = None
     intent: Intent | None = None
     hold: Hold | None = None
+    failure: Failure | None = None
     missing_since: datetime | None = None
     versions: tuple[Version, ...] = ()
     schemas: dict[str, Schema] = Field(default_factory=dict)
@@ -221,15 +237,42 @@ class Manifest(Identity):
                 return None if version.retired_at and version.retired_at <= moment else version
         return None
 
-    def standing(self, intact: bool) -> UnitState:
+    def state(self, intact: bool) -> UnitState:
         return UnitState(
             unit_id=self.unit_id,
             partitions=self.partitions,
             published=self.current.published() if self.current else None,
             intact=intact,
             hold=self.hold,
+            failure=self.failure,
             missing_since=self.missing_since,
         )
+
+    standing = state
+
+    def tables(self) -> list[Table]:
+        """Those of the current version."""
+        return [
+            Table(
+                name=output.table,
+                member=output.member,
+                rows=output.rows,
+                rows_by_file=output.rows_by_file,
+                columns=tuple(
+                    Column(name=name, type=kind) for name, kind in self.schemas[output.schema_id]
+                ),
+            )
+            for output in (self.current.outputs if self.current else ())
+        ]
+
+    def dropped_columns(self, schemas: Mapping[str, Schema]) -> set[str]:
+        """In lower case: those that a version dropped, and no later one has restored."""
+        names: set[str] = set()
+        for version in self.versions if self.current else ():
+            for output in version.outputs if names else ():
+                names -= {name.casefold() for name, _ in schemas[output.schema_id]}
+            names |= dropped(version.options)
+        return names
 
     def with_last(self, version: Version) -> Self:
         return replace(self, versions=(*self.versions[:-1], version))
@@ -257,6 +300,7 @@ class Manifest(Identity):
             schemas=self.schemas | {schema_id(schema): schema for schema in schemas},
             intent=None,
             hold=self.hold if is_rebuild else None,
+            failure=self.failure if is_rebuild else None,
             missing_since=self.missing_since if is_rebuild else None,
         )
 

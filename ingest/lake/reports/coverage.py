@@ -10,13 +10,22 @@ from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.metadata.opening import open_existing
+from ingest.lake.reports import doubles
+from ingest.urls import without_signature
 from ingest.value import Value
 
-Status = Literal["published", "preliminary", "missing", "held", "damaged", "hole", "late"]
+Status = Literal["published", "preliminary", "missing", "held", "failed", "damaged", "hole", "late"]
 
 ALL_STATES = "all"
 
-_WORST_LAST: tuple[Status, ...] = ("published", "preliminary", "missing", "held", "damaged")
+_WORST_LAST: tuple[Status, ...] = (
+    "published",
+    "preliminary",
+    "missing",
+    "held",
+    "failed",
+    "damaged",
+)
 _PERIOD = re.compile(r"([0-9]{4})(?:-(0[1-9]|1[0-2]))?")
 
 
@@ -58,6 +67,8 @@ class Coverage(Value):
     cells: tuple[Cell, ...]
     holes: tuple[Cell, ...]
     held: tuple[Trouble, ...]
+    failed: tuple[Trouble, ...]
+    doubled: tuple[Trouble, ...]
     missing: tuple[Trouble, ...]
     damaged: tuple[Trouble, ...]
     changes: tuple[Change, ...]
@@ -67,10 +78,13 @@ def coverage(location: str, dataset: str | None = None, days: float = 7) -> list
     """One report per dataset, with the changes of the last `days`, newest first."""
     store = open_existing(location)
     since = datetime.now(UTC) - timedelta(days=days)
-    return [_report(catalog.read(store, name), since) for name in catalog.select(store, dataset)]
+    return [
+        _report(catalog.read(store, name), store.location, since)
+        for name in catalog.select(store, dataset)
+    ]
 
 
-def _report(units: Catalog, since: datetime) -> Coverage:
+def _report(units: Catalog, location: str, since: datetime) -> Coverage:
     manifests = units.manifests
     current = [manifest.current for manifest in manifests if manifest.current]
     filled = _filled_cells(units)
@@ -92,6 +106,20 @@ def _report(units: Catalog, since: datetime) -> Coverage:
             for m in manifests
             if m.hold
         ),
+        failed=tuple(
+            Trouble(name=m.name, source=m.source, since=m.failure.since, reason=m.failure.reason)
+            for m in manifests
+            if m.failure
+        ),
+        doubled=tuple(
+            Trouble(
+                name=one.extra.name,
+                source=without_signature(one.extra.source),
+                since=one.since,
+                reason=one.warning,
+            )
+            for one in doubles.find(units, location)
+        ),
         missing=tuple(
             Trouble(name=m.name, source=m.source, since=m.missing_since)
             for m in manifests
@@ -112,6 +140,8 @@ def _report(units: Catalog, since: datetime) -> Coverage:
 def _status(manifest: Manifest, damaged: Collection[str]) -> Status | None:
     if manifest.unit_id in damaged:
         return "damaged"
+    if manifest.failure:
+        return "failed"
     if manifest.hold:
         return "held"
     if not manifest.current:

@@ -11,9 +11,8 @@ from ingest.lake.query.snapshot import Snapshot, age
 from ingest.lake.query.type_promotion import plain
 from ingest.model import RESCUED
 from ingest.text import plural
+from ingest.text import some_of as some_of
 from ingest.value import Value
-
-_NAMES_SHOWN = 8
 
 
 class Form(Value):
@@ -92,11 +91,6 @@ def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]
                 what = plural(len(names), f"{adjective} column")
                 found[unit_id].append(f"Brings {what} to {units.dataset}: {some_of(names)}.")
     return dict(found)
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _columns(units: Catalog, versions: Iterable[Version]) -> Iterator[tuple[str, str]]:
