@@ -12,6 +12,9 @@ from ingest.formats.columns.types import TEXT, ColumnType
 if TYPE_CHECKING:
     import pyarrow as pa
 
+HEADER_OPTIONS = frozenset({"no_header", "header_row", "keep_footer", "column_names"})
+READER_OPTIONS = HEADER_OPTIONS | {"encoding", "delimiter", "quote", "escape", "layout"}
+
 
 class Cells(NamedTuple):
     """A column as its distinct texts and an index per row, so each text is examined once."""
@@ -92,6 +95,8 @@ class Reader(ABC):
 
     # Trailing separators and margins make columns with neither name nor values.
     has_spare_columns = False
+    # Those of READER_OPTIONS that it follows. The user is told of any other that was given.
+    obeys: frozenset[str] = frozenset()
 
     def __init__(self, name: str) -> None:
         self.name = name

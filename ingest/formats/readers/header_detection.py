@@ -6,7 +6,7 @@ Rows are lists of trimmed text. Whatever is judged here to be outside the table 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from ingest.text import plural, printable
 
@@ -80,6 +80,8 @@ def _is_title(row: Row, following: Sequence[Row], width: int) -> bool:
         return not (is_last_of_two and len(filled(below[0])) == 2 and _has_numbers(below[0]))
     if row[0].startswith("#") and (len(row) != width or row[0].startswith("# ")):
         return any(len(other) == width and _is_plain_header(other, ()) for other in below[:20])
+    if len(filled(row)) > width == len(below[0]) and _heads_numbers(below[0], below[1:]):
+        return _is_plain_header(below[0], below[1:])  # a title with separators in it
     return _has_better_header(row, following, width)
 
 
@@ -108,6 +110,16 @@ def _has_numbers(row: Row) -> bool:
     return any(map(_VALUE.fullmatch, row))
 
 
+def _heads_numbers(row: Row, below: Sequence[Row], least: int = 2) -> bool:
+    """Whether the row has a word in a column where the others have only numbers."""
+    for word, *others in zip_longest(row, *below[:20], fillvalue=""):
+        if word and not _VALUE.fullmatch(word):
+            cells = filled(others)
+            if len(cells) >= least and all(map(_VALUE.fullmatch, cells)):
+                return True
+    return False
+
+
 def _is_plain_header(row: Row, below: Sequence[Row]) -> bool:
     """All names, no two alike, and as many as the rows below have values."""
     names = filled(row)
@@ -131,7 +143,9 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
         row, cells = rows[at], filled(rows[at])
         if not cells:
             continue
-        if len(row) >= width and len(cells) > max(1, width // 3):
+        # A label may have its text in the next cell, as in "Fonte:", "IBGE".
+        is_label = len(cells) <= width // 3 and _SOURCE_NOTE.fullmatch(cells[0])
+        if len(row) >= width and len(cells) > 1 and not is_label:
             break
         if _is_note(row, width, apart=at > 0 and not any(rows[at - 1])):
             start = at
@@ -173,13 +187,27 @@ def header_warning(header: Row) -> list[str]:
 
 def units_warning(body: Sequence[Row]) -> list[str]:
     """For a first row that has no number, and words where the next rows have only numbers."""
-    rows = [row for row in body if any(row)][:20]
+    rows = [row for row in body if any(row)]
     if not rows or _has_numbers(rows[0]):
         return []
-    for word, *below in zip_longest(*rows, fillvalue=""):
-        if word and len(cells := filled(below)) >= 3 and all(map(_VALUE.fullmatch, cells)):
-            return ["The first row looks like units or more of the header. It was kept as data."]
-    return []
+    first_block = list(takewhile(any, body))
+    if not any(_heads_numbers(rows[0], below[1:], least=3) for below in (rows, first_block)):
+        return []
+    return [
+        "The first row looks like units or more of the header. It was kept as data; "
+        "to change that, use --header-row."
+    ]
+
+
+def find_legend(rows: Sequence[Row]) -> int | None:
+    """Where a table's last rows go on, after a gap, with words in a column of numbers."""
+    for at in range(2, len(rows)):
+        if any(rows[at]) and not any(rows[at - 1]):
+            above = [row for row in rows[:at] if any(row)][:0:-1]
+            is_set_apart = sum(not any(row) for row in rows[:at]) < len(above)
+            if is_set_apart and _heads_numbers(rows[at], above):
+                return at
+    return None
 
 
 def total_warning(last: Row) -> list[str]:

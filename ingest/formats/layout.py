@@ -1,0 +1,116 @@
+"""Where the columns of a fixed-width file are: a CSV of name,start,width, or a SAS program."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ingest.errors import UsageError
+from ingest.formats.limits import MAX_COLUMNS, MAX_ROW_BYTES
+
+MAX_LAYOUT_BYTES = 1 << 20
+_HEADER = ("name", "start", "width")
+_FORMS = (
+    "A layout is a CSV with the columns name,start,width, or a SAS program with lines such as "
+    "'@0001 Ano $4.'. A job sent to the API holds that text itself, and not a file's name."
+)
+# Whichever opens first hides the others. One that never closes runs to the end.
+_SAS_COMMENT = re.compile(r"""(?s)/\*.*?(?:\*/|\Z)|"[^"\n]*"|'[^'\n]*'""")
+_SAS_FIELD = re.compile(r"\s*(\d+)\s+(\w+)\s+(?:\$\s*)?[A-Za-z]*(\d+)\.\d*\s*")
+
+
+class Field(NamedTuple):
+    """One column. `start` is counted from 1."""
+
+    name: str
+    start: int
+    width: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.width - 1
+
+
+def load_layout(path: str | Path) -> str:
+    """Read a layout file into the text that is stored with the options.
+
+    Call it only with a path that the local user gave, never with one from the API.
+    """
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_LAYOUT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"The layout {path} cannot be read: {error.strerror}.") from None
+    _check_size(len(content))
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    stored = io.StringIO()
+    csv.writer(stored, lineterminator="\n").writerows([_HEADER, *parse_layout(text)])
+    return stored.getvalue()
+
+
+def parse_layout(text: str) -> list[Field]:
+    _check_size(len(text))
+    text = "\n".join(text.lstrip("\ufeff").splitlines())
+    is_sas = re.search(r"(?im)(^|\binput)[ \t]*@[ \t]*\d", text)
+    fields = list(_sas_fields(text) if is_sas else _csv_fields(text))
+    if not fields:
+        raise UsageError(f"The layout names no column. {_FORMS}")
+    if len(fields) > MAX_COLUMNS:
+        raise UsageError(f"The layout is past the limit of {MAX_COLUMNS:,} columns.")
+    return fields
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_LAYOUT_BYTES:
+        raise UsageError(f"The layout is past the limit of {MAX_LAYOUT_BYTES:,} bytes. {_FORMS}")
+
+
+def _csv_fields(text: str) -> Iterator[Field]:
+    separator = max(",;\t|", key=text.count)
+    try:
+        lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        rows = [[cell.strip() for cell in row] for row in lines if "".join(row).strip()]
+    except csv.Error as error:
+        raise UsageError(f"The layout is not valid CSV: {error}. {_FORMS}") from None
+    places = [0, 1, 2]
+    for at, row in enumerate(rows):
+        if set(_HEADER) <= set(names := [cell.lower() for cell in row]):
+            places, rows = [names.index(name) for name in _HEADER], rows[at + 1 :]
+            break
+    for row in rows:
+        if len(row) <= max(places):
+            raise _not_a_field(separator.join(row))
+        yield _field(separator.join(row), *(row[place] for place in places))
+
+
+def _sas_fields(text: str) -> Iterator[Field]:
+    statements = _SAS_COMMENT.sub(" ", text).split(";")
+    inputs = [one for one in statements if "@" in one and not one.lstrip().startswith("*")]
+    if len(inputs) > 1:
+        raise UsageError("The layout has several INPUT statements. Keep the one for this file.")
+    for statement in inputs:
+        for item in statement.split("@")[1:]:
+            if not (match := _SAS_FIELD.fullmatch(item)):
+                raise _not_a_field(f"@{item.strip()}")
+            yield _field(f"@{item.strip()}", match[2], match[1], match[3])
+
+
+def _field(entry: str, name: str, start: str, width: str) -> Field:
+    if not name or not all(re.fullmatch(r"0{0,8}[1-9][0-9]{0,8}", one) for one in (start, width)):
+        raise _not_a_field(entry)
+    field = Field(name, int(start), int(width))
+    if field.end > MAX_ROW_BYTES:
+        raise UsageError(f"The layout is past the limit of {MAX_ROW_BYTES:,} bytes for a row.")
+    return field
+
+
+def _not_a_field(entry: str) -> UsageError:
+    return UsageError(
+        f"The layout's entry {entry[:80]!r} does not give a name, a start from 1 and a width. "
+        + _FORMS
+    )
