@@ -124,7 +124,7 @@ class ChangeDetector:
         runtime, request = self._runtime, self._request
         try:
             headers = runtime.secret_headers(request, file)
-            return runtime.network.stat(file, runtime.reach(request, file), headers)
+            return runtime.network.stat(file, runtime.policy(request, file), headers)
         except (TransientError, PermanentError):
             return file  # The download meets the same fault, with retries and a report.
 

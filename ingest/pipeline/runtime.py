@@ -1,7 +1,7 @@
 """What one worker process keeps between tasks."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ingest.interfaces import OriginClient
@@ -10,15 +10,15 @@ from ingest.jobs.job_store import JobStore
 from ingest.jobs.leasing.origin_slots import FleetSlots
 from ingest.jobs.request import JobRequest
 from ingest.lake.writer import LakeWriter
-from ingest.model import AddressPolicy, RemoteFile
+from ingest.model import AddressPolicy, RemoteFile, Unit
 from ingest.settings import Settings
 from ingest.sources.registry import secret_headers
 from ingest.transfer.network import Network
 from ingest.transfer.scratch import Scratch
-from ingest.transfer.urls import server_of
+from ingest.urls import server_of
 
 # Ten seconds: a finished download should outlive a restart of Redis.
-_PATIENCE = 20
+_RESENDS = 20
 
 
 class Runtime:
@@ -26,20 +26,20 @@ class Runtime:
         self.settings = settings
         self.scratch = scratch
         self.host = scratch.owner
-        self.broker = Broker(None, settings, _PATIENCE)
+        self.broker = Broker(None, settings, _RESENDS)
         self.records = JobStore(self.broker)
         self.network = Network(settings, FleetSlots(Broker(None, settings)))
-        self._open_ledger = lru_cache(maxsize=16)(LakeWriter)
-        self._ledger_lock = threading.Lock()
+        self._open_writer = lru_cache(maxsize=16)(LakeWriter)
+        self._writer_lock = threading.Lock()
 
     def lake_writer(self, location: str) -> LakeWriter:
-        with self._ledger_lock:
-            return self._open_ledger(location)
+        with self._writer_lock:
+            return self._open_writer(location)
 
-    def browser(self, request: JobRequest) -> OriginClient:
-        return self.network.browser(self.reach(request))
+    def client(self, request: JobRequest) -> OriginClient:
+        return self.network.client(self.policy(request))
 
-    def reach(self, request: JobRequest, file: RemoteFile | None = None) -> AddressPolicy:
+    def policy(self, request: JobRequest, file: RemoteFile | None = None) -> AddressPolicy:
         """An API job reaches public hosts only. So does a portal's link, but for its own host."""
         allowed = self.settings.allowed_hosts
         if file and file.portal and not request.restricted:
@@ -48,8 +48,14 @@ class Runtime:
             )
         return AddressPolicy(public_only=request.restricted, allowed_hosts=allowed)
 
-    def secret_headers(self, request: JobRequest, file: RemoteFile) -> dict[str, str]:
-        return secret_headers(file, self.settings, request.restricted)
+    def secret_headers(
+        self, request: JobRequest, file: RemoteFile, unit: Unit | None = None
+    ) -> Mapping[str, str]:
+        uri = unit.source if unit else file.url
+        return secret_headers(uri, file, self.settings, request.restricted)
+
+    browser = client
+    reach = policy
 
 
 def scratch_room(settings: Settings, scratch: Scratch) -> int:

@@ -1,1 +1,1 @@
-"""Listing what an origin offers, as units. Start at `base.Source`."""
+"""Listing what an origin offers, as units. Start at `base.Source`; `registry` has the table."""

@@ -1,40 +1,77 @@
-"""What every source is, and what their spellings share."""
+"""What every source is, and what their URIs share."""
 
 import difflib
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import parse_qsl
 
 from ingest.errors import PermanentError, UsageError
 from ingest.interfaces import OriginClient
-from ingest.model import Unit, UnitState
+from ingest.model import Published, RemoteFile, Unit, UnitState
 from ingest.settings import Settings
+from ingest.sources.matching import StoredUnits
 
 
 class NothingListedError(PermanentError):
     """The origin answered in full, and has nothing that the source names."""
 
 
-class Source(Protocol):
-    """Lists an origin. It never downloads, sleeps or retries."""
+class Source(ABC):
+    """Lists an origin. It never downloads, sleeps or retries. Only `units` has no default.
+
+    An instance serves one listing. The planner calls `units` first, so the other methods may use
+    what it saw. The class methods are also called later, by the tasks that fetch a unit.
+    """
+
+    # Whether it reads the worker's own disk, which a job from the HTTP API may not do.
+    is_local = False
+
+    def __init__(self, uri: str) -> None:
+        """Check the URI, with no request. `self.uri` must mean the same on any worker."""
+        self.uri = uri
+        # For the job's report. Any method may add to them.
+        self.warnings: list[str] = []
 
     @property
     def spelling(self) -> str:
-        """The normal form, which means the same on any worker."""
+        return self.uri
 
-    @property
-    def is_local(self) -> bool:
-        """Whether it reads the worker's own disk."""
-
-    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+    @abstractmethod
+    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         """What the origin offers now, newest first. `restricted` marks a job from the API."""
 
     def datasets(self) -> Collection[str]:
-        """Datasets that may hold its units, beyond those that `units` names. Ask after `units`."""
+        """The datasets in which to look for units that have left the origin."""
+        return ()
 
-    def covers(self, standing: UnitState) -> bool:
-        """Whether `units` would have listed this one, had the origin had it. Ask after `units`."""
+    def covers(self, state: UnitState) -> bool:
+        """Whether `units` would list this stored unit, if the origin had it. False if unsure."""
+        return False
+
+    def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
+        """The id of the stored unit that this one continues, or None if it is new."""
+        return stored.find(unit.id)
+
+    def former_dataset(self, unit: Unit) -> str | None:
+        """Another default dataset, in which the unit stays if the lake already uses that one."""
+        return None
+
+    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        """The same units, with `skip` set on those that repeat a table in another format."""
+        return units
+
+    @classmethod
+    def review(cls, unit: Unit, published: Published) -> Unit:
+        """The unit, with `hold` or `skip` set if it should not replace the published version."""
+        return unit
+
+    @classmethod
+    def secret_headers(
+        cls, file: RemoteFile, settings: Settings, restricted: bool
+    ) -> Mapping[str, str]:
+        """Headers for the file's download. They follow no redirect, and are never stored."""
+        return {}
 
 
 def fold(text: str) -> str:
@@ -50,16 +87,16 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(by_folded[match] for match in close)}?" if close else ""
 
 
-def read_filters(query: str, known: Collection[str], spelling: str) -> dict[str, list[str]]:
+def read_filters(query: str, known: Collection[str], uri: str) -> dict[str, list[str]]:
     """Read `a=1&b=2`. A misspelt filter is refused, since ignoring it would fetch everything."""
     filters: dict[str, list[str]] = {}
     for key, value in parse_qsl(query, keep_blank_values=True):
         if key not in known:
             raise UsageError(
-                f"{spelling}: unknown filter {key!r}.{suggest(key, known)}"
+                f"{uri}: unknown filter {key!r}.{suggest(key, known)}"
                 f" The filters are {', '.join(known)}."
             )
         if not value.strip():
-            raise UsageError(f"{spelling}: {key} has no value. Give one, or leave {key} out.")
+            raise UsageError(f"{uri}: {key} has no value. Give one, or leave {key} out.")
         filters.setdefault(key, []).append(value.strip())
     return filters

@@ -3,151 +3,212 @@
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import quote, unquote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 from ingest.errors import PermanentError, RefusedError, UsageError
 from ingest.interfaces import OriginClient
 from ingest.model import Entry, RemoteFile, Unit, UnitState
 from ingest.settings import Settings
-from ingest.sources.base import NothingListedError
-from ingest.sources.folders import list_if_present, named
-from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, root_of, stem_of
-from ingest.sources.portals.format_preference import OTHER_FORMAT
+from ingest.sources import uploads
+from ingest.sources.base import NothingListedError, Source
+from ingest.sources.folders import age_of, list_if_present, named, remote_file
+from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
+from ingest.sources.matching import Candidate, StoredUnits, find_renames
+from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, stem_of
+from ingest.urls import normalise, root_of
 
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = ("**", "*")
 _MAX_DEPTH = 32
 
 
-@dataclass(frozen=True)
-class FileSource:
+class FileSource(Source):
     """`base` is the URL of the deepest fixed folder; `pattern` has one name or glob per level."""
 
-    spelling: str
-    is_local: bool
-    base: str
-    pattern: tuple[str, ...]
-    _visited: set[str] = field(default_factory=set)
+    def __init__(self, uri: str, base: str, pattern: tuple[str, ...]) -> None:
+        super().__init__(uri)
+        self.base = base
+        self.pattern = pattern
+        self._listings: dict[str, list[Entry]] = {}
+        self._renames: dict[tuple[StoredUnits, str], dict[str, str]] = {}
 
-    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        found = {_identify(entry.url): entry for entry in self._find(browser)}
+    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+        found = {normalise(entry.url): entry for entry in self._find(client)}
         if not found:
-            raise NothingListedError(f"{self.spelling}: no such file, or no file matches.")
+            raise NothingListedError(f"{self.uri}: no such file, or no file matches.")
         compressed = {url[:-4] for url in found if url.lower().endswith(".dbc")}
+        listed = {entry.url for entries in self._listings.values() for entry in entries}
         for url in sorted(found, key=lambda url: (age_of(found[url]), url)):
-            twin = url.lower().endswith(".dbf") and url[:-4] in compressed
+            entry, skip = found[url], None
+            if entry.is_folder:
+                skip = "It is a link to a folder, which could repeat rows. To follow it, name it."
+            elif self._is_being_written(entry, listed):
+                skip = "It is a temporary file, or an upload in progress. It is taken when renamed."
+            elif url.lower().endswith(".dbf") and url[:-4] in compressed:
+                skip = f"{OTHER_FORMAT} DBC is taken instead."
             yield Unit(
                 id=url,
                 source=url,
-                dataset=dataset_of_folder(url.rpartition("/")[0]),
-                name=stem_of(found[url].name),
-                files=(remote_file(found[url]),),
-                skip=f"{OTHER_FORMAT} DBC is taken instead." if twin else None,
+                dataset=dataset_of_folder(_folder_of(url)),
+                name=stem_of(entry.name),
+                files=(remote_file(entry),),
+                skip=skip,
             )
 
     def datasets(self) -> Collection[str]:
-        return {dataset_of_folder(url) for url in (self.base, *self._visited)}
+        return {dataset_of_folder(url) for url in (self.base, *self._listings)}
 
-    def covers(self, standing: UnitState) -> bool:
-        if not standing.unit_id.startswith(self.base):
+    def covers(self, state: UnitState) -> bool:
+        url = normalise(state.published.files[0].url if state.published else state.unit_id)
+        if not (url.startswith(self.base) and normalise(state.unit_id).startswith(self.base)):
             return False
-        path = [name_in(name) for name in standing.unit_id.removeprefix(self.base).split("/")]
-        return path[0] == self.pattern[0] if self._is_one_name else _fits(path, self.pattern)
+        path = [name_in(name) for name in url.removeprefix(self.base).split("/")]
+        if not self._is_one_name:
+            return _fits(path, self.pattern)
+        listed = {entry.name for entry in named(self._listings.get(self.base, []), self.pattern[0])}
+        return path[0] == self.pattern[0] or path[0] in listed
+
+    def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
+        """A file continues one of its folder that is gone, if their names differ only in case."""
+        if unit.skip:
+            return stored.find(unit.id)
+        folder = _folder_of(unit.id)
+        if (stored, folder) not in self._renames:
+            self._renames[stored, folder] = self._find_renames(folder, stored)
+        return self._renames[stored, folder].get(unit.id) or stored.find(unit.id)
+
+    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        return keep_published_formats(units, stored, _edition_of)
+
+    def _find_renames(self, folder: str, stored: StoredUnits) -> dict[str, str]:
+        if not (states := stored.grouped(_folder_of).get(folder)):
+            return {}
+        entries = self._listings.get(folder, [])
+        offered = {normalise(each.url): _caseless(each.name) for each in entries}
+        candidates = [
+            Candidate(state, url, normalise(file.url), _caseless(uploads.final_name(file.name)))
+            for url, state in states.items()
+            if state.published
+            for file in state.published.files[:1]
+        ]
+        renames = find_renames(offered, candidates, stored.dataset)
+        self.warnings += renames.warnings
+        return renames.stored_ids
+
+    def _is_being_written(self, entry: Entry, listed: Collection[str]) -> bool:
+        if uploads.is_temporary(self.pattern[-1]):  # The user asks for such files by name.
+            return False
+        return uploads.is_temporary(entry.name) or uploads.is_placeholder(entry, listed)
 
     @property
     def _is_one_name(self) -> bool:
         """Which may be a file's or a folder's."""
         return len(self.pattern) == 1 and not _WILDCARD.search(self.pattern[0])
 
-    def _find(self, browser: OriginClient) -> Iterable[Entry]:
+    def _find(self, client: OriginClient) -> Iterable[Entry]:
         name = self.pattern[0]
         try:
-            entries = list_if_present(browser, self.base) or []
+            entries = list_if_present(client, self.base) or []
         except RefusedError:
             if not (self._is_one_name and has_data_ending(name)):
                 raise
             # Some servers hand out a file that they will not list.
             return [Entry(self.base + quote(name), name, False, None, None, None)]
+        if entries:  # The server may spell the folder in another case.
+            self._listings[_folder_of(normalise(entries[0].url))] = entries
         if self._is_one_name:
             entries = named(entries, name)
             if entries and entries[0].is_folder:
-                return self._walk(browser, self._enter(browser, entries[0]), _EVERYTHING, 0)
-        return self._walk(browser, entries, self.pattern, 0)
+                return self._walk(client, self._enter(client, entries[0]), _EVERYTHING, 0)
+        return self._walk(client, entries, self.pattern, 0)
 
-    def _enter(self, browser: OriginClient, folder: Entry) -> list[Entry]:
-        self._visited.add(folder.url)
-        return browser.list_folder(folder.url)
+    def _avoids_link(self, link: Entry, glob: str) -> bool:
+        """`latest -> 2024` would repeat the rows of a folder that the same wildcard reaches."""
+        return bool(_WILDCARD.search(glob))
+
+    def _enter(self, client: OriginClient, folder: Entry) -> list[Entry]:
+        entries = self._listings[normalise(f"{folder.url}/")] = client.list_folder(folder.url)
+        return entries
 
     def _walk(
-        self, browser: OriginClient, entries: list[Entry], pattern: tuple[str, ...], depth: int
+        self, client: OriginClient, entries: list[Entry], pattern: tuple[str, ...], depth: int
     ) -> Iterator[Entry]:
         head, rest = pattern[0], pattern[1:]
         if head == "**":
             if _holds_lake(entries):
                 raise PermanentError(
-                    f"{self.spelling} holds a lake, which would be mirrored with it."
+                    f"{self.uri} holds a lake, which would be mirrored with it."
                     " Name the files with a glob, or keep the lake in a folder of its own."
                 )
-            yield from self._walk(browser, entries, rest, depth)
+            yield from self._walk(client, entries, rest, depth)
             rest = pattern
         for entry in entries:
             if not _matches(entry.name, head) or entry.is_folder != bool(rest):
                 continue
-            if not entry.is_folder:
+            if not entry.is_folder or (entry.is_link and self._avoids_link(entry, head)):
                 yield entry
-            elif head != "**" or not _is_local_link(entry):
+            else:
                 if depth == _MAX_DEPTH:
                     raise PermanentError(
                         f"{entry.url} is over {_MAX_DEPTH} folders deep, so links may form a loop."
                         " Name the files with a glob."
                     )
-                inside = self._enter(browser, entry)
+                inside = self._enter(client, entry)
                 # A lake inside the folder would otherwise be mirrored into itself.
                 if not _holds_lake(inside):
-                    yield from self._walk(browser, inside, rest, depth + 1)
+                    yield from self._walk(client, inside, rest, depth + 1)
 
 
-def parse_ftp(spelling: str) -> FileSource:
-    # Split by hand: in a glob, ? and # start neither a query nor a fragment.
-    root, path = re.split(r"(?<=//)([^/]*)", spelling, maxsplit=1)[1:]
-    root = root_of(f"{spelling.partition(':')[0]}://{root}")
-    if not unquote(path).isprintable():
-        raise UsageError(f"{spelling}: the path holds a control character.")
-    names = [name for name in path.split("/") if name not in ("", ".")]
-    fixed, pattern = _split(names, is_folder=path.endswith("/"))
-    base = _identify("/".join([root, *fixed, ""]))
-    return FileSource(root + path, False, base, tuple(name_in(name) for name in pattern))
+class FtpSource(FileSource):
+    def __init__(self, uri: str) -> None:
+        # Split by hand: in a glob, ? and # start neither a query nor a fragment.
+        root = "/".join(uri.split("/")[:3])
+        root, path = root_of(root), uri.removeprefix(root)
+        if not unquote(path).isprintable():
+            raise UsageError(f"{uri}: the path holds a control character.")
+        names = [name for name in path.split("/") if name not in ("", ".")]
+        fixed, pattern = _split(names, is_folder=path.endswith("/"))
+        base = normalise("/".join([root, *fixed, ""]))
+        super().__init__(root + path, base, tuple(name_in(name) for name in pattern))
+
+    def former_dataset(self, unit: Unit) -> str | None:
+        """Lakes of release 0.1 have `ftps://host:21/x` in the dataset `host_21/x`."""
+        parts = urlsplit(_folder_of(unit.id))
+        if parts.scheme != "ftps" or parts.port:
+            return None
+        return dataset_of_folder(parts._replace(netloc=f"{parts.netloc}:21").geturl())
 
 
-def parse_path(spelling: str) -> FileSource:
-    path = Path(os.path.expanduser(spelling)).absolute()  # noqa: PTH111 (Path raises for ~nobody)
-    # Whatever exists is meant as it is written, even with brackets in its name.
-    existing = next(place for place in (path, *path.parents) if os.path.exists(place))  # noqa: PTH110
-    rest = path.relative_to(existing).parts
-    names = rest
-    if not rest and not existing.is_dir():
-        existing, rest, names = existing.parent, (existing.name,), (glob.escape(existing.name),)
-    is_folder = spelling.endswith("/")
-    fixed, pattern = _split(names, is_folder)
-    folder = existing.resolve()
-    base = folder.joinpath(*fixed).as_uri().removesuffix("/") + "/"
-    pattern = tuple(name_in(quote(os.fsencode(name))) for name in pattern)
-    return FileSource(f"{folder.joinpath(*rest)}{'/' * is_folder}", True, base, pattern)
+class LocalSource(FileSource):
+    is_local = True
 
+    def __init__(self, uri: str) -> None:
+        text = _local_path(uri) if uri.startswith("file:") else uri
+        path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path raises for ~nobody)
+        # Whatever exists is meant as it is written, even with brackets in its name.
+        existing = next(place for place in (path, *path.parents) if os.path.exists(place))  # noqa: PTH110
+        names = rest = path.relative_to(existing).parts
+        if not rest and not existing.is_dir():
+            existing, rest, names = existing.parent, (existing.name,), (glob.escape(existing.name),)
+        is_folder = text.endswith("/")
+        fixed, pattern = _split(names, is_folder)
+        folder = existing.resolve()
+        super().__init__(
+            f"{folder.joinpath(*rest)}{'/' * is_folder}",
+            folder.joinpath(*fixed).as_uri().removesuffix("/") + "/",
+            tuple(name_in(quote(os.fsencode(name))) for name in pattern),
+        )
 
-def remote_file(entry: Entry) -> RemoteFile:
-    return RemoteFile(
-        url=entry.url, name=entry.name, size=entry.size, stamp=entry.stamp, modified=entry.modified
-    )
-
-
-def age_of(file: Entry | RemoteFile) -> float:
-    """A sort key that puts the newest first, and files with no time last."""
-    return -file.modified.timestamp() if file.modified else 0.0
+    def _avoids_link(self, link: Entry, glob: str) -> bool:
+        """On disk the target is known, so `*` follows a link that leads out of its folder."""
+        path = Path(_local_path(link.url))
+        return glob == "**" or (
+            path.resolve().parent == path.parent and _matches(path.resolve().name, glob)
+        )
 
 
 def _split(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tuple[str, ...]]:
@@ -159,11 +220,18 @@ def _split(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tuple[
     return names[:cut], tuple(names[cut:])
 
 
-def _identify(url: str) -> str:
-    """One URL for a file, however its path was escaped."""
-    scheme, _, rest = url.partition("://")
-    host, _, path = rest.partition("/")
-    return f"{scheme}://{host}/{quote(unquote_to_bytes(path))}"
+def _folder_of(url: str) -> str:
+    return url.rpartition("/")[0] + "/"
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _edition_of(unit_id: str, file: RemoteFile) -> Edition | None:
+    stem, _, ending = file.url.rpartition(".")
+    is_dbase = ending.lower() in ("dbc", "dbf")
+    return Edition(ending.lower(), [normalise(stem)]) if is_dbase else None
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -185,9 +253,5 @@ def _holds_lake(entries: list[Entry]) -> bool:
     return any(entry.name == "_ingest" for entry in entries)
 
 
-def local_path(url: str) -> str:
-    return os.fsdecode(unquote_to_bytes(re.sub(r"(?i)^file://(localhost)?", "", url)))
-
-
-def _is_local_link(entry: Entry) -> bool:
-    return entry.url.startswith("file:") and Path(local_path(entry.url)).is_symlink()
+def _local_path(url: str) -> str:
+    return os.fsdecode(unquote_to_bytes(re.sub(r"(?i)^file:(//(localhost)?)?", "", url)))

@@ -1,11 +1,22 @@
-"""Listing a folder that may not exist."""
+"""Listing a folder that may not exist, and reading its entries."""
 
 from urllib.parse import urlsplit
 
 from ingest.errors import RefusedError
 from ingest.interfaces import OriginClient
-from ingest.model import Entry
+from ingest.model import Entry, RemoteFile
 from ingest.sources.naming import name_in
+
+
+def remote_file(entry: Entry) -> RemoteFile:
+    return RemoteFile(
+        url=entry.url, name=entry.name, size=entry.size, stamp=entry.stamp, modified=entry.modified
+    )
+
+
+def age_of(file: Entry | RemoteFile) -> float:
+    """A sort key that puts the newest first, and files with no time last."""
+    return -file.modified.timestamp() if file.modified else 0.0
 
 
 def named(entries: list[Entry], name: str) -> list[Entry]:
@@ -14,22 +25,22 @@ def named(entries: list[Entry], name: str) -> list[Entry]:
     return exact or [entry for entry in entries if entry.name.lower() == name.lower()]
 
 
-def list_if_present(browser: OriginClient, url: str) -> list[Entry] | None:
+def list_if_present(client: OriginClient, url: str) -> list[Entry] | None:
     """The folder's entries, or None if its parent shows that there is no such folder.
 
     FTP answers 550 both for a missing folder and for a passing fault, so a refusal alone
     never means that files are gone.
     """
     try:
-        return browser.list_folder(url)
+        return client.list_folder(url)
     except RefusedError:
         if not urlsplit(url).path.strip("/"):
             raise
         parent, _, name = url.rstrip("/").rpartition("/")
-        siblings = list_if_present(browser, f"{parent}/")
+        siblings = list_if_present(client, f"{parent}/")
         found = named([entry for entry in siblings or [] if entry.is_folder], name_in(name))
         if not found:
             return None
         if found[0].url.rstrip("/") == url.rstrip("/"):
             raise
-        return browser.list_folder(found[0].url)
+        return client.list_folder(found[0].url)

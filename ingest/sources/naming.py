@@ -1,46 +1,22 @@
-"""Addresses in normal form, and the default names of datasets and units."""
+"""The default names of datasets and units."""
 
 import os
 import re
-from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from ingest.errors import UsageError
 from ingest.text import readable, safe_name
 
-_HOST_BYTES = 70
-_DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
-_ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|dbc|dbf|json|jsonl|ndjson|xlsx?|xml|parquet|zip|gz))+$", re.IGNORECASE
+# Both are in order of preference, for a table that comes in several formats.
+TABLE_ENDINGS = (
+    *("csv", "tsv", "parquet", "dbc", "dbf", "jsonl", "ndjson", "json"),
+    *("xlsx", "xls", "xlsm", "xlsb", "ods"),
 )
+ARCHIVE_ENDINGS = ("zip", "gz", "7z", "tar", "tgz", "tbz2", "txz", "tzst", "xz", "bz2", "zst")
 
-
-def split_url(url: str) -> SplitResult:
-    """Split a URL, with its host in lower case and a default port left out."""
-    if re.match(r"[^/]*//[^/?#]*@", url):
-        raise UsageError(
-            "A URL with a user name or password is refused, since URLs go into messages and"
-            " manifests. Put the login in the worker's ~/.netrc."
-        )
-    try:
-        parts = urlsplit(url)
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        # The URL is left out: a password with a slash in it reads as a bad port.
-        raise UsageError(
-            "A URL has an invalid host or port. Write scheme://host:port/path."
-        ) from None
-    if not host or re.search(r"\s", host):
-        raise UsageError(f"{url} names no valid host. Write scheme://host/path.")
-    netloc = f"[{host}]" if ":" in host else host
-    if port not in (None, _DEFAULT_PORTS.get(parts.scheme)):
-        netloc += f":{port}"
-    return parts._replace(netloc=netloc)
-
-
-def root_of(url: str) -> str:
-    """Scheme, host and port."""
-    parts = split_url(url)
-    return f"{parts.scheme}://{parts.netloc}"
+_HOST_BYTES = 70
+_ENDINGS = re.compile(
+    rf"(\.({'|'.join([*TABLE_ENDINGS, *ARCHIVE_ENDINGS])}|txt|xml))+$", re.IGNORECASE
+)
 
 
 def name_in(segment: str) -> str:

@@ -1,89 +1,103 @@
-"""From a spelling to its source, and the rules that the pipeline asks the sources for."""
+"""The table of sources, by the scheme that starts their URI."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from ingest.errors import UsageError
 from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit
+from ingest.model import Published, RemoteFile, Unit, UnitState
+from ingest.registry import PluginError, Registry
 from ingest.settings import Settings
-from ingest.sources import files
 from ingest.sources.base import NothingListedError, Source, suggest
-from ingest.sources.datasus import republish_rules as datasus_review
-from ingest.sources.datasus import source as datasus
-from ingest.sources.portals import ckan, dadosgov, saude
-from ingest.sources.portals.format_preference import keep_published_formats
-from ingest.sources.url import UrlSource
+from ingest.urls import scheme_of
 from ingest.value import replace
 
-__all__ = [
-    "NothingListedError",
-    "Source",
-    "keep_published_formats",
-    "parse_source",
-    "relist",
-    "review",
-    "secret_headers",
-]
-
-_PARSERS: dict[str, Callable[[str], Source]] = {
-    "https://": UrlSource,
-    "http://": UrlSource,
-    "ftp://": files.parse_ftp,
-    "ftps://": files.parse_ftp,
-    "file://": lambda url: files.parse_path(files.local_path(url)),
-    "ckan+https://": ckan.parse,
-    "ckan+http://": ckan.parse,
-    "datasus:": datasus.parse,
-    "saude:": saude.parse,
-    "dadosgov:": dadosgov.parse,
-}
+SOURCES = Registry[type[Source]](
+    "ingest.sources",
+    {
+        "https": "ingest.sources.url:UrlSource",
+        "http": "ingest.sources.url:UrlSource",
+        "ftp": "ingest.sources.files:FtpSource",
+        "ftps": "ingest.sources.files:FtpSource",
+        "file": "ingest.sources.files:LocalSource",
+        "ckan+https": "ingest.sources.portals.ckan:CkanSource",
+        "ckan+http": "ingest.sources.portals.ckan:CkanSource",
+        "datasus": "ingest.sources.datasus.source:DatasusSource",
+        "saude": "ingest.sources.portals.saude:SaudeSource",
+        "dadosgov": "ingest.sources.portals.dadosgov:DadosGovSource",
+    },
+    requires=("units", "stored_id", "review"),
+)
 _SCHEME = re.compile(r"([A-Za-z][\w+-]+:)")
 
 
-def is_path(spelling: str) -> bool:
-    return not _SCHEME.match(spelling)
+def is_path(uri: str) -> bool:
+    return not _SCHEME.match(uri)
 
 
-def parse_source(spelling: str) -> Source:
-    """Check a spelling without touching the network."""
-    if not spelling.strip() or re.search(r"[\x00-\x1f]|%00", spelling):
+def parse_source(uri: str) -> Source:
+    """Check a URI without touching the network."""
+    if not uri.strip() or re.search(r"[\x00-\x1f]|%00", uri):
         raise UsageError("A source is empty or holds a control character.")
-    if is_path(spelling):
-        return files.parse_path(spelling)
-    scheme, _, rest = spelling.strip().partition(":")
-    spelling = f"{scheme.lower()}:{rest}"
-    for start, parse in _PARSERS.items():
-        if spelling.startswith(start):
-            return parse(spelling)
-    # Only the scheme is shown: the rest may hold a password.
-    raise UsageError(
-        f"Unknown kind of source '{scheme}:'.{suggest(f'{scheme}:', _PARSERS)} A source starts with"
-        f" {', '.join(_PARSERS)} or is a path; write ./ before a path with a colon."
-    )
+    if not is_path(uri):
+        scheme, _, rest = uri.strip().partition(":")
+        uri = f"{scheme.lower()}:{rest}"
+    return _class_of(uri)(uri)
 
 
-def relist(unit: Unit, browser: OriginClient, settings: Settings, restricted: bool) -> Unit | None:
-    """The unit as its origin shows it now, in the same dataset; None if it is gone."""
+def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: bool) -> Unit | None:
+    """The unit as its origin shows it now, under the same id and dataset; None if it is gone."""
+    before = unit.files[0]
     try:
-        for listed in parse_source(unit.source).units(browser, settings, restricted):
-            if listed.id == unit.id:
-                return replace(listed, dataset=unit.dataset)
+        for listed in parse_source(unit.source).units(client, settings, restricted):
+            file = listed.files[0]
+            is_same_file = not listed.skip and (
+                file.resource_id == before.resource_id
+                if file.resource_id
+                else file.url == before.url
+            )
+            if listed.id == unit.id or is_same_file:
+                # A unit's own URI has neither its signature nor its twins.
+                signed_url = before.signed_url if file.url == before.url else None
+                file = replace(file, signed_url=file.signed_url or signed_url, twins=before.twins)
+                files = (file, *listed.files[1:])
+                return replace(listed, id=unit.id, dataset=unit.dataset, files=files)
     except NothingListedError:
         pass
     return None
 
 
 def review(unit: Unit, published: Published | None) -> Unit:
-    """Apply the rules that compare the origin's offer with what is published."""
-    if published and unit.id.startswith("datasus:") and not unit.skip:
-        return datasus_review.review(unit, published)
-    return unit
+    """Apply the source's rules that compare the origin's offer with what is published."""
+    return _class_of(unit.source).review(unit, published) if published and not unit.skip else unit
 
 
-def secret_headers(file: RemoteFile, settings: Settings, restricted: bool) -> dict[str, str]:
-    """The portal's token for a file that the portal itself serves; nothing for any other."""
-    link = file.portal
-    if link and link.takes_token and ckan.is_on_portal(file.url, link.url):
-        return ckan.token_for(link.url, settings, restricted)
-    return {}
+def secret_headers(
+    uri: str, file: RemoteFile, settings: Settings, restricted: bool
+) -> Mapping[str, str]:
+    """What the source at `uri` wants sent with the request for one of its files."""
+    return _class_of(uri).secret_headers(file, settings, restricted)
+
+
+def covers(uri: str, state: UnitState) -> bool:
+    """Whether `uri` is a source that names this stored unit. Needs no network."""
+    is_source = not is_path(uri) and scheme_of(uri) in SOURCES.names()
+    return is_source and parse_source(uri).covers(state)
+
+
+def _class_of(uri: str) -> type[Source]:
+    scheme = "file" if is_path(uri) else scheme_of(uri)
+    try:
+        found = SOURCES.get(scheme)
+    except PluginError as error:
+        raise UsageError(str(error)) from None
+    if found:
+        return found
+    # Only the scheme is shown: the rest may hold a password.
+    starts = [
+        f"{name}://" if re.search("tps?$|^file$", name) else f"{name}:" for name in SOURCES.names()
+    ]
+    raise UsageError(
+        f"Unknown kind of source '{scheme}:'.{suggest(f'{scheme}:', starts)} A source starts with"
+        f" {', '.join(starts)} or is a path; write ./ before a path with a colon."
+    )

@@ -1,17 +1,22 @@
-"""One file on the web, or a portal's page pasted from the browser."""
+"""One file on the web, or a portal's page pasted from a browser."""
 
 import re
-from collections.abc import Collection, Iterator
-from urllib.parse import parse_qsl, unquote, urlencode
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from ingest.interfaces import OriginClient
 from ingest.model import RemoteFile, Unit, UnitState
 from ingest.settings import Settings
 from ingest.sources.base import Source
-from ingest.sources.naming import dataset_of_folder, root_of, split_url, stem_of
-from ingest.sources.portals import ckan, dadosgov, saude
+from ingest.sources.matching import StoredUnits
+from ingest.sources.naming import dataset_of_folder, has_data_ending, stem_of
+from ingest.sources.portals import ckan
+from ingest.sources.portals.dadosgov import DadosGovSource
 from ingest.sources.portals.portal import RESOURCE_FILTERS
+from ingest.sources.portals.saude import SaudeSource
 from ingest.text import safe_name
+from ingest.urls import normalise, root_of, split_url, without_signature
 
 _DATASET_PAGE = re.compile(
     r"(?P<prefix>.*)/(?P<kind>dataset|conjuntos-dados)/(?P<name>[\w-]+)"
@@ -19,49 +24,92 @@ _DATASET_PAGE = re.compile(
 )
 
 
-class UrlSource:
-    is_local = False
-
-    def __init__(self, spelling: str) -> None:
-        parts = split_url(spelling)
+class UrlSource(Source):
+    def __init__(self, uri: str) -> None:
+        parts = split_url(uri)
         self._parts = parts._replace(path=parts.path or "/", fragment="")
-        self.spelling = self._parts.geturl()
+        super().__init__(self._parts.geturl())
+        self._id = normalise(self.uri)
         self._portal: Source | None = None
 
-    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        self._portal = self._find_portal(browser, settings)
+    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+        self._portal = self._find_portal(client, settings)
         if self._portal:
-            yield from self._portal.units(browser, settings, restricted)
+            self._portal.warnings = self.warnings
+            yield from self._portal.units(client, settings, restricted)
             return
-        folder, _, name = self._parts.path.rpartition("/")
-        name = safe_name(unquote(name))
+        name = safe_name(unquote(self._parts.path.rpartition("/")[2]))
+        url = without_signature(self.uri)
         yield Unit(
-            id=self.spelling,
-            source=self.spelling,
-            dataset=dataset_of_folder(root_of(self.spelling) + folder),
+            id=self._id,
+            source=url,
+            dataset=_dataset_of(self._id),
             name=stem_of(name),
-            files=(RemoteFile(url=self.spelling, name=name),),
+            files=(
+                RemoteFile(url=url, name=name, signed_url=None if url == self.uri else self.uri),
+            ),
         )
 
     def datasets(self) -> Collection[str]:
         return self._portal.datasets() if self._portal else ()
 
-    def covers(self, standing: UnitState) -> bool:
-        return self._portal.covers(standing) if self._portal else standing.unit_id == self.spelling
+    def covers(self, state: UnitState) -> bool:
+        if self._portal:
+            return self._portal.covers(state)
+        file = state.published.files[0] if state.published else None
+        last_url = (file.portal or file).url if file else state.unit_id
+        return self._id in (normalise(state.unit_id), normalise(last_url))
 
-    def _find_portal(self, browser: OriginClient, settings: Settings) -> Source | None:
+    def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
+        """A web server has no listing to show that a name is gone, so few renames are certain."""
+        if self._portal:
+            return self._portal.stored_id(unit, stored)
+        if found := stored.find(unit.id):
+            return found
+        likeness = _likeness(unit.id)
+        alike = list(stored.grouped(_likeness).get(likeness, ()))
+        if len(alike) != 1 or sum(_likeness(uri) == likeness for uri in stored.job_uris) > 1:
+            return None
+        return stored.published[alike[0]].unit_id
+
+    def former_dataset(self, unit: Unit) -> str | None:
+        """Lakes of release 0.1 have `.` and `..` of a path in the dataset's name."""
+        return None if self._portal else _dataset_of(self.uri)
+
+    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        return self._portal.prefer_formats(units, stored) if self._portal else units
+
+    @classmethod
+    def secret_headers(
+        cls, file: RemoteFile, settings: Settings, restricted: bool
+    ) -> Mapping[str, str]:
+        return ckan.CkanSource.secret_headers(file, settings, restricted)
+
+    def _find_portal(self, client: OriginClient, settings: Settings) -> Source | None:
         page = _DATASET_PAGE.fullmatch(self._parts.path)
         if not page:
             return None
-        root = root_of(self.spelling)
+        root = root_of(self.uri)
         filters = [pair for pair in parse_qsl(self._parts.query) if pair[0] in RESOURCE_FILTERS]
         if page["resource"]:
             filters.append(("resource", page["resource"]))
         query = f"?{urlencode(filters)}" if filters else ""
         if root == root_of(settings.saude_url):
-            return saude.parse(f"saude:{page['name']}{query}")
+            return SaudeSource(f"saude:{page['name']}{query}")
         if root == root_of(settings.dadosgov_url):
-            return dadosgov.parse(f"dadosgov:{page['name']}{query}")
+            return DadosGovSource(f"dadosgov:{page['name']}{query}")
         if page["kind"] != "dataset":
             return None
-        return ckan.recognise(f"{root}{page['prefix']}/dataset/{page['name']}{query}", browser)
+        return ckan.recognise(f"{root}{page['prefix']}/dataset/{page['name']}{query}", client)
+
+
+def _dataset_of(url: str) -> str:
+    return dataset_of_folder(root_of(url) + urlsplit(url).path.rpartition("/")[0])
+
+
+def _likeness(url: str) -> tuple[str, str]:
+    """The URL with its accents composed, and a data file's ending in lower case."""
+    address, _, query = url.partition("?")
+    path = unicodedata.normalize("NFC", unquote(address, errors="surrogateescape"))
+    stem, dot, ending = path.rpartition(".")
+    return (stem + dot + ending.lower() if has_data_ending(path) else path), query

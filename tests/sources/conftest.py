@@ -7,7 +7,7 @@ from tests.transfer.rig import LineSlots
 
 
 @pytest.fixture
-def browser():
+def client():
     network = Network(Settings(), LineSlots(4))
-    yield network.browser(AddressPolicy())
+    yield network.client(AddressPolicy())
     network.close()

@@ -4,14 +4,15 @@ from urllib.parse import quote, unquote, urlsplit
 from ingest.model import Entry, FetchedFile, Published, UnitState
 from ingest.options import ConvertOptions
 from ingest.settings import Settings
+from ingest.sources.matching import StoredUnits
 from ingest.sources.registry import parse_source
 from ingest.value import replace
 
 START = datetime.fromisoformat("2025-01-01T12:00")
 
 
-def list_units(spelling, browser, restricted=False, **settings):
-    return list(parse_source(spelling).units(browser, Settings(**settings), restricted))
+def list_units(uri, client, restricted=False, **settings):
+    return list(parse_source(uri).units(client, Settings(**settings), restricted))
 
 
 def taken(units):
@@ -42,8 +43,12 @@ def published(unit):
     )
 
 
-def standing(unit):
+def state(unit):
     return UnitState(unit_id=unit.id, published=published(unit))
+
+
+def stored(*units):
+    return StoredUnits("dataset", {unit.id: state(unit) for unit in units})
 
 
 class Listing:

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest.model import UnitState
-from ingest.sources.registry import NothingListedError, parse_source, review
-from tests.sources.support import Listing, fetched, list_units, names, published, standing, taken
+from ingest.sources.base import NothingListedError
+from ingest.sources.registry import parse_source, review
+from tests.sources.support import Listing, fetched, list_units, names, published, state, taken
 
 
 def month(parts):
@@ -137,7 +138,7 @@ def test_national_and_abroad_files_come_only_on_request_in_datasets_of_their_own
 
 
 @pytest.mark.parametrize(
-    ("spelling", "covered"),
+    ("uri", "covered"),
     [
         ("sia/pa", True),
         ("sia/pa?state=SP&year=2024&month=5", True),
@@ -147,13 +148,13 @@ def test_national_and_abroad_files_come_only_on_request_in_datasets_of_their_own
         ("sia/bi", False),
     ],
 )
-def test_a_source_answers_only_for_the_months_within_its_filters(spelling, covered):
-    source = parse_source(f"datasus:{spelling}")
-    assert source.covers(standing(month({"": 0})[0])) is covered
+def test_a_source_answers_only_for_the_months_within_its_filters(uri, covered):
+    source = parse_source(f"datasus:{uri}")
+    assert source.covers(state(month({"": 0})[0])) is covered
     assert not source.covers(UnitState(unit_id="ftp://host/PASP2405.dbc"))
 
 
 def test_a_source_of_one_release_does_not_answer_for_the_other():
-    final = standing(dengue(FINAIS=0))
+    final = state(dengue(FINAIS=0))
     assert parse_source("datasus:sinan/deng?release=final").covers(final)
     assert not parse_source("datasus:sinan/deng?release=preliminary").covers(final)

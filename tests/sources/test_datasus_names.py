@@ -130,7 +130,7 @@ def test_only_the_folders_that_the_filters_need_are_listed():
 
 
 @pytest.mark.parametrize(
-    ("spelling", "advice"),
+    ("uri", "advice"),
     [
         ("sih/rdd", "Did you mean sih/rd"),
         ("shi/rd", "Did you mean sih/rd"),
@@ -149,9 +149,9 @@ def test_only_the_folders_that_the_filters_need_are_listed():
         ("sinan/deng?state=AC", "all of Brazil"),
     ],
 )
-def test_a_wrong_spelling_gets_advice(spelling, advice):
+def test_a_wrong_uri_gets_advice(uri, advice):
     with pytest.raises(UsageError, match=advice):
-        parse_source(f"datasus:{spelling}")
+        parse_source(f"datasus:{uri}")
 
 
 def test_a_system_of_one_group_needs_no_group():

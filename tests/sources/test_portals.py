@@ -8,15 +8,14 @@ from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.lake.storage.location import check_dataset
 from ingest.model import UnitState
 from ingest.settings import Settings
+from ingest.sources.base import NothingListedError
 from ingest.sources.naming import dataset_name
 from ingest.sources.registry import (
-    NothingListedError,
-    keep_published_formats,
     parse_source,
     relist,
 )
 from ingest.value import replace
-from tests.sources.support import list_units, names, standing, taken
+from tests.sources.support import list_units, names, state, stored, taken
 from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, ckan_error, page, resource
 
 LINK = "http://127.0.0.1:9/file"
@@ -44,10 +43,10 @@ def dadosgov(monkeypatch):
 
 
 @pytest.fixture
-def offer(ckan, browser):
+def offer(ckan, client):
     def units(*resources, query=""):
         ckan.add("beds", *resources)
-        return list_units(ckan.source(f"/dataset/beds{query}"), browser)
+        return list_units(ckan.source(f"/dataset/beds{query}"), client)
 
     return units
 
@@ -155,26 +154,32 @@ def test_a_filter_that_matches_nothing_shows_what_there_is(offer):
         offer(*EDITIONS, query="?resource=zika")
 
 
-def test_the_format_that_is_published_is_kept_as_the_offer_changes(offer):
+def test_the_format_that_is_published_is_kept_as_the_offer_changes(ckan, offer, client):
+    def preferred(resources, *published):
+        ckan.add("beds", *resources)
+        source = parse_source(ckan.source("/dataset/beds"))
+        units = list(source.units(client, Settings(), False))
+        return source.prefer_formats(units, stored(*published))
+
     as_json, as_csv = EDITIONS[:2]
     [first] = offer(as_json)
-    assert keep_published_formats([first], []) == [first]
-    assert taken(keep_published_formats(offer(as_json, as_csv), [standing(first)])) == [first]
-    [other] = keep_published_formats(offer(as_csv), [standing(first)])
+    assert preferred([as_json]) == [first]
+    assert [unit.id for unit in taken(preferred([as_json, as_csv], first))] == [first.id]
+    [other] = preferred([as_csv], first)
     assert "JSON is already published" in other.skip
 
 
-def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, browser):
+def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, client):
     first, second = offer(resource("1", "a", LINK), resource("2", "b", LINK))
     ckan.add("beds", resource("2", "b", LINK), resource("3", "a2", LINK))
     source = parse_source(ckan.source("/dataset/beds?resource=a"))
-    list(source.units(browser, Settings(), False))
+    list(source.units(client, Settings(), False))
     assert source.datasets() == {first.dataset}
-    assert source.covers(standing(first))
-    assert not source.covers(standing(second))
+    assert source.covers(state(first))
+    assert not source.covers(state(second))
     assert not source.covers(UnitState(unit_id="ckan:elsewhere/id-beds/1"))
-    assert relist(first, browser, Settings(), False) is None
-    assert relist(replace(second, dataset="mine"), browser, Settings(), False).dataset == "mine"
+    assert relist(first, client, Settings(), False) is None
+    assert relist(replace(second, dataset="mine"), client, Settings(), False).dataset == "mine"
 
 
 @pytest.mark.parametrize(
@@ -187,16 +192,16 @@ def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, br
         "{}/data/dataset/beds/",
     ],
 )
-def test_every_spelling_of_a_dataset_gives_the_same_units(ckan, offer, browser, pasted):
+def test_every_uri_of_a_dataset_gives_the_same_units(ckan, offer, client, pasted):
     [expected] = offer(resource("1", "Beds", LINK))
-    [unit] = list_units(pasted.format(ckan.url), browser)
+    [unit] = list_units(pasted.format(ckan.url), client)
     assert replace(unit, source=expected.source) == expected
 
 
 @pytest.mark.parametrize("ending", ["/resource/r2", "?resource=staff&utm_source=mail"])
-def test_a_pasted_page_keeps_its_choice_of_resource(ckan, browser, ending):
+def test_a_pasted_page_keeps_its_choice_of_resource(ckan, client, ending):
     ckan.add("beds", resource("r1", "Beds", LINK), resource("r2", "Staff", LINK))
-    assert names(list_units(f"{ckan.url}/data/dataset/beds{ending}", browser)) == ["Staff.csv"]
+    assert names(list_units(f"{ckan.url}/data/dataset/beds{ending}", client)) == ["Staff.csv"]
 
 
 def test_resources_with_no_id_are_told_apart_by_their_links(offer):
@@ -205,26 +210,26 @@ def test_resources_with_no_id_are_told_apart_by_their_links(offer):
 
 
 @pytest.mark.parametrize("path", ["/dataset/export?format=csv", "/conjuntos-dados/export"])
-def test_a_plain_url_that_only_looks_like_a_dataset_page_is_a_file(ckan, browser, path):
-    [unit] = list_units(ckan.url + path, browser)
+def test_a_plain_url_that_only_looks_like_a_dataset_page_is_a_file(ckan, client, path):
+    [unit] = list_units(ckan.url + path, client)
     assert unit.files[0].url == ckan.url + path
 
 
 @pytest.mark.parametrize("search", ["?organization=health", "/organization/health"])
-def test_a_search_reads_every_page_of_a_portal_that_clamps_rows(ckan, browser, search):
+def test_a_search_reads_every_page_of_a_portal_that_clamps_rows(ckan, client, search):
     add_packages(ckan, 5)
     ckan.add("other", resource("o", "data", LINK), organization="roads")
-    units = list_units(ckan.source(search), browser)
+    units = list_units(ckan.source(search), client)
     assert [unit.dataset.partition("/")[2] for unit in units] == ["p00", "p01", "p02", "p03", "p04"]
 
 
-def test_a_search_value_is_quoted_for_solr(ckan, browser):
+def test_a_search_value_is_quoted_for_solr(ckan, client):
     ckan.add("beds", resource("1", "data", LINK), tags="public health")
-    assert list_units(ckan.source("?tags=public health"), browser)
+    assert list_units(ckan.source("?tags=public health"), client)
     assert ckan.requests[0].query["fq"] == 'tags:"public health"'
 
 
-def test_a_search_that_changes_between_pages_is_tried_again_and_never_cut_short(ckan, browser):
+def test_a_search_that_changes_between_pages_is_tried_again_and_never_cut_short(ckan, client):
     add_packages(ckan, 5)
 
     def withdraw(request):
@@ -233,7 +238,7 @@ def test_a_search_that_changes_between_pages_is_tried_again_and_never_cut_short(
 
     ckan.intercept = withdraw
     with pytest.raises(TransientError, match="do not add up"):
-        list_units(ckan.source("?q=p"), browser)
+        list_units(ckan.source("?q=p"), client)
 
 
 def ok(result):
@@ -256,57 +261,57 @@ def ok(result):
         (ok({"count": 0, "results": []}), NothingListedError, "lists no such file"),
     ],
 )
-def test_a_failing_portal_is_never_taken_for_an_empty_one(ckan, browser, answer, error, text):
+def test_a_failing_portal_is_never_taken_for_an_empty_one(ckan, client, answer, error, text):
     ckan.intercept = lambda _: answer
     with pytest.raises(error, match=text) as raised:
-        list_units(ckan.source("?q=x"), browser)
+        list_units(ckan.source("?q=x"), client)
     assert type(raised.value) is error
 
 
-def test_saude_reads_the_build_id_again_after_each_deploy(saude, browser):
+def test_saude_reads_the_build_id_again_after_each_deploy(saude, client):
     add_packages(saude, 23)
     saude.intercept = lambda _: saude.deploy() if len(saude.requests) % 7 == 2 else None
-    units = list_units("saude:?q=p", browser)
+    units = list_units("saude:?q=p", client)
     assert [unit.dataset for unit in units] == [f"saude/p{number:02}" for number in range(23)]
     assert saude.build > 4
 
 
-def test_saude_tells_an_unknown_dataset_from_a_portal_in_trouble(saude, browser):
+def test_saude_tells_an_unknown_dataset_from_a_portal_in_trouble(saude, client):
     add_packages(saude, 1)
     with pytest.raises(PermanentError, match="no such dataset"):
-        list_units("saude:unknown", browser)
+        list_units("saude:unknown", client)
     saude.intercept = lambda _: saude.deploy()
     with pytest.raises(TransientError, match="deploy may be under way"):
-        list_units("saude:p00", browser)
+        list_units("saude:p00", client)
     saude.intercept = lambda _: page("Em manutenção")
     with pytest.raises(TransientError, match="no build id"):
-        list_units("saude:p00", browser)
+        list_units("saude:p00", client)
     saude.intercept = lambda request: page("", 404) if request.path != "/" else None
     with pytest.raises(TransientError, match="no catalogue page"):
-        list_units("saude:?q=p", browser)
+        list_units("saude:?q=p", client)
 
 
-def test_saude_refuses_a_reply_about_another_dataset(saude, browser):
+def test_saude_refuses_a_reply_about_another_dataset(saude, client):
     other = Answer(200, {"pageProps": saude.add("other", resource("1", "a", LINK))})
     saude.intercept = lambda request: other if request.path != "/" else None
     with pytest.raises(PermanentError, match="no such dataset"):
-        list_units("saude:beds", browser)
+        list_units("saude:beds", client)
 
 
-def test_pages_pasted_from_the_brazilian_portals_name_their_datasets(saude, dadosgov, browser):
+def test_pages_pasted_from_the_brazilian_portals_name_their_datasets(saude, dadosgov, client):
     add_packages(saude, 1)
     pasted = parse_source(f"{saude.url}/dataset/p00")
-    [unit] = pasted.units(browser, Settings(), False)
-    assert [unit] == list_units("saude:p00", browser)
-    assert (pasted.datasets(), pasted.covers(standing(unit))) == ({"saude/p00"}, True)
+    [unit] = pasted.units(client, Settings(), False)
+    assert [unit] == list_units("saude:p00", client)
+    assert (pasted.datasets(), pasted.covers(state(unit))) == ({"saude/p00"}, True)
     url = f"{dadosgov.url}/dados/conjuntos-dados/beds"
-    assert list_units(url, browser, dadosgov_token="key")[0].dataset == "dadosgov/beds"
+    assert list_units(url, client, dadosgov_token="key")[0].dataset == "dadosgov/beds"
 
 
-def test_dadosgov_lists_a_dataset_alike_by_id_and_by_name(dadosgov, browser):
-    [unit] = taken(list_units("dadosgov:id-beds", browser, dadosgov_token="key"))
+def test_dadosgov_lists_a_dataset_alike_by_id_and_by_name(dadosgov, client):
+    [unit] = taken(list_units("dadosgov:id-beds", client, dadosgov_token="key"))
     assert (unit.files[0].url, unit.files[0].portal.size) == (LINK, None)
-    assert list_units("dadosgov:beds", browser, dadosgov_token="key")[0].id == unit.id
+    assert list_units("dadosgov:beds", client, dadosgov_token="key")[0].id == unit.id
 
 
 @pytest.mark.parametrize(
@@ -319,29 +324,29 @@ def test_dadosgov_lists_a_dataset_alike_by_id_and_by_name(dadosgov, browser):
         ("key", Answer(404), PermanentError, "Check the id"),
     ],
 )
-def test_dadosgov_says_what_is_wrong(dadosgov, browser, key, answer, error, text):
+def test_dadosgov_says_what_is_wrong(dadosgov, client, key, answer, error, text):
     dadosgov.intercept = lambda _: answer
     with pytest.raises(error, match=text):
-        list_units("dadosgov:beds", browser, dadosgov_token=key)
+        list_units("dadosgov:beds", client, dadosgov_token=key)
 
 
 @pytest.mark.parametrize(
-    "spelling", ["saude:", "saude:../x", "dadosgov:", "saude:x?q=y", "ckan+http://h?organisation=x"]
+    "uri", ["saude:", "saude:../x", "dadosgov:", "saude:x?q=y", "ckan+http://h?organisation=x"]
 )
-def test_a_wrong_portal_spelling_is_refused(spelling):
+def test_a_wrong_portal_uri_is_refused(uri):
     with pytest.raises(UsageError, match=r"saude:arbo|dadosgov:ID|unknown filter"):
-        parse_source(spelling)
+        parse_source(uri)
 
 
-def test_recorded_replies_give_one_csv_a_year_and_no_documents(samples, saude, ckan, browser):
+def test_recorded_replies_give_one_csv_a_year_and_no_documents(samples, saude, ckan, client):
     def recorded(name, key):
         return json.loads((samples / "api" / f"{name}.json").read_bytes())[key]
 
     saude.add(**recorded("saude_dataset_arboviroses-dengue", "pageProps"))
-    units = list_units("saude:arboviroses-dengue", browser)
+    units = list_units("saude:arboviroses-dengue", client)
     assert len(units) == 83
     assert [each.name for each in taken(units)] == [f"Dengue_-_{y}" for y in range(2026, 1999, -1)]
     assert all(unit.files[0].url.endswith(".csv.zip") for unit in taken(units))
     for country, wanted in (("ch", 0), ("au", 3)):
         name = ckan.add(**recorded(f"ckan_package_show_{country}", "result"))["name"]
-        assert len(taken(list_units(ckan.source(f"/dataset/{name}"), browser))) == wanted
+        assert len(taken(list_units(ckan.source(f"/dataset/{name}"), client))) == wanted

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ingest.model import Entry
 from ingest.sources.datasus.names import Name, part_number
-from ingest.sources.files import age_of
+from ingest.sources.folders import age_of
 
 # The parts of real months are written within 10 minutes of each other.
 _MAX_SPREAD_HOURS = 6

@@ -19,13 +19,17 @@ _BOUNDS = {"year": (1970, 2069), "month": (1, 12)}
 
 
 class Query(NamedTuple):
-    """An empty set of years or months means all of them."""
+    """An empty set of years or months means all of them.
+
+    `named_years` are those of `years` that come from no open range, such as `2020-`.
+    """
 
     group: Group
     places: frozenset[str]
     years: frozenset[int]
     months: frozenset[int]
     release: Release | None
+    named_years: frozenset[int]
 
     def wants_period(self, where: Slice) -> bool:
         return (not self.years or where.year in self.years) and (
@@ -38,10 +42,10 @@ class Query(NamedTuple):
         return not self.years or any(folder.first <= year <= folder.last for year in self.years)
 
 
-def read_query(spelling: str) -> Query:
-    name, _, query = spelling.partition(":")[2].partition("?")
+def read_query(uri: str) -> Query:
+    name, _, query = uri.partition(":")[2].partition("?")
     group = _find_group(name.strip("/"))
-    filters = read_filters(query, ("state", "uf", "year", "month", "release"), spelling)
+    filters = read_filters(query, ("state", "uf", "year", "month", "release"), uri)
 
     def values(*keys: str) -> list[str]:
         texts = [text for key in keys for text in filters.get(key, ())]
@@ -61,6 +65,12 @@ def read_query(spelling: str) -> Query:
         frozenset(year for value in values("year") for year in _numbers("year", value)),
         frozenset(month for value in values("month") for month in _numbers("month", value)),
         _release(group, ",".join(values("release"))),
+        frozenset(
+            year
+            for value in values("year")
+            if value == value.strip("-")
+            for year in _numbers("year", value)
+        ),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from ingest.model import FetchedFile, Published, RemoteFile, Unit
-from ingest.sources.files import age_of
+from ingest.sources.folders import age_of
 from ingest.value import replace
 
 

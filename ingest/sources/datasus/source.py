@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ingest.interfaces import OriginClient
-from ingest.model import Entry, Release, Unit, UnitState
+from ingest.model import Entry, Published, Release, Unit, UnitState
 from ingest.settings import Settings
-from ingest.sources.base import NothingListedError
+from ingest.sources.base import NothingListedError, Source
+from ingest.sources.datasus import republish_rules
+from ingest.sources.datasus.absences import Period, absent
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
 from ingest.sources.datasus.names import Slice, names_in
 from ingest.sources.datasus.parts import Offer, choose
-from ingest.sources.datasus.query import Query, read_query
-from ingest.sources.files import remote_file
-from ingest.sources.folders import list_if_present
-from ingest.sources.naming import root_of, stem_of
+from ingest.sources.datasus.query import read_query
+from ingest.sources.folders import list_if_present, remote_file
+from ingest.sources.naming import stem_of
+from ingest.urls import root_of
 
 _MAX_SHRINK = 0.2
+_NAMED = 40
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/(\w\w)/(\d{4})(?:-(\d\d))?")
 _ON_REQUEST = {
     NATIONAL: "A national file repeats the states' rows. For a dataset of its own, add state=BR.",
@@ -24,21 +27,23 @@ _ON_REQUEST = {
 }
 
 
-def parse(spelling: str) -> "DatasusSource":
-    return DatasusSource(spelling, read_query(spelling))
+class DatasusSource(Source):
+    def __init__(self, uri: str) -> None:
+        super().__init__(uri)
+        self.query = read_query(uri)
+        self._periods: set[Period] = set()
 
-
-@dataclass(frozen=True)
-class DatasusSource:
-    spelling: str
-    query: Query
-    is_local = False
-
-    def units(self, browser: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        offers, left = self._list(browser, settings)
+    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+        offers, left = self._list(client, settings)
         if not offers:
             note = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
-            raise NothingListedError(f"{self.spelling}: DATASUS lists no such file.{note}")
+            raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{note}")
+        if names := absent(self.query, offers, self._periods, datetime.now(UTC).date()):
+            more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+            self.warnings.append(
+                f"{self.uri}: DATASUS has no file for {', '.join(names[:_NAMED])}{more}."
+                " Totals over this source will leave them out."
+            )
         for where in sorted(offers, key=lambda at: (-at.year, -(at.month or 0), at.place)):
             yield from self._units_of(where, offers.pop(where))
         for entry, reason in left:
@@ -47,29 +52,36 @@ class DatasusSource:
     def datasets(self) -> Collection[str]:
         return {self.query.group.dataset(place) for place in self.query.places}
 
-    def covers(self, standing: UnitState) -> bool:
-        found = _UNIT_ID.fullmatch(standing.unit_id)
+    def covers(self, state: UnitState) -> bool:
+        found = _UNIT_ID.fullmatch(state.unit_id)
         if not found or found[1] != self.query.group.name:
             return False
-        release = standing.published.release if standing.published else None
+        release = state.published.release if state.published else None
         if release and self.query.release not in (None, release):
             return False
         where = Slice(int(found[3]), int(found[4]) if found[4] else None, found[2])
         return where.place in self.query.places and self.query.wants_period(where)
 
+    @classmethod
+    def review(cls, unit: Unit, published: Published) -> Unit:
+        return republish_rules.review(unit, published)
+
     def _list(
-        self, browser: OriginClient, settings: Settings
+        self, client: OriginClient, settings: Settings
     ) -> tuple[dict[Slice, list[Offer]], list[tuple[Entry, str]]]:
         query = self.query
         offers: dict[Slice, list[Offer]] = {}
         left = []
         for folder in filter(query.needs, query.group.folders):
             names = names_in(folder.path)
-            for entry in _files_in(folder.path, browser, settings):
+            for entry in _files_in(folder.path, client, settings):
                 name = names.read(entry.name)
                 if isinstance(name, str):
                     left.append((entry, name))
-                elif name.group is query.group and query.wants_period(name.slice):
+                elif name.group is query.group:
+                    self._periods.add((name.slice.year, name.slice.month or 0))
+                    if not query.wants_period(name.slice):
+                        continue
                     if name.slice.place in query.places:
                         offer = Offer(entry, name, folder.preliminary)
                         offers.setdefault(name.slice, []).append(offer)
@@ -106,7 +118,7 @@ class DatasusSource:
     def _skipped(self, entry: Entry, reason: str) -> Unit:
         return Unit(
             id=f"left:{entry.url}",
-            source=self.spelling,
+            source=self.uri,
             dataset=self.query.group.name,
             name=stem_of(entry.name),
             files=(remote_file(entry),),
@@ -114,6 +126,6 @@ class DatasusSource:
         )
 
 
-def _files_in(path: str, browser: OriginClient, settings: Settings) -> list[Entry]:
-    entries = list_if_present(browser, f"{root_of(settings.datasus_url)}{ROOT}/{path}/")
+def _files_in(path: str, client: OriginClient, settings: Settings) -> list[Entry]:
+    entries = list_if_present(client, f"{root_of(settings.datasus_url)}{ROOT}/{path}/")
     return [entry for entry in entries or [] if not entry.is_folder]

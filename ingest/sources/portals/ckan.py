@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.interfaces import OriginClient, Reply
+from ingest.model import RemoteFile
 from ingest.settings import Settings
 from ingest.sources.base import read_filters
-from ingest.sources.naming import dataset_name, root_of, split_url
+from ingest.sources.naming import dataset_name
 from ingest.sources.portals import portal
-from ingest.sources.portals.portal import Json, PortalSource
+from ingest.sources.portals.base import PortalSource
+from ingest.sources.portals.portal import Json
 from ingest.sources.portals.resources import Package
+from ingest.urls import root_of, split_url
 
 _FACETS = ("organization", "groups", "tags", "res_format", "license_id")
 _SEARCH_FILTERS = ("q", "fq", *_FACETS, *portal.RESOURCE_FILTERS)
@@ -24,9 +26,44 @@ _PATH = re.compile(
 )
 
 
-def parse(spelling: str, trusted: bool = True) -> PortalSource:
-    """`trusted` is whether the user said that this is a portal, which lets it have the token."""
-    parts = split_url(spelling.partition("+")[2])
+class CkanSource(PortalSource):
+    def __init__(self, uri: str, trusted: bool = True) -> None:
+        """`trusted` is whether the user called this a portal, which lets it have the token."""
+        self.base, self.name, query = _parse(uri)
+        known = portal.RESOURCE_FILTERS if self.name else _SEARCH_FILTERS
+        self._filters = read_filters(query, known, uri)
+        self._trusted = trusted
+        self._page = f"{self.base}/dataset" + (f"/{quote(self.name)}" if self.name else "")
+        super().__init__(f"ckan+{self._page}{f'?{query}' if query else ''}", self._filters)
+
+    def packages(
+        self, client: OriginClient, settings: Settings, restricted: bool
+    ) -> Iterator[Package]:
+        token = token_for(self.base, settings, restricted or not self._trusted)
+        api = _Api(self.base, client, token)
+        for found in [api.show(self.name)] if self.name else api.search(self._filters):
+            is_whole = "resources" in found or self.name
+            package = api.package(found if is_whole else api.show(found["name"]))
+            # Listing a unit again must not earn the portal a trust that it did not have.
+            yield package if self._trusted else package._replace(uri=package.page)
+
+    def names_package(self, key: str, page: str) -> bool:
+        return page == self._page
+
+    @classmethod
+    def secret_headers(
+        cls, file: RemoteFile, settings: Settings, restricted: bool
+    ) -> Mapping[str, str]:
+        """The portal's token for a file that the portal itself serves; nothing for any other."""
+        link = file.portal
+        if link and link.takes_token and is_on_portal(file.url, link.url):
+            return token_for(link.url, settings, restricted)
+        return {}
+
+
+def _parse(uri: str) -> tuple[str, str, str]:
+    """The portal's address, the dataset's name if there is one, and the filters as a query."""
+    parts = split_url(uri.partition("+")[2])
     path = _PATH.fullmatch(parts.path)
     assert path, "every part of the pattern is optional"
     base = f"{parts.scheme}://{parts.netloc}{path['prefix']}"
@@ -37,20 +74,13 @@ def parse(spelling: str, trusted: bool = True) -> PortalSource:
         if key not in ("sort", "page") and not key.startswith("_") and (value or key != "q")
     ]
     pairs += [(key, unquote(path[key])) for key in ("resource", *_FACETS[:2]) if path[key]]
-    query = urlencode(pairs)
-    filters = read_filters(
-        query, portal.RESOURCE_FILTERS if path["name"] else _SEARCH_FILTERS, spelling
-    )
-    name = unquote(path["name"] or "")
-    normal = f"ckan+{base}/dataset{f'/{quote(name)}' if name else ''}{f'?{query}' if query else ''}"
-    return PortalSource(normal, partial(_read, base, name, filters, trusted), filters)
+    return base, unquote(path["name"] or ""), urlencode(pairs)
 
 
-def recognise(page: str, browser: OriginClient) -> PortalSource | None:
+def recognise(page: str, client: OriginClient) -> CkanSource | None:
     """The dataset that a plain URL shows, if its host answers as CKAN does."""
-    source = parse(f"ckan+{page}", trusted=False)
-    base, _, rest = source.spelling.removeprefix("ckan+").rpartition("/dataset/")
-    reply = browser.get(f"{base}/api/3/action/package_show?id={rest.partition('?')[0]}")
+    source = CkanSource(f"ckan+{page}", trusted=False)
+    reply = client.get(f"{source.base}/api/3/action/package_show?id={quote(source.name)}")
     return source if "success" in (portal.json_object(reply) or {}) else None
 
 
@@ -72,26 +102,10 @@ def is_on_portal(url: str, portal_url: str) -> bool:
         return False
 
 
-def _read(
-    base: str,
-    name: str,
-    filters: Mapping[str, list[str]],
-    trusted: bool,
-    browser: OriginClient,
-    settings: Settings,
-    restricted: bool,
-) -> Iterator[Package]:
-    api = _Api(base, browser, token_for(base, settings, restricted or not trusted))
-    for found in [api.show(name)] if name else api.search(filters):
-        package = api.package(found if "resources" in found or name else api.show(found["name"]))
-        # Listing a unit again must not earn the portal a trust that it did not have.
-        yield package if trusted else package._replace(spelling=package.page)
-
-
 class _Api:
-    def __init__(self, base: str, browser: OriginClient, token: dict[str, str]) -> None:
+    def __init__(self, base: str, client: OriginClient, token: dict[str, str]) -> None:
         self._base = base
-        self._browser = browser
+        self._browser = client
         self._token = token
 
     def show(self, name: str) -> Json:
@@ -124,13 +138,21 @@ class _Api:
             may_be_private = bool(found.get("private")) or resource.get("url_type") == "upload"
             return bool(self._token) and may_be_private and is_on_portal(url, self._base)
 
+        def row_count_url(resource: Json, url: str) -> str | None:
+            # A dump with a filter or a limit has fewer rows than its table.
+            is_part = re.search(r"[?&](limit|offset|filters|q|distinct)=", url)
+            if is_part or portal.text_of(resource.get("datastore_active")).lower() != "true":
+                return None
+            query = urlencode({"resource_id": portal.text_of(resource.get("id")), "limit": 0})
+            return f"{self._base}/api/3/action/datastore_search?{query}"
+
         address = self._base.partition("://")[2]
         return Package(
             key=f"ckan:{address}/{portal.text_of(found.get('id')) or name}",
-            spelling=f"ckan+{page}",
+            uri=f"ckan+{page}",
             page=page,
             dataset=dataset_name(address.partition("/")[0], name),
-            resources=portal.ckan_resources(found, page, takes_token),
+            resources=portal.ckan_resources(found, page, takes_token, row_count_url),
         )
 
     def _call(self, action: str, query: Mapping[str, str], subject: str) -> Json:

@@ -10,14 +10,17 @@ from urllib.parse import quote, unquote
 from ingest.errors import UsageError
 from ingest.model import PortalLink, RemoteFile, Unit
 from ingest.sources.base import fold
-from ingest.sources.naming import split_url, stem_of
-from ingest.sources.portals.format_preference import BEST_FIRST, OTHER_FORMAT, title_of
+from ingest.sources.format_preference import OTHER_FORMAT
+from ingest.sources.naming import ARCHIVE_ENDINGS, TABLE_ENDINGS, stem_of
+from ingest.urls import split_url, without_signature
+
+BEST_FIRST = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS, "txt")
 
 _KINDS_LEFT = {
     "a link to a service": "api wms wfs wmts wcs sparql odata rss atom",
     "a document": "pdf doc docx odt rtf ppt pptx html htm md epub",
     "a picture or recording": "png jpg jpeg gif svg tif tiff geotiff mp3 mp4",
-    "a format that Ingest does not read": "xml rdf ttl kml kmz gml gpkg ods 7z rar",
+    "a format that Ingest does not read": "xml rdf ttl kml kmz gml gpkg rar",
 }
 _LEFT = {name: kind for kind, names in _KINDS_LEFT.items() for name in names.split()}
 
@@ -30,13 +33,14 @@ class Resource(NamedTuple):
     size: int | None = None
     hash: str | None = None
     takes_token: bool = False
+    row_count_url: str | None = None
 
 
 class Package(NamedTuple):
-    """One dataset of a portal. `key` starts its units' ids; `spelling` lists it alone."""
+    """One dataset of a portal. `key` starts its units' ids; `uri` lists it alone."""
 
     key: str
-    spelling: str
+    uri: str
     page: str
     dataset: str
     resources: Sequence[Resource]
@@ -67,26 +71,44 @@ def units_of(package: Package, resources: Sequence[Resource]) -> Iterator[Unit]:
     for resource in sorted(resources, key=_latest_year, reverse=True):
         stem, skip = stems[resource.id], skips.get(resource.id)
         error = None if skip else _fault_of_link(resource)
-        kind = _format_of(resource)
+        link = package.page if error or not resource.url else _without_login(resource.url)
+        url = without_signature(link)
         file = RemoteFile(
-            url=package.page if error or not resource.url else _without_login(resource.url),
-            name=f"{stem}.{kind}" if kind else stem,
+            url=url,
+            signed_url=None if url == link else link,
+            name=stored_name(resource),
+            resource_id=resource.id,
             portal=PortalLink(
                 url=package.page,
                 size=resource.size,
                 hash=resource.hash,
                 takes_token=resource.takes_token,
+                row_count_url=resource.row_count_url,
             ),
         )
         yield Unit(
             id=package.unit_id(resource),
-            source=f"{package.spelling}?resource={quote(resource.id)}",
+            source=f"{package.uri}?resource={quote(resource.id)}",
             dataset=package.dataset,
             name=stem if taken[stem.casefold()] < 2 else stem_of(f"{stem}-{resource.id[:8]}"),
             files=(file,),
             skip=skip,
             error=error,
         )
+
+
+def stored_name(resource: Resource) -> str:
+    """The resource's title as a file's name, with its format as the ending."""
+    kind = _format_of(resource)
+    return f"{_stem(resource)}.{kind}" if kind else _stem(resource)
+
+
+def title_of(name: str) -> str:
+    """What `Dengue - 2020 (CSV)` and `dengue_2020.json.zip` have in common."""
+    words = re.findall(r"[^\W_]+", fold(name[:500]))
+    while len(words) > 1 and words[-1] in BEST_FIRST:
+        words.pop()
+    return " ".join(re.findall(r"\d+|[^\d ]+", " ".join(words)))
 
 
 def _file_name(resource: Resource) -> str:
@@ -101,12 +123,14 @@ def _format_of(resource: Resource) -> str:
     """What the portal says, else what the link says. A table's format beats its wrapping."""
     said = re.findall(r"[a-z0-9]+", resource.format.lower())
     linked = _file_name(resource).lower().split(".")[1:][-2:]
-    if linked and linked[-1] not in ("zip", "gz"):
+    if linked and linked[-1] not in ARCHIVE_ENDINGS:
         linked = linked[-1:]
     known = [word for word in (*said, *linked) if word in BEST_FIRST or word in _LEFT]
-    tables = [word for word in known if word not in ("zip", "gz")]
+    tables = [word for word in known if word not in ARCHIVE_ENDINGS]
     if "spreadsheetml" in said:
         return "xlsx"
+    if {"opendocument", "spreadsheet"} <= set(said):
+        return "ods"
     return next(iter([*tables, *known]), "")
 
 

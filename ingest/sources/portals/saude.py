@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
 from urllib.parse import quote, urlencode
 
 from ingest.errors import PermanentError, TransientError, UsageError
@@ -11,41 +10,41 @@ from ingest.settings import Settings
 from ingest.sources.base import read_filters
 from ingest.sources.naming import dataset_name
 from ingest.sources.portals import portal
-from ingest.sources.portals.portal import Json, PortalSource
+from ingest.sources.portals.base import PortalSource
+from ingest.sources.portals.portal import Json
 from ingest.sources.portals.resources import Package
 
 _SEARCH = ("q", "groups", "tags", "res_format")
 _BUILD_ID = re.compile(rb'__NEXT_DATA__.*?"buildId"\s*:\s*"([\w.-]+)"', re.DOTALL)
 
 
-def parse(spelling: str) -> PortalSource:
-    name, _, query = spelling.partition(":")[2].partition("?")
-    filters = read_filters(query, (*(() if name else _SEARCH), *portal.RESOURCE_FILTERS), spelling)
-    search = {key: filters[key] for key in _SEARCH if key in filters}
-    if not search and not re.fullmatch(r"[\w-]+", name):
-        raise UsageError(
-            f"{spelling}: name a dataset as its page does, as in saude:arboviroses-dengue,"
-            " or search, as in saude:?q=dengue."
-        )
-    return PortalSource(spelling, partial(_read, name, search), filters)
+class SaudeSource(PortalSource):
+    def __init__(self, uri: str) -> None:
+        self._name, _, query = uri.partition(":")[2].partition("?")
+        known = (*(() if self._name else _SEARCH), *portal.RESOURCE_FILTERS)
+        filters = read_filters(query, known, uri)
+        self._search = {key: filters[key] for key in _SEARCH if key in filters}
+        if not self._search and not re.fullmatch(r"[\w-]+", self._name):
+            raise UsageError(
+                f"{uri}: name a dataset as its page does, as in saude:arboviroses-dengue,"
+                " or search, as in saude:?q=dengue."
+            )
+        super().__init__(uri, filters)
 
+    def packages(
+        self, client: OriginClient, settings: Settings, restricted: bool
+    ) -> Iterator[Package]:
+        site = _Site(settings.saude_url.rstrip("/"), client)
+        return map(site.package, [self._name] if self._name else site.search(self._search))
 
-def _read(
-    name: str,
-    search: Mapping[str, list[str]],
-    browser: OriginClient,
-    settings: Settings,
-    _restricted: bool,
-) -> Iterator[Package]:
-    site = _Site(settings.saude_url.rstrip("/"), browser)
-    for each in [name] if name else site.search(search):
-        yield site.package(each)
+    def names_package(self, key: str, page: str) -> bool:
+        return key.startswith("saude:") and page.endswith(f"/dataset/{quote(self._name)}")
 
 
 class _Site:
-    def __init__(self, base: str, browser: OriginClient) -> None:
+    def __init__(self, base: str, client: OriginClient) -> None:
         self._base = base
-        self._browser = browser
+        self._browser = client
         self._build = self._read_build()
 
     def search(self, filters: Mapping[str, list[str]]) -> list[str]:
@@ -71,7 +70,7 @@ class _Site:
         page = f"{self._base}/dataset/{quote(name, safe='')}"
         return Package(
             key=f"saude:{portal.text_of(found.get('id')) or name}",
-            spelling=f"saude:{name}",
+            uri=f"saude:{name}",
             page=page,
             dataset=dataset_name("saude", name),
             resources=portal.ckan_resources(found, page),

@@ -1,0 +1,25 @@
+"""Planning a rebuild: the units to convert again from the originals that the lake keeps."""
+
+from ingest.formats.options import CONVERTER_VERSION
+from ingest.jobs.leasing.work import Rebuilding
+from ingest.jobs.request import JobRequest
+from ingest.lake.writer import LakeWriter
+from ingest.pipeline.change_detection import UnitOutcome
+from ingest.pipeline.planning import Plan
+from ingest.value import replace
+
+# Work is queued by origin, and a rebuild reads from none.
+_ORIGIN = "lake"
+
+
+def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> None:
+    changes = request.given_convert_options()
+    for old in lake_writer.outdated(
+        request.dataset, CONVERTER_VERSION, changes, request.force, request.dry_run
+    ):
+        unit = replace(old.unit, warnings=(old.reason,))
+        if unit.error or request.dry_run:
+            plan.settle(unit, UnitOutcome("failed" if unit.error else "planned", error=unit.error))
+        else:
+            rebuilding = Rebuilding(files=old.files, options=old.options)
+            plan.queue(unit, _ORIGIN, force=True, rebuilding=rebuilding)

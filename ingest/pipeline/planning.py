@@ -1,0 +1,57 @@
+"""What the plans of a mirror and of a rebuild share: the job's report and its queue of work."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from ingest.jobs.leasing.planning_lease import PlanLease, Queued
+from ingest.jobs.leasing.work import WorkItem
+from ingest.jobs.report import FileReport
+from ingest.model import Unit
+from ingest.pipeline.change_detection import UnitOutcome, first_reports
+from ingest.pipeline.runtime import scratch_needed
+from ingest.text import plural
+
+log = logging.getLogger(__name__)
+
+
+class Plan:
+    """Collects a job's files and work, and writes them to Redis at each `flush`."""
+
+    def __init__(self, lease: PlanLease, lake: str) -> None:
+        self.warnings: list[str] = []
+        self._lease = lease
+        self._lake = lake
+        self._reports: list[tuple[int, FileReport]] = []
+        self._queued: list[Queued] = []
+        self._entries = self._to_do = 0
+
+    def report(self, reports: Sequence[FileReport]) -> tuple[int, ...]:
+        """Returns their places in the job's report."""
+        entries = range(self._entries, self._entries + len(reports))
+        self._reports += zip(entries, reports, strict=True)
+        self._entries = entries.stop
+        return tuple(entries)
+
+    def settle(self, unit: Unit, outcome: UnitOutcome) -> None:
+        """Report a unit that needs no work."""
+        self.report(outcome.applied_to(unit, first_reports(unit)))
+
+    def queue(self, unit: Unit, origin: str, **work: Any) -> None:
+        entries = self.report(first_reports(unit))
+        needed = scratch_needed([file.size for file in unit.files])
+        self._queued.append(Queued(WorkItem(unit=unit, entries=entries, **work), origin, needed))
+        self._to_do += 1
+
+    def flush(self) -> None:
+        self._lease.add_files(self._reports)
+        self._lease.add_work(self._lake, self._queued)
+        self._reports, self._queued = [], []
+
+    def start(self) -> str:
+        """Let the workers begin. Returns a summary."""
+        self.flush()
+        self._lease.start(list(dict.fromkeys(self.warnings)))
+        summary = f"{plural(self._entries, 'file')} listed, {plural(self._to_do, 'unit')} to do."
+        log.info(summary, extra={"job": self._lease.job})
+        return summary

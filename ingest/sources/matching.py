@@ -1,0 +1,117 @@
+"""Finding the stored unit that a listed file continues, so that no file is published twice.
+
+A stored unit keeps its id for good, since its manifest and its history are filed under that id.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ingest.model import UnitState
+from ingest.urls import normalise
+
+
+@dataclass(eq=False)
+class StoredUnits:
+    """What the lake holds of one dataset. `job_uris` are the job's sources, normalised."""
+
+    dataset: str
+    states: Mapping[str, UnitState]
+    job_uris: frozenset[str] = frozenset()
+    _groups: dict[object, dict[Hashable, dict[str, UnitState]]] = field(default_factory=dict)
+
+    @cached_property
+    def published(self) -> dict[str, UnitState]:
+        """By id, normalised if it is a URL."""
+        states = sorted(self.states.values(), key=lambda state: state.unit_id)
+        return {normalise(state.unit_id): state for state in states if state.published}
+
+    def grouped(self, key: Callable[[str], Hashable]) -> Mapping[Hashable, dict[str, UnitState]]:
+        """`published`, grouped by a function of the id. The result is kept for each function."""
+        if key not in self._groups:
+            groups = self._groups[key] = {}
+            for unit_id, state in self.published.items():
+                groups.setdefault(key(unit_id), {})[unit_id] = state
+        return self._groups[key]
+
+    def is_published(self, unit_id: str) -> bool:
+        return unit_id in self.states and self.states[unit_id].published is not None
+
+    def find(self, unit_id: str) -> str | None:
+        """The id under which this unit is stored, however its URL was written then."""
+        if self.is_published(unit_id):
+            return unit_id
+        state = self.published.get(unit_id) or self._all.get(unit_id)
+        return state.unit_id if state else None
+
+    @cached_property
+    def _all(self) -> dict[str, UnitState]:
+        return {normalise(unit_id): state for unit_id, state in self.states.items()}
+
+
+class Candidate(NamedTuple):
+    """A published unit that may have been renamed.
+
+    `first_id` and `last_id` are the ids that the origin's file had when it was first and last
+    fetched. `likeness` is what a rename leaves the same, such as the name in lower case.
+    """
+
+    state: UnitState
+    first_id: str
+    last_id: str
+    likeness: Hashable
+
+
+class Renames(NamedTuple):
+    """`stored_ids` is by listed id. `warnings` tell of renames that were published as new units."""
+
+    stored_ids: dict[str, str]
+    warnings: list[str]
+
+
+def find_renames(
+    offered: Mapping[str, Hashable], candidates: Iterable[Candidate], dataset: str
+) -> Renames:
+    """Pair the units that left the origin with the files that took their place.
+
+    `offered` gives the likeness of every file that the origin has, whatever the source's filters.
+    A pair is made only if neither side has a rival: a wrong pair would overwrite other data.
+    """
+    present: dict[str, Candidate] = {}
+    gone: dict[Hashable, list[Candidate]] = defaultdict(list)
+    for each in sorted(candidates, key=lambda each: each.first_id not in offered):
+        listed = each.first_id if each.first_id in offered else each.last_id
+        if listed in offered and listed not in present:
+            present[listed] = each
+        else:
+            gone[each.likeness].append(each)
+    alike: dict[Hashable, list[str]] = defaultdict(list)
+    for listed, likeness in offered.items():
+        alike[likeness].append(listed)
+
+    renames = Renames(
+        {listed: each.state.unit_id for listed, each in present.items() if listed != each.first_id},
+        [],
+    )
+    for likeness, olds in gone.items():
+        new = [listed for listed in alike[likeness] if listed not in present]
+        if len(new) == len(olds) == 1:
+            renames.stored_ids[new[0]] = olds[0].state.unit_id
+        elif alike[likeness]:
+            renames.warnings.extend(
+                doubled(old.state, dataset, "the origin now has another file of that name")
+                for old in olds
+            )
+    return renames
+
+
+def doubled(state: UnitState, dataset: str, cause: str) -> str:
+    """The warning for a published unit whose rows another unit seems to repeat."""
+    assert state.published
+    key = next(iter(state.published.outputs), state.published.files[0].name)
+    return (
+        f"The rows of {key} may be in the lake twice: {cause}."
+        f" If so, retire this one with `ingest rm LAKE {dataset} {key}`."
+    )
