@@ -13,7 +13,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
@@ -39,32 +39,47 @@ class Scratch:
         self.root = root
         self.owner = owner
         self._folder = root / f".owner-{owner}"
+        self._lock_descriptor: int | None = None
 
     @classmethod
     @contextmanager
     def own(cls, root: Path) -> Iterator[Self]:
         """Become an owner. Forked children share the lock, which ends with the last of them."""
         scratch, pid = cls(root.expanduser().absolute(), secrets.token_hex(8)), os.getpid()
-        with ExitStack() as stack:
-            try:
-                scratch.root.mkdir(parents=True, exist_ok=True)
-                with _locked(scratch.root):
-                    scratch._folder.mkdir()
-                    stack.enter_context(_locked(scratch._folder))
-            except OSError as error:
-                raise UsageError(
-                    f"The scratch folder {root} cannot be written: {error.strerror}. "
-                    "Set INGEST_SCRATCH_DIR to a writable folder on a local disk."
-                ) from None
-            try:
-                yield scratch
-            finally:
-                if os.getpid() == pid:
-                    # It stays while it has records: the next owner may resume their downloads.
-                    with suppress(OSError):
-                        scratch._folder.rmdir()
+        try:
+            scratch.ensure_exists()
+        except OSError as error:
+            raise UsageError(
+                f"The scratch folder {root} cannot be written: {error.strerror}. "
+                "Set INGEST_SCRATCH_DIR to a writable folder on a local disk."
+            ) from None
+        try:
+            yield scratch
+        finally:
+            if os.getpid() == pid and scratch._lock_descriptor is not None:
+                # It stays while it has records: the next owner may resume their downloads.
+                with suppress(OSError):
+                    scratch._folder.rmdir()
+                fcntl.flock(scratch._lock_descriptor, fcntl.LOCK_UN)
+                os.close(scratch._lock_descriptor)
+
+    def ensure_exists(self) -> None:
+        """Make and lock the owner's folder. It lies in a cache, which anyone may delete."""
+        if self._holds_folder():
+            return
+        self.root.mkdir(parents=True, exist_ok=True)
+        with _locked(self.root):
+            if self._holds_folder():  # Another thread was first.
+                return
+            self._folder.mkdir(exist_ok=True)
+            stale, self._lock_descriptor = self._lock_descriptor, os.open(self._folder, os.O_RDONLY)
+            # Shared, since each of a worker's processes locks a folder that was made again.
+            fcntl.flock(self._lock_descriptor, fcntl.LOCK_SH)
+            if stale is not None:
+                os.close(stale)
 
     def new_directory(self, tag: str) -> Path:
+        self.ensure_exists()
         while True:
             record = _Record(self._folder, secrets.token_hex(4), tag)
             directory = self.root / record.directory
@@ -99,6 +114,7 @@ class Scratch:
 
     def sweep(self, adopt: Callable[[str], bool] = lambda _: False) -> int:
         """Remove and count dead owners' directories; take over partials whose tag passes."""
+        self.ensure_exists()
         with _locked(self.root):
             # Listed before the records are read, so that each has its record by then.
             orphans = self._directories(ATTEMPT_NAME)
@@ -117,7 +133,19 @@ class Scratch:
         return len(orphans)
 
     def free_bytes(self) -> int:
+        self.ensure_exists()
         return shutil.disk_usage(self.root).free
+
+    def total_bytes(self) -> int:
+        self.ensure_exists()
+        return shutil.disk_usage(self.root).total
+
+    def _holds_folder(self) -> bool:
+        try:
+            held = self._lock_descriptor
+            return held is not None and os.path.samestat(os.fstat(held), self._folder.stat())
+        except OSError:
+            return False
 
     def _directories(self, pattern: str) -> set[str]:
         with os.scandir(self.root) as entries:
@@ -136,7 +164,7 @@ class Scratch:
 
 def _records(folder: Path) -> list[_Record]:
     try:
-        names = os.listdir(folder)  # noqa: PTH208 (twice as fast, and called for every file)
+        names = [path.name for path in folder.iterdir()]
     except OSError:
         return []
     return [_Record(folder, name[:8], unquote(name[9:])) for name in names]

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -109,3 +110,22 @@ def test_unwritable_scratch_names_the_setting(tmp_path):
     blocked = put(tmp_path, "file", b"") / "scratch"
     with pytest.raises(UsageError, match="INGEST_SCRATCH_DIR"), Scratch.own(blocked):
         pass
+
+
+@pytest.mark.parametrize("use", [Scratch.sweep, Scratch.free_bytes, Scratch.total_bytes, None])
+def test_deleted_scratch_folder_is_made_again_and_still_owned(scratch_dir, use):
+    with Scratch.own(scratch_dir) as scratch:
+        shutil.rmtree(scratch_dir)
+        if use:
+            use(scratch)
+        directory = scratch.new_directory("unit")
+        with Scratch.own(scratch_dir) as other:
+            assert (other.sweep(), directory.exists()) == (0, True)
+
+
+def test_scratch_deleted_during_a_download_costs_one_attempt(rig, http, folder):
+    put(folder, "a.dbc", CONTENT)
+    http.script("/a.dbc", Fault(before=lambda: shutil.rmtree(rig.scratch.root)))
+    with pytest.raises(TransientError, match="gone from the scratch folder"):
+        rig.fetch(f"{http.url}/a.dbc")
+    assert rig.download(f"{http.url}/a.dbc") == CONTENT
