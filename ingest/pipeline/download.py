@@ -1,12 +1,10 @@
 """`ingest.download`: one attempt at one file."""
 
-import shutil
-
 from ingest.errors import PermanentError, TransientError
-from ingest.formats.completeness import ending_of
 from ingest.lake.writer import WritePrecondition
 from ingest.model import same_bytes
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
+from ingest.pipeline.download_checks import checks_for, unsized_limit
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
 from ingest.pipeline.unit_task import UnitMessage, UnitTask
@@ -92,6 +90,8 @@ def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
         chunks = runtime.lake_writer(request.to).read_raw(original.sha256)
         return save(runtime.scratch, original, chunks, tag=run.tag)
     file = run.unit.files[run.position]
+    policy, secret_headers = runtime.reach(request, file), runtime.secret_headers(request, file)
+    most, past_limit = unsized_limit(runtime.settings, runtime.scratch.free_bytes())
     is_sized = False
 
     def progress(received: int, size: int | None) -> None:
@@ -100,18 +100,17 @@ def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
         if size is not None and not is_sized:
             is_sized = True
             _make_room(run, step, size, received)
-        elif received > (runtime.settings.scratch_limit or received):
-            # No size was given, and it is past the limit.
-            _make_room(run, step, received, received)
+        elif size is None and received > most:
+            raise PermanentError(past_limit)
 
     return fetch(
         runtime.network,
         runtime.scratch,
         file,
         tag=run.tag,
-        policy=runtime.reach(request, file),
-        secret_headers=runtime.secret_headers(request, file),
-        self_check=ending_of,
+        policy=policy,
+        secret_headers=secret_headers,
+        checks=checks_for(file, request, runtime.network.client(policy), secret_headers),
         progress=progress,
     )
 
@@ -120,7 +119,7 @@ def _make_room(run: UnitTask, step: UnitMessage, size: int, received: int) -> No
     settings, scratch = run.runtime.settings, run.runtime.scratch
     name, later = run.unit.name, run.unit.files[run.position + 1 :]
     sizes = [*(receipt.file.size for receipt in step.receipts), size, *(f.size or 0 for f in later)]
-    disk = shutil.disk_usage(scratch.root).total
+    disk = scratch.total_bytes()
     if sum(sizes) > (most := min(disk, settings.scratch_limit or disk)):
         raise PermanentError(
             f"{name} takes at least {sum(sizes):,} bytes and can never fit in the scratch folder's "

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from ingest.errors import PermanentError, TransientError
 from ingest.model import AddressPolicy, FetchedFile, RemoteFile
 from ingest.transfer.network import Network, naming_file
-from ingest.transfer.proof import SelfCheck, prove
+from ingest.transfer.proof import Checks, Proven, Prover
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
 from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
@@ -21,10 +21,6 @@ Progress = Callable[[int, int | None], None]
 
 _MIN_OVERLAP = 1024
 _MAX_OVERLAP = 64 * 1024
-_TWICE_WARNING = (
-    "The origin gives no length or checksum for this file. "
-    "It was taken as complete because two downloads were equal."
-)
 
 
 class Receipt(Value):
@@ -56,7 +52,7 @@ def fetch(
     tag: str,
     policy: AddressPolicy,
     secret_headers: Mapping[str, str],
-    self_check: SelfCheck,
+    checks: Checks,
     progress: Progress,
 ) -> Receipt:
     """Make one attempt. Failure leaves nothing, but for an FTP partial after a TransientError.
@@ -67,7 +63,7 @@ def fetch(
     with naming_file(file.name):
         transport = network.transport(file.url, policy)
         with _Attempt(scratch, file, tag).running() as attempt:
-            return attempt.download(transport, policy, secret_headers, self_check, progress)
+            return attempt.download(transport, policy, secret_headers, checks, progress)
 
 
 def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: str) -> Receipt:
@@ -122,6 +118,8 @@ class _Attempt:
                     yield self
             except OSError as error:
                 self._note = None
+                if isinstance(error, FileNotFoundError):
+                    raise TransientError("the download is gone from the scratch folder.") from None
                 raise TransientError(
                     f"the scratch folder {self._scratch.root} cannot be written: "
                     f"{error.strerror}. Make room there, or set INGEST_SCRATCH_DIR."
@@ -137,7 +135,7 @@ class _Attempt:
         transport: Transport,
         policy: AddressPolicy,
         secret_headers: Mapping[str, str],
-        self_check: SelfCheck,
+        checks: Checks,
         progress: Progress,
     ) -> Receipt:
         writer, file = self.writer, self._file
@@ -146,27 +144,25 @@ class _Attempt:
         try:
             body = self._transfer(transport, context, resume, progress)
             # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
-            if body.start and self_check(writer.path) == "cut":
+            if body.start and checks.ending_of(writer.path) == "cut":
                 self._set_note(None)
                 raise SpliceError("the resumed file fails its format's check.")
         except SpliceError:
             if resume is None:
                 raise
             body = self._transfer(transport, context, None, progress)
-        proof = body.proof or prove(writer, file, transport, context, self_check)
+        prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
+        proof, warnings = Proven(body.proof) if body.proof else prover.prove()
         writer.commit()
         dated = file if file.stamp else body
         fetched = FetchedFile(
-            url=file.url,
-            name=file.name,
-            portal=file.portal,
+            **file.model_dump(exclude={"signed_url", "size", "stamp", "modified"}),
             stamp=dated.stamp,
             modified=dated.modified or file.modified,
             size=writer.size,
             sha256=writer.sha256,
             proof=proof,
         )
-        warnings = (_TWICE_WARNING,) if proof == "twice" else ()
         return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
 
     def _transfer(

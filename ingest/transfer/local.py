@@ -9,14 +9,23 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile
+from ingest.model import AddressPolicy, Entry, RemoteFile
+from ingest.settings import Settings
 from ingest.text import readable
+from ingest.transfer.pool import Pool
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 from ingest.urls import path_of
 from ingest.value import replace
 
 
 class LocalTransport:
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        """It makes no connection, so it needs neither."""
+
+    def check_access(self, url: str, policy: AddressPolicy) -> None:
+        if policy.public_only:
+            raise PermanentError("API jobs and portal links may not read local files.")
+
     def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         with _reading(absent=RefusedError):
             return [_entry(path) for path in sorted(_path(url).iterdir())]
@@ -58,7 +67,7 @@ def _entry(path: Path) -> Entry:
         return Entry(url, name, False, None, None, None)
     is_folder = stat.S_ISDIR(facts.st_mode)
     size = None if is_folder else facts.st_size
-    return Entry(url, name, is_folder, size, _stamp(facts), _modified(facts))
+    return Entry(url, name, is_folder, size, _stamp(facts), _modified(facts), path.is_symlink())
 
 
 def _path(url: str) -> Path:

@@ -2,22 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ingest.errors import IngestError, PermanentError
 from ingest.interfaces import OriginClient, Reply, Slots
 from ingest.model import AddressPolicy, Entry, RemoteFile
 from ingest.settings import Settings
 from ingest.text import printable
-from ingest.transfer.ftp.transport import FtpTransport
-from ingest.transfer.local import LocalTransport
 from ingest.transfer.pool import Pool
-from ingest.transfer.transport import RequestContext, Transport
+from ingest.transfer.registry import TRANSPORTS
+from ingest.transfer.transport import FolderLister, PageGetter, RequestContext, Transport
 from ingest.urls import bad_url, scheme_of
 from ingest.value import replace
-
-if TYPE_CHECKING:
-    from ingest.transfer.http.transport import HttpTransport
 
 
 class Network:
@@ -29,8 +24,6 @@ class Network:
 
     def client(self, policy: AddressPolicy) -> OriginClient:
         return _OriginClient(self, policy)
-
-    browser = client
 
     def stat(
         self,
@@ -49,21 +42,13 @@ class Network:
         self._pool.close()
 
     def transport(self, url: str, policy: AddressPolicy) -> Transport:
-        return self.web() if scheme_of(url) in ("http", "https") else self.folders(url, policy)
-
-    def web(self) -> "HttpTransport":
-        from ingest.transfer.http.transport import HttpTransport  # httpx is slow to import.
-
-        return HttpTransport(self._settings, self._pool)
-
-    def folders(self, url: str, policy: AddressPolicy) -> FtpTransport | LocalTransport:
-        if scheme_of(url) in ("ftp", "ftps"):
-            return FtpTransport(self._settings, self._pool)
-        if scheme_of(url) != "file":
+        """The transport of this URL's scheme, once it has agreed to keep to the policy."""
+        make_transport = TRANSPORTS.get(scheme_of(url))
+        if make_transport is None:
             raise bad_url(url)
-        if policy.public_only:
-            raise PermanentError("API jobs and portal links may not read local files.")
-        return LocalTransport()
+        transport = make_transport(self._settings, self._pool)
+        transport.check_access(url, policy)
+        return transport
 
 
 class _OriginClient:
@@ -73,13 +58,17 @@ class _OriginClient:
 
     def list_folder(self, url: str) -> list[Entry]:
         with naming_file(url):
-            return self._network.folders(url, self._policy).list_folder(
-                url, RequestContext(self._policy)
-            )
+            transport = self._network.transport(url, self._policy)
+            if not isinstance(transport, FolderLister):
+                raise PermanentError(f"{scheme_of(url)}:// folders cannot be listed. Name a file.")
+            return transport.list_folder(url, RequestContext(self._policy))
 
     def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
         with naming_file(url.partition("?")[0]):
-            return self._network.web().get(url, RequestContext(self._policy, secret_headers or {}))
+            transport = self._network.transport(url, self._policy)
+            if not isinstance(transport, PageGetter):
+                raise PermanentError("this is not a valid address for a portal. Use http or https.")
+            return transport.get(url, RequestContext(self._policy, secret_headers or {}))
 
 
 @contextmanager

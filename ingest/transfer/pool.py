@@ -1,4 +1,14 @@
-"""Connections kept between files. Each holds one of the fleet's slots for as long as it is open."""
+"""Connections kept between files. Each holds one of the fleet's slots for as long as it is open.
+
+INGEST_HOST_CONNECTIONS is enforced in three places, each for its own reason:
+
+- The job's queue (`hosts.lua`) starts no more units for an origin than the limit, so that workers
+  take other origins' files and do not sit waiting.
+- The slots in Redis (`slots.lua`) are the limit itself. They also count what the queue cannot see:
+  listings, the hosts that redirects lead to, and idle connections.
+- `Pool._join_line` keeps a process's surplus threads out of the line in Redis. There they would
+  look like another process waiting, and make this one close the connections that they could reuse.
+"""
 
 import secrets
 import threading

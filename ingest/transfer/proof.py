@@ -1,61 +1,176 @@
-"""Proof for a body whose only end is a closed connection, which a cut one has too."""
+"""Proof that a body is whole, when the origin did not announce its size.
+
+A closed connection ends a cut body too. So does a closing chunk or the end of a gzip encoding,
+since a proxy adds those to whatever it received. The evidence is tried in three ranks:
+
+1. What no cut file can pass, and costs no request: the portal's hash or size, and the format.
+2. What the origin says when asked: the size, then the datastore's row count. It may have measured
+   the same cut reply, so neither outweighs a sign of a cut in the file itself.
+3. A second download. It shows only that the end is repeatable, so any doubt outweighs it.
+"""
 
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ingest.errors import PermanentError, TransientError
 from ingest.model import Ending, Proof, RemoteFile
 from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 
-SelfCheck = Callable[[Path], Ending]
-
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
+_REMEDY = "If you know it to be whole, run again with --accept-shrink"
+_TWICE = "The origin gives no length or checksum for this file. It was taken as complete because"
 
 
-def prove(
-    writer: Writer,
-    file: RemoteFile,
-    transport: Transport,
-    context: RequestContext,
-    self_check: SelfCheck,
-) -> Proof:
-    """Try each kind of proof, cheapest first. TransientError if there is none."""
-    if file.size == writer.size:  # As the folder's listing said.
-        return "size"
-    claimed_size = file.portal.size if file.portal else None
-    hash_agrees = _hash_agrees(writer.path, file.portal.hash if file.portal else None)
-    if hash_agrees:
-        return "checksum"
-    # Portals write 0 for "unknown", and servers do the same in a reply to HEAD.
-    if claimed_size and claimed_size == writer.size and hash_agrees is None:
-        return "size"
-    ending = self_check(writer.path)
-    if ending == "whole":
-        return "format"
-    if size := _size_at_origin(file, transport, context):
-        check_size(writer.size, size)
-        return "size"
+@dataclass(frozen=True)
+class Checks:
+    """What the layers that know formats and portals can tell of a download.
 
-    if not writer.size:
-        doubt = "it is empty"
-    elif ending == "cut":
-        doubt = "its format shows that it is incomplete"
-    elif (listed_size := file.size or claimed_size or 0) > writer.size:
-        doubt = f"it is listed with {listed_size:,}"
-    elif hash_agrees is False:
-        doubt = "it does not have the hash that the portal gives"
-    elif ending == "mid-line":  # A server that cuts at a fixed size gives two equal downloads.
-        doubt = "it stops in the middle of a line. If you know it to be whole, mirror a local copy"
-    elif _sha256_at_origin(file, transport, context) != writer.sha256:
-        doubt = "a second download differed"
-    else:
-        return "twice"
-    raise TransientError(
-        f"the origin gave no length, and the file may be cut at {writer.size:,} bytes: {doubt}."
-    )
+    `accept_shrink` waives the doubts that a whole file can raise too. It does not waive proof.
+    """
+
+    ending_of: Callable[[Path], Ending]
+    rows_in: Callable[[Path], int | None] = lambda _: None
+    rows_at_portal: Callable[[], int | None] = lambda: None
+    accept_shrink: bool = False
+
+
+class Proven(NamedTuple):
+    proof: Proof
+    warnings: tuple[str, ...] = ()
+
+
+class Prover:
+    """Weighs the evidence on one download. `has_end_mark` is that of its `Body`."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        file: RemoteFile,
+        transport: Transport,
+        context: RequestContext,
+        checks: Checks,
+        *,
+        has_end_mark: bool,
+    ) -> None:
+        self._writer = writer
+        self._file = file
+        self._transport = transport
+        self._context = replace(context, bypass_caches=True)
+        self._checks = checks
+        self._has_end_mark = has_end_mark
+
+    def prove(self) -> Proven:
+        """TransientError if there is no proof."""
+        writer, portal = self._writer, self._file.portal
+        hash_agrees = _hash_agrees(writer.path, portal.hash if portal else None)
+        if hash_agrees:
+            return Proven("checksum")
+        # Portals write 0 for "unknown", and servers do the same in a reply to HEAD.
+        if portal and portal.size and portal.size == writer.size and hash_agrees is None:
+            return Proven("size")
+        ending = self._checks.ending_of(writer.path)
+        if ending == "whole":
+            return Proven("format")
+        if ending == "cut":
+            raise self._refusal("its format shows that it is incomplete")
+        return self._ask_the_origin(ending, self._doubt_from_claims(hash_agrees))
+
+    def _ask_the_origin(self, ending: Ending, claim_doubt: str | None) -> Proven:
+        size_agrees = self._size_agrees()
+        if size_agrees and not self._writer.size:
+            return Proven("size")
+        if not self._writer.size:
+            raise self._refusal("it is empty")
+        waived = []
+        if ending == "short-row":
+            waived.append(self._waive("its last row is shorter than the rows before it"))
+        elif ending == "mid-line" and (claim_doubt or not (self._has_end_mark or size_agrees)):
+            waived.append(self._waive(claim_doubt or "it stops in the middle of a line"))
+        if size_agrees and not claim_doubt:
+            return Proven("size", tuple(waived))
+
+        rows, expected = self._row_counts()
+        if rows < expected:
+            counts = f"it has {rows:,} rows, and the portal's datastore has {expected:,}"
+            waived.append(self._waive(counts))
+        if size_agrees:
+            stale = f"It has the size that its server gives, though {claim_doubt}."
+            return Proven("size", (*waived, stale))
+        if claim_doubt:
+            waived.append(self._waive(claim_doubt))
+        # A cut within the last row leaves the count as it was.
+        if rows == expected > 0 and ending == "unknown" and not waived:
+            return Proven("rows")
+        return Proven("twice", (self._download_again(), *dict.fromkeys(waived)))
+
+    def _doubt_from_claims(self, hash_agrees: bool | None) -> str | None:
+        portal = self._file.portal
+        listed = self._file.size or (portal.size if portal else None)
+        if listed and listed > self._writer.size:
+            return f"it is listed with {listed:,} bytes"
+        # A hash that comes with a size no larger than ours is not of a longer file.
+        if hash_agrees is False and not listed:
+            return "it does not have the hash that the portal gives"
+        return None
+
+    def _size_agrees(self) -> bool:
+        """Whether the origin's own listing or reply gives this size. A larger one is an error."""
+        received = self._writer.size
+        if self._file.size == received:
+            return True
+        try:
+            size = self._transport.stat(self._file, self._context).size
+        except PermanentError:
+            return False
+        # A smaller size is of something else, such as the empty body of an app's reply to HEAD.
+        if not size or size < received:
+            return False
+        check_size(received, size)
+        return True
+
+    def _row_counts(self) -> tuple[int, int]:
+        """The rows in the file and at the portal, or zeros if they cannot be compared."""
+        expected = self._checks.rows_at_portal()
+        rows = self._checks.rows_in(self._writer.path) if expected else None
+        return (0, 0) if rows is None or expected is None else (rows, expected)
+
+    def _download_again(self) -> str:
+        """The warning to give, if a second download ends where the first did."""
+        digest, received = hashlib.sha256(), 0
+        try:
+            with self._transport.open(self._file, self._context) as body:
+                for chunk in body.chunks:
+                    digest.update(chunk)
+                    received += len(chunk)
+                    if received > self._writer.size:
+                        raise self._refusal("a second download differed")
+                    self._context.on_wait()
+        except PermanentError as error:
+            raise self._refusal(f"a second download failed: {str(error).rstrip('.')}") from None
+        check_size(received, body.size)
+        if digest.hexdigest() == self._writer.sha256:
+            return f"{_TWICE} two downloads were equal."
+        # An export may hold the time at which it was made.
+        if self._has_end_mark and received == self._writer.size:
+            return f"{_TWICE} two downloads had the same size."
+        raise self._refusal("a second download differed")
+
+    def _waive(self, doubt: str) -> str:
+        """Refuse the file; or, under --accept-shrink, give the warning to publish it with."""
+        if not self._checks.accept_shrink:
+            raise self._refusal(f"{doubt}. {_REMEDY}")
+        return f"It was taken because of --accept-shrink, though {doubt}."
+
+    def _refusal(self, doubt: str) -> TransientError:
+        return TransientError(
+            f"the origin gave no length, and the file may be cut at {self._writer.size:,} bytes: "
+            f"{doubt}."
+        )
 
 
 def _hash_agrees(path: Path, claim: str | None) -> bool | None:
@@ -65,21 +180,3 @@ def _hash_agrees(path: Path, claim: str | None) -> bool | None:
         return None
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, _ALGORITHMS[len(match[1])]).hexdigest() == match[1]
-
-
-def _size_at_origin(file: RemoteFile, transport: Transport, context: RequestContext) -> int | None:
-    try:
-        return transport.stat(file, context).size
-    except PermanentError:
-        return None
-
-
-def _sha256_at_origin(file: RemoteFile, transport: Transport, context: RequestContext) -> str:
-    digest, received = hashlib.sha256(), 0
-    with transport.open(file, context) as body:
-        for chunk in body.chunks:
-            digest.update(chunk)
-            received += len(chunk)
-            context.on_wait()
-    check_size(received, body.size)
-    return digest.hexdigest()

@@ -1,14 +1,15 @@
-"""What every protocol gives the writer, and the watchdog that reads it."""
+"""What a transport must offer, and the watchdog that ends a stalled read."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from time import monotonic
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from ingest.errors import TransientError
-from ingest.model import AddressPolicy, Proof, RemoteFile
+from ingest.interfaces import Reply
+from ingest.model import AddressPolicy, Entry, Proof, RemoteFile
 from ingest.settings import Settings
 
 CHUNK_BYTES = 256 * 1024
@@ -17,11 +18,16 @@ _ON_WAIT_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class RequestContext:
-    """On whose terms a request is made. `on_wait` is called while it waits, and may raise."""
+    """What goes with each request.
+
+    `on_wait` is called while the request waits, and may raise to abort it. `bypass_caches` is set
+    when the answer is wanted as a second opinion, which a cached copy of the first is not.
+    """
 
     policy: AddressPolicy
     secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     on_wait: Callable[[], None] = lambda: None
+    bypass_caches: bool = False
 
 
 class Resume(NamedTuple):
@@ -35,8 +41,10 @@ class Resume(NamedTuple):
 class Body:
     """A file's bytes from `start` on.
 
-    `size` is what the whole file must measure. `proof` is None when nothing shows where the file
-    ends. `version` is set when a later attempt may resume this one.
+    `size` is what the whole file must measure. `proof` is None unless the origin announced where
+    the file ends; other proof is then sought. `has_end_mark` says that `chunks` raises if the
+    stream lacks its closing mark, which rules out a cut on the last hop only. `version` is set when
+    a later attempt may resume this one.
     """
 
     chunks: Iterator[bytes]
@@ -46,19 +54,45 @@ class Body:
     modified: datetime | None = None
     start: int = 0
     version: str | None = None
+    has_end_mark: bool = False
 
 
 class Transport(Protocol):
-    """Reads one kind of URL. It never touches scratch, backs off or retries a failure.
+    """Reads the URLs of one scheme. It never touches scratch, backs off or retries a failure.
 
-    Leaving `open` can raise too: only then is it known that the file did not change.
+    It is made as `Class(settings, pool)`, and raises only TransientError and PermanentError.
     """
+
+    def check_access(self, url: str, policy: AddressPolicy) -> None:
+        """Raise PermanentError if this transport cannot keep to the policy. It is called first.
+
+        `policy.public_only` marks API jobs and portal links. They must not reach a private
+        address or a local path, nor borrow credentials that are not tied to the URL's host.
+        """
+
+    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
+        """The file with the size, stamp and time that `open` would give."""
 
     def open(
         self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
-    ) -> AbstractContextManager[Body]: ...
+    ) -> AbstractContextManager[Body]:
+        """Start reading. Leaving may raise too: only then is it known that nothing changed."""
 
-    def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile: ...
+
+@runtime_checkable
+class FolderLister(Protocol):
+    """A transport that can also list folders."""
+
+    def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
+        """Every entry, or an error: never a part of them. A missing folder is RefusedError."""
+
+
+@runtime_checkable
+class PageGetter(Protocol):
+    """A transport that can also fetch a portal's reply into memory."""
+
+    def get(self, url: str, context: RequestContext) -> Reply:
+        """Statuses worth a retry raise; all others are returned."""
 
 
 class Watchdog:

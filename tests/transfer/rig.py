@@ -12,9 +12,11 @@ from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
 from ingest.model import AddressPolicy, RemoteFile
+from ingest.pipeline.download_checks import checks_for
 from ingest.settings import Settings
 from ingest.transfer.attempt import fetch, verify_receipt
 from ingest.transfer.network import Network
+from ingest.transfer.proof import Checks
 from ingest.transfer.scratch import Scratch
 from tests.support.origins.base import Origin
 
@@ -91,15 +93,19 @@ class Rig:
         self.slots = LineSlots(self.settings.host_connections)
         self.network = Network(self.settings, self.slots)
 
-    def fetch(self, file, **options):
+    def fetch(self, file, ending=None, job=None, **options):
+        """With a job's options, the checks are a worker's. Otherwise the format says `ending`."""
+        file, checks = remote(file), Checks(lambda _: ending or "unknown")
+        if job:
+            checks = checks_for(file, job, self.network.client(ANYWHERE), {})
         defaults = {
             "tag": "unit",
             "policy": ANYWHERE,
             "secret_headers": {},
-            "self_check": lambda _: "unknown",
+            "checks": checks,
             "progress": lambda *_: None,
         }
-        return fetch(self.network, self.scratch, remote(file), **defaults | options)
+        return fetch(self.network, self.scratch, file, **defaults | options)
 
     def read(self, receipt):
         return verify_receipt(self.scratch, receipt).path.read_bytes()

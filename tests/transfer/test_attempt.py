@@ -188,7 +188,7 @@ def test_stat_says_what_a_download_records(rig, origin, url, folder):
 
 
 def test_corrupt_file_served_whole_is_left_to_conversion(rig, url):
-    assert rig.download(url, self_check=lambda _: "cut") == CONTENT
+    assert rig.download(url, ending="cut") == CONTENT
 
 
 def test_transfers_cut_at_random_bytes_never_yield_a_partial_file(rig, ftp, http, folder):

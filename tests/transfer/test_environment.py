@@ -4,6 +4,7 @@ import base64
 import ssl
 
 import pytest
+import trustme
 from pyftpdlib.handlers import TLS_FTPHandler
 
 from ingest.errors import PermanentError, UnreachableError
@@ -151,3 +152,50 @@ def test_proxy_of_another_kind_is_an_error_not_a_direct_connection(rig, http, mo
     with pytest.raises(PermanentError, match="NO_PROXY") as caught:
         rig.fetch(f"{http.url}/a.csv")
     assert ("hunter2" in str(caught.value), http.connections) == (False, 0)
+
+
+@pytest.mark.parametrize("kind", [HttpOrigin, FtpOrigin])
+@pytest.mark.parametrize("form", ["PEM", "DER"])
+def test_omitted_intermediate_is_named_and_can_be_added(rig, folder, tls, tmp_path, kind, form):
+    intermediate = trustme.CA().create_child_ca()
+    leaf, lacking = intermediate.issue_cert("127.0.0.1"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    alone = leaf.private_key_pem.bytes() + leaf.cert_chain_pems[0].bytes()
+    lacking.load_cert_chain(put(tmp_path, "leaf.pem", alone))
+    pem = intermediate.cert_pem.bytes()
+    extra = put(tmp_path, "ca", pem if form == "PEM" else ssl.PEM_cert_to_DER_cert(pem.decode()))
+    with kind(folder, tls=lacking) as origin, kind(folder, tls=tls) as usual:
+        with pytest.raises(PermanentError, match=r"omits its intermediate.*INGEST_EXTRA_CA_FILE"):
+            rig.fetch(f"{origin.url}/a.csv")
+        rig.configure(extra_ca_file=extra)
+        assert [rig.download(f"{each.url}/a.csv") for each in (origin, usual)] == [CONTENT] * 2
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not a certificate"])
+def test_bad_file_of_extra_certificates_is_named(rig, secure, tmp_path, content):
+    if content is not None:
+        put(tmp_path, "ca", content)
+    rig.configure(extra_ca_file=tmp_path / "ca")
+    with pytest.raises(PermanentError, match=r"INGEST_EXTRA_CA_FILE \(.*not a readable"):
+        rig.fetch(f"{secure.url}/a.csv")
+
+
+def test_old_ciphers_are_named_and_allowed_for_that_host_only(rig, secure, tls):
+    tls.maximum_version = ssl.TLSVersion.TLSv1_2
+    tls.set_ciphers("ECDHE-ECDSA-AES128-SHA")
+    rig.configure(legacy_tls_hosts="other.test")
+    with pytest.raises(PermanentError, match=r"old ciphers.*INGEST_LEGACY_TLS_HOSTS"):
+        rig.fetch(f"{secure.url}/a.csv")
+    rig.configure(legacy_tls_hosts="127.0.0.1")
+    assert rig.download(f"{secure.url}/a.csv") == CONTENT
+
+
+def test_user_agent_is_a_setting_that_a_403_names(rig, http):
+    http.script("/a.csv", Fault(status=403))
+    with pytest.raises(PermanentError, match="INGEST_USER_AGENT"):
+        rig.fetch(f"{http.url}/a.csv")
+    rig.configure(user_agent="Mozilla/5.0 (mirror)")
+    for request in (rig.fetch, rig.stat, rig.get):
+        request(f"{http.url}/a.csv")
+    assert [it.headers["user-agent"] for it in http.log] == ["ingest"] + [
+        "Mozilla/5.0 (mirror)"
+    ] * 3

@@ -7,6 +7,7 @@ import pytest
 from pyftpdlib.handlers import FTPHandler
 
 from ingest.errors import PermanentError, RefusedError, TransientError, UnreachableError
+from ingest.transfer.proof import Checks
 from tests.support.origins import ftp as ftp_origin
 from tests.support.origins.base import LONG_AGO
 from tests.support.origins.ftp import FULL, Fault, FtpOrigin, put
@@ -57,7 +58,7 @@ class TestResume:
         def check(path):
             return "whole" if path.read_bytes() == changed else "cut"
 
-        assert rig.download(url, self_check=check) == changed
+        assert rig.download(url, checks=Checks(check)) == changed
 
     def test_starts_over_when_rest_is_accepted_but_ignored(self, rig, ftp, url):
         ftp.ignore_rest = True
@@ -321,3 +322,33 @@ def test_independent_server_is_listed_read_and_resumed(rig, folder, lacking):
             rig.fetch(listed(entry), progress=give_up)
         assert rig.download(listed(entry), progress=lambda at, _: starts.append(at)) == CONTENT
     assert min(starts) > 100_000
+
+
+@pytest.mark.parametrize(
+    ("ending", "error", "message"),
+    [
+        ("226-Options: -l\r\n226 Output truncated to 10000 matches", PermanentError, "only a part"),
+        ("226 Transfer done (but failed to open directory).", RefusedError, "could not list"),
+        ("226 Sorry, we were unable to read [x]", RefusedError, "could not list"),
+    ],
+)
+def test_226_that_admits_to_a_short_listing_is_an_error(rig, ftp, ending, error, message):
+    ftp.script("/", Fault(ending=ending))
+    with pytest.raises(error, match=message):
+        rig.list(ftp.url)
+
+
+def test_folders_name_in_a_226_is_no_admission(rig, ftp, folder):
+    put(folder, "truncated failed/a.csv", b"1")
+    ftp.script("/truncated failed", Fault(ending='226 Transferred "/truncated failed"'))
+    assert [entry.name for entry in rig.list(f"{ftp.url}/truncated failed")] == ["a.csv"]
+
+
+def test_link_is_listed_as_what_it_leads_to(rig, ftp, folder):
+    put(folder, "latest/a.csv", b"1")
+    names = ["latest", "newest", "b.csv"]
+    lines = "".join(f"lrwxrwxrwx 1 a a 4 Jan  3  1994 {name} -> x\r\n" for name in names)
+    ftp.script("/", Fault(body=lines.encode()))
+    found = [(entry.is_link, entry.is_folder) for entry in rig.list(ftp.url)]
+    assert found == [(True, True), (True, False), (True, False)]
+    assert ftp.requests("CWD") == ["/", "/latest", "/newest"]

@@ -45,6 +45,8 @@ def test_download_is_one_request_that_asks_for_no_encoding(rig, http, url):
         (Fault(headers={"Content-Length": "1000"}), "more than the 1,000 bytes"),
         (Fault(status=206, body=b"a", headers={"Content-Range": "bytes 0-0/9"}), "only a part"),
         (Fault(status=206, body=b"a"), "only a part"),
+        (Fault(body=b"a", headers={"Content-Range": "bytes 0-0/9"}), "only a part"),
+        (Fault(body=zlib.compress(CONTENT)[:-1], headers=GZIP), "encoding was cut short"),
     ],
 )
 def test_incomplete_reply_is_retried(rig, http, url, fault, message):
@@ -86,9 +88,8 @@ def test_head_that_never_ends_is_a_trickle(rig):
 @pytest.mark.parametrize(
     "fault",
     [
-        Fault(framing="chunked"),
         Fault(body=PACKED, headers=GZIP),
-        Fault(body=PACKED + bytes(7), headers=GZIP, framing="close"),
+        Fault(body=PACKED + bytes(7), headers=GZIP),
         Fault(body=gzip.compress(CONTENT[:9]) + gzip.compress(CONTENT[9:]), headers=GZIP),
         Fault(body=zlib.compress(CONTENT), headers={"Content-Encoding": "deflate"}),
         Fault(headers={"Content-Encoding": "UTF-8", "Content-Type": "text/html"}),
@@ -283,7 +284,7 @@ class TestBodyWithNoLength:
         ],
     )
     def test_is_proved_without_another_request(self, rig, http, url, claims, ending, proof):
-        receipt = rig.fetch(self.claimed(url, **claims), self_check=lambda _: ending)
+        receipt = rig.fetch(self.claimed(url, **claims), ending=ending)
         assert (receipt.file.proof, receipt.warnings, len(http.log)) == (proof, (), 1)
 
     @pytest.mark.parametrize("without", ["HEAD", "Range"])
@@ -328,9 +329,31 @@ class TestBodyWithNoLength:
     ):
         http.always("/a.csv", Fault(framing="close", cut=cut))
         with pytest.raises(TransientError, match=doubt):
-            rig.fetch(self.claimed(url, **claims), self_check=lambda _: ending)
+            rig.fetch(self.claimed(url, **claims), ending=ending)
 
 
 def test_stale_claims_of_a_portal_do_not_veto_a_framed_file(rig, url):
     file = remote(url, portal=PortalLink(url=url, size=999_999, hash="0" * 32))
     assert rig.download(file) == CONTENT
+
+
+def test_signature_is_sent_with_every_request_and_never_recorded(rig, http, url):
+    http.always("/a.csv", Fault(framing="chunked"))
+    file = remote(f"{http.url}/unsigned.csv", signed_url=url, resource_id="7", twins=("8",))
+    fetched = rig.fetch(file).file
+    assert (fetched.url, fetched.signed_url, fetched.twins) == (file.url, None, ("8",))
+    assert [request.path for request in http.log] == ["/a.csv"] * 2
+
+
+def test_body_of_a_redirect_is_not_waited_for(rig, http, url):
+    endless = Fault(status=302, headers={"Location": url}, body=CONTENT, stall=9, framing="chunked")
+    http.script("/start", endless)
+    rig.configure(read_timeout=5, host_connections=1)
+    assert rig.download(f"{http.url}/start") == CONTENT
+
+
+def test_cookies_do_not_pass_from_one_download_to_the_next(rig, http, url):
+    http.script("/a.csv", Fault(headers={"Set-Cookie": "session=1"}))
+    rig.fetch(url)
+    rig.fetch(url)
+    assert "cookie" not in http.log[-1].headers

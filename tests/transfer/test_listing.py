@@ -59,7 +59,7 @@ def test_folder_line_gives_a_url_to_list(line):
     "line", ["lrwxrwxrwx 1 a a 7 Jan  3  1994 new -> old.zip", "type=OS.unix=slink:old;size=3; new"]
 )
 def test_links_own_size_and_time_are_not_taken_for_the_files(line):
-    assert parse(line) == [(f"{BASE}/new", "new", False, None, None, None)]
+    assert parse(line) == [(f"{BASE}/new", "new", False, None, None, None, True)]
 
 
 @pytest.mark.parametrize("days", [0, 1, 100, 179])

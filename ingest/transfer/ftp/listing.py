@@ -6,15 +6,22 @@ Times keep the server's own clock and are labelled UTC, so that any two can be c
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote
 
 from ingest.errors import PermanentError
 from ingest.model import Entry
 from ingest.text import readable
 
-# Name, whether it is a folder, size, stamp, time.
-_Facts = tuple[str, bool, int | None, str | None, datetime | None]
+
+class _Line(NamedTuple):
+    name: str
+    is_folder: bool = False
+    size: int | None = None
+    stamp: str | None = None
+    modified: datetime | None = None
+    is_link: bool = False
+
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DOS = re.compile(
@@ -28,7 +35,6 @@ _UNIX = re.compile(
 )
 _MLSD = re.compile(r"((?:[\w.-]+=[^; ]*;)+) (.+)", re.ASCII)
 _FILLER = re.compile(r"\s*(total \d+\S*)?\s*", re.IGNORECASE)
-_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
 def parse_listing(folder_url: str, listing: bytes) -> list[Entry]:
@@ -39,17 +45,13 @@ def parse_listing(folder_url: str, listing: bytes) -> list[Entry]:
         facts = _parse_line(line)
         if facts is None:
             continue
-        name = quoted = facts[0].rstrip("/").rpartition("/")[2]
-        if name in ("", ".", ".."):
-            continue
-        if not _PLAIN_NAME.fullmatch(name):
-            raw = name.encode("latin-1")
-            name, quoted = readable(raw), quote(raw)
-        entries.append(Entry(f"{base}/{quoted}", name, *facts[1:]))
+        name = facts.name.rstrip("/").rpartition("/")[2].encode("latin-1")
+        if name not in (b"", b".", b".."):
+            entries.append(Entry(f"{base}/{quote(name)}", readable(name), *facts[1:]))
     return entries
 
 
-def _parse_line(line: str) -> _Facts | None:
+def _parse_line(line: str) -> _Line | None:
     for pattern, parse in _STYLES:
         if match := pattern.fullmatch(line):
             try:
@@ -63,11 +65,11 @@ def _parse_line(line: str) -> _Facts | None:
     )
 
 
-def _dos(when: str, size: str | None, name: str) -> _Facts:
-    return name, size is None, int(size.replace(",", "")) if size else None, *_dos_time(when)
+def _dos(when: str, size: str | None, name: str) -> _Line:
+    length = int(size.replace(",", "")) if size else None
+    return _Line(name, size is None, length, *_dos_time(when))
 
 
-@lru_cache(maxsize=4096)
 def _dos_time(when: str) -> tuple[str, datetime]:
     month, day, year, hour, minute = map(int, re.findall(r"\d+", when))
     if year < 100:
@@ -77,10 +79,10 @@ def _dos_time(when: str) -> tuple[str, datetime]:
     return _stamped(datetime(year, month, day, hour, minute, tzinfo=UTC))
 
 
-def _unix(kind: str, size: str, when: str, name: str) -> _Facts:
+def _unix(kind: str, size: str, when: str, name: str) -> _Line:
     if kind == "l":  # The size and time are the link's own.
-        return name.partition(" -> ")[0], False, None, None, None
-    return name, kind == "d", None if kind == "d" else int(size), *_unix_time(when)
+        return _Line(name.partition(" -> ")[0], is_link=True)
+    return _Line(name, kind == "d", None if kind == "d" else int(size), *_unix_time(when))
 
 
 def _unix_time(when: str) -> tuple[str, datetime]:
@@ -101,15 +103,16 @@ def _stamped(time: datetime) -> tuple[str, datetime]:
     return time.isoformat()[:16], time
 
 
-def _mlsd(text: str, name: str) -> _Facts | None:
+def _mlsd(text: str, name: str) -> _Line | None:
     facts = dict(fact.split("=", 1) for fact in text[:-1].lower().split(";"))
     kind, size, stamp = facts.get("type", "file"), facts.get("size"), facts.get("modify")
     if kind in ("cdir", "pdir"):
         return None
     if kind not in ("file", "dir"):
-        return name, False, None, None, None
+        return _Line(name, is_link="link" in kind)
     is_folder = kind == "dir"
-    return name, is_folder, int(size) if size and not is_folder else None, stamp, parse_mdtm(stamp)
+    length = int(size) if size and not is_folder else None
+    return _Line(name, is_folder, length, stamp, parse_mdtm(stamp))
 
 
 def parse_mdtm(stamp: str | None) -> datetime | None:
@@ -120,7 +123,7 @@ def parse_mdtm(stamp: str | None) -> datetime | None:
         return None
 
 
-_STYLES: list[tuple[re.Pattern[str], Callable[..., _Facts | None]]] = [
+_STYLES: list[tuple[re.Pattern[str], Callable[..., _Line | None]]] = [
     (_DOS, _dos),
     (_UNIX, _unix),
     (_MLSD, _mlsd),

@@ -16,12 +16,13 @@ from ingest.errors import IngestError, PermanentError, TransientError, Unreachab
 from ingest.settings import Settings
 from ingest.text import readable
 from ingest.transfer.address_policy import resolve
-from ingest.transfer.credentials import login_for, tls_context, untrusted
+from ingest.transfer.credentials import login_for
 from ingest.transfer.pool import DroppedError, ServerFullError
+from ingest.transfer.tls import handshake_error, tls_context
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
 from ingest.urls import Server
 
-_GOODBYE_SECONDS = 0.25
+_CLOSE_TIMEOUT = 0.25
 _UNKNOWN_COMMAND = (202, 500, 502, 504)
 # 530 is the code of a wrong password and of a full server alike; only the words differ.
 _FULL = re.compile(
@@ -136,16 +137,17 @@ class FtpSession:
                 data.unwrap()
         self._close_data()
 
-    def finish(self) -> None:
+    def finish(self) -> Answer:
         answer = self._ending or self._next_answer()
         if answer.code // 100 != 2:
             raise TransientError(f"the server ended the transfer with {answer}.")
+        return answer
 
     def close(self) -> None:
         """Wait a moment for the server to hang up, so that it never counts one client too many."""
         self._close_data()
         with suppress(OSError):
-            self._socket.settimeout(_GOODBYE_SECONDS)
+            self._socket.settimeout(_CLOSE_TIMEOUT)
             self._socket.sendall(b"QUIT\r\n")
             for _ in range(4):
                 if not self._socket.recv(4096):
@@ -212,7 +214,7 @@ class FtpSession:
         return answer
 
     def _start_tls(self) -> None:
-        context = tls_context("ftps")
+        context = tls_context(self._server, self._settings)
         if (answer := self._ask_at_login("AUTH", "TLS")).code != 234:
             raise PermanentError(
                 f"{self._server} does not offer TLS: it answered {answer}. "
@@ -251,10 +253,10 @@ class FtpSession:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except ssl.SSLCertVerificationError as error:
-            raise untrusted(self._server, error) from None
         except (OSError, EOFError, ftplib.Error) as error:
             self.is_reusable = False
+            if refusal := handshake_error(self._server, error):
+                raise refusal from None
             kind = TransientError if isinstance(error, TimeoutError) else DroppedError
             raise kind(f"the connection to {self._server} was lost: {_reason(error)}.") from None
 

@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.model import Entry, RemoteFile
+from ingest.model import AddressPolicy, Entry, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
-from ingest.transfer.ftp.session import FtpSession
+from ingest.transfer.ftp.session import Answer, FtpSession
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.transfer.writer import SpliceError
@@ -22,6 +22,12 @@ from ingest.value import replace
 T = TypeVar("T")
 
 MAX_LISTING_BYTES = 128 * 1024 * 1024
+# Some servers end a short listing with 226, and say so only in words. Pure-FTPd translates them.
+_TRUNCATED = re.compile(r"\btrunca|\btronqu|\btoo many\b", re.IGNORECASE)
+_FAILED = re.compile(
+    r"\b(failed|unable to|can't|cannot|could not|denied|aborted|out of memory)\b", re.IGNORECASE
+)
+_FILE_EXTENSION = re.compile(r".\.[a-z][a-z0-9]{1,6}$", re.IGNORECASE)
 
 
 class _Facts(NamedTuple):
@@ -45,17 +51,21 @@ class FtpTransport:
         self._settings = settings
         self._pool = pool
 
+    def check_access(self, url: str, policy: AddressPolicy) -> None:
+        """Any policy can be kept: each connection's address is checked as it is made."""
+
     def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         path = _path(url).rstrip("/") or "/"
 
-        def read(session: FtpSession) -> tuple[str, bytes]:
-            return _enter(session, path), _read_listing(session, context)
+        def read(session: FtpSession) -> list[Entry]:
+            entered, folder = _enter(session, path), url
+            if entered != path:
+                folder = "/".join(url.split("/")[:3]) + quote(entered, encoding="latin-1")
+            entries = parse_listing(folder, _read_listing(session, context))
+            return [_resolve_link(session, entry) for entry in entries]
 
-        with self._use(url, context, read) as (_, (entered, listing)):
-            pass
-        if entered != path:
-            url = "/".join(url.split("/")[:3]) + quote(entered, encoding="latin-1")
-        return parse_listing(url, listing)
+        with self._use(url, context, read) as (_, entries):
+            return entries
 
     def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         size, stamp = self._facts(file.url, context)
@@ -161,6 +171,16 @@ def _enter(session: FtpSession, path: str) -> str:
     raise RefusedError(f"the server refused the folder with {answer}. Check the path.")
 
 
+def _resolve_link(session: FtpSession, entry: Entry) -> Entry:
+    """A listing does not say what a link leads to. One named like a file is spared the question."""
+    if not entry.is_link or _FILE_EXTENSION.search(entry.name):
+        return entry
+    answer = session.ask(f"CWD {_path(entry.url)}")
+    if answer.code // 100 == 4:
+        raise TransientError(f"the server put off the listing with {answer}.")
+    return entry._replace(is_folder=answer.code // 100 == 2)
+
+
 def _read_listing(session: FtpSession, context: RequestContext) -> bytes:
     has_mlsd = re.search(r"\bMLS[TD]\b", (session.ask_if_known("FEAT") or "").upper())
     verbs = ("MLSD", "LIST") if has_mlsd else ("LIST", "MLSD")
@@ -185,5 +205,20 @@ def _list(session: FtpSession, verbs: tuple[str, ...], context: RequestContext) 
         listing += chunk
         if len(listing) > MAX_LISTING_BYTES:
             raise PermanentError(f"the listing is longer than {MAX_LISTING_BYTES:,} bytes.")
-    session.finish()
+    _demand_whole_listing(session.finish())
     return bytes(listing)
+
+
+def _demand_whole_listing(ending: Answer) -> None:
+    words = re.sub(r'"[^"]*"|\S*/\S*', "", ending.text)  # The folder's name may be among them.
+    last_line = Answer(ending.code, ending.text.rpartition(f"\n{ending.code} ")[2])
+    if _TRUNCATED.search(words):
+        raise PermanentError(
+            f"the server listed only a part of the folder: it ended with {last_line}. "
+            "Name the files one by one, or ask the server's owner to raise its limit."
+        )
+    if _FAILED.search(words):
+        raise RefusedError(
+            f"the server could not list the folder: it ended with {ending}. "
+            "Check that this login may read it."
+        )

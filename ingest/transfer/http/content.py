@@ -1,40 +1,77 @@
 """Checks on what an HTTP body holds: its encoding, and error pages that claim success."""
 
-import re
+import gzip
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 
-from ingest.errors import TransientError
+import httpx
+
+from ingest.errors import PermanentError, TransientError
+from ingest.markup import is_html
+from ingest.streams import gunzip
 from ingest.transfer.transport import CHUNK_BYTES
 
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+# Past the allowance, an encoded reply may unpack to this many times its size, as an archive may.
+MAX_EXPANSION = 500
+EXPANSION_ALLOWANCE = 256 << 20
 _SNIFF_BYTES = 1024
-_PAGE = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?>(?:<\?xml.*?\?>|<!--.*?-->)\s*)*+"
-    rb"<(?:!doctype\s+html|html|head|body|title|meta|script|h[1-3]|div|center|br|p)[\s>/]",
-    re.DOTALL | re.IGNORECASE,
-)
 
 
-def inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Undo gzip or deflate. httpx would keep quiet about a cut, and stop at the first member."""
-    member = zlib.decompressobj(_GZIP_OR_ZLIB)
-    for pending in chunks:
-        while True:
-            if member.eof:
-                if not (pending := pending.lstrip(b"\0")):
-                    break
-                member = zlib.decompressobj(_GZIP_OR_ZLIB)
-            try:
-                block = member.decompress(pending, CHUNK_BYTES)
-            except zlib.error:
-                raise TransientError("the transfer's gzip encoding is damaged.") from None
+def encoding_of(response: httpx.Response, name: str = "") -> str | None:
+    """The compression that must be undone to get the file of this name."""
+    encoding: str = response.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("br", "zstd", "compress"):
+        raise PermanentError(f"the origin encodes it as '{encoding}', though asked not to.")
+    # Servers label a .gz file so, too. There the compressed bytes are the file.
+    is_archive = name.lower().endswith((".gz", ".tgz"))
+    return encoding if encoding in ("gzip", "x-gzip", "deflate") and not is_archive else None
+
+
+def decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Undo the encoding. httpx would keep quiet about a cut, and stop at the first member."""
+    return _unpacked(chunks) if encoding else chunks
+
+
+def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    packed = unpacked = 0
+
+    def counted() -> Iterator[bytes]:
+        nonlocal packed
+        for chunk in chunks:
+            packed += len(chunk)
+            yield chunk
+
+    source = counted()
+    first = next(source, b"")
+    # Servers confuse the two labels, so the first byte decides.
+    unpack = gunzip if first.startswith(b"\x1f") else _undo_zlib
+    try:
+        for block in unpack(chain([first], source)):
+            unpacked += len(block)
+            if unpacked > (limit := max(EXPANSION_ALLOWANCE, packed * MAX_EXPANSION)):
+                raise PermanentError(
+                    f"the transfer's gzip encoding unpacks past the limit of {limit:,} bytes for "
+                    f"a reply of {packed:,}. If the file is genuine, mirror a local copy."
+                )
             yield block
-            pending = member.unused_data if member.eof else member.unconsumed_tail
-            if not pending and not block:
-                break
-    if not member.eof:
-        raise TransientError("the transfer's gzip encoding was cut short.")
+    except EOFError:
+        raise TransientError("the transfer's gzip encoding was cut short.") from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise TransientError("the transfer's gzip encoding is damaged.") from None
+
+
+def _undo_zlib(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The format that HTTP calls `deflate`."""
+    stream = zlib.decompressobj()
+    for pending in chunks:
+        while block := stream.decompress(pending, CHUNK_BYTES):
+            yield block
+            pending = stream.unconsumed_tail
+        if stream.unused_data.strip(b"\0"):
+            raise zlib.error
+    if not stream.eof:
+        raise EOFError
 
 
 def refuse_page(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -43,7 +80,7 @@ def refuse_page(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         if len(head) < _SNIFF_BYTES:
             head += chunk[:_SNIFF_BYTES]
-            if _PAGE.match(head):
+            if is_html(head):
                 raise TransientError(
                     "the origin sent an HTML page where data was due. "
                     "It may be under maintenance, or want a login."

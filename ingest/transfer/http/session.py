@@ -1,4 +1,4 @@
-"""One HTTP connection, direct or by proxy, to an address that passed the guard.
+"""One HTTP connection, direct or by proxy, to an address that passed the address policy.
 
 It drives httpcore, the engine of httpx, since only there can we choose the address and see the
 bytes as they arrive.
@@ -9,7 +9,6 @@ import ssl
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpcore
@@ -18,12 +17,14 @@ import httpx
 from ingest.errors import PermanentError, TransientError, UnreachableError
 from ingest.settings import Settings
 from ingest.transfer.address_policy import resolve
-from ingest.transfer.credentials import tls_context, untrusted
 from ingest.transfer.pool import DroppedError
+from ingest.transfer.tls import handshake_error, tls_context
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
 from ingest.urls import Server, bracketed, server_of
 
-_GOODBYE_SECONDS = 0.25
+_CLOSE_TIMEOUT = 0.25
+# A body up to this size is read and dropped, which is cheaper than a new connection.
+_DRAIN_BYTES = 16 * 1024
 _HEAD = re.compile(rb"(?:HTTP/\S+ 1\d\d.*?\n\r?\n)*.*?\n\r?\n", re.DOTALL)
 _BROKEN = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.RemoteProtocolError)
 
@@ -33,8 +34,8 @@ class HttpSession(httpcore.NetworkBackend):
         self.is_reusable = True
         self.server = server
         self._settings = settings
-        self._proxy = _proxy_for(server)
-        # A proxy would resolve the name again, so under the guard it is given the address.
+        self._proxy = _proxy_for(server, settings)
+        # A proxy would resolve the name again, so it is given the address that was checked.
         self._addresses = (
             self._resolve(public_only) if public_only or not self._proxy else [server.host]
         )
@@ -42,14 +43,14 @@ class HttpSession(httpcore.NetworkBackend):
         self.watchdog = Watchdog(settings, lambda: None)
         self.stream: _CountingStream | None = None
         self._pool = httpcore.ConnectionPool(
-            ssl_context=tls_context("https") if server.scheme == "https" else None,
+            ssl_context=tls_context(server, settings) if server.scheme == "https" else None,
             proxy=self._proxy,
             max_connections=1,
             network_backend=self,
         )
 
     def send(self, request: httpx.Request, on_wait: Callable[[], None]) -> httpx.Response:
-        """Return once the reply's head has come. Its body is read through `read`."""
+        """Return once the reply's head has come. Its body comes from `iter_raw`."""
         self.is_reusable = False
         self.watchdog = Watchdog(self._settings, on_wait)
         if self.stream:
@@ -58,7 +59,7 @@ class HttpSession(httpcore.NetworkBackend):
         url = httpcore.URL(scheme=scheme, host=self.target, port=port, target=request.url.raw_path)
         timeouts = dict.fromkeys(("connect", "write"), self._settings.read_timeout)
         with self._connecting():
-            self._reply = reply = self._pool.handle_request(
+            reply = self._pool.handle_request(
                 httpcore.Request(
                     request.method,
                     url,
@@ -69,20 +70,23 @@ class HttpSession(httpcore.NetworkBackend):
         assert self.stream
         self.stream.end_head()
         self.watchdog = Watchdog(self._settings, on_wait)
-        return httpx.Response(
+        response = httpx.Response(
             reply.status,
             headers=reply.headers,
-            stream=httpx.SyncByteStream(),
+            stream=_BodyStream(lambda: self._read(reply, response)),
             request=request,
             extensions=reply.extensions,
         )
+        return response
 
-    def read(self, response: httpx.Response, length: int | None) -> Iterator[bytes]:
-        """The body as sent, which must have `length` bytes if that is known."""
+    def _read(self, reply: httpcore.Response, response: httpx.Response) -> Iterator[bytes]:
+        """The body as sent, which must have the length that was announced."""
+        has_body = response.request.method == "GET" and response.status_code != 304
+        length = announced_length(response) if has_body else 0
         assert self.stream
         received = 0
         try:
-            for chunk in self._reply.iter_stream():
+            for chunk in reply.iter_stream():
                 received += len(chunk)
                 yield chunk
         except _BROKEN as error:
@@ -94,7 +98,7 @@ class HttpSession(httpcore.NetworkBackend):
         )
         if length is not None and self.stream.has_more_than(length, closes):
             raise TransientError(f"the origin sent more than the {length:,} bytes it announced.")
-        self._reply.close()
+        reply.close()
         self.is_reusable = not closes
 
     def close(self) -> None:
@@ -132,8 +136,8 @@ class HttpSession(httpcore.NetworkBackend):
         try:
             yield
         except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
-            if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
-                raise untrusted(self.server, error.args[0]) from None
+            if error.args and (refusal := handshake_error(self.server, error.args[0])):
+                raise refusal from None
             raise UnreachableError(f"could not connect to {where}: {error}.") from None
         except httpcore.ProxyError as error:
             kind = PermanentError if str(error)[:3] in ("403", "407") else UnreachableError
@@ -143,6 +147,29 @@ class HttpSession(httpcore.NetworkBackend):
             raise PermanentError("a token holds a character that HTTP does not allow.") from None
         except _BROKEN as error:
             raise DroppedError(f"{where} gave no valid reply: {str(error)[:200]}") from None
+
+
+def announced_length(response: httpx.Response) -> int | None:
+    """The length of the body as sent."""
+    text = response.headers.get("Content-Length", "")
+    return int(text) if text.isdecimal() and "Transfer-Encoding" not in response.headers else None
+
+
+def drain(response: httpx.Response) -> None:
+    """Drop a body that is not wanted. If it is small, its connection can be used again."""
+    length = announced_length(response)
+    if response.request.method == "HEAD" or (length is not None and length <= _DRAIN_BYTES):
+        with suppress(TransientError):
+            for _ in response.iter_raw():
+                pass
+
+
+class _BodyStream(httpx.SyncByteStream):
+    def __init__(self, read: Callable[[], Iterator[bytes]]) -> None:
+        self._read = read
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._read()
 
 
 class _CountingStream(httpcore.NetworkStream):
@@ -168,7 +195,7 @@ class _CountingStream(httpcore.NetworkStream):
             return True
         if closes or self._stream.get_extra_info("is_readable"):
             with suppress(*_BROKEN):
-                return bool(self._stream.read(1, _GOODBYE_SECONDS))
+                return bool(self._stream.read(1, _CLOSE_TIMEOUT))
         return False
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
@@ -206,25 +233,22 @@ class _CountingStream(httpcore.NetworkStream):
         return self._stream.get_extra_info(info)
 
 
-def _proxy_for(server: Server) -> httpcore.Proxy | None:
+def _proxy_for(server: Server, settings: Settings) -> httpcore.Proxy | None:
+    """A proxy that `httpx.Client` found for itself would be used without our address check."""
     proxies = getproxies_environment()
     url = proxies.get(server.scheme) or proxies.get("all")
     if not url or proxy_bypass_environment(f"{server.host}:{server.port}", proxies):
         return None
     url = url if "://" in url else f"http://{url}"
     try:
-        scheme, host, port = server_of(url)
-    except PermanentError:
-        scheme = ""
-    if scheme not in ("http", "https"):
+        proxy, address = httpx.Proxy(url), server_of(url)
+    except (PermanentError, httpx.InvalidURL, ValueError):
         raise PermanentError(
             f"the proxy must be an http:// or https:// address. Correct {server.scheme.upper()}"
             f"_PROXY or ALL_PROXY, or add {server.host} to NO_PROXY."
-        )
-    parts = urlsplit(url)
-    login = unquote(parts.username or "").encode(), unquote(parts.password or "").encode()
+        ) from None
     return httpcore.Proxy(
-        httpcore.URL(scheme=scheme, host=host, port=port, target="/"),
-        auth=login if parts.username else None,
-        ssl_context=tls_context("https") if scheme == "https" else None,
+        httpcore.URL(scheme=address.scheme, host=address.host, port=address.port, target="/"),
+        auth=proxy.raw_auth,
+        ssl_context=tls_context(address, settings) if address.scheme == "https" else None,
     )

@@ -1,94 +1,49 @@
-"""HTTP and HTTPS: redirects, statuses, and what a reply says of its own length."""
+"""HTTP and HTTPS: statuses, and what a reply says of its own length."""
 
-import base64
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+from functools import partial
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
+from ingest.errors import PermanentError, TransientError
 from ingest.interfaces import Reply
-from ingest.model import Proof, RemoteFile
+from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
-from ingest.transfer.address_policy import must_be_public
-from ingest.transfer.credentials import login_for
-from ingest.transfer.http.content import inflate, refuse_page
-from ingest.transfer.http.session import HttpSession
+from ingest.transfer.http.client import open_response
+from ingest.transfer.http.content import decoded, encoding_of, refuse_page
+from ingest.transfer.http.session import announced_length, drain
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
-from ingest.urls import bad_url, origin_of, server_of
 from ingest.value import replace
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
-_MAX_REDIRECTS = 10
-# A body up to this size is read and dropped, which is cheaper than a new connection.
-_DRAIN_BYTES = 16 * 1024
-_HEADERS = {"User-Agent": "ingest", "Accept": "*/*", "Accept-Encoding": "identity"}
+_ITEM_RANGE = re.compile(
+    r"(?!bytes)(?:\w{1,20}[ =])?(?P<first>\d{1,19})-(?P<last>\d{1,19})/(?P<total>\d{1,19})"
+)
 _REMEDIES = {
     401: "Put a login for that host in the worker's .netrc, or check the portal's token.",
-    403: "The origin denies access to it.",
+    403: "The origin denies access to it. If a browser can fetch it, set INGEST_USER_AGENT.",
     404: "Check the address; the file may have been removed.",
     407: "Put the proxy's login in its variable, as http://NAME:PASSWORD@HOST:PORT.",
 }
 
 
-class _Exchange(NamedTuple):
-    session: HttpSession
-    response: httpx.Response
-
-    @property
-    def is_chunked(self) -> bool:
-        return "Transfer-Encoding" in self.response.headers
-
-    @property
-    def length(self) -> int | None:
-        """Of the body as sent."""
-        text = self.response.headers.get("Content-Length", "")
-        return int(text) if text.isdecimal() and not self.is_chunked else None
-
-    @property
-    def stamp(self) -> str | None:
-        headers = self.response.headers
-        return headers.get("ETag") or headers.get("Last-Modified") or None
-
-    @property
-    def modified(self) -> datetime | None:
-        return _parse_date(self.response.headers.get("Last-Modified", ""))
-
-    def is_encoded(self, name: str) -> bool:
-        encoding = self.response.headers.get("Content-Encoding", "").strip().lower()
-        if encoding in ("br", "zstd", "compress"):
-            raise PermanentError(f"the origin encodes it as '{encoding}', though asked not to.")
-        # Servers label a .gz file so, too. There the compressed bytes are the file.
-        is_archive = name.lower().endswith((".gz", ".tgz"))
-        return encoding in ("gzip", "x-gzip", "deflate") and not is_archive
-
-    def read(self) -> Iterator[bytes]:
-        has_body = self.response.request.method == "GET" and self.response.status_code != 304
-        return self.session.read(self.response, self.length if has_body else 0)
-
-    def drain(self) -> None:
-        is_small = self.length is not None and self.length <= _DRAIN_BYTES
-        if is_small or self.response.request.method == "HEAD":
-            with suppress(TransientError):
-                for _ in self.read():
-                    pass
-
-
 class HttpTransport:
     def __init__(self, settings: Settings, pool: Pool) -> None:
-        self._settings = settings
-        self._pool = pool
+        self._request = partial(open_response, settings, pool)
+
+    def check_access(self, url: str, policy: AddressPolicy) -> None:
+        """Any policy can be kept: each connection's address is checked as it is made."""
 
     def get(self, url: str, context: RequestContext) -> Reply:
-        with self._follow("GET", url, context) as exchange:
-            response, body = exchange.response, bytearray()
+        with self._request(context, "GET", url) as response:
             _raise_if_transient(response)
-            for chunk in inflate(exchange.read()) if exchange.is_encoded("") else exchange.read():
+            body = bytearray()
+            for chunk in decoded(response.iter_raw(), encoding_of(response)):
                 body += chunk
                 if len(body) > MAX_REPLY_BYTES:
                     raise PermanentError(f"the reply is longer than {MAX_REPLY_BYTES:,} bytes.")
@@ -97,134 +52,95 @@ class HttpTransport:
 
     def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         # Servers refuse HEAD in every way: 405, 501, 403 for a signed link, or by hanging up.
-        with suppress(DroppedError), self._follow("HEAD", file.url, context) as exchange:
-            exchange.drain()
-            if exchange.response.status_code == 429:
-                _raise_if_transient(exchange.response)
-            found = _describe(file, exchange) if exchange.response.status_code == 200 else None
+        with suppress(DroppedError), self._request(context, "HEAD", file.download_url) as response:
+            drain(response)
+            if response.status_code == 429:
+                _raise_if_transient(response)
+            found = _describe(file, response) if response.status_code == 200 else None
             if found and found.size:
                 return found
-        with self._follow("GET", file.url, context, {"Range": "bytes=0-0"}) as exchange:
-            exchange.drain()
-            if exchange.response.status_code != 416:  # As an empty file gives.
-                _demand_success(exchange.response)
-            return _describe(file, exchange)
+        with self._request(context, "GET", file.download_url, {"Range": "bytes=0-0"}) as response:
+            drain(response)
+            if response.status_code != 416:  # As an empty file gives.
+                _demand_success(response)
+            return _describe(file, response)
 
     @contextmanager
     def open(
         self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> Iterator[Body]:
-        with self._follow("GET", file.url, context) as exchange:
-            _demand_success(exchange.response)
-            chunks, size = exchange.read(), exchange.length
-            if exchange.response.status_code == 206:
-                size = _whole_range(exchange.response)
-            proof: Proof | None = "length" if size is not None else None
-            if exchange.is_chunked:
-                proof = "chunked"
-            if exchange.is_encoded(file.name):
-                chunks, size, proof = inflate(chunks), None, proof or "format"
+        with self._request(context, "GET", file.download_url) as response:
+            _demand_success(response)
+            _refuse_one_of_many(response)
+            encoding, size = encoding_of(response, file.name), announced_length(response)
+            if response.status_code == 206 or _names_byte_range(response):
+                whole = _whole_range(response)
+                size = size if encoding else whole
+            chunks = decoded(response.iter_raw(), encoding)
             if not file.name.lower().endswith((".html", ".htm")):
                 chunks = refuse_page(chunks)
-            yield Body(chunks, size, proof, exchange.stamp, exchange.modified)
-
-    @contextmanager
-    def _follow(
-        self,
-        method: str,
-        url: str,
-        context: RequestContext,
-        headers: Mapping[str, str] | None = None,
-    ) -> Iterator[_Exchange]:
-        """Each hop has its own session, so it passes the guard and holds its own host's slot."""
-        secrets, cookies = context.secret_headers, httpx.Cookies()
-        was_secure, first = False, origin_of(url)
-        for _ in range(_MAX_REDIRECTS + 1):
-            request = _request(method, url, {**(headers or {}), **secrets}, cookies, was_secure)
-            with (
-                _naming_redirect(origin_of(url) == first),
-                self._send(request, context) as (session, response),
-            ):
-                exchange = _Exchange(session, response)
-                if not response.has_redirect_location:
-                    yield exchange
-                    return
-                exchange.drain()
-            cookies.extract_cookies(response)
-            url, secrets = _redirected(response), {}
-            was_secure |= request.url.scheme == "https"
-        raise PermanentError(f"the origin redirects more than {_MAX_REDIRECTS} times.")
-
-    def _send(
-        self, request: httpx.Request, context: RequestContext
-    ) -> AbstractContextManager[tuple[HttpSession, httpx.Response]]:
-        server = server_of(f"{request.url.scheme}://{request.url.netloc.decode()}")
-        public_only = must_be_public(server, context.policy)
-        return self._pool.use(
-            str(server),
-            (server.scheme, public_only),
-            lambda: HttpSession(server, public_only, self._settings),
-            lambda session: session.send(request, context.on_wait),
-            context.on_wait,
-        )
+            yield Body(
+                chunks,
+                size=None if encoding else size,
+                # A proxy adds a closing chunk, or a gzip trailer, to a cut reply too.
+                proof=None if size is None else "length",
+                stamp=_stamp(response),
+                modified=_modified(response),
+                has_end_mark=bool(encoding) or "Transfer-Encoding" in response.headers,
+            )
 
 
-@contextmanager
-def _naming_redirect(is_first_host: bool) -> Iterator[None]:
-    """A dead host behind a redirect says nothing of the first host's other files."""
-    try:
-        yield
-    except UnreachableError as error:
-        if is_first_host:
-            raise
-        raise TransientError(f"after a redirect, {error}") from None
-
-
-def _request(
-    method: str, url: str, headers: Mapping[str, str], cookies: httpx.Cookies, was_secure: bool
-) -> httpx.Request:
-    try:
-        encoded = {name: value.encode() for name, value in {**_HEADERS, **headers}.items()}
-        request = httpx.Request(method, url, headers=list(encoded.items()), cookies=cookies)  # type: ignore[arg-type]
-        scheme, host = request.url.scheme, request.url.host
-    except (httpx.InvalidURL, ValueError):
-        raise bad_url(url) from None
-    if scheme not in ("http", "https"):
-        raise bad_url(url)
-    downgraded = was_secure and scheme == "http"
-    if "Authorization" not in request.headers and not downgraded and (login := login_for(host)):
-        token = base64.b64encode(":".join(login).encode()).decode()
-        request.headers["Authorization"] = f"Basic {token}"
-    return request
-
-
-def _redirected(response: httpx.Response) -> str:
-    with suppress(httpx.InvalidURL, ValueError):
-        url = response.url.join(response.headers["Location"])
-        if url.scheme in ("http", "https"):
-            return str(url.copy_with(userinfo=b""))
-    raise PermanentError("the origin redirects to something other than an http or https address.")
-
-
-def _describe(file: RemoteFile, exchange: _Exchange) -> RemoteFile:
-    size = exchange.length
-    if exchange.response.status_code != 200:
-        total = exchange.response.headers.get("Content-Range", "").rpartition("/")[2]
+def _describe(file: RemoteFile, response: httpx.Response) -> RemoteFile:
+    _refuse_one_of_many(response)
+    size = announced_length(response)
+    if response.status_code != 200:
+        total = response.headers.get("Content-Range", "").rpartition("/")[2]
         size = int(total) if total.isdecimal() else None
     return replace(
         file,
-        size=None if exchange.is_encoded(file.name) else size,
-        stamp=exchange.stamp,
-        modified=exchange.modified or file.modified,
+        size=None if encoding_of(response, file.name) else size,
+        stamp=_stamp(response),
+        modified=_modified(response) or file.modified,
     )
+
+
+def _stamp(response: httpx.Response) -> str | None:
+    return response.headers.get("ETag") or response.headers.get("Last-Modified") or None
+
+
+def _modified(response: httpx.Response) -> datetime | None:
+    return _parse_date(response.headers.get("Last-Modified", ""))
+
+
+def _refuse_one_of_many(response: httpx.Response) -> None:
+    """Refuse a reply whose headers say that it is one page of an API's answer."""
+    # `response.links` misreads an address that holds a semicolon, and a rel of several words.
+    links = re.sub(r"<[^>]*>", "", response.headers.get("Link", "")).lower()
+    relations = " ".join(re.findall(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', links))
+    span = _ITEM_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+    if other := {"next", "prev", "previous"} & set(re.findall(r"[^\s\"']+", relations)):
+        sign = f"its Link header names a {min(other)} page"
+    elif span and int(span["last"]) - int(span["first"]) + 1 < int(span["total"]):
+        sign = f"its Content-Range is '{span[0]}'"
+    else:
+        return
+    raise PermanentError(
+        f"the reply is only one page of a longer answer: {sign}. "
+        "Use an address that gives all the rows at once, such as the site's export."
+    )
+
+
+def _names_byte_range(response: httpx.Response) -> bool:
+    """A proxy may turn a 206 into a 200, and leave this header."""
+    return bool(re.fullmatch(r"bytes \d+-\d+/\d+", response.headers.get("Content-Range", "")))
 
 
 def _whole_range(response: httpx.Response) -> int:
     """We asked for no range, so a 206 will do only if it spans the file."""
     span = response.headers.get("Content-Range", "")
     match = re.fullmatch(r"bytes 0-([0-9]{1,19})/([0-9]{1,19})", span)
-    if not match or int(match[1]) + 1 != int(match[2]):
-        raise TransientError(f"the origin sent only a part of the file (206, '{span[:80]}').")
+    if not match or int(match[1]) + 1 < int(match[2]):
+        raise TransientError(f"the origin sent only a part of the file ('{span[:80]}').")
     return int(match[2])
 
 

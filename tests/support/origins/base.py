@@ -25,7 +25,8 @@ class Fault:
     before: Callable[[], object] | None = None  # Runs before the file is opened; may block.
     after: Callable[[], object] | None = None  # Runs once the bytes are sent.
     ending: str | None = "226 Transfer complete."  # FTP. None hangs up instead.
-    framing: str = "length"  # HTTP: "length", "chunked" or "close".
+    # HTTP: "length", "chunked", "close", or "proxied", which closes a cut body's chunks properly.
+    framing: str = "length"
     headers: dict[str, str] = field(default_factory=dict)  # HTTP.
 
 

@@ -13,7 +13,8 @@ __all__ = ["Fault", "HttpOrigin", "put"]
 class HttpOrigin(Origin):
     """`without` names what it lacks: "HEAD", "Range", "ETag", "Last-Modified".
 
-    Faults apply to GET. A redirect is `Fault(status=302, headers={"Location": url})`.
+    Faults apply to GET; `heads` maps a path to the fault that its HEAD meets. A
+    redirect is `Fault(status=302, headers={"Location": url})`.
     """
 
     scheme = "http"
@@ -21,6 +22,7 @@ class HttpOrigin(Origin):
     def __init__(self, folder, *, without=(), **options):
         super().__init__(folder, **options)
         self.without = set(without)
+        self.heads = {}
 
     def serve(self, connection):
         if self.tls:
@@ -37,7 +39,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         path = self._note()
-        self._answer(path, Fault(status=405) if "HEAD" in self.server.without else Fault())
+        usual = Fault(status=405) if "HEAD" in self.server.without else Fault()
+        self._answer(path, self.server.heads.get(path, usual))
 
     def do_GET(self):
         path = self._note()
@@ -57,6 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers |= {
                 "length": {"Content-Length": str(size)},
                 "chunked": {"Transfer-Encoding": "chunked"},
+                "proxied": {"Transfer-Encoding": "chunked"},
                 "close": {"Connection": "close"},
             }[fault.framing]
             self.send_response(status)
@@ -84,12 +88,12 @@ class _Handler(BaseHTTPRequestHandler):
         return 200, headers, file.open("rb")
 
     def _send_body(self, stream, fault):
-        chunked = fault.framing == "chunked"
+        chunked = fault.framing in ("chunked", "proxied")
 
         def write(block):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(block), block) if chunked else block)
 
-        if not self.server.send(stream, write, fault):
+        if not self.server.send(stream, write, fault) and fault.framing != "proxied":
             self.close_connection = True
             if fault.stall is not None:
                 wait_for_hang_up(self.connection)

@@ -1,0 +1,106 @@
+"""A rough scan of a separated text, for downloads that have no better proof of their end.
+
+It runs before conversion, and only asks how many rows there are and whether the last one is short.
+"""
+
+import csv
+import gzip
+import re
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from ingest.formats.encoding import wide_encoding
+from ingest.formats.errors import UnreadableError
+from ingest.formats.limits import MAX_ROW_BYTES, Budget
+from ingest.options import ConvertOptions
+
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 50
+# The titles and the header are taken to lie within these rows.
+_HEADING_ROWS = 5
+_NOT_SEPARATED_TEXT = re.compile(r"\A(\ufeff|\xef\xbb\xbf)?\s*[{\[<]|[\0-\x08]")
+# Added as a last line. It is a row of its own unless a quote was left open.
+_SENTINEL = "\x01"
+
+
+class RowScan(NamedTuple):
+    """`rows` leaves out the header and blank lines."""
+
+    rows: int
+    ends_short: bool
+
+
+def scan_rows(path: Path, options: ConvertOptions) -> RowScan | None:
+    """None unless the file is separated text, plain or in gzip, that this scan can follow."""
+    with path.open("rb") as file:
+        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+    try:
+        with opener(path, "rb") as file:
+            encoding = wide_encoding(file.read(512)) or "latin-1"
+        with opener(path, "rt", encoding=encoding, errors="replace") as text:
+            return _scan(_Lines(text, Budget(path.stat().st_size)), options)
+    except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error, UnreadableError):
+        return None
+
+
+class _Lines:
+    """A text's lines, each of bounded length. `last` is the latest one that was read."""
+
+    def __init__(self, text: TextIO, budget: Budget) -> None:
+        self._text = text
+        self._budget = budget
+        self.last = ""
+
+    def __iter__(self) -> Iterator[str]:
+        # DOS programs add an end mark.
+        while line := self._text.readline(MAX_ROW_BYTES).rstrip("\x1a"):
+            self._budget.spend(len(line))
+            self.last = line
+            yield line
+
+
+def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
+    sample = list(islice(lines, _SAMPLE_ROWS))
+    if not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
+        return None
+    given = options.delimiter or ""
+    reader = csv.reader(
+        chain(sample, lines, [_SENTINEL]),
+        delimiter=given if len(given) == 1 else max(_SEPARATORS, key=lambda s: _fit(sample, s)),
+        quotechar=None if options.quote == "none" else options.quote or '"',
+        quoting=csv.QUOTE_NONE if options.quote == "none" else csv.QUOTE_MINIMAL,
+        escapechar=options.escape,
+    )
+    recent: deque[list[str]] = deque(maxlen=_SAMPLE_ROWS)
+    last_cell_lengths: set[int] = set()
+    count, is_quote_open = 0, True
+    for row in filter(None, reader):
+        if row == [_SENTINEL]:
+            is_quote_open = False
+            continue
+        if count > _HEADING_ROWS:
+            last_cell_lengths.add(len(recent[-1][-1]))
+        recent.append(row)
+        count += 1
+    ends_short = is_quote_open
+    if count > 1 and not lines.last.endswith("\n"):
+        last = recent.pop()
+        # A code of fixed length shows a cut within the last cell. A few rows may agree by chance.
+        is_fixed = count > _SAMPLE_ROWS and len(last_cell_lengths) == 1
+        ends_short |= len(last) < min(_usual_width(list(recent))[0], len(recent[-1]))
+        ends_short |= is_fixed and len(last[-1]) < min(last_cell_lengths)
+    return RowScan(count - (not options.no_header), ends_short)
+
+
+def _fit(sample: list[str], separator: str) -> int:
+    width, rows = _usual_width(list(csv.reader(sample, delimiter=separator)))
+    return rows if width > 1 else 0
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it."""
+    return Counter(map(len, rows)).most_common(1)[0]

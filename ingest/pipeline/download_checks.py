@@ -1,0 +1,49 @@
+"""What a download with no announced size is held to: its format, its portal, and a limit."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ingest.formats.completeness import ending_of
+from ingest.formats.text_rows import scan_rows
+from ingest.interfaces import OriginClient
+from ingest.model import Ending, RemoteFile
+from ingest.options import JobOptions
+from ingest.settings import Settings
+from ingest.sources.portals.datastore import datastore_rows
+from ingest.transfer.proof import Checks
+
+# The rest of the disk is left for the Parquet, and for the other downloads.
+_SHARE_OF_FREE_SPACE = 0.75
+
+
+def checks_for(
+    file: RemoteFile, options: JobOptions, client: OriginClient, secret_headers: Mapping[str, str]
+) -> Checks:
+    def ending(path: Path) -> Ending:
+        found = ending_of(path)
+        scan = None if found in ("whole", "cut") else scan_rows(path, options)
+        return "short-row" if scan and scan.ends_short else found
+
+    def rows_in(path: Path) -> int | None:
+        scan = scan_rows(path, options)
+        return scan.rows if scan else None
+
+    def rows_at_portal() -> int | None:
+        url = file.portal.row_count_url if file.portal else None
+        return datastore_rows(client, url, secret_headers) if url else None
+
+    return Checks(ending, rows_in, rows_at_portal, options.accept_shrink)
+
+
+def unsized_limit(settings: Settings, free_bytes: int) -> tuple[int, str]:
+    """How many bytes a download with no size may bring, and the error for one that brings more."""
+    limits = {
+        "Raise INGEST_MAX_UNSIZED_BYTES": settings.max_unsized_bytes,
+        "Raise INGEST_SCRATCH_LIMIT": settings.scratch_limit,
+        "Set INGEST_SCRATCH_DIR to a disk with more room": int(free_bytes * _SHARE_OF_FREE_SPACE),
+    }
+    most, remedy = min((most, remedy) for remedy, most in limits.items() if most is not None)
+    return most, (
+        f"the origin gave no size, and what it sends can never fit in the limit of {most:,} "
+        f"bytes. {remedy} if the file is really that large."
+    )

@@ -1,0 +1,20 @@
+"""The table of transports, by URL scheme. A plug-in adds a line through an entry point."""
+
+from collections.abc import Callable
+
+from ingest.registry import Registry
+from ingest.settings import Settings
+from ingest.transfer.pool import Pool
+from ingest.transfer.transport import Transport
+
+TRANSPORTS: Registry[Callable[[Settings, Pool], Transport]] = Registry(
+    "ingest.transports",
+    {
+        "http": "ingest.transfer.http.transport:HttpTransport",
+        "https": "ingest.transfer.http.transport:HttpTransport",
+        "ftp": "ingest.transfer.ftp.transport:FtpTransport",
+        "ftps": "ingest.transfer.ftp.transport:FtpTransport",
+        "file": "ingest.transfer.local:LocalTransport",
+    },
+    requires=("check_access", "stat", "open"),
+)
