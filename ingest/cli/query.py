@@ -157,7 +157,7 @@ def export(
     if as_json:
         print_json(provenance)
     else:
-        say(f"Wrote {plural(len(taken.pieces), 'file')} and {export.PROVENANCE} to {out}.")
+        say(f"Wrote {plural(len(taken.files), 'file')} and {export.PROVENANCE} to {out}.")
 
 
 def _print_coverage(report: "Coverage") -> None:

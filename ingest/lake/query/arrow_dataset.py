@@ -52,10 +52,10 @@ class _OnDemand(ds.FileSystemDataset):
 class _Builder:
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._union = MergedSchema(snapshot)
+        self._merged = MergedSchema(snapshot)
         self._filesystem = _filesystem_of(store)
         self._root = store.location.removeprefix(S3)
-        fields = [(column.name, self._arrow_type(column)) for column in self._union.columns]
+        fields = [(column.name, self._arrow_type(column)) for column in self._merged.columns]
         self.schema = pa.schema([*fields, *self._constant_types.items()])
 
     def build(self, condition: pc.Expression | None = None) -> ds.FileSystemDataset:
@@ -68,19 +68,19 @@ class _Builder:
         def all_equal(first: _Fact, *rest: _Fact) -> pc.Expression:
             return equals(*first) & all_equal(*rest) if rest else equals(*first)
 
-        facts = [self._union.constants(piece).items() for piece in self._snapshot.pieces]
+        facts = [self._merged.constants(data_file).items() for data_file in self._snapshot.files]
         unwanted = set() if condition is None else self._ruled_out(set().union(*facts), condition)
         fragments = [
             _PARQUET.make_fragment(
-                f"{self._root}/{piece.kept_at}",
+                f"{self._root}/{data_file.kept_at}",
                 # The same row groups of a newer version would be only part of its month.
-                through(piece.output.schema_id, piece.commit if groups else ""),
+                through(data_file.output.schema_id, data_file.commit if groups else ""),
                 all_equal(*own) & self._equals(SOURCE, source),
                 groups,
             )
-            for piece, own in zip(self._snapshot.pieces, facts, strict=True)
+            for data_file, own in zip(self._snapshot.files, facts, strict=True)
             if unwanted.isdisjoint(own)
-            for source, groups in _sources(piece)
+            for source, groups in _sources(data_file)
         ]
         return ds.FileSystemDataset(fragments, self.schema, _PARQUET, self._filesystem)
 
@@ -94,7 +94,7 @@ class _Builder:
 
     @cached_property
     def _constant_types(self) -> dict[str, pa.DataType]:
-        names = self._union.partitions | self._union.added
+        names = self._merged.partitions | self._merged.added
         return {name: _parse_type(kind) for name, kind in names.items()}
 
     def _equals(self, name: str, value: Constant) -> pc.Expression:
@@ -103,14 +103,14 @@ class _Builder:
         return pc.field(name) == pa.scalar(value, self._constant_types[name])
 
     def _lenses(self) -> dict[str, RenamedColumns]:
-        renamed: dict[str, dict[str, str]] = {layout: {} for layout in self._union.layouts}
-        retyped: dict[str, set[str]] = {layout: set() for layout in self._union.layouts}
-        for column in self._union.columns:
-            united_type = column.type
+        renamed: dict[str, dict[str, str]] = {layout: {} for layout in self._merged.layouts}
+        retyped: dict[str, set[str]] = {layout: set() for layout in self._merged.layouts}
+        for column in self._merged.columns:
+            merged_type = column.type
             for layout, (name, kind) in column.members.items():
                 if name != column.name:
                     renamed[layout][name] = column.name
-                if plain(kind) != united_type:
+                if plain(kind) != merged_type:
                     retyped[layout].add(name)
         return {layout: RenamedColumns(renamed[layout], retyped[layout]) for layout in renamed}
 
@@ -118,14 +118,18 @@ class _Builder:
         with suppress(ValueError):
             return _parse_type(column.type)
         # Arrow cannot parse its own names for nested types, so one file has to be asked.
-        piece = next(
+        data_file = next(
             one for one in self._snapshot.examples if one.output.schema_id in column.members
         )
         try:
-            schema = pq.read_schema(f"{self._root}/{piece.kept_at}", filesystem=self._filesystem)
+            schema = pq.read_schema(
+                f"{self._root}/{data_file.kept_at}", filesystem=self._filesystem
+            )
         except (OSError, pa.ArrowException) as error:
-            raise PermanentError(f"Cannot read {piece.kept_at}. Run `ingest verify`.") from error
-        return cast(pa.DataType, schema.field(column.members[piece.output.schema_id][0]).type)
+            raise PermanentError(
+                f"Cannot read {data_file.kept_at}. Run `ingest verify`."
+            ) from error
+        return cast(pa.DataType, schema.field(column.members[data_file.output.schema_id][0]).type)
 
 
 def _parse_type(name: str) -> pa.DataType:
@@ -137,14 +141,14 @@ def _parse_type(name: str) -> pa.DataType:
     return cast(pa.DataType, pa.type_for_alias(cast(Any, name)))
 
 
-def _sources(piece: DataFile) -> Iterator[tuple[str, list[int] | None]]:
+def _sources(data_file: DataFile) -> Iterator[tuple[str, list[int] | None]]:
     """Each source file's URL and its row groups, or None for the whole object."""
-    urls = [file.url for file in piece.version.files]
-    if not piece.output.groups_by_file:
+    urls = [file.url for file in data_file.version.files]
+    if not data_file.output.groups_by_file:
         yield " ".join(urls), None
         return
     start = 0
-    for url, groups in zip(urls, piece.output.groups_by_file, strict=True):
+    for url, groups in zip(urls, data_file.output.groups_by_file, strict=True):
         if groups:
             yield url, list(range(start, start + groups))
         start += groups

@@ -27,11 +27,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def is_exact(union: MergedSchema) -> bool:
+def is_exact(merged: MergedSchema) -> bool:
     """Whether DuckDB gives the values that pyarrow does. They spell some numbers differently."""
     return all(
         _sql_type(column.type) and (column.type != TEXT or _is_spelt_alike(plain(kind)))
-        for column in union.columns
+        for column in merged.columns
         for _, kind in column.members.values()
     )
 
@@ -44,36 +44,40 @@ def _is_spelt_alike(name: str) -> bool:
 
 def create_view(location: str, snapshot: Snapshot) -> str:
     """One SELECT per layout. The objects are listed, since a glob cannot tell layouts apart."""
-    union = MergedSchema(snapshot)
+    merged = MergedSchema(snapshot)
     groups = defaultdict(list)
-    for piece in snapshot.pieces:
-        groups[piece.output.schema_id].append(piece)
-    selects = [_select(location, union, layout, pieces) for layout, pieces in groups.items()]
+    for data_file in snapshot.files:
+        groups[data_file.output.schema_id].append(data_file)
+    selects = [
+        _select(location, merged, layout, data_files) for layout, data_files in groups.items()
+    ]
     body = "\nUNION ALL\n".join(selects) or f"SELECT NULL::VARCHAR AS {SOURCE} WHERE false"
     return f"CREATE OR REPLACE VIEW {identifier(snapshot.dataset)} AS\n{body};"
 
 
-def _select(location: str, union: MergedSchema, layout: str, pieces: list[DataFile]) -> str:
-    names = [name for name, _ in union.layouts[layout]]
+def _select(location: str, merged: MergedSchema, layout: str, data_files: list[DataFile]) -> str:
+    names = [name for name, _ in merged.layouts[layout]]
     by_position = len({name.casefold() for name in names} - _HELPERS) < len(names)
     aliases = {name: f"c{n}" if by_position else identifier(name) for n, name in enumerate(names)}
     renaming = f" AS data({', '.join(aliases.values())})" if by_position else ""
     columns = []
-    for column in union.columns:
+    for column in merged.columns:
         name, kind = column.members.get(layout, (None, "null"))
         value = "NULL" if name is None else aliases[name]
         if plain(kind) != column.type and (cast := _sql_type(column.type)):
             value += f"::{cast}"
         columns.append(f"{value} AS {identifier(column.name)}")
 
-    constants = [union.constants(piece) for piece in pieces]
-    for name, kind in (union.partitions | union.added).items():
+    constants = [merged.constants(data_file) for data_file in data_files]
+    for name, kind in (merged.partitions | merged.added).items():
         if name == SOURCE:
-            value = _source(pieces)
+            value = _source(data_files)
         else:
             value = f"{_list([values[name] for values in constants], _TYPES[kind])}[file]"
         columns.append(f"{value} AS {identifier(name)}")
-    paths = [_GLOB_SIGNS.sub(r"[\g<0>]", f"{location}/{piece.kept_at}") for piece in pieces]
+    paths = [
+        _GLOB_SIGNS.sub(r"[\g<0>]", f"{location}/{data_file.kept_at}") for data_file in data_files
+    ]
     lines = ",\n  ".join(columns)
     return (
         f"SELECT\n  {lines}\nFROM (\n"
@@ -82,11 +86,13 @@ def _select(location: str, union: MergedSchema, layout: str, pieces: list[DataFi
     )
 
 
-def _source(pieces: list[DataFile]) -> str:
-    urls = [[file.url for file in piece.version.files] for piece in pieces]
+def _source(data_files: list[DataFile]) -> str:
+    urls = [[file.url for file in data_file.version.files] for data_file in data_files]
     if all(len(some) == 1 for some in urls):
         return f"{_list([url for (url,) in urls], 'VARCHAR')}[file]"
-    starts = [list(accumulate(piece.output.rows_by_file[:-1], initial=0)) for piece in pieces]
+    starts = [
+        list(accumulate(data_file.output.rows_by_file[:-1], initial=0)) for data_file in data_files
+    ]
     begun = f"list_filter({_list(starts, 'BIGINT[]')}[file], lambda first: first <= position)"
     return f"{_list(urls, 'VARCHAR[]')}[file][len({begun})]"
 

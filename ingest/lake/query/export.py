@@ -23,7 +23,7 @@ def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> d
     folder = folder.resolve()
     if is_within(str(folder), store.location):
         raise UsageError(f"{folder} is inside the lake, where a glob would count its rows twice.")
-    if not snapshot.pieces:
+    if not snapshot.files:
         raise PermanentError(
             f"{snapshot.dataset} held no data at {as_of:%Y-%m-%d %H:%M:%S %Z}. "
             "`ingest history` shows when it did."
@@ -35,15 +35,15 @@ def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> d
         "exported_at": datetime.now(UTC).isoformat(),
         "exported_by": f"ingest {version('ingest')}",
         "lake": store.location,
-        "rows": sum(piece.output.rows for piece in snapshot.pieces),
+        "rows": sum(data_file.output.rows for data_file in snapshot.files),
         "warnings": snapshot.warnings,
-        "files": [_entry(piece) for piece in snapshot.pieces],
+        "files": [_entry(data_file) for data_file in snapshot.files],
     }
     try:
         if folder.exists() and any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty. Name a new folder.")
         staging.mkdir(parents=True)
-        list(each(store, partial(_copy, store, staging), snapshot.pieces))
+        list(each(store, partial(_copy, store, staging), snapshot.files))
         (staging / PROVENANCE).write_text(json.dumps(provenance, indent=2) + "\n")
         staging.replace(folder)
     except OSError as error:
@@ -53,35 +53,37 @@ def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> d
     return provenance
 
 
-def _path(piece: DataFile) -> str:
-    return piece.output.key.removeprefix(f"{piece.manifest.dataset}/")
+def _path(data_file: DataFile) -> str:
+    return data_file.output.key.removeprefix(f"{data_file.manifest.dataset}/")
 
 
-def _entry(piece: DataFile) -> dict[str, object]:
+def _entry(data_file: DataFile) -> dict[str, object]:
     shown = {"url", "size", "modified", "sha256"}
     return {
-        "path": _path(piece),
-        "sha256": piece.output.sha256,
-        "bytes": piece.output.bytes,
-        "rows": piece.output.rows,
-        **piece.version.model_dump(
+        "path": _path(data_file),
+        "sha256": data_file.output.sha256,
+        "bytes": data_file.output.bytes,
+        "rows": data_file.output.rows,
+        **data_file.version.model_dump(
             mode="json", include={"published_at", "release", "options", "converter_version"}
         ),
-        "sources": [file.model_dump(mode="json", include=shown) for file in piece.version.files],
+        "sources": [
+            file.model_dump(mode="json", include=shown) for file in data_file.version.files
+        ],
     }
 
 
-def _copy(store: Store, staging: Path, piece: DataFile) -> None:
-    path = staging / _path(piece)
+def _copy(store: Store, staging: Path, data_file: DataFile) -> None:
+    path = staging / _path(data_file)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         try:
-            sha256, _ = hash_chunks(_written(store.chunks(piece.kept_at), file))
+            sha256, _ = hash_chunks(_written(store.chunks(data_file.kept_at), file))
         except GoneError:
             sha256 = None
-    if sha256 != piece.output.sha256:
+    if sha256 != data_file.output.sha256:
         raise PermanentError(
-            f"{piece.kept_at} is missing, damaged or was replaced just now. Nothing was exported. "
+            f"{data_file.kept_at} is missing, damaged or was replaced just now. Nothing was exported. "
             "Try again, and if it fails again run `ingest verify`."
         )
 

@@ -34,35 +34,39 @@ class MergedSchema:
     """`columns` come from the files. `partitions` and `added` are constant for a source file."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        pieces = snapshot.examples
-        self.partitions = _partition_types(pieces)
+        data_files = snapshot.examples
+        self.partitions = _partition_types(data_files)
         self.added = {SOURCE: TEXT, PRELIMINARY: "bool"}
-        if any(piece.output.table for piece in pieces):
+        if any(data_file.output.table for data_file in data_files):
             self.added[TABLE] = TEXT
-        newest_first = dict.fromkeys(piece.output.schema_id for piece in reversed(pieces))
+        newest_first = dict.fromkeys(
+            data_file.output.schema_id for data_file in reversed(data_files)
+        )
         self.layouts = {layout: snapshot.schemas[layout] for layout in newest_first}
-        self.columns = _unite(self.layouts)
+        self.columns = _merge(self.layouts)
         _name_apart(self.columns, [*self.partitions, *self.added])
 
-    def constants(self, piece: DataFile) -> dict[str, Constant]:
+    def constants(self, data_file: DataFile) -> dict[str, Constant]:
         """All but the source, which may change within an object."""
         values: dict[str, Constant] = {}
         for name, kind in self.partitions.items():
-            value = piece.manifest.partitions.get(name)
+            value = data_file.manifest.partitions.get(name)
             values[name] = value if value is None or kind == TEXT else int(value)
-        values[PRELIMINARY] = piece.version.release == "preliminary"
+        values[PRELIMINARY] = data_file.version.release == "preliminary"
         if TABLE in self.added:
-            values[TABLE] = piece.output.table
+            values[TABLE] = data_file.output.table
         return values
 
 
-def _partition_types(pieces: list[DataFile]) -> dict[str, str]:
-    pairs = dict.fromkeys(pair for piece in pieces for pair in piece.manifest.partitions.items())
+def _partition_types(data_files: list[DataFile]) -> dict[str, str]:
+    pairs = dict.fromkeys(
+        pair for data_file in data_files for pair in data_file.manifest.partitions.items()
+    )
     textual = {name for name, value in pairs if not _WHOLE_NUMBER.fullmatch(value)}
     return {name: TEXT if name in textual else "int32" for name, _ in pairs}
 
 
-def _unite(layouts: dict[str, Schema]) -> list[MergedColumn]:
+def _merge(layouts: dict[str, Schema]) -> list[MergedColumn]:
     # Where one file has both `a` and `A`, case is all that tells them apart.
     exact = {
         name

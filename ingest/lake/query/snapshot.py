@@ -26,10 +26,10 @@ class DataFile(NamedTuple):
 
 @dataclass
 class Snapshot:
-    """`pieces` are in order of period, oldest first."""
+    """`files` are in order of period, oldest first."""
 
     dataset: str
-    pieces: list[DataFile]
+    files: list[DataFile]
     schemas: dict[str, Schema]
     warnings: list[str] = field(default_factory=list)
     # Gives the columns of a dataset that had no rows at the moment.
@@ -81,14 +81,14 @@ def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
         shown = version.restamped(as_of)
         if kept is not version:
             shown = replace(shown, options=kept.options, converter_version=kept.converter_version)
-        snapshot.pieces += [
+        snapshot.files += [
             DataFile(manifest, shown, output, key, kept.commit)
             for output, key in zip(kept.outputs, manifest.places(kept), strict=True)
         ]
     if lost:
         raise _no_longer_kept(units.dataset, lost)
-    snapshot.pieces.sort(key=lambda piece: age(piece.manifest, piece.version))
-    snapshot.examples = snapshot.pieces or [
+    snapshot.files.sort(key=lambda data_file: age(data_file.manifest, data_file.version))
+    snapshot.examples = snapshot.files or [
         DataFile(manifest, version, output, key, version.commit)
         for manifest in units.manifests
         for version in manifest.versions[-1:]

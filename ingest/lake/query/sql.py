@@ -57,14 +57,14 @@ def _attach(
     connection: duckdb.DuckDBPyConnection, store: Store, taken: Snapshot, text: str
 ) -> None:
     """The same table either way. DuckDB opens a file twice as fast, but pyarrow can skip it."""
-    union = MergedSchema(taken)
+    merged = MergedSchema(taken)
     conditions = " ".join(re.split(r"\b(?:where|having)\b", text.lower(), maxsplit=1)[1:])
-    may_skip = {*union.partitions, *union.added} & set(re.findall(r"\w+", conditions))
+    may_skip = {*merged.partitions, *merged.added} & set(re.findall(r"\w+", conditions))
     if (
         may_skip
         or store.location.startswith(S3)
-        or not taken.pieces
-        or not duckdb_view.is_exact(union)
+        or not taken.files
+        or not duckdb_view.is_exact(merged)
     ):
         connection.register(taken.dataset, arrow_dataset.for_scanning(store, taken))
     else:
