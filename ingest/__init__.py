@@ -11,17 +11,19 @@ if TYPE_CHECKING:
     from ingest.client import Client
     from ingest.errors import IngestError, UsageError
     from ingest.formats.api import convert
-    from ingest.lake.lake import Lake
+    from ingest.python_api.lake import Lake
+    from ingest.python_api.load import load
     from ingest.runner.run import run
 
-__all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "run"]
+__all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "load", "run"]
 
 _HOMES = {
     "Client": "client",
     "IngestError": "errors",
-    "Lake": "lake.lake",
+    "Lake": "python_api.lake",
     "UsageError": "errors",
     "convert": "formats.api",
+    "load": "python_api.load",
     "run": "runner.run",
 }
 

@@ -1,16 +1,16 @@
 """Commands that show and check what a lake holds."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ingest.cli.flags import Json, LakeArgument
-from ingest.cli.output import note, print_json, print_table, say
+from ingest.cli.output import note, print_json, print_table, say, warn
 from ingest.text import plural
 
 if TYPE_CHECKING:
-    from ingest.lake.metadata.catalog import Catalog
+    from ingest.python_api.lake import Lake
 
 commands = typer.Typer()
 
@@ -23,9 +23,7 @@ MINUTE = "%Y-%m-%d %H:%M"
 @commands.command()
 def ls(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """List what is published."""
-    from ingest.lake.reports import history as report
-
-    files = [file for units in _catalogs(lake, dataset) for file in report.files(units)]
+    files = open_lake(lake).ls(dataset)
     if as_json:
         print_json({"files": [file.model_dump(mode="json") for file in files]})
         return
@@ -39,10 +37,7 @@ def ls(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) ->
 @commands.command()
 def history(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """List every version that was ever published, oldest first."""
-    from ingest.lake.reports import history as report
-
-    versions = [one for units in _catalogs(lake, dataset) for one in report.versions(units)]
-    versions.sort(key=lambda version: version.published_at)
+    versions = open_lake(lake).history(dataset)
     if as_json:
         print_json({"versions": [version.model_dump(mode="json") for version in versions]})
         return
@@ -67,29 +62,20 @@ def history(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = Fals
 @commands.command()
 def verify(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False) -> None:
     """Read every object and check it against its manifest."""
-    from ingest.lake.maintenance import verify
-    from ingest.lake.metadata.opening import open_existing
-
-    verdict = verify.verify(open_existing(lake), dataset)
+    report = open_lake(lake).verify(dataset)
     if as_json:
-        print_json({"ok": not verdict.problems, **verdict.model_dump(mode="json")})
+        print_json({"ok": not report.problems, **report.model_dump(mode="json")})
     else:
-        for problem in verdict.problems:
+        for problem in report.problems:
             say(f"{problem.key} {problem.problem}. {problem.remedy}", style="red")
-        found = plural(len(verdict.problems), "problem") if verdict.problems else "all sound"
-        size = plural(verdict.bytes, "byte")
-        say(f"Checked {plural(verdict.objects, 'object')}, {size}: {found}.")
-    if verdict.problems:
+        found = plural(len(report.problems), "problem") if report.problems else "all sound"
+        size = plural(report.bytes, "byte")
+        say(f"Checked {plural(report.objects, 'object')}, {size}: {found}.")
+    if report.problems:
         raise typer.Exit(1)
 
 
-def _catalogs(lake: str, dataset: str | None) -> "Iterator[Catalog]":
-    from ingest.lake.metadata import catalog
-    from ingest.lake.metadata.opening import open_existing
+def open_lake(location: str) -> "Lake":
+    from ingest.python_api.lake import Lake
 
-    store = open_existing(lake)
-    for name in catalog.select(store, dataset):
-        units = catalog.read(store, name)
-        if count := len(units.unreadable) + len(units.damaged):
-            note(f"warning: {name} has {plural(count, 'damaged unit')}. Run `ingest verify`.")
-        yield units
+    return Lake(location, on_warning=cache(warn))  # Each warning is printed once.

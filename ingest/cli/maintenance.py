@@ -1,14 +1,12 @@
 """Commands that take things out of a lake."""
 
-from datetime import timedelta
 from typing import Annotated
 
 import typer
 
 from ingest.cli.flags import Json, LakeArgument
-from ingest.cli.lake import Dataset
+from ingest.cli.lake import Dataset, open_lake
 from ingest.cli.output import note, print_json, say, warn
-from ingest.model import UnitState
 from ingest.text import plural
 
 commands = typer.Typer()
@@ -28,21 +26,12 @@ def rm(
     as_json: Json = False,
 ) -> None:
     """Retire units from the current data. Their history stays."""
-    from ingest.lake.maintenance import remove
-    from ingest.lake.metadata.opening import open_existing
-
-    store = open_existing(lake)
-    units = remove.choose(store, dataset, sources or (), _covers)
-    if not dry_run:
-        remove.retire(store, units)
+    units = open_lake(lake).remove(dataset, sources or None, dry_run=dry_run)
     if as_json:
-        retired = [
-            {"name": m.name, "source": m.source, "outputs": sorted(m.data_keys)} for m in units
-        ]
-        print_json({"dry_run": dry_run, "retired": retired})
+        print_json({"dry_run": dry_run, "retired": [one.model_dump(mode="json") for one in units]})
         return
-    for manifest in units:
-        say(" ".join(sorted(manifest.data_keys)) or manifest.name)
+    for unit in units:
+        say(" ".join(unit.outputs) or unit.name)
     note(
         f"{'Would retire' if dry_run else 'Retired'} {plural(len(units), 'unit')}. "
         "A mirror that still lists one will publish it again."
@@ -72,16 +61,13 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """Remove orphans, and versions that the retention no longer keeps. By default all are kept."""
-    from ingest.lake.maintenance.gc import Retention, collect
-    from ingest.lake.metadata.opening import open_existing
-
-    rules = Retention(
-        versions=keep_versions,
-        days=keep_days,
+    done = open_lake(lake).gc(
+        keep_versions=keep_versions,
+        keep_days=keep_days,
         purge_dropped=purge_dropped,
-        grace=timedelta(hours=grace_hours),
+        grace_hours=grace_hours,
+        dry_run=dry_run,
     )
-    done = collect(open_existing(lake), rules, dry_run)
     for warning in done.warnings:
         warn(warning)
     if as_json:
@@ -94,11 +80,3 @@ def gc(
         f"{plural(done.versions, 'past version')}: {plural(len(done.removed), 'object')} in all, "
         f"{plural(done.bytes, 'byte')}, and {plural(done.unfinished, 'unfinished upload')}."
     )
-
-
-def _covers(source: str, standing: UnitState) -> bool:
-    if not source.startswith("datasus:"):
-        return False
-    from ingest.sources.registry import parse_source
-
-    return parse_source(source).covers(standing)

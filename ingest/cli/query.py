@@ -1,20 +1,22 @@
 """Commands that read a lake's data."""
 
-from datetime import UTC, datetime
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ingest.cli.flags import Json, LakeArgument
-from ingest.cli.imports import lean_imports
-from ingest.cli.lake import MINUTE, AnyDataset, Dataset
-from ingest.cli.output import note, print_json, print_table, say, warn
+from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
+from ingest.cli.output import note, print_json, print_table, say
 from ingest.errors import UsageError
-from ingest.text import plural
+from ingest.text import plural, some_of
 
 if TYPE_CHECKING:
     from ingest.lake.reports.coverage import Coverage
+    from ingest.lake.reports.schema_changes import ColumnHistory
 
 commands = typer.Typer()
 
@@ -28,6 +30,7 @@ _MARKS = {
     "preliminary": "p",
     "missing": "m",
     "held": "H",
+    "failed": "F",
     "damaged": "D",
     "hole": "!",
     "late": ".",
@@ -48,28 +51,25 @@ def sql(
     ] = None,
 ) -> None:
     """Query a lake."""
-    with lean_imports():
+    with _without_pandas():
         from ingest.cli import sql_output
-        from ingest.lake.metadata.opening import open_existing
-        from ingest.lake.query import snapshot, sql
+        from ingest.lake.query.sql import explaining_errors
 
     if as_csv + as_json + bool(out) > 1:
         raise UsageError("Choose one of --csv, --json and -o.")
-    store = open_existing(lake)
+    opened = open_lake(lake)
     if out:
-        sql_output.check_target(out, store.location)
-    moment = None if as_of is None else snapshot.parse_moment(as_of)
-    with sql.query(store, query, moment, warn) as result:
+        sql_output.check_target(out, opened.location)
+    result = opened.sql(query, as_of)
+    with explaining_errors():
         if out:
             sql_output.write(result, out)
+        elif as_json:
+            sql_output.print_json(result)
+        elif as_csv:
+            sql_output.print_csv(result)
         else:
-            (
-                sql_output.print_json
-                if as_json
-                else sql_output.print_csv
-                if as_csv
-                else sql_output.show
-            )(result)
+            sql_output.show(result)
 
 
 @commands.command()
@@ -82,34 +82,15 @@ def schema(
     as_json: Json = False,
 ) -> None:
     """Show a dataset's columns, their types and the periods that have them."""
-    from ingest.lake.metadata import catalog
-    from ingest.lake.metadata.opening import open_existing
-    from ingest.lake.query import snapshot
-    from ingest.lake.query.duckdb_view import create_view
-    from ingest.lake.reports import schema_changes
-
-    store = open_existing(lake)
-    (name,) = catalog.select(store, dataset)
-    taken = snapshot.take(store, name)
-    for warning in taken.warnings:
-        warn(warning)
-    columns = schema_changes.describe(taken)
-    statement = {"view": create_view(store.location, taken)} if view else {}
+    opened = open_lake(lake)
     if as_json:
-        described = [column.model_dump(mode="json") for column in columns]
-        print_json({"dataset": name, "columns": described, **statement})
+        columns = [column.model_dump(mode="json") for column in opened.schema(dataset)]
+        statement = {"view": opened.view(dataset)} if view else {}
+        print_json({"dataset": dataset.strip("/"), "columns": columns, **statement})
     elif view:
-        print(statement["view"])
+        print(opened.view(dataset))
     else:
-        lines: list[list[object]] = []
-        for column in columns:
-            forms = [
-                [f"{form.name} {form.type}", form.files, schema_changes.some_of(form.periods)]
-                for form in column.forms
-            ] or [["(added by the lake)", None, None]]
-            lines.append([column.name, column.type, *forms[0]])
-            lines += [[None, None, *form] for form in forms[1:]]
-        print_table(["column", "type", "in the files", "files", "periods"], lines)
+        _print_columns(opened.schema(dataset))
 
 
 @commands.command()
@@ -120,9 +101,7 @@ def coverage(
     as_json: Json = False,
 ) -> None:
     """Show freshness, holes, what is held or missing, and what changed lately."""
-    from ingest.lake.reports.coverage import coverage
-
-    reports = coverage(lake, dataset, days)
+    reports = open_lake(lake).coverage(dataset, days)
     if as_json:
         print_json({"datasets": [report.model_dump(mode="json") for report in reports]})
         return
@@ -143,21 +122,36 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Copy a dataset, as it is or as it was, with a provenance file to cite."""
-    from ingest.lake.metadata import catalog
-    from ingest.lake.metadata.opening import open_existing
-    from ingest.lake.query import export, snapshot
+    from ingest.lake.query.export import PROVENANCE
 
-    store = open_existing(lake)
-    (name,) = catalog.select(store, dataset)
-    moment = None if as_of is None else snapshot.parse_moment(as_of)
-    taken = snapshot.take(store, name, moment)
-    provenance = export.export(store, taken, moment or datetime.now(UTC), out)
-    for warning in taken.warnings:
-        warn(warning)
+    provenance = open_lake(lake).export(dataset, out, as_of)
     if as_json:
         print_json(provenance)
     else:
-        say(f"Wrote {plural(len(taken.files), 'file')} and {export.PROVENANCE} to {out}.")
+        say(f"Wrote {plural(len(provenance['files']), 'file')} and {PROVENANCE} to {out}.")
+
+
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """pyarrow loads pandas and numpy if they are installed, which adds half to a small query."""
+    unloaded = {"pandas", "numpy"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unloaded))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in unloaded:
+            del sys.modules[name]
+
+
+def _print_columns(columns: "list[ColumnHistory]") -> None:
+    lines: list[list[object]] = []
+    for column in columns:
+        forms = [
+            [f"{form.name} {form.type}", form.files, some_of(form.periods)] for form in column.forms
+        ] or [["(added by the lake)", None, None]]
+        lines.append([column.name, column.type, *forms[0]])
+        lines += [[None, None, *form] for form in forms[1:]]
+    print_table(["column", "type", "in the files", "files", "periods"], lines)
 
 
 def _print_coverage(report: "Coverage") -> None:
@@ -170,6 +164,8 @@ def _print_coverage(report: "Coverage") -> None:
     _print_grid(report)
     for label, troubles in (
         ("held", report.held),
+        ("failed", report.failed),
+        ("doubled", report.doubled),
         ("missing at the origin", report.missing),
         ("damaged", report.damaged),
     ):

@@ -1,1 +1,1 @@
-"""The stored data. The pipeline writes through `writer`; users read through `lake`."""
+"""The stored data. The pipeline writes through `writer`; queries start at `query`."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 from datetime import date
 from decimal import Decimal
@@ -228,3 +229,14 @@ def test_rm_retires_the_whole_unit_that_a_source_names(disk, ingest, source):
     assert disk.values() == [1, 2, 3]
     assert "Retired 1 unit" in ingest("rm", "sih/rd", source)
     assert (list(disk.glob().values()), disk.problems()) == ([[3]], {})
+
+
+def test_coverage_names_failed_and_doubled_units(disk, ingest):
+    disk.publish(month("AC", 2024, 1), rows(1))
+    disk.ledger.mark_failed(month("AC", 2024, 1), "The file is corrupt.")
+    for name in ("old", "moved"):
+        disk.publish(unit(name), rows(2))
+    text = ingest("coverage")
+    assert text.splitlines()[2] == "  AC F"
+    assert re.search(r"RDAC2401 is failed since .*: The file is corrupt\.", text)
+    assert re.search(r"old is doubled .*moved\.dbc.*`ingest rm .*old\.parquet`", text)

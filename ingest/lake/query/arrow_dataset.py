@@ -1,6 +1,5 @@
 """A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
@@ -13,14 +12,18 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from ingest.errors import PermanentError
+from ingest.lake.query.arrow_fs.filesystem import SnapshotHandler
+from ingest.lake.query.arrow_fs.footer_rewriting import FooterRewriter
+from ingest.lake.query.arrow_fs.pinned_file import open_pinned
 from ingest.lake.query.merged_schema import SOURCE, Constant, MergedColumn, MergedSchema
-from ingest.lake.query.renaming_fs import RenamedColumns
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
 from ingest.lake.storage.base import Store
 from ingest.lake.storage.location import S3
 
 _PARQUET = ds.ParquetFileFormat()
+# pyarrow adds these to every scan, and fails on a dataset that has one already.
+_SCANNER_COLUMNS = ("__filename", "__fragment_index", "__batch_index", "__last_in_fragment")
 
 # A column that is constant within an object, and its value there.
 _Fact = tuple[str, Constant]
@@ -30,15 +33,16 @@ def as_dataset(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
     return _Builder(store, snapshot).build()
 
 
-def for_scanning(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
-    """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it."""
-    return _OnDemand(_Builder(store, snapshot))
+class ScanOnlyDataset(ds.FileSystemDataset):
+    """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it.
 
+    It describes only the objects that a scan may match: 10,000 take longer than a small query.
+    `column_names` are the table's own, including those that pyarrow cannot use.
+    """
 
-class _OnDemand(ds.FileSystemDataset):
-    """Describes only the objects that a scan may match: 10,000 take longer than a small query."""
-
-    def __init__(self, builder: "_Builder") -> None:
+    def __init__(self, store: Store, snapshot: Snapshot) -> None:
+        builder = _Builder(store, snapshot)
+        self.column_names = builder.column_names
         # With no fragment at all, any other use would find no rows and say nothing.
         trap = _PARQUET.make_fragment("/dev/null/only-for-scanning", fs.LocalFileSystem())
         super().__init__([trap], builder.schema, _PARQUET)
@@ -51,17 +55,16 @@ class _OnDemand(ds.FileSystemDataset):
 
 class _Builder:
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
+        self._store = store
         self._snapshot = snapshot
         self._merged = MergedSchema(snapshot)
-        self._filesystem = _filesystem_of(store)
-        self._root = store.location.removeprefix(S3)
+        self.column_names = [*(c.name for c in self._merged.columns), *self._constant_types]
+        self._merged.reserve(_SCANNER_COLUMNS)
         fields = [(column.name, self._arrow_type(column)) for column in self._merged.columns]
         self.schema = pa.schema([*fields, *self._constant_types.items()])
 
     def build(self, condition: pc.Expression | None = None) -> ds.FileSystemDataset:
         """Leaves out the objects whose constants rule `condition` out."""
-        lenses = self._lenses()
-        through = cache(lambda layout, commit: lenses[layout].over(self._filesystem, commit))
         equals = cache(self._equals)
 
         @cache
@@ -70,19 +73,24 @@ class _Builder:
 
         facts = [self._merged.constants(data_file).items() for data_file in self._snapshot.files]
         unwanted = set() if condition is None else self._ruled_out(set().union(*facts), condition)
-        fragments = [
-            _PARQUET.make_fragment(
-                f"{self._root}/{data_file.kept_at}",
-                # The same row groups of a newer version would be only part of its month.
-                through(data_file.output.schema_id, data_file.commit if groups else ""),
-                all_equal(*own) & self._equals(SOURCE, source),
-                groups,
-            )
+        wanted = [
+            (data_file, all_equal(*own))
             for data_file, own in zip(self._snapshot.files, facts, strict=True)
             if unwanted.isdisjoint(own)
+        ]
+        files = {self._path(data_file): data_file for data_file, _ in wanted}
+        filesystem = fs.PyFileSystem(SnapshotHandler(self._store, files, self._rewriters()))
+        fragments = [
+            _PARQUET.make_fragment(
+                self._path(data_file), filesystem, constants & self._equals(SOURCE, source), groups
+            )
+            for data_file, constants in wanted
             for source, groups in _sources(data_file)
         ]
-        return ds.FileSystemDataset(fragments, self.schema, _PARQUET, self._filesystem)
+        return ds.FileSystemDataset(fragments, self.schema, _PARQUET, filesystem)
+
+    def _path(self, data_file: DataFile) -> str:
+        return f"{self._store.location.removeprefix(S3)}/{data_file.places[0]}"
 
     def _ruled_out(self, facts: set[_Fact], condition: pc.Expression) -> set[_Fact]:
         """Arrow judges each fact as the partition of a file that is never opened."""
@@ -102,7 +110,7 @@ class _Builder:
             return pc.field(name).is_null()
         return pc.field(name) == pa.scalar(value, self._constant_types[name])
 
-    def _lenses(self) -> dict[str, RenamedColumns]:
+    def _rewriters(self) -> dict[str, FooterRewriter]:
         renamed: dict[str, dict[str, str]] = {layout: {} for layout in self._merged.layouts}
         retyped: dict[str, set[str]] = {layout: set() for layout in self._merged.layouts}
         for column in self._merged.columns:
@@ -112,7 +120,7 @@ class _Builder:
                     renamed[layout][name] = column.name
                 if plain(kind) != merged_type:
                     retyped[layout].add(name)
-        return {layout: RenamedColumns(renamed[layout], retyped[layout]) for layout in renamed}
+        return {layout: FooterRewriter(renamed[layout], retyped[layout]) for layout in renamed}
 
     def _arrow_type(self, column: MergedColumn) -> pa.DataType:
         with suppress(ValueError):
@@ -122,13 +130,10 @@ class _Builder:
             one for one in self._snapshot.examples if one.output.schema_id in column.members
         )
         try:
-            schema = pq.read_schema(
-                f"{self._root}/{data_file.kept_at}", filesystem=self._filesystem
-            )
+            schema = pq.read_schema(open_pinned(self._store, data_file))
         except (OSError, pa.ArrowException) as error:
-            raise PermanentError(
-                f"Cannot read {data_file.kept_at}. Run `ingest verify`."
-            ) from error
+            key = data_file.output.key
+            raise PermanentError(f"Cannot read {key}. Run `ingest verify`.") from error
         return cast(pa.DataType, schema.field(column.members[data_file.output.schema_id][0]).type)
 
 
@@ -152,17 +157,3 @@ def _sources(data_file: DataFile) -> Iterator[tuple[str, list[int] | None]]:
         if groups:
             yield url, list(range(start, start + groups))
         start += groups
-
-
-def _filesystem_of(store: Store) -> fs.FileSystem:
-    if not store.location.startswith(S3):
-        return fs.LocalFileSystem()
-    from ingest.lake.storage.s3 import S3Store
-
-    bucket = cast(S3Store, store)
-    endpoint = bucket.client.meta.endpoint_url
-    return fs.S3FileSystem(
-        region=bucket.region(),
-        endpoint_override=None if endpoint.endswith(".amazonaws.com") else endpoint,
-        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),  # type: ignore[call-arg]
-    )

@@ -8,11 +8,14 @@ from itertools import accumulate
 
 from ingest.lake.query.merged_schema import SOURCE, MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
-from ingest.lake.query.type_promotion import TEXT, decimal_parts, plain, timestamp_parts
+from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
+from ingest.text import printable
 
 _GLOB_SIGNS = re.compile(r"[\[*?]")
 # Names that a SELECT needs for itself. A layout that has one is read by position instead.
 _HELPERS = {"file", "file_index", "file_row_number", "position"}
+# Controls other than tabs and line feeds, and the marks that turn text round.
+_TERMINAL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _TYPES = {
     "bool": "BOOLEAN",
     "date32[day]": "DATE",
@@ -25,21 +28,6 @@ _TYPES = {
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def is_exact(merged: MergedSchema) -> bool:
-    """Whether DuckDB gives the values that pyarrow does. They spell some numbers differently."""
-    return all(
-        _sql_type(column.type) and (column.type != TEXT or _is_spelt_alike(plain(kind)))
-        for column in merged.columns
-        for _, kind in column.members.values()
-    )
-
-
-def _is_spelt_alike(name: str) -> bool:
-    if decimal := decimal_parts(name):
-        return decimal[1] <= 6 and decimal[1] < decimal[0] <= 38
-    return name in _TYPES and name != "double"
 
 
 def create_view(location: str, snapshot: Snapshot) -> str:
@@ -57,7 +45,8 @@ def create_view(location: str, snapshot: Snapshot) -> str:
 
 def _select(location: str, merged: MergedSchema, layout: str, data_files: list[DataFile]) -> str:
     names = [name for name, _ in merged.layouts[layout]]
-    by_position = len({name.casefold() for name in names} - _HELPERS) < len(names)
+    usable = {name.casefold() for name in names if not _TERMINAL_CODES.search(name)} - _HELPERS
+    by_position = len(usable) < len(names)
     aliases = {name: f"c{n}" if by_position else identifier(name) for n, name in enumerate(names)}
     renaming = f" AS data({', '.join(aliases.values())})" if by_position else ""
     columns = []
@@ -66,7 +55,7 @@ def _select(location: str, merged: MergedSchema, layout: str, data_files: list[D
         value = "NULL" if name is None else aliases[name]
         if plain(kind) != column.type and (cast := _sql_type(column.type)):
             value += f"::{cast}"
-        columns.append(f"{value} AS {identifier(column.name)}")
+        columns.append(f"{value} AS {_shown(column.name)}")
 
     constants = [merged.constants(data_file) for data_file in data_files]
     for name, kind in (merged.partitions | merged.added).items():
@@ -74,9 +63,9 @@ def _select(location: str, merged: MergedSchema, layout: str, data_files: list[D
             value = _source(data_files)
         else:
             value = f"{_list([values[name] for values in constants], _TYPES[kind])}[file]"
-        columns.append(f"{value} AS {identifier(name)}")
+        columns.append(f"{value} AS {_shown(name)}")
     paths = [
-        _GLOB_SIGNS.sub(r"[\g<0>]", f"{location}/{data_file.kept_at}") for data_file in data_files
+        _GLOB_SIGNS.sub(r"[\g<0>]", f"{location}/{data_file.places[0]}") for data_file in data_files
     ]
     lines = ",\n  ".join(columns)
     return (
@@ -84,6 +73,11 @@ def _select(location: str, merged: MergedSchema, layout: str, data_files: list[D
         "  SELECT *, file_index::BIGINT + 1 AS file, file_row_number AS position\n"
         f"  FROM read_parquet({_list(paths, 'VARCHAR')}, hive_partitioning = false){renaming})"
     )
+
+
+def _shown(name: str) -> str:
+    """The view is printed, and SQL has no escape for a name, so such a code is spelt out."""
+    return identifier(_TERMINAL_CODES.sub(lambda code: printable(code[0]), name))
 
 
 def _source(data_files: list[DataFile]) -> str:
@@ -99,7 +93,7 @@ def _source(data_files: list[DataFile]) -> str:
 
 def _list(values: Sequence[object], kind: str) -> str:
     """As one JSON text, which DuckDB parses far faster than 10,000 literals."""
-    text = json.dumps(values, ensure_ascii=False).replace("'", "''")
+    text = json.dumps(values).replace("'", "''")
     return f"('{text}'::JSON::{kind}[])"
 
 

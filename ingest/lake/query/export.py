@@ -4,11 +4,12 @@ import json
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ingest.errors import PermanentError, UsageError
 from ingest.lake.query.snapshot import DataFile, Snapshot
@@ -18,7 +19,7 @@ from ingest.lake.storage.location import is_within
 PROVENANCE = "provenance.json"
 
 
-def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> dict[str, object]:
+def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> dict[str, Any]:
     """The folder appears whole or not at all. Returns what its provenance file says."""
     folder = folder.resolve()
     if is_within(str(folder), store.location):
@@ -76,16 +77,14 @@ def _entry(data_file: DataFile) -> dict[str, object]:
 def _copy(store: Store, staging: Path, data_file: DataFile) -> None:
     path = staging / _path(data_file)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        try:
-            sha256, _ = hash_chunks(_written(store.chunks(data_file.kept_at), file))
-        except GoneError:
-            sha256 = None
-    if sha256 != data_file.output.sha256:
-        raise PermanentError(
-            f"{data_file.kept_at} is missing, damaged or was replaced just now. Nothing was exported. "
-            "Try again, and if it fails again run `ingest verify`."
-        )
+    for key in data_file.places:
+        with suppress(GoneError), path.open("wb") as file:
+            if hash_chunks(_written(store.chunks(key), file))[0] == data_file.output.sha256:
+                return
+    raise PermanentError(
+        f"{data_file.output.key} is missing, damaged or no longer kept. Nothing was exported. "
+        "Try again, and if it fails again run `ingest verify`."
+    )
 
 
 def _written(chunks: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:

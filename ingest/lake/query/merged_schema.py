@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -44,7 +45,11 @@ class MergedSchema:
         )
         self.layouts = {layout: snapshot.schemas[layout] for layout in newest_first}
         self.columns = _merge(self.layouts)
-        _name_apart(self.columns, [*self.partitions, *self.added])
+        self.reserve(())
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Give a suffix to each column that has one of these names, or that of another column."""
+        _name_apart(self.columns, [*self.partitions, *self.added, *names])
 
     def constants(self, data_file: DataFile) -> dict[str, Constant]:
         """All but the source, which may change within an object."""

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from typing import NamedTuple
 
 from ingest.errors import PermanentError, UsageError
-from ingest.lake.metadata import catalog
+from ingest.lake.metadata import catalog, repair
+from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
@@ -15,18 +16,18 @@ from ingest.value import replace
 
 
 class DataFile(NamedTuple):
-    """One Parquet object, the key at which its bytes are now, and the commit that wrote them."""
+    """One Parquet object, the keys to try for it in turn, and the commit that wrote it."""
 
     manifest: Manifest
     version: Version
     output: Output
-    kept_at: str
+    places: tuple[str, ...]
     commit: str
 
 
 @dataclass
 class Snapshot:
-    """`files` are in order of period, oldest first."""
+    """One version of each unit. `files` are in order of period, oldest first."""
 
     dataset: str
     files: list[DataFile]
@@ -36,7 +37,7 @@ class Snapshot:
     examples: list[DataFile] = field(default_factory=list)
 
 
-def parse_moment(moment: str | datetime) -> datetime:
+def parse_moment(moment: str | date) -> datetime:
     """ISO 8601. Without a zone it is UTC, and a date alone means the end of that day."""
     if isinstance(moment, str):
         text = moment.strip()
@@ -48,12 +49,17 @@ def parse_moment(moment: str | datetime) -> datetime:
             ) from None
         if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
             moment = datetime.combine(moment, time.max)
+    elif not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time.max)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
-    # Whole but newer bytes would do for the present. For the past they would be wrong.
-    units = catalog.read(store, dataset, thorough=as_of is not None)
+    # The past is promised byte for byte, so objects that were touched are hashed.
+    return of_units(store, catalog.read(store, dataset, thorough=as_of is not None), as_of)
+
+
+def of_units(store: Store, units: Catalog, as_of: datetime | None = None) -> Snapshot:
     snapshot = Snapshot(units.dataset, [], units.schemas)
     if units.unreadable:
         problem = f"{units.dataset} has {plural(len(units.unreadable), 'unreadable manifest')}"
@@ -68,11 +74,6 @@ def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
         if not (kept := manifest.kept_copy(version)):
             lost.append((manifest, version))
             continue
-        if as_of and kept is manifest.current and manifest.unit_id in units.damaged:
-            raise PermanentError(
-                f"{manifest.name} is damaged, or is being replaced just now. "
-                "Try again, and if it fails again run `ingest verify`."
-            )
         if (kept.options, kept.converter_version) != (version.options, version.converter_version):
             snapshot.warnings.append(
                 f"{manifest.name} is given as it was converted again on "
@@ -81,20 +82,38 @@ def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
         shown = version.restamped(as_of)
         if kept is not version:
             shown = replace(shown, options=kept.options, converter_version=kept.converter_version)
-        snapshot.files += [
-            DataFile(manifest, shown, output, key, kept.commit)
-            for output, key in zip(kept.outputs, manifest.places(kept), strict=True)
-        ]
+        files = locate(manifest, kept, shown)
+        is_damaged = manifest.unit_id in units.damaged
+        if kept is manifest.current and (is_damaged or manifest.intent):
+            if repair.is_archived(store, kept):  # A commit has begun to replace it.
+                files = [file._replace(places=file.places[::-1]) for file in files]
+            elif as_of and is_damaged:
+                raise PermanentError(
+                    f"{manifest.name} is damaged, or is being replaced just now. "
+                    "Try again, and if it fails again run `ingest verify`."
+                )
+        snapshot.files += files
     if lost:
         raise _no_longer_kept(units.dataset, lost)
     snapshot.files.sort(key=lambda data_file: age(data_file.manifest, data_file.version))
     snapshot.examples = snapshot.files or [
-        DataFile(manifest, version, output, key, version.commit)
+        data_file
         for manifest in units.manifests
         for version in manifest.versions[-1:]
-        for output, key in zip(version.outputs, manifest.places(version), strict=True)
+        for data_file in locate(manifest, version, version)
     ]
     return snapshot
+
+
+def locate(manifest: Manifest, kept: Version, shown: Version) -> list[DataFile]:
+    """The files of `kept`, described as `shown`. A current one moves to `past/` when replaced."""
+    is_current = kept is manifest.current
+    return [
+        DataFile(
+            manifest, shown, output, (output.key, past) if is_current else (past,), kept.commit
+        )
+        for output, past in zip(kept.outputs, kept.past_keys, strict=True)
+    ]
 
 
 def age(manifest: Manifest, version: Version) -> tuple[str, float, str]:

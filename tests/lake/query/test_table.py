@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
-from ingest.errors import PermanentError
-from ingest.lake.query import arrow_dataset, duckdb_view, snapshot, sql, thrift
+from ingest.lake.query import arrow_dataset, duckdb_view, snapshot
+from ingest.lake.query.arrow_fs import thrift
 from ingest.lake.query.type_promotion import widen
 from ingest.value import replace
 from tests.lake.writer import Writer, month, now, rows, unit
@@ -38,8 +38,8 @@ def drifting(lake, old=OLD):
 
 
 def query(lake, text, as_of=None):
-    with sql.query(lake.store, text, as_of, pytest.fail) as result:
-        return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
+    result = Lake(lake.location, pytest.fail).sql(text, as_of)
+    return [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
 
 
 def by_view(lake, text):
@@ -150,18 +150,10 @@ def test_skipping_files_loses_no_row(disk, where):
 
 def test_a_dataset_for_scanning_refuses_any_other_use(disk):
     disk.publish(month("AC", 2020, 1), rows(1))
-    dataset = arrow_dataset.for_scanning(disk.store, snapshot.take(disk.store, "sih/rd"))
+    dataset = arrow_dataset.ScanOnlyDataset(disk.store, snapshot.take(disk.store, "sih/rd"))
     assert dataset.scanner().count_rows() == 1
     with pytest.raises(OSError, match="only-for-scanning"):
         ds.Scanner.from_dataset(dataset).count_rows()
-
-
-def test_a_dataset_kept_open_never_gives_part_of_a_replaced_month(disk):
-    disk.publish(unit(), [rows(1), rows(2)])
-    dataset = Lake(disk.location).dataset("sih/rd")
-    disk.publish(unit(), [rows(3), rows(4), rows(5)])
-    with pytest.raises(OSError, match="open it again"):
-        dataset.to_table()
 
 
 def test_a_process_ends_cleanly_while_a_scan_still_reads_ahead(disk):
@@ -267,16 +259,6 @@ def test_the_past_is_given_as_it_was(every_lake):
     assert [query(lake, total, moment)[0]["n"] for moment in moments] == [None, 1, 6, 10, 9]
 
 
-def test_a_half_swapped_archive_is_not_given_as_the_past(disk):
-    disk.publish(unit(), {"a": rows(1), "b": rows(1)})
-    before, puts = now(), iter([1, 1, 0])
-    with pytest.raises(ZeroDivisionError):
-        disk.begin(unit(), {"a": rows(2), "b": rows(2)}).commit(lambda: 1 / next(puts))
-    assert disk.values() == [1, 2]
-    with pytest.raises(PermanentError, match="being replaced"):
-        disk.values(before)
-
-
 @pytest.mark.parametrize(
     ("text", "moment"),
     [
@@ -306,3 +288,29 @@ def test_reading_writes_nothing(proxied, proxy):
     proxy.requests.clear()
     assert (len(proxied.table()), proxied.problems()) == (4, {})
     assert not any(request.writes for request in proxy.requests)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("__filename", "__fragment_index", "__batch_index", "__last_in_fragment"),
+        *("filename", "file_row_number", "rowid", ".a", "a.b", "[0]", 'say "a"', "*"),
+    ],
+)
+def test_a_column_may_have_a_name_that_an_engine_uses_itself(disk, name):
+    disk.publish(unit("a"), pa.table({name: ["own", "other"], "value": [1, 2]}))
+    disk.publish(unit("b"), rows(3))
+    column = duckdb_view.identifier(name)
+    text = f"SELECT {column}, value FROM \"sih/rd\" WHERE {column} = 'own'"
+    assert query(disk, text) == by_view(disk, text) == [{name: "own", "value": 1}]
+    in_pyarrow = f"{name}_2" if name.startswith("__") else name
+    assert disk.table().to_pydict()[in_pyarrow] == ["own", "other", None]
+
+
+def test_the_printed_view_holds_no_code_that_a_terminal_obeys(disk):
+    one = unit(partitions={"kind": "\x9b2J\u202e"})
+    disk.publish(one, pa.table({"a\x1b]0;title\x07": [1], "ação\ntotal": [2]}))
+    assert Lake(disk.location).view("sih/rd").replace("\n", "").isprintable()
+    assert by_view(disk, 'SELECT * EXCLUDE (_source, _preliminary) FROM "sih/rd"') == [
+        {"a\\x1b]0;title\\x07": 1, "ação\ntotal": 2, "kind": "\x9b2J\u202e"}
+    ]

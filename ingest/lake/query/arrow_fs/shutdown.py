@@ -7,30 +7,40 @@ wait for one. So at exit further reads are refused, and we wait until the thread
 
 import atexit
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from weakref import WeakSet
 
-_TICK = 0.05
+_TICK = 0.02
 _LONGEST_WAIT = 3.0
+_QUIET_TIME = 0.1
 # A reader that is paused, not ended, keeps its files open for good.
-_PATIENCE_WITH_OPEN_FILES = 1.0
+_QUIET_TIME_WITH_OPEN_FILES = 1.0
 
 
-class Drain:
+class ExitGuard:
+    """Does nothing in a process that has scanned no file."""
+
     def __init__(self) -> None:
-        self.files: WeakSet[object] = WeakSet()
-        self._is_armed = False
+        self.open_files: WeakSet[object] = WeakSet()
+        self._calls: set[object] = set()
         self._is_closing = False
-        self._last_call = 0.0
+        self._last_call: float | None = None
 
-    def arm(self) -> None:
-        if not self._is_armed:
-            self._is_armed = True
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        """Wraps each call that pyarrow makes into our code."""
+        if self._last_call is None:
             atexit.register(self._wait)
-
-    def admit(self) -> None:
         self._last_call = time.monotonic()
         if self._is_closing:
             raise OSError("The process is ending.")
+        self._calls.add(call := object())
+        try:
+            yield
+        finally:
+            self._last_call = time.monotonic()
+            self._calls.remove(call)
 
     def _wait(self) -> None:
         self._is_closing = True
@@ -38,10 +48,10 @@ class Drain:
         while time.monotonic() < deadline:
             worked = time.process_time()
             time.sleep(_TICK)
-            is_busy = time.process_time() - worked > _TICK / 50
-            silence = time.monotonic() - self._last_call
-            if not is_busy and silence > (_PATIENCE_WITH_OPEN_FILES if self.files else 2 * _TICK):
+            is_busy = self._calls or time.process_time() - worked > _TICK / 50
+            needed = _QUIET_TIME_WITH_OPEN_FILES if self.open_files else _QUIET_TIME
+            if not is_busy and time.monotonic() - (self._last_call or 0) > needed:
                 return
 
 
-DRAIN = Drain()
+EXIT_GUARD = ExitGuard()

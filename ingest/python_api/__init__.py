@@ -1,0 +1,1 @@
+"""`ingest.Lake` and `ingest.load`: what Python users and the lake's commands call."""

@@ -1,0 +1,132 @@
+"""A snapshot gives the data of its moment, whatever a run does afterwards."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pytest
+
+from ingest import Lake
+from ingest.errors import PermanentError
+from ingest.lake.query import export, snapshot
+from ingest.lake.query.arrow_fs.pinned_file import open_pinned
+from ingest.options import ConvertOptions
+from tests.lake.writer import KEY, now, rows, unit
+
+VALUES = 'SELECT value FROM "sih/rd" ORDER BY 1'
+
+
+def values(dataset):
+    return sorted(dataset.to_table()["value"].to_pylist())
+
+
+def test_a_replaced_file_is_read_as_it_was(lake):
+    lake.publish(unit(), rows(1))
+    reader, moment = Lake(lake.location), now()
+    present, past = reader.dataset("sih/rd"), reader.dataset("sih/rd", moment)
+    relation = reader.sql(VALUES)
+    assert values(present) == [1]  # pyarrow now remembers this version's footer.
+    lake.publish(unit(), rows(2))
+    lake.publish(unit(), rows(3, 4))
+    assert (values(present), values(past), relation.fetchall()) == ([1], [1], [(1,)])
+
+
+def test_a_replaced_or_retired_month_keeps_all_its_parts(disk):
+    disk.publish(unit(), [rows(1), rows(2)])
+    lake = Lake(disk.location)
+    first = lake.dataset("sih/rd")
+    disk.publish(unit(), [rows(3), rows(4), rows(5)])
+    second = lake.dataset("sih/rd")
+    lake.remove("sih/rd")
+    assert (values(first), values(second)) == ([1, 2], [3, 4, 5])
+
+
+def test_a_file_replaced_in_the_middle_of_its_read_keeps_its_bytes(lake):
+    lake.publish(unit(), rows(*range(30_000)))
+    before = lake.read(KEY)
+    file = open_pinned(lake.store, snapshot.take(lake.store, "sih/rd").files[0])
+    file.seek(0)
+    start = file.read(1000)
+    lake.publish(unit(), rows(*range(1, 30_001)))
+    assert start + file.read(len(before)) == before
+
+
+def test_a_forced_repeat_stands_in_for_the_version_it_replaced(disk):
+    first = disk.publish(unit(), rows(1))
+    dataset = Lake(disk.location).dataset("sih/rd")
+    assert disk.publish(unit(), rows(1)).commit != first.commit
+    assert (disk.keys("_ingest/past/"), values(dataset)) == ([], [1])
+
+
+def test_a_version_that_is_no_longer_kept_is_a_stated_error(lake):
+    lake.publish(unit(), rows(1))
+    reader = Lake(lake.location)
+    dataset = reader.dataset("sih/rd")
+    lake.publish(unit(), rows(2))
+    reader.gc(keep_versions=1)
+    with pytest.raises(PermanentError, match=f"{KEY} .* no longer kept"):
+        dataset.to_table()
+
+
+def test_a_column_dropped_since_is_not_given_as_nulls(disk):
+    table = pa.table({"value": [1], "cpf": ["x"]})
+    disk.publish(unit(), table)
+    dataset = Lake(disk.location).dataset("sih/rd")
+    disk.publish(unit(), table, options=ConvertOptions(drop_columns=("cpf",)))
+    with pytest.raises(PermanentError, match="no longer kept"):
+        dataset.to_table()
+
+
+def test_an_archive_is_never_seen_half_swapped(disk):
+    disk.publish(unit(), {"a": rows(1), "b": rows(2), "gone": rows(3)})
+    reader, before, seen, kept_open = Lake(disk.location), now(), [], []
+
+    def look():
+        seen.append(tuple(value for (value,) in reader.sql(VALUES).fetchall()))
+        assert disk.values(before) == [1, 2, 3]
+        kept_open.append(reader.dataset("sih/rd"))
+
+    disk.begin(unit(), {"a": rows(4), "b": rows(5), "new": rows(6)}).commit(look)
+    look()
+    assert set(seen) == {(1, 2, 3), (4, 5, 6)}
+    assert [tuple(values(dataset)) for dataset in kept_open] == seen
+
+
+@pytest.mark.parametrize("writes", range(1, 4))
+def test_a_swap_that_was_cut_short_leaves_one_whole_version(disk, writes):
+    disk.publish(unit(), {"a": rows(1), "b": rows(1)})
+    before, steps = now(), iter(range(writes))
+    with suppress(StopIteration):
+        disk.begin(unit(), {"a": rows(2), "b": rows(2)}).commit(lambda: next(steps))
+    assert disk.values() in ([1, 1], [2, 2])
+    assert disk.values(before) == [1, 1]
+
+
+def test_a_changed_object_is_not_given_as_the_past(disk):
+    disk.publish(unit(), rows(1))
+    disk.flip_a_bit(KEY)
+    with pytest.raises(PermanentError, match="is damaged"):
+        disk.values(now())
+
+
+def test_an_export_copies_the_bytes_of_its_snapshot(disk, tmp_path):
+    disk.publish(unit(), rows(1))
+    taken, before = snapshot.take(disk.store, "sih/rd"), disk.read(KEY)
+    disk.publish(unit(), rows(2))
+    export.export(disk.store, taken, now(), tmp_path / "out")
+    assert (tmp_path / "out" / "RDAC2401.parquet").read_bytes() == before
+
+
+def test_a_query_signs_with_the_credentials_that_boto3_finds(proxied, proxy, monkeypatch, tmp_path):
+    """pyarrow's own search for credentials would not find these keys."""
+    proxied.publish(unit(), rows(1))
+    config = tmp_path / "boto.cfg"
+    config.write_text("[Credentials]\naws_access_key_id = ONLYBOTO\naws_secret_access_key = x\n")
+    monkeypatch.setenv("BOTO_CONFIG", str(config))
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(tmp_path / "none"))
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    proxy.requests.clear()
+    assert Lake(proxied.location).sql(VALUES).fetchall() == [(1,)]
+    assert any(request.path.endswith(KEY) for request in proxy.requests)
+    assert all("=ONLYBOTO/" in request.headers["authorization"] for request in proxy.requests)
