@@ -99,7 +99,7 @@ class ChangeDetector:
         if not state or not (state.published or state.hold):
             return None
         published, hold = state.published, state.hold
-        files = [self.stamped(file) for file in unit.files]
+        files = [self.stamped(file, unit) for file in unit.files]
         if hold and _same(files, hold.files) and self._would_hold_again(unit, hold, published):
             return UnitOutcome("held", error=hold.reason)
         if not (published and state.intact and published.options == self._options):
@@ -117,13 +117,13 @@ class ChangeDetector:
         # Holds used to record no terms, and had one cause: the loss of rows.
         return published.options == terms.options and not terms.accept_shrink
 
-    def stamped(self, file: RemoteFile) -> RemoteFile:
+    def stamped(self, file: RemoteFile, unit: Unit | None = None) -> RemoteFile:
         """Ask the server for what the listing did not say."""
         if file.stamp is not None:
             return file
         runtime, request = self._runtime, self._request
         try:
-            headers = runtime.secret_headers(request, file)
+            headers = runtime.secret_headers(request, file, unit)
             return runtime.network.stat(file, runtime.policy(request, file), headers)
         except (TransientError, PermanentError):
             return file  # The download meets the same fault, with retries and a report.

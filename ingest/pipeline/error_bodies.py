@@ -21,9 +21,10 @@ _SEPARATOR = re.compile(r"[,;\t|]")
 _OUTCOME_KEYS = {"success", "ok", "sucesso"}
 _ERROR_KEYS = {"error", "errors", "erro", "erros", "exception", "fault"}
 _MESSAGE_KEYS = {"message", "msg", "mensagem", "detail", "title", "reason", "errormessage"}
-_CONTEXT_KEYS = {"status", "statuscode", "code", "codigo", "errorcode", "errortype", "type"} | {
-    *("timestamp", "path", "instance", "requestid", "traceid", "documentationurl", "help")
-}
+_CONTEXT_KEY = re.compile(
+    r"(status|error)?(code|type)|status|codigo|timestamp|path|instance|(request|trace)id|help"
+    r"|documentationurl"
+)
 
 # A trace may begin in the middle of a cut row. Where a cell could say the same, the pattern
 # takes the whole line.
@@ -32,7 +33,7 @@ _TRACES = {
     r"|Warning|Notice|Deprecated)(</b>)?: .*(on line (<b>)?\d+(</b>)?(<br ?/?>)?|\.php:\d+)$"
     r"|^ +thrown in .* on line .*\d.*$|class='xdebug-error",
     "a Python traceback": r'Traceback \(most recent call last\):$|^  File ".*", line \d+, in \S+$',
-    "a stack trace": r"^[ \t]+at (async |new )?[\w$<>/`\[\]]+[\w.$<>/`\[\]]* ?\(.*\)"
+    "a stack trace": r"^[ \t]+at (async |new )?[\w.$<>/`\[\]]+ ?\(.*\)"
     r"( in .*:line \d+| ~?\[.*\])?$|^[ \t]+at \S+:\d+:\d+$|\.rb:\d+:in [`'].*'( \(\w+\))?$"
     r"|^goroutine \d+ \[.*\]:$",
     "an HTML page": r"^(<!(?i:doctype html)|<(?i:html|head|body)\b)[^,;\t|]*$|</(?i:html)>\s*\Z",
@@ -64,9 +65,10 @@ def trace_in(tail: bytes) -> str | None:
     rows, _, last = text.rstrip().rpartition("\n")
     if not _SEPARATOR.search(rows):
         return None  # In a table of one column, any line is a row.
-    before = rows.rpartition("\n")[2]
+    separators = _SEPARATOR.findall(last)
+    is_row = separators and separators == _SEPARATOR.findall(rows.rpartition("\n")[2])
     is_appended_json = "{" not in rows and _is_json_error(last[max(last.find("{"), 0) :])
-    if is_appended_json or (_is_last_words(last) and not _LAST_LINE.match(before)):
+    if is_appended_json or (_is_last_words(last) and not is_row):
         return "an error message"
     return None
 
@@ -110,4 +112,5 @@ def _is_json_error(text: str) -> bool:
         return True
     if str(fields.get("status")).lower() in ("error", "erro", "fail", "failed"):
         return True
-    return bool(others.keys() & _MESSAGE_KEYS) and others.keys() <= _MESSAGE_KEYS | _CONTEXT_KEYS
+    context = others.keys() - _MESSAGE_KEYS
+    return len(context) < len(others) and all(map(_CONTEXT_KEY.fullmatch, context))

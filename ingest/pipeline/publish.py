@@ -34,7 +34,7 @@ def convert_and_upload(message: UnitMessage, runtime: Runtime, retry_state: Retr
             if _listing(now) != _listing(task.unit):
                 return task.replan(now)
         try:
-            return task.finish(_publish(task, message.seen, parts))
+            return task.finish(publish(task, message.seen, parts))
         except ConflictError:
             return task.replan(task.unit if task.work.rebuilding else task.relisted())
 
@@ -43,9 +43,10 @@ def _listing(unit: Unit | None) -> object:
     return unit and [(file.url, file.size, file.stamp) for file in unit.files]
 
 
-def _publish(
+def publish(
     task: UnitTask, precondition: WritePrecondition, parts: Sequence[CompleteFile]
 ) -> UnitOutcome:
+    """Convert, review and commit. Raises ConflictError if another writer came first."""
     request, unit, rebuilding = task.request, task.unit, task.work.rebuilding
     lake_writer = task.runtime.lake_writer(request.to)
     files = [part.file for part in parts]
@@ -73,7 +74,7 @@ def _publish(
         inputs = [Input(part.path, part.file.name) for part in parts]
         conversion = convert_files(inputs, folder, terms.options, draft.footer)
         baseline = _baseline(task, precondition.published, files)
-        findings = review(_candidate(unit, conversion, inputs), baseline, terms)
+        findings = review(_candidate(unit, conversion), baseline, terms)
         if findings.hold:
             return held(findings.hold)
         raw = [part.path for part in parts]
@@ -103,9 +104,9 @@ def _is_current(
     return same_bytes(old.files, files)
 
 
-def _candidate(unit: Unit, conversion: Conversion, inputs: Sequence[Input]) -> Candidate:
+def _candidate(unit: Unit, conversion: Conversion) -> Candidate:
     tables = [output.table for output in conversion.outputs]
-    return Candidate(unit.name, tables)
+    return Candidate(unit.name, tables, conversion.text_tails, conversion.skipped)
 
 
 def _baseline(

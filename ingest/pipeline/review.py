@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ingest.formats.discovery import Skipped
 from ingest.model import RESCUED, ReviewTerms, Table
 from ingest.pipeline import error_bodies
 from ingest.text import plural, printable, some_of
@@ -17,22 +18,13 @@ _FEWEST_ROWS_TO_HALVE = 10
 _BINARY_NAME = re.compile(r"(?i)\.(dbc|dbf|zip|xlsx?|parquet)\Z")
 
 
-class BadMember(NamedTuple):
-    """A member or sheet that gave no table. It is `suspect` if it looks meant as data."""
-
-    name: str
-    table: str
-    what: str
-    suspect: bool
-
-
 class Candidate(NamedTuple):
     """A converted version. `text_tails` has the end of each text that was read, by its name."""
 
     name: str
     tables: Sequence[Table]
     text_tails: Mapping[str, bytes] = {}
-    bad_members: Sequence[BadMember] = ()
+    skipped: Sequence[Skipped] = ()
 
 
 class Baseline(NamedTuple):
@@ -61,8 +53,8 @@ def review(new: Candidate, old: Baseline, terms: ReviewTerms) -> Findings:
                 f"{loss} {state} Check the file at its origin: it is fetched again when it "
                 "changes. If it is right as it is, run with --accept-shrink."
             )
-    if not terms.restore_columns and (restored := _restored_columns(new, old)):
-        unwanted = ",".join([*terms.options.drop_columns, *restored])
+    if not terms.restore_columns and (restored := _restored_columns(new, old, terms)):
+        unwanted = ",".join(sorted({*old.dropped_columns, *terms.options.drop_columns}))
         holds.append(
             f"{new.name} would bring back the dropped {some_of(restored)}. {state} Run with "
             f"--drop-columns {printable(unwanted)} as before, or with --restore-columns to "
@@ -71,14 +63,20 @@ def review(new: Candidate, old: Baseline, terms: ReviewTerms) -> Findings:
     return Findings(" ".join(holds) or None, warnings)
 
 
-def _restored_columns(new: Candidate, old: Baseline) -> list[str]:
+def _restored_columns(new: Candidate, old: Baseline, terms: ReviewTerms) -> list[str]:
+    columns = _columns(new.tables)
     # Converting the same bytes again shows nothing new of a column that is still published.
     published = _columns(old.tables) if old.same_bytes else {}
-    return [
+    restored = [
         name
-        for folded, name in _columns(new.tables).items()
+        for folded, name in columns.items()
         if folded in old.dropped_columns and folded not in published
     ]
+    # Options such as --no-header bring it back under another name.
+    is_wider = old.same_bytes and len(columns) > len(published)
+    if not restored and is_wider and not terms.options.drop_columns:
+        return sorted(old.dropped_columns)
+    return restored
 
 
 def _losses(new: Candidate, old: Baseline, terms: ReviewTerms) -> Iterator[str]:
@@ -114,7 +112,7 @@ def _error_texts(new: Candidate, old: Baseline) -> Iterator[str]:
 
 def _tables_lost_to_bad_members(new: Candidate, old: Baseline) -> Iterator[str]:
     lost = _lost_tables(new, old)
-    for member in new.bad_members:
+    for member in new.skipped:
         was_table = any(f"{name}_".startswith(f"{member.table.casefold()}_") for name in lost)
         # Members whose names carry a date are renamed with each version.
         if (was_table or member.suspect) and (
@@ -129,7 +127,8 @@ def _milder_signs(new: Candidate, old: Baseline, terms: ReviewTerms) -> Iterator
     if not old.tables and new.text_tails and not _rows(new.tables):
         yield "It has a header and no rows."
     if len(new.tables) < len(old.tables):
-        yield f"It no longer has the tables {some_of(_lost_tables(new, old))}."
+        lost = _lost_tables(new, old)
+        yield f"It no longer has {plural(len(lost), 'table')}: {some_of(lost)}."
     unwanted = {name.casefold() for name in terms.options.drop_columns}
     for name, before, after in _counterparts(new, old):
         if _rows(before) >= max(2 * _rows(after), _FEWEST_ROWS_TO_HALVE):

@@ -125,6 +125,26 @@ def test_the_heat_map_shows_holes_holds_and_thin_months(http, page, writer):
     assert len(set(colours)) == 5
 
 
+def test_failed_and_doubled_units_need_attention(http, writer):
+    writer.publish(month("AC", 2024, 1), rows(1))
+    writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), rows(1))
+    writer.ledger.mark_failed(month("AC", 2024, 2), "The file is <corrupt>.")
+    for path in ("/", "/datasets/sih/rd"):
+        text = http.get(path, headers=HTML).text
+        assert "The file is &lt;corrupt&gt;." in text
+        assert "AC 2024-02: failed" in text
+        assert "counts their rows twice" in text
+
+
+def test_a_lake_within_the_lake_is_shown(http, writer, lake, tmp_path):
+    inner = Writer(str(lake / "team-a"), tmp_path)
+    inner.ledger.check()
+    inner.publish(month("AC", 2024, 1), rows(1, 2))
+    assert f"{lake}/team-a" in http.get("/", headers=HTML).text
+    page = http.get("/datasets/sih/rd", params={"lake": f"{lake}/team-a"}, headers=HTML)
+    assert "AC 2024-01: published, 2 rows" in page.text
+
+
 def test_the_api_reference_is_whole_without_outside_assets(http, page):
     page.goto(f"{http.base_url}/docs")
     for heading in (*http.get("/openapi.json").json()["paths"], "Submission", "FileReport"):

@@ -101,40 +101,20 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
         periods=tuple(sorted({cell.period for cell in cells})),
         cells=tuple(cells),
         holes=tuple(cell for cell in cells if cell.status == "hole"),
-        held=tuple(
-            Trouble(name=m.name, source=m.source, since=m.hold.since, reason=m.hold.reason)
-            for m in manifests
-            if m.hold
-        ),
-        failed=tuple(
-            Trouble(name=m.name, source=m.source, since=m.failure.since, reason=m.failure.reason)
-            for m in manifests
-            if m.failure
-        ),
-        doubled=tuple(
-            Trouble(
-                name=one.extra.name,
-                source=without_signature(one.extra.source),
-                since=one.since,
-                reason=one.warning,
-            )
-            for one in doubles.find(units, location)
-        ),
-        missing=tuple(
-            Trouble(name=m.name, source=m.source, since=m.missing_since)
-            for m in manifests
-            if m.missing_since and m.current
-        ),
+        held=tuple(_trouble(m, m.hold.since, m.hold.reason) for m in manifests if m.hold),
+        failed=tuple(_trouble(m, m.failure.since, m.failure.reason) for m in manifests if m.failure),
+        doubled=tuple(_trouble(one.extra, one.since, one.warning) for one in doubles.find(units, location)),
+        missing=tuple(_trouble(m, m.missing_since) for m in manifests if m.missing_since and m.current),
         damaged=(
-            *(
-                Trouble(name=m.name, source=m.source)
-                for m in manifests
-                if m.unit_id in units.damaged
-            ),
+            *(_trouble(m) for m in manifests if m.unit_id in units.damaged),
             *(Trouble(name=key, source="", reason="unreadable") for key in units.unreadable),
         ),
         changes=tuple(sorted(changes, key=lambda change: change.at, reverse=True)),
     )
+
+
+def _trouble(unit: Manifest, since: datetime | None = None, reason: str | None = None) -> Trouble:
+    return Trouble(name=unit.name, source=without_signature(unit.source), since=since, reason=reason)
 
 
 def _status(manifest: Manifest, damaged: Collection[str]) -> Status | None:

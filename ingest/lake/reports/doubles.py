@@ -48,6 +48,8 @@ def find(units: Catalog, location: str) -> list[Double]:
             )
             since = max(version.published_at, newest.published_at)
             remedy = f"To remove the first, run `{command}`."
+            if not extra.missing_since:
+                remedy += " If a mirror still lists it, take it out of that mirror too."
             found.setdefault(extra.unit_id, Double(extra, kept, key, since, reason, remedy))
     return list(found.values())
 

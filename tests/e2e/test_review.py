@@ -1,0 +1,74 @@
+"""The review, and the record of failures, as a user of `ingest run` meets them."""
+
+import shlex
+
+import pyarrow.parquet as pq
+
+from ingest.lake.reports.coverage import coverage
+from tests.pipeline.files import PHP_ERROR, csv, zipped
+from tests.support.fleet import ingest
+from tests.support.origins.http import HttpOrigin, put
+
+GOOD = {
+    "json.csv": csv(50),
+    "trace.csv": csv(51),
+    "set.zip": zipped(a=csv(52), b=csv(53)),
+    "corrupt.zip": zipped(a=csv(54)),
+    "private.csv": csv(55),
+}
+BAD = {
+    "json.csv": b'{"success": false}',
+    "trace.csv": csv(40) + PHP_ERROR,
+    "set.zip": zipped(a=csv(60), b=b"<html>Erro</html>"),
+    "corrupt.zip": GOOD["corrupt.zip"][:100],
+    "private.csv": csv(55),
+    "new.csv": csv(56),
+    "never.csv": None,
+}
+
+
+def tables(lake):
+    return {path.name: pq.read_table(path).to_pydict() for path in lake.rglob("*.parquet")}
+
+
+def test_bad_nights_leave_the_data_alone_and_show_until_they_are_mended(tmp_path):
+    lake = tmp_path / "lake"
+    with HttpOrigin(tmp_path / "origin") as origin:
+
+        def night(day, files, *flags, status):
+            for name, body in files.items():
+                if body is not None:
+                    put(origin.folder, name, body, mtime=1_700_000_000 + day * 86400)
+            origin.log.clear()
+            urls = [f"{origin.url}/{name}" for name in files]
+            command = ["run", *urls, "--to", lake, "--dataset", "d", "--json", *flags]
+            return ingest(*command, status=status).files
+
+        first = night(0, GOOD, "--drop-columns", "cpf", status=0)
+        assert [file["warnings"] for file in first.values()] == [[]] * len(GOOD)
+        before = tables(lake)
+
+        failed = {"corrupt.zip", "never.csv"}
+        for _ in range(2):
+            files = night(1, BAD, status=1)
+            assert {name: file["state"] for name, file in files.items()} == {
+                name: "failed" if name in failed else "held" for name in BAD
+            }
+        assert {one.path[1:] for one in origin.log if one.verb == "GET"} == failed
+        assert tables(lake) == before
+        assert "ends in a PHP error" in files["trace.csv"]["error"]
+        assert "--restore-columns" in files["new.csv"]["error"]
+        (report,) = coverage(str(lake))
+        assert {one.name: one.reason for one in report.failed} == {
+            name.partition(".")[0]: files[name]["error"] for name in failed
+        }
+
+        mended = GOOD | {"set.zip": BAD["set.zip"], "new.csv": csv(56), "never.csv": csv(56)}
+        files = night(2, mended, "--drop-columns", "cpf", "--accept-shrink", status=0)
+    (report,) = coverage(str(lake))
+    assert (report.failed, report.held, len(tables(lake)["a.parquet"]["id"])) == ((), (), 60)
+
+    (double,) = report.doubled
+    assert double.reason in [*files["new.csv"]["warnings"], *files["never.csv"]["warnings"]]
+    ingest(*shlex.split(double.reason.split("`")[1])[1:], status=0)
+    assert coverage(str(lake))[0].doubled == ()

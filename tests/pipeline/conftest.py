@@ -1,0 +1,70 @@
+"""A mirror with the real detector, converter, review and lake, but no broker and no network."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from ingest.jobs.leasing.work import WorkItem
+from ingest.jobs.request import JobRequest
+from ingest.lake.reports.coverage import coverage
+from ingest.lake.writer import LakeWriter
+from ingest.model import FetchedFile, RemoteFile, Unit
+from ingest.pipeline.change_detection import ChangeDetector
+from ingest.pipeline.publish import publish
+
+
+class Mirror:
+    def __init__(self, folder):
+        self.folder, self.lake = folder, str(folder / "lake")
+        self.writer = LakeWriter(self.lake)
+        self.writer.check()
+        self.downloads = 0
+        self.runtime = SimpleNamespace(
+            lake_writer=lambda _: self.writer,
+            scratch=SimpleNamespace(new_directory=lambda _: Path(tempfile.mkdtemp(dir=folder))),
+        )
+
+    def sync(self, body, name="cases.csv", *, proof="length", url=None, listed=None, **options):
+        """One night on which the origin offers `body`. `listed` sets fields of its unit."""
+        sha256 = hashlib.sha256(body).hexdigest()
+        url = url or f"https://origin.test/{name}"
+        file = RemoteFile(url=url, name=name, size=len(body), stamp=sha256[:8])
+        fields = {"id": name, "source": url, "name": name.partition(".")[0], "files": (file,)}
+        unit = Unit(dataset="d", **fields | (listed or {}))
+        request = JobRequest(to=self.lake, **options)
+        detector, survey = ChangeDetector(self.runtime, request), self.writer.survey("d")
+        outcome = detector.reject(unit, survey.get(unit.id))
+        if not outcome and not request.force:
+            outcome = detector.is_unchanged(unit, survey.get(unit.id))
+        if outcome:
+            return outcome
+        self.downloads += 1
+        (path := self.folder / "download").write_bytes(body)
+        fetched = FetchedFile(**dict(unit.files[0]), sha256=sha256, proof=proof)
+        work = WorkItem(
+            unit=unit, entries=(0,), force=request.force, dropped_columns=survey.dropped_columns
+        )
+        task = SimpleNamespace(
+            request=request,
+            unit=unit,
+            work=work,
+            runtime=self.runtime,
+            tag="tag",
+            lease=SimpleNamespace(ensure=lambda: None),
+        )
+        return publish(task, self.writer.observe(unit), [SimpleNamespace(path=path, file=fetched)])
+
+    def state(self, name="cases.csv"):
+        return self.writer.survey("d")[name]
+
+    def coverage(self):
+        (report,) = coverage(self.lake)
+        return report
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    return Mirror(tmp_path)
