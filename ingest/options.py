@@ -114,6 +114,9 @@ class JobOptions(ConvertOptions):
     keep_raw: bool = Field(
         default=True, description="Keep the origin's bytes, which a rebuild needs. Default: keep."
     )
+    decoded: bool = Field(
+        default=False, description="Also mirror the code tables that decoding these sources needs."
+    )
 
     def convert_options(self) -> ConvertOptions:
         return ConvertOptions(**{name: getattr(self, name) for name in ConvertOptions.model_fields})

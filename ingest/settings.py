@@ -41,6 +41,7 @@ class Settings(BaseModel):
     flower_password: SecretStr | None = None
     webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)
     webhook_secret: SecretStr | None = None
+    notify_urls: SecretStr | None = None
     allowed_hosts: tuple[str, ...] = ()
     user_agent: str = Field(default="ingest", pattern=r"^[!-~]([ -~]*[!-~])?$")
     extra_ca_file: Path | None = None
@@ -50,6 +51,7 @@ class Settings(BaseModel):
     saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
     dadosgov_url: str = Field(default="https://dados.gov.br", pattern=_HTTP_URL)
     dadosgov_token: SecretStr | None = None
+    demas_url: str = Field(default="https://apidadosabertos.saude.gov.br", pattern=_HTTP_URL)
     ckan_url: str | None = Field(default=None, pattern=_HTTP_URL)
     ckan_token: SecretStr | None = None
 

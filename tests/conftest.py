@@ -34,6 +34,7 @@ def pytest_configure():
         INGEST_DATASUS_URL=f"ftp://{closed_port}",
         INGEST_SAUDE_URL=f"http://{closed_port}",
         INGEST_DADOSGOV_URL=f"http://{closed_port}",
+        INGEST_DEMAS_URL=f"http://{closed_port}",
         NETRC=os.devnull,
         PATH=f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}",
     )
