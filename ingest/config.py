@@ -1,13 +1,11 @@
 """Mirrors named in ingest.toml."""
 
-import calendar
 import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import BaseModel, Field, ValidationError
@@ -15,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ingest.errors import UsageError
 from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
+from ingest.jobs.cron import parse_schedule
 from ingest.jobs.request import MAX_SOURCES, JobRequest
 from ingest.lake.storage.location import check_dataset, normalise
 from ingest.options import JobOptions
@@ -25,20 +24,6 @@ from ingest.value import Value, replace
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Result = TypeVar("_Result")
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_SCHEDULE_FORMS = 'Write five cron fields, as in "0 3 * * *", or an interval, as in "every 15m".'
-_LEAP_YEAR = 2024
-
-
-class Cron(NamedTuple):
-    """The fields are named as Celery's `crontab` takes them."""
-
-    minute: str
-    hour: str
-    day_of_month: str
-    month_of_year: str
-    day_of_week: str
 
 
 class Mirror(JobOptions):
@@ -94,43 +79,6 @@ def load_config(path: Path) -> Config:
         raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
     except (tomllib.TOMLDecodeError, UsageError) as error:
         raise UsageError(f"{path}: {error}") from None
-
-
-def parse_schedule(text: str) -> timedelta | Cron:
-    if interval := re.fullmatch(r"every +(\d{1,6}) ?([smhd])", text.strip().lower()):
-        if not int(interval[1]):
-            raise UsageError("An interval cannot be zero.")
-        return timedelta(seconds=int(interval[1]) * _SECONDS[interval[2]])
-    fields = text.split()
-    if len(fields) != len(Cron._fields):
-        raise UsageError(f"Cannot read {text!r}. {_SCHEDULE_FORMS}")
-    cron = Cron(*fields)
-    weekdays = _expand(cron.day_of_week, "day of the week", 0, 7)
-    days = _expand(cron.day_of_month, "day of the month", 1, 31)
-    months = _expand(cron.month_of_year, "month", 1, 12)
-    _expand(cron.hour, "hour", 0, 23)
-    _expand(cron.minute, "minute", 0, 59)
-    if not cron.day_of_month.startswith("*") and not cron.day_of_week.startswith("*"):
-        # cron would run on either day, and Celery only on a day that is both.
-        raise UsageError(f"{text!r} sets both a day of the month and of the week. Keep one.")
-    if min(days) > max(calendar.monthrange(_LEAP_YEAR, month)[1] for month in months):
-        raise UsageError(f"{text!r} names a day that never comes.")
-    if cron.day_of_week == "*":
-        return cron
-    # To cron, 7 is Sunday too; Celery knows only 0.
-    return cron._replace(day_of_week=",".join(sorted({str(day % 7) for day in weekdays})))
-
-
-def _expand(field: str, what: str, low: int, high: int) -> set[int]:
-    from celery.schedules import ParseException, crontab_parser
-
-    try:
-        numbers = crontab_parser(high - low + 1, low).parse(field)
-    except (ValueError, ParseException):
-        numbers = set()
-    if not numbers or not re.fullmatch(r"((\*|\w+-\w+)(/\d+)?,|\w+,)+", f"{field},"):
-        raise UsageError(f"{field!r} is not a valid {what} ({low} to {high}). {_SCHEDULE_FORMS}")
-    return numbers
 
 
 def _build(document: dict[str, Any], folder: Path) -> Config:
@@ -209,5 +157,5 @@ def _lake(folder: Path, location: str | None) -> str | None:
     return normalise(location if "://" in location else _beside(folder, location))
 
 
-def _source(folder: Path, spelling: str) -> str:
-    return parse_source(_beside(folder, spelling) if is_path(spelling) else spelling).spelling
+def _source(folder: Path, uri: str) -> str:
+    return parse_source(_beside(folder, uri) if is_path(uri) else uri).uri

@@ -4,22 +4,18 @@ No beat leads. Each submits a due mirror under a key made from its due time, and
 time on. So two beats make one job, and a beat that dies between the two steps loses nothing.
 """
 
-import itertools
 import logging
 import signal
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from celery.beat import Scheduler, Service
-from celery.schedules import crontab
 
 from ingest.client import JobQueue, KeyReusedError
-from ingest.config import Cron, parse_schedule
 from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app
 from ingest.jobs.connection import Broker, BrokerError
+from ingest.jobs.cron import next_run, parse_schedule
 from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.settings import Settings
 from ingest.text import plural
@@ -110,28 +106,3 @@ def _first_run(mirror: MirrorState, now: datetime) -> datetime | None:
     if isinstance(parse_schedule(mirror.schedule), timedelta):
         return now
     return next_run(mirror.schedule, mirror.timezone, now)
-
-
-def next_run(schedule: str, timezone: str, after: datetime) -> datetime:
-    parsed, zone = parse_schedule(schedule), ZoneInfo(timezone)
-    if isinstance(parsed, timedelta):
-        return after + parsed
-    days = (after.astimezone(zone).date() + timedelta(ahead) for ahead in itertools.count(-1))
-    return next(moment for moment in _moments(parsed, zone, days) if moment > after)
-
-
-def _moments(cron: Cron, zone: ZoneInfo, days: Iterator[date]) -> Iterator[datetime]:
-    """A time that the clocks skip comes an hour late, and one that they repeat comes once."""
-    table: Any = crontab(**cron._asdict())
-    # A schedule for every hour goes on through the repeated one.
-    folds = (0, 1) if len(table.hour) == 24 else (0,)
-    for day in days:
-        if (
-            day.month in table.month_of_year
-            and day.day in table.day_of_month
-            and day.isoweekday() % 7 in table.day_of_week
-        ):
-            yield from sorted(
-                datetime.combine(day, time(hour, minute, fold=fold), zone).astimezone(UTC)
-                for hour, minute, fold in itertools.product(table.hour, table.minute, folds)
-            )

@@ -1,10 +1,10 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from celery.schedules import crontab
 
-from ingest.config import load_config, parse_schedule
+from ingest.config import load_config
 from ingest.errors import UsageError
+from ingest.jobs.cron import next_run, parse_schedule
 
 MIRROR = '[mirrors.a]\nsources = ["datasus:sih/rd"]\n'
 
@@ -107,16 +107,20 @@ def test_an_interval_is_read_in_its_unit(text, seconds):
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("text", "runs"),
     [
-        ("0  3 * * *", crontab(0, 3)),
-        ("*/15 1-3 29 feb *", crontab("0,15,30,45", "1,2,3", day_of_month=29, month_of_year=2)),
-        ("0 3 * * 5-7", crontab(0, 3, day_of_week="fri,sat,sun")),
-        ("0 3 * * mon-fri", crontab(0, 3, day_of_week="1-5")),
+        ("0  3 * * *", ["01-01 03:00", "01-02 03:00"]),
+        ("*/30 1-2 29 feb *", ["02-29 01:00", "02-29 01:30", "02-29 02:00", "02-29 02:30"]),
+        ("0 3 * * 5-7", ["01-03 03:00", "01-04 03:00", "01-05 03:00", "01-10 03:00"]),
+        ("0 3 * * mon-fri", ["01-01 03:00", "01-02 03:00", "01-03 03:00", "01-06 03:00"]),
+        ("0 3 * * saturday-monday", ["01-04 03:00", "01-05 03:00", "01-06 03:00", "01-11 03:00"]),
+        ("0 23-1 * * *", ["01-01 01:00", "01-01 23:00", "01-02 00:00"]),
+        ("0 3 */2 * mon", ["01-13 03:00", "01-27 03:00"]),
     ],
 )
-def test_cron_means_to_celery_what_it_means_to_cron(text, expected):
-    assert crontab(**parse_schedule(text)._asdict()) == expected
+def test_a_cron_expression_runs_when_it_says(text, runs):
+    moment = datetime(2031, 1, 1, tzinfo=UTC)  # A Wednesday.
+    assert [f"{(moment := next_run(text, 'UTC', moment)):%m-%d %H:%M}" for _ in runs] == runs
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ingest.jobs.connection import Broker, BrokerError
+from ingest.jobs.cron import next_run
 from ingest.jobs.schedules import MirrorState, Schedules
 from ingest.settings import load_settings
-from ingest.tasks.beat import Timetable, next_run
+from ingest.tasks.beat import Timetable
 from tests.support.fleet import ingest, wait_until
 
 SOURCE = "http://127.0.0.1:9/a.csv"
