@@ -2,8 +2,8 @@
 
 import hashlib
 import hmac
-import time
 
+from itsdangerous import TimestampSigner
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,29 +19,24 @@ _OPEN = {("GET", "/healthz"), ("HEAD", "/healthz"), ("POST", "/sign-in")}
 
 
 class Credentials:
-    """The token, and browser sessions: an expiry time signed with it, which no server stores."""
+    """The token, and browser sessions: a time signed with it, which no server stores."""
 
     def __init__(self, token: str) -> None:
         self._token = token.strip().encode()
+        self._signer = TimestampSigner(self._token, salt="session", digest_method=hashlib.sha256)
 
     def is_token(self, given: bytes) -> bool:
         return bool(given.strip()) and hmac.compare_digest(given.strip(), self._token)
 
     def new_session(self) -> str:
-        return self._signed(str(int(time.time()) + SESSION_SECONDS))
+        return self._signer.sign("session").decode()
 
     def admit(self, request: Request) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self.is_token(given.encode("latin-1"))
         session = request.cookies.get(SESSION_COOKIE, "")
-        expiry = session.partition(".")[0]
-        is_ours = hmac.compare_digest(session.encode(), self._signed(expiry).encode())
-        return is_ours and int(expiry) > time.time()
-
-    def _signed(self, expiry: str) -> str:
-        digest = hmac.new(self._token, f"session {expiry}".encode(), hashlib.sha256)
-        return f"{expiry}.{digest.hexdigest()}"
+        return bool(self._token) and self._signer.validate(session, SESSION_SECONDS)
 
 
 class Guard:

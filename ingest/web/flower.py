@@ -5,10 +5,10 @@ import logging
 import os
 import re
 import signal
+from collections import defaultdict
 from typing import Any
 
 from flower.app import Flower  # type: ignore[import-untyped]
-from flower.inspector import Inspector  # type: ignore[import-untyped]
 from flower.options import options  # type: ignore[import-untyped]
 from flower.urls import settings as page_settings  # type: ignore[import-untyped]
 from tornado.httpserver import HTTPServer
@@ -41,6 +41,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     elif not password.get_secret_value().isascii():
         raise UsageError("Flower can check only an ASCII password. Change INGEST_FLOWER_PASSWORD.")
     broker = Broker(None, settings)
+    # Flower has no option for this, only the variable.
     os.environ["FLOWER_UNAUTHENTICATED_API"] = str(not password)
     options.basic_auth = [f"{_USER}:{password.get_secret_value()}"] if password else []
     # Its API could send any task, past every rule that ours enforces.
@@ -74,12 +75,11 @@ def censored(value: Any) -> Any:
     return value
 
 
-class _Inspector(Inspector):  # type: ignore[misc]
-    # Celery hides the password of broker_url in a worker's `conf`, but not of broker_read_url.
-    inspect_methods = tuple(name for name in Inspector.inspect_methods if name != "conf")
+class _WorkerFacts(dict[str, Any]):
+    """Where Flower keeps what a worker says of itself."""
 
-    def _on_update(self, workername: str, method: str, response: Any) -> None:
-        super()._on_update(workername, method, censored(response))
+    def __setitem__(self, name: str, value: Any) -> None:
+        super().__setitem__(name, censored(value))
 
 
 class _SameOriginOnly(OutputTransform):
@@ -98,7 +98,10 @@ class _Flower(Flower):  # type: ignore[misc]
         point_at(app, broker.url)
         super().__init__(options, app, io_loop=IOLoop.current(), **page_settings)
         self.broker_uri = broker.address
-        self.inspector = _Inspector(self.io_loop, app, options.inspect_timeout / 1000)
+        self.inspector.workers = defaultdict(_WorkerFacts)
+        # A worker's `conf` would show more of the broker than its address.
+        methods = self.inspector.inspect_methods
+        self.inspector.inspect_methods = tuple(name for name in methods if name != "conf")
         self.add_transform(_SameOriginOnly)
         self._record, self.events.on_event = self.events.on_event, self._on_event
 

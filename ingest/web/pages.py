@@ -2,9 +2,9 @@
 
 import base64
 import hashlib
-from datetime import UTC, datetime
 from importlib.resources import files
 
+from humanize import naturalsize, naturaltime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.requests import Request
@@ -15,7 +15,6 @@ from ingest.text import plural, printable
 _FOLDER = files("ingest.web") / "templates"
 _STYLE = Markup((_FOLDER / "style.css").read_text("utf-8"))
 _SCRIPT = Markup((_FOLDER / "live.js").read_text("utf-8"))
-_SPANS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 def _allow(text: str) -> str:
@@ -41,23 +40,6 @@ def _shown(value: object) -> object:
     return "" if value is None else value
 
 
-def _size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.{1 if unit != 'B' and count < 99.95 else 0}f} {unit}"
-        count /= 1000
-    return f"{count:,.1f} TB"
-
-
-def _relative(moment: datetime) -> str:
-    ahead = (moment - datetime.now(UTC)).total_seconds()
-    for seconds, unit in _SPANS:
-        if abs(ahead) >= 2 * seconds:
-            span = f"{abs(ahead) / seconds:.0f} {unit}"
-            return f"in {span}" if ahead > 0 else f"{span} ago"
-    return "now"
-
-
 _templates = Environment(
     loader=PackageLoader("ingest.web"),
     autoescape=True,
@@ -68,7 +50,9 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(style=_STYLE, script=_SCRIPT)
-_templates.filters.update(size=_size, relative=_relative, plural=plural, number="{:,}".format)
+_templates.filters.update(
+    size=naturalsize, relative=naturaltime, plural=plural, number="{:,}".format
+)
 
 
 def page(request: Request, name: str, status: int = 200, **values: object) -> Response:

@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import ConfigDict, Field
 
-from ingest.client import Client, Job, JobQueue
+from ingest.client import Job, JobQueue
 from ingest.errors import UsageError
 from ingest.jobs.connection import Broker
 from ingest.jobs.request import MAX_SOURCES
 from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.lake.metadata.nesting import check_place
+from ingest.lake.storage.location import is_within
 from ingest.options import JobOptions
 from ingest.settings import Settings
 from ingest.value import replace
@@ -46,7 +48,6 @@ class Service:
         self.broker = Broker(None, settings)
         self.queue = JobQueue(self.broker)
         self.records = self.queue.store
-        self.client = Client(settings.broker_url)
         self.lakes = Lakes()
         self._configured = configured
 
@@ -56,6 +57,8 @@ class Service:
         to = submission.to or self.lake
         if submission.to and "://" not in to and not to.startswith("/"):
             to = f"{self.lake}/{to}"
+        if submission.to and is_within(to, self.lake):  # The request's check refuses any other.
+            check_place(to, outer=self.lake)
         return self.queue.submit(
             {**submission.model_dump(exclude_unset=True), "to": to, "restricted": True},
             # The prefix keeps a caller from taking the key of a run that beat has yet to make.

@@ -93,6 +93,7 @@ def test_a_job_reads_no_local_path_nor_learns_whether_it_exists(http, broker, tm
         ({"dataset": "../up"}, "cannot name a dataset"),
         ({"types": "guess"}, "'declared', 'infer' or 'text'"),
         ({"encoding": "klingon"}, "klingon"),
+        ({"to": "_ingest/manifests/d"}, "the _ingest folder"),
     ],
 )
 def test_a_wrong_request_is_explained_briefly_and_queues_nothing(http, broker, body, complaint):
@@ -103,6 +104,22 @@ def test_a_wrong_request_is_explained_briefly_and_queues_nothing(http, broker, b
     assert len(reply.text) < 400
     assert "hunter2" not in reply.text
     assert not broker.redis.keys()
+
+
+def test_a_layout_is_content_and_never_the_name_of_a_file(http, broker, tmp_path):
+    layout = "name,start,width\n" + "".join(f"V{n},{n},1\n" for n in range(1, 1000))
+    (tmp_path / "layout.csv").write_text(layout)
+    assert post(http, layout=str(tmp_path / "layout.csv")).status_code == 422
+    job = post(http, layout=layout).json()["job"]
+    http.post(f"/v1/jobs/{job}/cancel")
+    again = http.post(f"/v1/jobs/{job}/retry").json()["job"]
+    assert json.loads(broker.redis.hget(f"ingest:job:{again}", "request"))["layout"] == layout
+
+
+def test_a_signature_reaches_the_worker_and_no_report(http, broker):
+    job = post(http, sources=[f"{SOURCE}?X-Amz-Signature=secret"]).json()
+    assert job["sources"] == [SOURCE]
+    assert "secret" in broker.redis.hget(f"ingest:job:{job['job']}", "request")
 
 
 def test_a_body_that_is_no_json_object_is_refused(http):
