@@ -1,19 +1,16 @@
 """The entry point of the `ingest` command."""
 
-import gc
-
-# Imports make many objects and no garbage; collecting every 700 of them slows each start.
-_OBJECTS_PER_COLLECTION = 50_000
+import os
+import sys
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    if sys.getfilesystemencoding() == "ascii":
+        # Python could name no accented file, and it takes another encoding only at its start.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     from ingest.cli import main as cli
 
-    try:
-        cli.main()
-    finally:
-        gc.freeze()  # Or the interpreter would walk every object once more on its way out.
+    cli.main()
 
 
 if __name__ == "__main__":

@@ -178,6 +178,6 @@ def _send(app: "Celery", job: str, request: dict[str, Any]) -> None:
             kwargs=request,
             task_id=job,
             queue=QUEUE,
-            retry=False,
+            retry_policy={"max_retries": 1},  # Enough to replace a stale connection.
             add_to_parent=False,
         )

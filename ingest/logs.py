@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from ingest.settings import Settings
 from ingest.text import printable
+from ingest.urls import without_signatures
 
 
 class _Formatter(logging.Formatter):
@@ -19,9 +20,9 @@ class _Formatter(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             **{name: getattr(record, name) for name in ("job", "unit") if hasattr(record, name)},
-            "message": record.getMessage(),
+            "message": without_signatures(record.getMessage()),
         }
-        trace = self.formatException(record.exc_info) if record.exc_info else ""
+        trace = without_signatures(self.formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:
             return json.dumps(
                 {**fields, "logger": record.name, **({"trace": trace} if trace else {})}

@@ -31,11 +31,11 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
     check_options(request.convert_options())
     if request.dataset is not None:
         check_dataset(request.dataset)
-    sources = [parse_source(spelling) for spelling in request.sources]
+    sources = [parse_source(uri) for uri in request.sources]
     if request.restricted:
         if any(source.is_local for source in sources):
             raise UsageError("An API job cannot read a local path. Give a URL.")
         if settings.lake and not is_within(request.to, settings.lake):
             raise UsageError("An API job writes only under INGEST_LAKE. Leave `to` out to use it.")
-    spellings = tuple(dict.fromkeys(source.spelling for source in sources))
-    return replace(request, sources=spellings, to=normalise(request.to))
+    uris = tuple(dict.fromkeys(source.uri for source in sources))
+    return replace(request, sources=uris, to=normalise(request.to))

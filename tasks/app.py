@@ -68,21 +68,21 @@ def notify(self: AnyTask, job: str) -> str:
     return _attempt(self, lambda retry_state: webhook.notify(job, _runtime, retry_state))
 
 
-def send_chain(host: str, ticket: LeaseToken, work: WorkItem) -> None:
+def send_chain(host: str, token: LeaseToken, work: WorkItem) -> None:
     """A download for each file, then one conversion, all on the host that holds the files."""
     steps = [
-        download.s().set(**_options(queue_of("download", host), ticket, file.url))
+        download.s().set(**_options(queue_of("download", host), token, file.url))
         for file in work.unit.files
     ]
     subject = f"{work.unit.dataset}/{work.unit.name}"
-    steps.append(convert_and_upload.s().set(**_options(queue_of("convert", host), ticket, subject)))
-    chain(*steps, app=app).apply_async((_encoded(UnitMessage(ticket=ticket)),))
+    steps.append(convert_and_upload.s().set(**_options(queue_of("convert", host), token, subject)))
+    chain(*steps, app=app).apply_async((_encoded(UnitMessage(ticket=token)),))
 
 
-def _options(queue: str, ticket: LeaseToken, subject: str) -> Json:
+def _options(queue: str, token: LeaseToken, subject: str) -> Json:
     # Flower shows `argsrepr`. A URL's query is left out of it, as it may be signed.
-    shown = f"({subject.partition('?')[0]!r}, job={ticket.job!r})"
-    return {"queue": queue, "argsrepr": shown, "declare": []}  # A Redis list needs no declaring.
+    shown = f"({subject.partition('?')[0]!r}, job={token.job!r})"
+    return {"queue": queue, "argsrepr": shown}
 
 
 def _encoded(step: UnitMessage) -> Json:

@@ -2,10 +2,8 @@
 
 import gc
 import logging
-import os
 import select
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +19,8 @@ from ingest.jobs.webhooks import Webhooks
 from ingest.pipeline.runtime import scratch_room
 from ingest.settings import Settings
 from ingest.tasks.app import app, notify, send_chain, sync
+from ingest.tasks.cores import usable_cores
+from ingest.tasks.restarts import Restarts
 from ingest.tasks.worker import Role, Worker
 from ingest.transfer.scratch import Scratch
 
@@ -33,33 +33,15 @@ _PLANNERS = 4
 _MOST_FAILURES = 5
 _DRAIN_SECONDS = 20
 _NAP = 0.03
-_OBJECTS_PER_COLLECTION = 50_000
 
 
 def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -> None:
     """Work until SIGTERM or SIGINT. An `embedded` host serves one run, and ends with its stdin."""
     broker = Broker(None, settings)
-    # Celery would let another app's variables override our settings.
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
     point_at(app, broker.url)
-    _favour_throughput()
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
         _Supervisor(broker, scratch, concurrency, embedded).run()
-
-
-def _favour_throughput() -> None:
-    """The workers inherit this. Small files cost them many short turns and short-lived objects."""
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    with suppress(OSError):
-        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
-            # A worker that wakes then lets the running one go on, with its caches warm.
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Supervisor:
@@ -72,7 +54,7 @@ class _Supervisor:
         self._settings = broker.settings
         self._scratch = scratch
         self._embedded = embedded
-        most_converters = _cores() + _SPARE_CONVERTERS
+        most_converters = usable_cores() + _SPARE_CONVERTERS
         downloads = concurrency or max(_DOWNLOADS, most_converters)
         converters = min(downloads, most_converters)
         self._host = Host(broker, scratch.owner, Capacity(downloads, converters))
@@ -82,7 +64,7 @@ class _Supervisor:
             "download": downloads,
         }
         self._workers: dict[Role, Worker] = {}
-        self._failures: list[float] = []
+        self._restarts = {role: Restarts() for role in self._sizes}
         self._signals = 0
         self._tick = min(1, self._settings.lease_seconds / 5)
         self._next_tick = self._reap_from = 0.0
@@ -136,12 +118,12 @@ class _Supervisor:
                     pass
 
     def _admit(self) -> None:
-        for ticket, work in self._host.admit(scratch_room(self._settings, self._scratch)):
-            send_chain(self._host.name, ticket, work)
+        for token, work in self._host.admit(scratch_room(self._settings, self._scratch)):
+            send_chain(self._host.name, token, work)
 
     def _keep_house(self) -> None:
         self._next_tick = time.monotonic() + self._tick
-        self._revive(self._host.beat())
+        self._revive(self._host.heartbeat())
         if time.monotonic() >= self._reap_from:
             for job in self._host.reap():
                 sync.apply_async(kwargs=JobStore(self._broker).request(job), task_id=job)
@@ -170,10 +152,9 @@ class _Supervisor:
 
     def _note_loss(self, role: Role, worker: Worker) -> None:
         """A host whose worker cannot run must not go on taking units from hosts that can."""
-        now = time.monotonic()
-        self._failures = [at for at in self._failures if now - at < 60]
-        self._failures += [now] * worker.has_failed()
-        if len(self._failures) >= _MOST_FAILURES:
+        if worker.has_failed():
+            self._restarts[role].note_failure()
+        if self._restarts[role].failures >= _MOST_FAILURES:
             raise IngestError(f"The {role} worker keeps failing. Its errors are above.")
         log.warning("The %s worker died or hangs. Starting another.", role)
 
@@ -185,7 +166,7 @@ class _Supervisor:
         self._host.hand_back("download")
         deadline, last_busy = time.monotonic() + _DRAIN_SECONDS, time.monotonic()
         while self._signals == 1 and (holdings := self._host.holdings()):
-            self._host.beat()
+            self._host.heartbeat()
             if any(held.running for held in holdings):
                 last_busy = time.monotonic()
             if time.monotonic() > min(deadline, last_busy + 2):
@@ -193,6 +174,7 @@ class _Supervisor:
             time.sleep(_NAP)
 
     def _start(self, role: Role) -> None:
+        self._restarts[role].note_start()
         watched = not self._embedded
         self._workers[role] = Worker(
             role, self._sizes[role], self._settings, self._scratch, watched

@@ -1,6 +1,5 @@
 """One of a host's three Celery workers, forked from its supervisor."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -10,10 +9,10 @@ from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 from billiard.exceptions import WorkerLostError
-from celery import bootsteps, signals
-from celery.app.trace import setup_worker_optimizations
+from celery import signals
 from celery.utils.log import get_multiprocessing_logger
 
+from ingest.jobs import celery_internals
 from ingest.jobs.connection import QUEUE, Broker, BrokerError
 from ingest.jobs.leasing.hosts import MOST_LEASES, queue_of
 from ingest.jobs.leasing.unit_lease import report_crash
@@ -25,9 +24,8 @@ from ingest.transfer.scratch import Scratch
 
 Role = Literal["sync", "download", "convert"]
 
-_EXIT_SECONDS = 5
+_EXIT_TIMEOUT = 5
 _EXIT_SIGNAL = signal.SIGUSR2
-_CRASH_SECONDS = 0.25
 
 
 class Worker:
@@ -67,7 +65,7 @@ class Worker:
     def stop(self) -> None:
         """Return once the worker and its pool are gone. Their tasks are simply cut short."""
         self.ask_to_exit()
-        self._lifeline.settimeout(_EXIT_SECONDS)
+        self._lifeline.settimeout(_EXIT_TIMEOUT)
         with suppress(OSError):
             self._lifeline.recv(1)
         self._process.kill()
@@ -93,7 +91,6 @@ def _serve(
             target=_exit_with, args=(lifeline, threading.get_ident()), daemon=True
         ).start()
         use_runtime(Runtime(settings, scratch))
-        gc.freeze()  # This role's own imports need never be walked either.
 
     if role == "convert":
         import ingest.pipeline.publish  # noqa: F401  (once, before the pool forks)
@@ -109,7 +106,8 @@ def _serve(
     app.set_current()
     app.set_default()
     if role == "download":
-        setup_worker_optimizations(app, name)
+        celery_internals.prepare_thread_pool(app, name)
+    celery_internals.make_no_temporary_folder()
     app.WorkController(
         hostname=name,
         queues=[QUEUE if role == "sync" else queue_of(role, scratch.owner)],
@@ -127,7 +125,7 @@ def _configure(role: Role, settings: Settings, watched: bool) -> None:
     app.conf.update(
         worker_send_task_events=watched,
         worker_enable_remote_control=watched,
-        worker_lost_wait=_CRASH_SECONDS,
+        worker_lost_wait=celery_internals.CRASH_SECONDS,
         worker_proc_alive_timeout=60,
         worker_disable_rate_limits=True,
         worker_detect_quorum_queues=False,
@@ -146,27 +144,9 @@ def _configure(role: Role, settings: Settings, watched: bool) -> None:
         app.conf.worker_prefetch_multiplier = 0
         options["ack_emulation"] = False
     if role == "convert":
-        app.steps["worker"].add(_PromptCrashReports)
+        app.steps["worker"].add(celery_internals.PromptCrashReports)
     if role == "download" and watched:
-        app.steps["consumer"].add(_UnbufferedEvents)
-
-
-class _UnbufferedEvents(bootsteps.StartStopStep):
-    """Celery's event buffer can lose what one thread adds while another flushes it."""
-
-    requires = ("celery.worker.consumer.events:Events",)
-
-    def start(self, parent: Any) -> None:
-        parent.event_dispatcher.buffer_group = frozenset()
-
-
-class _PromptCrashReports(bootsteps.StartStopStep):
-    """Celery looks for dead children every 5 s. A crash must be counted before its lease lapses."""
-
-    requires = ("celery.worker.components:Pool",)
-
-    def register_with_event_loop(self, worker: Any, hub: Any) -> None:
-        hub.call_repeatedly(_CRASH_SECONDS, worker.pool.maintain_pool)
+        app.steps["consumer"].add(celery_internals.UnbufferedEvents)
 
 
 def _crash_reporter(settings: Settings) -> Any:
@@ -174,7 +154,7 @@ def _crash_reporter(settings: Settings) -> Any:
 
     def report(exception: BaseException, args: list[Any], **_: object) -> None:
         if isinstance(exception, WorkerLostError):
-            cause = str(exception).partition(" Job:")[0].rpartition(": ")[2]
+            cause = celery_internals.crash_cause(exception)
             with suppress(BrokerError):  # Its lease lapses instead.
                 report_crash(broker, UnitMessage.model_validate(args[0]).ticket, cause)
 
@@ -184,7 +164,7 @@ def _crash_reporter(settings: Settings) -> Any:
 def _exit_with(lifeline: socket.socket, main_thread: int) -> None:
     with suppress(OSError):
         lifeline.recv(1)
-    signal.alarm(_EXIT_SECONDS)  # Ends a process whose main thread is stuck.
+    signal.alarm(_EXIT_TIMEOUT)  # Ends a process whose main thread is stuck.
     signal.pthread_kill(main_thread, _EXIT_SIGNAL)
 
 

@@ -1,6 +1,5 @@
 """The service's processes besides the worker, and `up`, which runs them all."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,9 +72,6 @@ def _start(path: Path | None) -> "tuple[Settings, Config | None]":
     from ingest.logs import start_logging
     from ingest.settings import load_settings
 
-    # Another app's, which Celery would put before our own broker.
-    for name in ("CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):
-        os.environ.pop(name, None)
     settings = load_settings()
     start_logging(settings)
     return settings, load_config(path) if path else None

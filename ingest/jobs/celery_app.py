@@ -1,19 +1,39 @@
 """A private Celery app, which neither reads nor changes that of the program around it."""
 
-import os
 import ssl
+from typing import Any, NoReturn
 
 from celery import Celery
+from kombu import Connection
 
-from ingest.errors import UsageError
 from ingest.jobs.connection import QUEUE, SOCKET_TIMEOUT, UNACKED_KEY
 
 
+class _PrivateCelery(Celery):
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Connection:
+        """Celery would prefer the CELERY_BROKER_* variables, which are another app's."""
+        return super().connection_for_write(url or self.conf["broker_url"], **options)
+
+    connection = connection_for_read = connection_for_write  # type: ignore[assignment]
+
+    def send_task(self, *arguments: Any, **options: Any) -> Any:
+        """A Redis list needs no declaring, and kombu crashes if it reconnects while it declares."""
+        return super().send_task(*arguments, **{**options, "declare": []})
+
+    def Worker(self, **_: object) -> NoReturn:  # type: ignore[override]  # noqa: N802
+        """What the `celery worker` command calls."""
+        raise SystemExit(
+            "Ingest's tasks cannot run under `celery worker`: they need a scratch folder and "
+            "leases. Use `ingest worker`, which starts the Celery workers with both."
+        )
+
+
 def new_app() -> Celery:
-    app = Celery(
+    app = _PrivateCelery(
         "ingest",
         set_as_current=False,
         fixups=[],
+        # Naming these two overrules CELERY_LOADER and CELERY_RESULT_BACKEND.
         loader="celery.loaders.app:AppLoader",
         backend="celery.backends.base:DisabledBackend",
     )
@@ -30,15 +50,9 @@ def new_app() -> Celery:
 
 
 def point_at(app: Celery, url: str) -> None:
-    if os.environ.get("CELERY_BROKER_WRITE_URL", url) not in ("", url):
-        raise UsageError(
-            "CELERY_BROKER_WRITE_URL is set, and Celery would send Ingest's jobs there. "
-            "Unset it, and put broker_write_url in your own app's configuration instead."
-        )
     app.conf.update(
-        # CELERY_BROKER_URL overrides broker_url, but not these two.
-        broker_read_url=url,
-        broker_write_url=url,
+        broker_url=url,
+        broker_transport="ingest.jobs.celery_internals:FailoverTransport",
         broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED} if url.startswith("rediss:") else None,
         broker_transport_options={
             "socket_timeout": SOCKET_TIMEOUT,

@@ -1,6 +1,5 @@
 """The connection to Redis, and the Lua scripts that make each change atomic."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -54,9 +53,9 @@ def _address(url: str) -> str:
 
 
 class Broker:
-    """`patience` is how many times a command is sent again, half a second apart."""
+    """`resends` is how many times a command is sent again, half a second apart."""
 
-    def __init__(self, url: str | None, settings: Settings, patience: int = 0) -> None:
+    def __init__(self, url: str | None, settings: Settings, resends: int = 0) -> None:
         self.url = url or settings.broker_url or ""
         if not self.url:
             raise UsageError(
@@ -65,41 +64,15 @@ class Broker:
             )
         self.settings = settings
         self.address = _address(self.url)
-        self._patience = patience
+        self._resends = resends
         self._scripts: dict[str, Any] = {}
-        self._threads = threading.local()
-
-    @property
-    def redis(self) -> Any:
-        """The pool tests a connection on each use, which costs as much as the command.
-
-        A patient broker need not: it reconnects on failure. So each of its threads keeps one.
-        """
-        if not self._patience:
-            return self._pooled
-        if not hasattr(self._threads, "client"):
-            self._threads.client = self._pooled.client()
-        return self._threads.client
 
     @cached_property
-    def _pooled(self) -> Any:
+    def redis(self) -> Any:
         """Made on first use, since importing redis would double a web app's cost of Ingest."""
-        from redis import Redis
-        from redis.backoff import ConstantBackoff
-        from redis.retry import Retry
+        from ingest.jobs.redis_client import connect
 
-        try:
-            return Redis.from_url(
-                self.url.replace("redis+socket://", "unix://").replace("virtual_host=", "db="),
-                decode_responses=True,
-                protocol=2,
-                socket_timeout=SOCKET_TIMEOUT,
-                socket_connect_timeout=SOCKET_TIMEOUT,
-                retry=Retry(ConstantBackoff(0.5), self._patience),
-                max_connections=10_000,
-            )
-        except ValueError as error:
-            raise UsageError(f"The broker's URL has a wrong option: {error}") from None
+        return connect(self.url, SOCKET_TIMEOUT, self._resends)
 
     @contextmanager
     def reachable(self) -> Iterator[None]:
@@ -119,7 +92,7 @@ class Broker:
             folder = files("ingest.jobs") / "lua"
             parts = [(folder / f"{name}.lua").read_text() for name in ("common", script)]
             dispatch = "return ops[ARGV[1]](unpack(ARGV, 4))"
-            self._scripts[script] = self._pooled.register_script("\n".join([*parts, dispatch]))
+            self._scripts[script] = self.redis.register_script("\n".join([*parts, dispatch]))
         times = (self.settings.lease_seconds, self.settings.job_ttl)
         with self.reachable():
-            return self._scripts[script](args=[operation, *times, *arguments], client=self.redis)
+            return self._scripts[script](args=[operation, *times, *arguments])

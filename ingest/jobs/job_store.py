@@ -10,6 +10,7 @@ from ingest.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
 from ingest.jobs.leasing.work import WorkItem
 from ingest.jobs.report import COUNTED, OUTCOMES, Activity, FileReport, JobReport
 from ingest.text import printable
+from ingest.urls import without_signature
 from ingest.value import replace
 
 _BATCH = 5000
@@ -122,10 +123,11 @@ class JobStore:
 
     def _unclaimed(self, job: str) -> JobReport:
         """A job sent by another Celery app is only a message until a worker takes it."""
+        from ingest.jobs.celery_internals import holds_task
+
         pipeline = self._broker.redis.pipeline().lrange(QUEUE, 0, _BATCH).hvals(UNACKED_KEY)
         queued, taken, claimed = pipeline.exists(key("job", job)).execute()
-        mark = f'"id": {json.dumps(job)}'
-        if claimed or any(mark in message for message in (*queued, *taken)):
+        if claimed or holds_task([*queued, *taken], job):
             return JobReport(job=job, state="queued")
         raise UnknownJobError(job)
 
@@ -141,7 +143,7 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
             "state": record["state"],
             "counts": {outcome: record.get(outcome, 0) for outcome in counted},
             "total_files": total,
-            "sources": [printable(str(each)) for each in sources]
+            "sources": [printable(without_signature(str(each))) for each in sources]
             if isinstance(sources, list)
             else [],
             "to": printable(str(lake)) if lake else None,

@@ -16,7 +16,7 @@ class FleetStats(NamedTuple):
 
 
 def read_stats(broker: Broker) -> FleetStats:
-    hosts, totals, open_jobs, queued_jobs, *units = broker.run("fleet", "pulse", QUEUE)
+    hosts, totals, open_jobs, queued_jobs, *units = broker.run("fleet", "stats", QUEUE)
     return FleetStats(
         hosts,
         dict(zip(totals[::2], map(int, totals[1::2]), strict=True)),

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from ingest.errors import UsageError
-from ingest.runner.children import dismiss, spawn, when_dismissed
+from ingest.runner.children import dismiss, first_line, spawn, when_dismissed
 
 _START_TRIES = 3
 
@@ -84,7 +84,7 @@ def _serve_redis(program: str, port: int, password: str, folder: str) -> bool:
 
 
 def _main(folder: str) -> None:
-    like = sys.stdin.readline().strip().removeprefix("redis://:").removesuffix("/0")
+    like = first_line().removeprefix("redis://:").removesuffix("/0")
     password, _, port = like.partition("@127.0.0.1:")
     password = password or secrets.token_hex(16)
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):

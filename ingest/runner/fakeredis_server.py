@@ -1,47 +1,49 @@
-"""fakeredis on a socket.
-
-Its own TCP server polls each connection every 10 ms, and cuts replies that fill the socket's
-buffer. This one blocks instead, with a thread for each direction.
-"""
+"""fakeredis's TCP server, on a socket that is already open and behind a password."""
 
 import socket
 import threading
 from contextlib import suppress
 from typing import Any
 
-from fakeredis import FakeRedisConnection, FakeServer
-from fakeredis._clients._tcp_server import encode_reply
+from fakeredis import TcpFakeServer
 
 _CLOSED = object()
 
 
 def serve(listener: socket.socket, password: str) -> None:
-    server = FakeServer(config={b"requirepass": password.encode()})
-    while True:
-        client, _ = listener.accept()
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        threading.Thread(target=_converse, args=(client, server, password), daemon=True).start()
+    server: Any = TcpFakeServer(listener.getsockname(), bind_and_activate=False)
+    server.socket.close()
+    server.socket = listener
+    server.fake_server.config[b"requirepass"] = password.encode()
 
+    class BlockingHandler(server.RequestHandlerClass):  # type: ignore[misc]
+        """The stock one polls every 10 ms, and cuts replies that fill the socket's buffer."""
 
-def _converse(client: socket.socket, server: FakeServer, password: str) -> None:
-    connection: Any = FakeRedisConnection(server=server, protocol=2, password=password)
-    fake = connection.get_socket()
-    replies = fake.responses
-    with client, suppress(OSError):
-        greeting = client.recv(65536)
-        # fakeredis checks a password that it is given, but serves a client that gives none.
-        if password.encode() not in greeting:
-            client.sendall(b"-NOAUTH Authentication required.\r\n")
-            return
-        threading.Thread(target=_reply, args=(client, fake, replies), daemon=True).start()
-        fake.sendall(greeting)
-        while received := client.recv(1 << 20):
-            fake.sendall(received)
-    replies.put(_CLOSED)
-    connection.disconnect()
+        disable_nagle_algorithm = True
 
+        def handle(self) -> None:
+            self.connection.setblocking(True)
+            fake = self.current_client.get_socket()
+            replies = fake.responses
+            threading.Thread(target=self.send_replies, args=(replies,), daemon=True).start()
+            with suppress(OSError):
+                self.receive_commands(fake)
+            replies.put(_CLOSED)
 
-def _reply(client: socket.socket, fake: Any, replies: Any) -> None:
-    with suppress(OSError):
-        while (reply := replies.get()) is not _CLOSED:
-            client.sendall(encode_reply(reply, fake._client_info.protocol_version))
+        def receive_commands(self, fake: Any) -> None:
+            received = self.connection.recv(65536)
+            # fakeredis checks a password that it is given, but serves a client that gives none.
+            if password.encode() not in received:
+                self.connection.sendall(b"-NOAUTH Authentication required.\r\n")
+                return
+            while received:
+                fake.sendall(received)
+                received = self.connection.recv(1 << 20)
+
+        def send_replies(self, replies: Any) -> None:
+            with suppress(OSError, ValueError):  # The connection has closed.
+                while (reply := replies.get()) is not _CLOSED:
+                    self.writer.dump(reply)
+
+    server.RequestHandlerClass = BlockingHandler
+    server.serve_forever()

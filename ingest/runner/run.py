@@ -1,6 +1,5 @@
 """A whole service for the length of one call: the same tasks, on real workers."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,7 +18,7 @@ from ingest.settings import load_settings
 Watcher = Callable[[Sequence[Job], Sequence[JobReport]], None]
 
 _POLL_SECONDS = 0.03
-_WEBHOOK_SECONDS = 15
+_WEBHOOK_TIMEOUT = 15
 
 
 @takes(JobOptions)
@@ -38,9 +37,7 @@ def finished_jobs(
     watch: Watcher = lambda *_: None,
 ) -> Iterator[list[Job]]:
     """Run them, calling `watch` often. Their reports can be read until the block ends."""
-    lakes = [request.get("to") or os.environ.get("INGEST_LAKE") for request in requests]
-    uses_s3 = any(str(lake).startswith("s3:") for lake in lakes)
-    with _service(concurrency, uses_s3) as (queue, check_alive):
+    with _service(concurrency) as (queue, check_alive):
         jobs = [queue.submit(request) for request in requests]
         pause = _POLL_SECONDS
         while True:
@@ -59,13 +56,11 @@ def finished_jobs(
 
 
 @contextmanager
-def _service(
-    concurrency: int | None, uses_s3: bool
-) -> Iterator[tuple[JobQueue, Callable[[], None]]]:
+def _service(concurrency: int | None) -> Iterator[tuple[JobQueue, Callable[[], None]]]:
     with ExitStack() as stack:
         broker = EmbeddedBroker()
         stack.callback(broker.stop)
-        host = spawn("ingest.runner.run_worker", str(concurrency or 0), "s3" if uses_s3 else "")
+        host = spawn("ingest.runner.run_worker", str(concurrency or 0))
         stack.callback(dismiss, host)
         print(broker.url, file=host.stdin, flush=True)
 
@@ -82,6 +77,6 @@ def _service(
 
 def _await_webhooks(broker: Broker, jobs: Sequence[Job]) -> None:
     if broker.settings.webhook_url:
-        webhooks, deadline = Webhooks(broker), time.monotonic() + _WEBHOOK_SECONDS
+        webhooks, deadline = Webhooks(broker), time.monotonic() + _WEBHOOK_TIMEOUT
         while time.monotonic() < deadline and any(webhooks.is_owed(job.id) for job in jobs):
             time.sleep(_POLL_SECONDS)

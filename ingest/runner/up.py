@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import json
 import logging
 import os
 import signal
@@ -10,6 +9,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import Popen, TimeoutExpired
 from urllib.parse import urlsplit
@@ -20,16 +20,15 @@ from ingest.errors import UsageError
 from ingest.jobs.connection import Broker, BrokerError
 from ingest.jobs.stats import read_stats
 from ingest.lake.storage.location import normalise
-from ingest.runner.children import spawn
+from ingest.runner.children import EXIT_TIMEOUT, ask_to_exit, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import Settings
+from ingest.tasks.restarts import Restarts
 from ingest.web.bind import LOOPBACK, listen
 
 log = logging.getLogger(__name__)
 
 _NAP = 0.1
-_LONGEST_PAUSE = 30
-_EXIT_SECONDS = 30
 _WRONG_USAGE = 2
 
 
@@ -42,8 +41,7 @@ class _Part:
         self.name = name
         self._start = start
         self.process = process or start()
-        self._started = time.monotonic()
-        self._pause = 0.25
+        self._restarts = Restarts()
         self._restart_at: float | None = None
 
     def revive(self) -> None:
@@ -51,31 +49,27 @@ class _Part:
             return
         now = time.monotonic()
         if self._restart_at is None:
-            was_stable = now - self._started > _LONGEST_PAUSE
-            self._pause = 0.5 if was_stable else min(2 * self._pause, _LONGEST_PAUSE)
-            self._restart_at = now + self._pause
-            log.warning("%s ended with %s. Restarting in %s s.", self.name, status, self._pause)
+            self._restarts.note_failure()
+            pause = self._restarts.pause
+            self._restart_at = now + pause
+            log.warning("%s ended with %s. Restarting in %s s.", self.name, status, pause)
             self._clear_away()
         elif now >= self._restart_at:
-            self.process, self._started, self._restart_at = self._start(), now, None
-
-    def ask_to_stop(self) -> None:
-        assert self.process.stdin
-        with suppress(BrokenPipeError):
-            self.process.stdin.close()
+            self.process, self._restart_at = self._start(), None
+            self._restarts.note_start()
 
     def stop(self) -> None:
         if self._restart_at is None:
-            self.ask_to_stop()
+            ask_to_exit(self.process)
             with suppress(TimeoutExpired):
-                self.process.wait(_EXIT_SECONDS)
+                self.process.wait(EXIT_TIMEOUT)
             self._clear_away()
 
     def _clear_away(self) -> None:
         # Its own children, such as redis-server, would keep the port from its successor.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.ask_to_stop()
+        ask_to_exit(self.process)
         assert self.process.stdout
         self.process.stdout.close()
         self.process.wait()
@@ -124,18 +118,13 @@ def serve(
 
 def _command(broker_url: str, *arguments: str, **variables: str) -> _Part:
     environment = {"INGEST_BROKER_URL": broker_url, "INGEST_CONFIG": "", **variables}
-
-    def start() -> "Popen[str]":
-        process = spawn("ingest.runner.up_child", *arguments, own_session=True)
-        print(json.dumps(environment), file=process.stdin, flush=True)
-        return process
-
+    start = partial(spawn, "ingest.runner.up_child", *arguments, own_session=True, env=environment)
     return _Part(f"ingest {arguments[0]}", start)
 
 
 def _stop_all(parts: Sequence[_Part]) -> None:
     for part in parts:
-        part.ask_to_stop()
+        ask_to_exit(part.process)
     for part in parts:
         part.stop()
 

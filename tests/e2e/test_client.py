@@ -72,11 +72,12 @@ def test_the_client_is_light_and_leaves_the_hosts_celery_alone(redis_server, tmp
     assert (redis.llen("theirs"), redis.keys("ingest*")) == (1, [])
 
 
-def test_a_variable_that_would_divert_jobs_is_refused(client, monkeypatch):
-    monkeypatch.setenv("CELERY_BROKER_WRITE_URL", "redis://127.0.0.1:9/0")
-    with pytest.raises(ingest.UsageError, match="CELERY_BROKER_WRITE_URL"):
-        client.submit([SOURCE], to="lake")
-    assert client.jobs() == []
+def test_another_apps_variable_diverts_no_job(client, redis_server, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_WRITE_URL", redis_server.url.replace("/0", "/1"))
+    job = client.submit([SOURCE], to="lake")
+    (message,) = redis_server.client.lrange("ingest", 0, -1)
+    assert json.loads(message)["headers"]["id"] == job.id
+    assert "db1" not in redis_server.client.info("keyspace")
 
 
 def test_a_wrong_request_fails_at_submit(client):

@@ -42,11 +42,11 @@ def host(broker, name="a", downloads=8):
 
 
 def admitted(taker, room=ROOM):
-    return {work.unit.name: ticket for ticket, work in taker.admit(room)}
+    return {work.unit.name: token for token, work in taker.admit(room)}
 
 
-def finish(broker, ticket, state="unchanged", step=0):
-    lease = Lease(broker, ticket, step)
+def finish(broker, token, state="unchanged", step=0):
+    lease = Lease(broker, token, step)
     report = FileReport(source=lease.work.unit.name, state=state)
     return lease.finish([(lease.work.entries[0], report)], published=state == "published")
 
@@ -58,10 +58,10 @@ def make_overdue(broker, deadlines):
 
 def test_a_job_ends_when_its_last_unit_does_and_leaves_only_its_record(broker):
     plan(broker, "job", ["a", "b"])
-    tickets = admitted(host(broker))
-    finish(broker, tickets["a"])
+    tokens = admitted(host(broker))
+    finish(broker, tokens["a"])
     assert JobStore(broker).report("job").state == "running"
-    finish(broker, tickets["b"], "held")
+    finish(broker, tokens["b"], "held")
 
     report = JobStore(broker).report("job")
     assert (report.state, report.counts["unchanged"], report.counts["held"]) == ("failed", 1, 1)
@@ -103,25 +103,25 @@ def test_a_small_job_goes_before_the_rest_of_a_backfill(broker):
 def test_one_unit_is_leased_to_one_job_at_a_time(broker):
     plan(broker, "first", ["same"])
     plan(broker, "second", ["same", "own"])
-    tickets = admitted(host(broker))
-    assert (tickets["same"].job, tickets["own"].job) == ("first", "second")
-    finish(broker, tickets["own"])
+    tokens = admitted(host(broker))
+    assert (tokens["same"].job, tokens["own"].job) == ("first", "second")
+    finish(broker, tokens["own"])
     assert not admitted(host(broker))
-    finish(broker, tickets["same"])
+    finish(broker, tokens["same"])
     assert admitted(host(broker))["same"].job == "second"
 
 
 def test_a_step_is_claimed_once(broker):
     plan(broker, "job", ["a"])
-    ticket = admitted(host(broker))["a"]
-    lease = Lease(broker, ticket, 0)
+    token = admitted(host(broker))["a"]
+    lease = Lease(broker, token, 0)
     for step in (0, 1):
         with pytest.raises(LeaseLostError):
-            Lease(broker, ticket, step)
+            Lease(broker, token, step)
     lease.advance(1, [])
     with pytest.raises(LeaseLostError):
-        Lease(broker, ticket, 0)
-    assert Lease(broker, ticket, 1).work.unit.name == "a"
+        Lease(broker, token, 0)
+    assert Lease(broker, token, 1).work.unit.name == "a"
 
 
 def test_a_lapsed_lease_goes_to_another_host_and_its_old_holder_can_do_nothing(broker):
@@ -133,7 +133,7 @@ def test_a_lapsed_lease_goes_to_another_host_and_its_old_holder_can_do_nothing(b
     host(broker, "b").reap()
 
     assert Lease(broker, admitted(host(broker, "b"))["a"], 0).lapses == 1
-    assert host(broker, "frozen").beat() == {"download"}
+    assert host(broker, "frozen").heartbeat() == {"download"}
     for act in (frozen.confirm, lambda: frozen.advance(1, []), lambda: frozen.finish([], True)):
         with pytest.raises(LeaseLostError):
             act()
@@ -142,19 +142,19 @@ def test_a_lapsed_lease_goes_to_another_host_and_its_old_holder_can_do_nothing(b
 def test_a_conversion_waiting_behind_a_busy_converter_does_not_lapse(broker):
     plan(broker, "job", ["a", "b"])
     taker = host(broker)
-    tickets = admitted(taker)
-    for ticket in tickets.values():
-        Lease(broker, ticket, 0).advance(1, [])
-    running = Lease(broker, tickets["a"], 1)
+    tokens = admitted(taker)
+    for token in tokens.values():
+        Lease(broker, token, 0).advance(1, [])
+    running = Lease(broker, tokens["a"], 1)
     make_overdue(broker, "leases")
     running.confirm()
-    taker.beat()
+    taker.heartbeat()
     taker.reap()
     assert len(taker.holdings()) == 2
 
     running.finish([], published=False)
     make_overdue(broker, "leases")
-    taker.beat()
+    taker.heartbeat()
     taker.reap()
     assert taker.holdings() == []
 
@@ -162,8 +162,8 @@ def test_a_conversion_waiting_behind_a_busy_converter_does_not_lapse(broker):
 def test_downloads_wait_while_conversion_is_behind(broker):
     plan(broker, "job", [str(n) for n in range(20)])
     taker, downloaded = host(broker, downloads=1), []
-    while tickets := admitted(taker):
-        downloaded += tickets.values()
+    while tokens := admitted(taker):
+        downloaded += tokens.values()
         Lease(broker, downloaded[-1], 0).advance(1, [])
     assert len(downloaded) == 4
     finish(broker, downloaded[0], step=1)
@@ -172,15 +172,15 @@ def test_downloads_wait_while_conversion_is_behind(broker):
 
 def test_downloads_wait_for_scratch_space(broker):
     plan(broker, "job", ["a", "b"], size=600)
-    tickets = admitted(host(broker), room=1000)
-    assert set(tickets) == {"a"}
-    finish(broker, tickets["a"])
+    tokens = admitted(host(broker), room=1000)
+    assert set(tokens) == {"a"}
+    finish(broker, tokens["a"])
     assert set(admitted(host(broker), room=1000)) == {"b"}
 
 
 def test_a_size_learned_late_must_fit_beside_the_others(broker):
     plan(broker, "job", ["a", "b"])
-    first, second = (Lease(broker, ticket, 0) for ticket in admitted(host(broker)).values())
+    first, second = (Lease(broker, token, 0) for token in admitted(host(broker)).values())
     assert first.reserve(600, room=1000)
     assert not second.reserve(600, room=1000)
 

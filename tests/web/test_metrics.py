@@ -22,7 +22,7 @@ def test_metrics_count_outcomes_and_what_waits(http, broker):
     lease.start([])
     Client().submit(SOURCE)
     host = Host(broker, "host", Capacity(1, 1))
-    host.beat()
+    host.heartbeat()
     host.admit(room=1)
     assert {name: value for name, value in scrape(http).items() if value} == {
         "ingest_jobs_total failed": 1,

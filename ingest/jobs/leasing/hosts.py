@@ -3,6 +3,7 @@
 import uuid
 from typing import Literal, NamedTuple
 
+from ingest.jobs.celery_internals import keys_of_queue
 from ingest.jobs.connection import QUEUE, Broker, key
 from ingest.jobs.leasing.work import LeaseToken, WorkItem
 
@@ -53,9 +54,9 @@ class Host:
             for job, number, generation, work in granted
         ]
 
-    def beat(self) -> set[HostRole]:
-        """Say that we live. Returns the roles that let a lease lapse since the last beat."""
-        stages = self._broker.run("hosts", "beat", self.name, self._capacity.converters)
+    def heartbeat(self) -> set[HostRole]:
+        """Mark the host as alive. Returns the roles that let a lease lapse since the last call."""
+        stages = self._broker.run("hosts", "heartbeat", self.name, self._capacity.converters)
         return {_role(stage) for stage in stages}
 
     def holdings(self) -> list[Holding]:
@@ -95,6 +96,5 @@ class Host:
     def _forget(self, host: str) -> None:
         queues = [queue_of("download", host), queue_of("convert", host)]
         with self._broker.reachable():
-            for prefix in ("", "_kombu.binding.", "_kombu.binding_permanent."):
-                self._broker.redis.delete(*(prefix + queue for queue in queues))
+            self._broker.redis.delete(*(name for queue in queues for name in keys_of_queue(queue)))
             self._broker.redis.zrem(key("hosts"), host)

@@ -64,8 +64,8 @@ class PlanLease:
         self._run("postpone", seconds, str(error))
 
     def fail(self, error: Exception) -> None:
-        naming_file = ["misconfigured", "1"] if isinstance(error, UsageError) else []
-        self._run("close", "failed", "error", printable(str(error)), *naming_file)
+        misconfigured = ["misconfigured", "1"] if isinstance(error, UsageError) else []
+        self._run("close", "failed", "error", printable(str(error)), *misconfigured)
 
     def fresh(self) -> list[PublishedUnit]:
         with self._broker.reachable():

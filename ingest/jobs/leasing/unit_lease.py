@@ -22,7 +22,7 @@ _PROGRESS_INTERVAL = 0.5
 
 class Lease:
     def __init__(self, broker: Broker, token: LeaseToken, step: int) -> None:
-        self.token = self.ticket = token
+        self.token = token
         self._broker = broker
         self._step = step
         self._runner = uuid.uuid4().hex

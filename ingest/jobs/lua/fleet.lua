@@ -1,6 +1,6 @@
 -- What the whole service is doing, read at one moment.
 
-function ops.pulse(queue)
+function ops.stats(queue)
   local waiting, downloading, converting = 0, 0, 0
   for _, origin in ipairs(call('ZRANGE', key('turns'), 0, -1)) do
     for _, job in ipairs(call('ZRANGE', key('turns', origin), 0, -1)) do

@@ -68,8 +68,8 @@ function ops.hand_back(host, converting)
   end
 end
 
--- Returns the stages in which a lease of this host lapsed since its last beat.
-function ops.beat(host, converters)
+-- Returns the stages in which a lease of this host lapsed since its last heartbeat.
+function ops.heartbeat(host, converters)
   call('ZADD', key('hosts'), after(lease_seconds), host)
   local busy, waiting = 0, {}
   for _, generation in ipairs(call('SMEMBERS', key('converting', host))) do

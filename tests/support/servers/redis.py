@@ -11,6 +11,8 @@ from unittest import mock
 import redis
 
 from ingest.runner.embedded_redis import EmbeddedBroker
+from tests.support.fleet import wait_until
+from tests.support.servers.tcp import Link
 
 
 def path_without_redis():
@@ -63,3 +65,25 @@ def fake_redis():
         yield broker.url
     finally:
         broker.stop()
+
+
+class ReplicatedRedis(Link):
+    """A primary and its replica behind one address, as a managed Redis has them."""
+
+    def __init__(self, primary, replica):
+        super().__init__(primary.port)
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.primary, self.replica = primary, replica
+        self._replicate()
+
+    def _replicate(self):
+        self.primary.client.config_set("repl-diskless-sync-delay", 0)
+        self.replica.client.replicaof("127.0.0.1", self.primary.port)
+        wait_until(lambda: self.replica.client.info("replication")["master_link_status"] == "up")
+
+    def fail_over(self):
+        """New connections reach the new primary. Open ones stay with the old, now a replica."""
+        self.primary.client.execute_command("FAILOVER")
+        wait_until(lambda: self.replica.client.info("replication")["role"] == "master")
+        self.primary, self.replica = self.replica, self.primary
+        self._upstream = ("127.0.0.1", self.primary.port)
