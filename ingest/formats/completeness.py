@@ -1,57 +1,36 @@
-"""Whether a download proves by its own format that it is complete. Imports no pyarrow."""
+"""Whether a download proves by its own format that it is complete."""
 
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 
+from ingest.formats.base import ReadContext
 from ingest.formats.blobs import Blob, drain
+from ingest.formats.containers.compression import Compression
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
-from ingest.formats.limits import Budget
-from ingest.formats.readers.archives import Gunzip, Zip
-from ingest.formats.readers.dbf import DbfRecords
-from ingest.formats.signatures import HEAD_BYTES, Format, identify
+from ingest.formats.limits import MAX_NESTING, Budget
+from ingest.formats.registry import HEAD_BYTES, detect
 from ingest.model import Ending
-
-# In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
-_PADDING = b"\0\x1a"
+from ingest.options import ConvertOptions
 
 
 def ending_of(path: Path) -> Ending:
-    blob, budget = Blob.at(path, path.name), Budget(path.stat().st_size)
+    """Returns "whole" only if the file cannot be the first part of a longer, valid one."""
+    with ExitStack() as cleanup:
+        context = ReadContext(ConvertOptions(), path.parent, cleanup, Budget(path.stat().st_size))
+        return _ending(Blob.at(path, ""), context, MAX_NESTING)
+
+
+def _ending(file: Blob, context: ReadContext, layers_left: int) -> Ending:
     try:
-        match identify(blob.head(HEAD_BYTES)):
-            case Format.DBF:
-                return _ending_of_records(DbfRecords(blob))
-            case Format.GZIP:
-                drain(Gunzip(blob.chunks, budget)())
-            case Format.ZIP:
-                with closing(Zip(path, budget)) as archive:
-                    for member in archive.members:
-                        drain(archive.chunks(member))
-            case Format.PARQUET:
-                return "whole" if _has_parquet_footer(path) else "cut"
-            case Format.TEXT if not _tail(path).rstrip(_PADDING).endswith((b"\n", b"\r")):
-                return "mid-line"
-            case _:
-                return "unknown"
+        kind = detect(file.head(HEAD_BYTES))
+        if not isinstance(kind, Compression) or not layers_left:
+            return kind.ending(file, context)
+        # A cut between two compressed streams shows only in what they hold.
+        inner = kind.open(file, context)
+        drain(inner.chunks())
+        ending = _ending(inner, context, layers_left - 1)
+        return "unknown" if ending == "mid-line" else ending
     except DamagedError:
         return "cut"
     except (NoTableError, UnreadableError):
         return "unknown"
-    return "whole"
-
-
-def _ending_of_records(records: DbfRecords) -> Ending:
-    drain(iter(records))
-    # A DBC of no rows that is cut just after its header is a valid DBF.
-    return "whole" if records.compressed or records.header.count else "unknown"
-
-
-def _has_parquet_footer(path: Path) -> bool:
-    tail, size = _tail(path), path.stat().st_size
-    return tail[4:] == b"PAR1" and 0 < int.from_bytes(tail[:4], "little") <= size - 12
-
-
-def _tail(path: Path) -> bytes:
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 8, 0))
-        return file.read()

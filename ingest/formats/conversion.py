@@ -6,14 +6,15 @@ shows them. So writing starts at once, and starts again only if later rows prove
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ingest.errors import FormatError
 from ingest.formats.batches import Reader
 from ingest.formats.columns.schema_builder import SchemaBuilder
-from ingest.formats.discovery import Discovery, FoundTable
+from ingest.formats.discovery import Discovery, FoundTable, Skipped, table_name
 from ingest.formats.errors import naming_file
 from ingest.formats.parquet_writer import ParquetOutput
 from ingest.model import Table
@@ -35,15 +36,30 @@ class Converted(NamedTuple):
     path: Path
 
 
-class Conversion(NamedTuple):
-    """`warnings` includes those of each table."""
+@dataclass(frozen=True)
+class Conversion:
+    """`warnings` includes those of each table. It unpacks as `outputs, warnings`.
+
+    `text_tails` has the last bytes of each text that became a table, by its name.
+    """
 
     outputs: list[Converted]
     warnings: list[str]
+    skipped: tuple[Skipped, ...] = ()
+    text_tails: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.outputs, self.warnings))
+
+    def _replace(self, outputs: list[Converted]) -> Self:
+        return replace(self, outputs=outputs)
 
 
 def convert_files(
-    parts: Sequence[Input], folder: Path, options: ConvertOptions, footer: Footer | None = None
+    parts: Sequence[Input],
+    folder: Path,
+    options: ConvertOptions,
+    footer: Footer | None = None,
 ) -> Conversion:
     """Convert one file, or the parts of one table, into new files in `folder`.
 
@@ -53,10 +69,10 @@ def convert_files(
     with ExitStack() as undo, ExitStack() as cleanup:
         discovery = Discovery(folder, options, cleanup)
         paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())
-        for name, readers in _tables(discovery, parts):
+        for name, member, readers in _tables(discovery, parts):
             path = next(paths)
             undo.callback(path.unlink, missing_ok=True)
-            table, names = _write_table(name, readers, path, options, footer)
+            table, names = _write_table(name, member, readers, path, options, footer)
             outputs.append(Converted(table, path))
             warnings += [f"{name}: {note}" if name else note for note in table.warnings]
             seen |= names
@@ -67,24 +83,27 @@ def convert_files(
             for name in names_given
             if name.casefold() not in seen
         ]
-    return Conversion(outputs, [*discovery.warnings, *warnings])
+    return Conversion(
+        outputs, [*discovery.warnings, *warnings], tuple(discovery.skipped), discovery.text_tails
+    )
 
 
 def _tables(
     discovery: Discovery, parts: Sequence[Input]
-) -> Iterator[tuple[str | None, list[Reader]]]:
+) -> Iterator[tuple[str | None, str | None, list[Reader]]]:
+    """Each table's name and parts. An only table has no name, but may have that of its member."""
     if len(parts) > 1:
-        yield None, [_only_table(discovery, part) for part in parts]
+        yield None, None, [_only_table(discovery, part) for part in parts]
         return
     # One at a time, as each sheet of a workbook takes memory.
     tables = discovery.tables(*parts[0])
     first = list(islice(tables, 2))
     if len(first) == 1:
-        yield None, [first[0].reader]
+        yield None, table_name(first[0].label) if first[0].label else None, [first[0].reader]
         return
     taken: set[str] = set()
-    for found in chain((first.pop(0) for _ in range(2)), tables):
-        yield _unique_name(found, taken), [found.reader]
+    for found in chain((first.pop(0) for _ in range(len(first))), tables):
+        yield _unique_name(found, taken), None, [found.reader]
 
 
 def _only_table(discovery: Discovery, part: Input) -> Reader:
@@ -95,7 +114,7 @@ def _only_table(discovery: Discovery, part: Input) -> Reader:
 
 
 def _unique_name(found: FoundTable, taken: set[str]) -> str:
-    stem = safe_name("_".join(found.label), "table")
+    stem = table_name(found.label)
     names = chain([stem], (safe_name(f"{stem}_{copy}") for copy in count(2)))
     name = next(name for name in names if name.casefold() not in taken)
     taken.add(name.casefold())
@@ -104,6 +123,7 @@ def _unique_name(found: FoundTable, taken: set[str]) -> str:
 
 def _write_table(
     name: str | None,
+    member: str | None,
     parts: Sequence[Reader],
     path: Path,
     options: ConvertOptions,
@@ -127,6 +147,7 @@ def _write_table(
         ]
         table = Table.model_construct(
             name=name,
+            member=member,
             rows=sum(rows),
             rows_by_file=tuple(rows),
             columns=output.columns(),

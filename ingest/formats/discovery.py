@@ -1,35 +1,27 @@
 """Finding the tables of a file, through any archives around them."""
 
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ingest.errors import FormatError, NotDataError
+from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
-from ingest.formats.errors import HTML, PROSE, NoTableError, naming_file
+from ingest.formats.errors import EMPTY, HTML, PROSE, NoTableError, naming_file
 from ingest.formats.limits import MAX_NESTING, Budget, past_limit
-from ingest.formats.readers.archives import Gunzip, Zip, member_name
-from ingest.formats.readers.csv import DelimitedReader
-from ingest.formats.readers.dbf import DbfReader
-from ingest.formats.signatures import HEAD_BYTES, Format, identify
+from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
 from ingest.options import ConvertOptions
+from ingest.text import printable, safe_name
 
-_READ = "Ingest reads DBC, DBF, CSV, JSON, XLSX, XLS and Parquet, also inside gzip or ZIP."
-# Names never pick a reader. They only settle whether a doubtful text was meant as a table.
-_DATA_NAME = re.compile(r"(?i)(\.(dbc|dbf|tsv|xlsx?|parquet|zip)|csv|json|jsonl)(\.gz)?\Z")
-_DOCUMENT_NAME = re.compile(
-    r"(?i)(\A|/)(read.?me|leia.?me|licen[cs]|copying)[^/]*\Z|\.(md|rst|sql)\Z"
-)
-_PACKAGES = {
-    "word/document.xml": NoTableError("a Word document"),
-    "ppt/presentation.xml": NoTableError("a PowerPoint presentation"),
-    "xl/workbook.bin": NoTableError("a binary Excel workbook (XLSB)", may_be_data=True),
-}
+_ENDINGS = re.compile(r"(?i)(\.[a-z]\w{1,6}|\.7z)?(\.(gz|bz2|xz|zst))?\Z")
+_MAX_LISTED = 50
+_TAIL_BYTES = 8192
 
 
 class FoundTable(NamedTuple):
@@ -39,133 +31,185 @@ class FoundTable(NamedTuple):
     reader: Reader
 
 
+class Skipped(NamedTuple):
+    """A member or a sheet that gave no table. `what` is a noun, such as "an HTML page".
+
+    `table` is the name that its table would have had. `suspect` says that it was meant as data.
+    """
+
+    name: str
+    table: str
+    what: str
+    suspect: bool
+
+
 class _Place(NamedTuple):
+    """`path` is the members' names as they are written. `chosen` is whether --tables takes it."""
+
+    context: ReadContext
+    chosen: bool
     label: tuple[str, ...] = ()
+    path: str = ""
     depth: int = 0
-    among_others: bool = False
+
+
+def table_name(label: Sequence[str]) -> str:
+    return safe_name("_".join(label), "table")
+
+
+def without_endings(name: str) -> str:
+    """`cases.csv.gz` becomes `cases`."""
+    path = PurePosixPath(name)
+    return str(path.parent / _ENDINGS.sub("", path.name, count=1))
+
+
+def _is_suspect(name: str, error: NoTableError) -> bool:
+    """An error page under a table's name is a failure, not a document to pass over."""
+    return error.may_be_data or (str(error) in (PROSE, HTML) and has_data_ending(name))
+
+
+def _what_is_read() -> str:
+    return f"Ingest reads these formats: {', '.join(FORMATS.names())}."
 
 
 def _refusal(name: str, error: NoTableError) -> FormatError:
-    message = f"{name} is {error}, not a table that can be converted. {_READ}"
+    message = f"{name} is {error}, not a table that can be converted. {_what_is_read()}"
     if str(error) == PROSE:
-        message += " If it is a table, name its --delimiter."
-    # An error page under a table's name is a failure, not a document to pass over.
-    is_impostor = str(error) in (PROSE, HTML) and _DATA_NAME.search(name)
-    return FormatError(message) if error.may_be_data or is_impostor else NotDataError(message)
+        message += " If it is a table, name its --delimiter or its --format."
+    return FormatError(message) if _is_suspect(name, error) else NotDataError(message)
 
 
 class Discovery:
-    """Readers stay usable until `cleanup` closes. `warnings` names what was skipped."""
+    """Readers stay usable until `cleanup` closes."""
 
     def __init__(self, folder: Path, options: ConvertOptions, cleanup: ExitStack) -> None:
         self._folder = folder
         self._options = options
         self._cleanup = cleanup
-        self._budget = Budget(0)
+        self._format = format_named(options.format) if options.format else None
+        self._not_chosen: list[str] = []
         self._skipped_data = False
-        self.warnings: list[str] = []
+        self.skipped: list[Skipped] = []
+        self.text_tails: dict[str, bytes] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"Skipped {one.name}: it is {one.what}." for one in self.skipped]
 
     def tables(self, path: Path, name: str) -> Iterator[FoundTable]:
         """Yields at least one table, or raises."""
-        self._budget = Budget(path.stat().st_size)
+        budget = Budget(path.stat().st_size)
+        context = ReadContext(self._options, self._folder, self._cleanup, budget)
         found = False
         try:
-            for table in self._search(Blob.at(path, name), _Place()):
+            for table in self._search(
+                Blob.at(path, name), _Place(context, not self._options.tables)
+            ):
                 found = True
                 yield table
         except NoTableError as error:
             raise _refusal(name, error) from None
         if not found:
-            raise (FormatError if self._skipped_data else NotDataError)(
-                " ".join([f"{name} holds no table.", *self.warnings[:10], _READ])
+            raise self._nothing_found(name)
+
+    def _nothing_found(self, name: str) -> FormatError:
+        if self._options.tables and not self.skipped:
+            names = ", ".join(self._not_chosen[:_MAX_LISTED]) or "no members or sheets"
+            more = ", ..." * (len(self._not_chosen) > _MAX_LISTED)
+            return FormatError(
+                f"--tables {self._options.tables!r} matches nothing in {name}. "
+                f"It holds: {printable(names)}{more}."
             )
+        kind = FormatError if self._skipped_data or self._options.tables else NotDataError
+        return kind(" ".join([f"{name} holds no table.", *self.warnings[:10], _what_is_read()]))
 
-    def _search(self, blob: Blob, place: _Place) -> Iterator[FoundTable]:
-        with naming_file(blob.name):
-            kind = identify(blob.head(HEAD_BYTES), self._options.encoding)
-            if kind in (Format.GZIP, Format.ZIP) and place.depth >= MAX_NESTING:
+    def _search(self, file: Blob, place: _Place) -> Iterator[FoundTable]:
+        with naming_file(file.name):
+            kind = self._format_of(file, place)
+            if kind.is_container and place.depth >= MAX_NESTING:
                 raise past_limit("its nesting", MAX_NESTING, "archives within one another")
-            if kind is Format.GZIP:
-                inner = Blob(blob.name, Gunzip(blob.chunks, self._budget))
-                yield from self._search(inner, place._replace(depth=place.depth + 1))
-            elif kind is Format.ZIP:
-                yield from self._zip(blob, place)
-            elif kind is Format.OLE:
-                yield from self._sheets(blob, self._on_disk(blob), None, place)
+            is_wanted = place.chosen or (not place.path and self._names_match(file.name))
+            if not (is_wanted or kind.is_container or kind.has_sheets):
+                self._not_chosen.append(place.path or file.name)
+                return
+            contents = kind.open(self._keeping_tail(file) if kind.is_text else file, place.context)
+            if isinstance(contents, Reader):
+                yield FoundTable(place.label, contents)
+            elif isinstance(contents, Blob):
+                yield from self._search(contents, place._replace(depth=place.depth + 1))
             else:
-                yield FoundTable(place.label, self._reader(blob, kind, place.among_others))
+                for part in contents:
+                    yield from self._part(file, part, place, has_siblings=len(contents) > 1)
 
-    def _reader(self, blob: Blob, kind: Format, among_others: bool) -> Reader:
-        if kind is Format.DBF:
-            return DbfReader(blob, self._options)
-        if kind is Format.PARQUET:
-            from ingest.formats.readers.parquet import ParquetReader
+    def _keeping_tail(self, file: Blob) -> Blob:
+        def chunks() -> Iterator[bytes]:
+            tail = b""
+            for chunk in file.chunks():
+                tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                yield chunk
+            self.text_tails[file.name] = tail
 
-            return ParquetReader(blob.name, self._on_disk(blob))
-        if kind is Format.JSON:
-            from ingest.formats.readers.json import JsonReader
+        return file._replace(chunks=chunks)
 
-            return JsonReader(blob, self._options, needs_records=among_others)
-        # Beside data, archives hold documents and metadata that could pass for tables.
-        doubtful = among_others and not _DATA_NAME.search(blob.name)
-        if doubtful and _DOCUMENT_NAME.search(blob.name):
-            raise NoTableError(PROSE)
-        reader = DelimitedReader(blob, self._options)
-        if (doubtful and not reader.is_regular()) or reader.is_prose():
-            raise NoTableError(PROSE)
-        return reader
+    def _format_of(self, file: Blob, place: _Place) -> Format:
+        """--format names the tables' format, or else that of the outermost container."""
+        head, given = file.head(HEAD_BYTES), self._format
+        if given and given.is_container:
+            if not place.depth:
+                return given
+            given = None
+        try:
+            detected = detect(head, file.name, self._options.encoding)
+        except NoTableError as error:
+            is_document = place.context.among_others and not error.may_be_data
+            is_page = str(error) == HTML and b"<html" in head.lower()
+            if not given or is_document or is_page or str(error) == EMPTY:
+                raise
+            return given
+        # A workbook is a ZIP archive too, which finds its sheets.
+        return given if given and not detected.is_container else detected
 
-    def _zip(self, blob: Blob, place: _Place) -> Iterator[FoundTable]:
-        path = self._on_disk(blob)
-        archive = self._cleanup.enter_context(closing(Zip(path, self._budget)))
-        members = {member.filename: member for member in archive.members}
-        if "xl/workbook.xml" in members:
-            yield from self._sheets(blob, path, archive, place)
-            return
-        for marker, error in _PACKAGES.items():
-            if marker in members:
-                raise NoTableError(str(error), error.may_be_data)
-        if {"mimetype", "content.xml"} <= members.keys():
-            sheet = b"spreadsheet" in next(archive.chunks(members["mimetype"]), b"")
-            raise NoTableError(f"an OpenDocument {'spreadsheet (ODS)' if sheet else 'file'}", sheet)
-        for member in archive.members:
-            name = member_name(member)
-            inner = Blob(f"{blob.name}/{name}", partial(archive.chunks, member))
-            stem = re.sub(r"(?i)(\.[a-z]\w{1,6})?(\.gz)?\Z", "", PurePosixPath(name).name, count=1)
-            label = (*place.label, str(PurePosixPath(name).parent / stem))
-            try:
-                yield from self._search(
-                    inner, _Place(label, place.depth + 1, place.among_others or len(members) > 1)
-                )
-            except NoTableError as error:
-                # Damage can make a table look like something else.
-                with naming_file(inner.name):
-                    drain(inner.chunks())
-                self._skip(name, error)
-
-    def _sheets(
-        self, blob: Blob, path: Path, archive: Zip | None, place: _Place
+    def _part(
+        self, parent: Blob, part: Blob | Sheet, outer: _Place, has_siblings: bool
     ) -> Iterator[FoundTable]:
-        from ingest.formats.readers.workbooks import Workbook
+        is_sheet = isinstance(part, Sheet)
+        label = (*outer.label, part.name if is_sheet else without_endings(part.name))
+        path = f"{outer.path}/{part.name}" if outer.path else part.name
+        chosen = outer.chosen or self._names_match(path, part.name, label[-1], table_name(label))
+        # What the user asks for by its very name is not taken for a document.
+        is_named = self._options.tables in (path, part.name)
+        among_others = (has_siblings or outer.context.among_others) and not is_named
+        context = replace(outer.context, among_others=among_others)
+        place = _Place(context, chosen, label, path, outer.depth + 1)
+        try:
+            if isinstance(part, Blob):
+                yield from self._member(part._replace(name=f"{parent.name}/{part.name}"), place)
+            elif chosen:
+                yield FoundTable(label, part.open(has_siblings and not is_named))
+            else:
+                self._not_chosen.append(path)
+        except NoTableError as error:
+            self._skip(f"sheet {part.name!r}" if is_sheet else part.name, error, place)
 
-        workbook = Workbook(blob.name, path, archive, self._options)
-        self._cleanup.callback(workbook.close)
-        for sheet in workbook.sheet_names:
-            try:
-                yield FoundTable((*place.label, sheet), workbook.reader(sheet))
-            except NoTableError as error:
-                self._skip(f"sheet {sheet!r}", error)
+    def _member(self, member: Blob, place: _Place) -> Iterator[FoundTable]:
+        try:
+            yield from self._search(member, place)
+        except NoTableError:
+            # Damage can make a table look like something else.
+            with naming_file(member.name):
+                drain(member.chunks())
+            raise
 
-    def _skip(self, name: str, error: NoTableError) -> None:
+    def _names_match(self, *names: str) -> bool:
+        pattern = normalize("NFC", self._options.tables or "").casefold()
+        folded = [normalize("NFC", name).casefold() for name in names]
+        folded += [name.rpartition("/")[2] for name in folded]
+        return any(name == pattern or fnmatchcase(name, pattern) for name in folded)
+
+    def _skip(self, name: str, error: NoTableError, place: _Place) -> None:
+        if not place.chosen:
+            self._not_chosen.append(place.path)
+            return
         self._skipped_data |= error.may_be_data
-        self.warnings.append(f"Skipped {name}: it is {error}.")
-
-    def _on_disk(self, blob: Blob) -> Path:
-        """ZIP, Parquet and workbooks are read from their end, so a stream will not do."""
-        if blob.path:
-            return blob.path
-        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=".member.", delete=False) as file:
-            path = Path(file.name)
-            self._cleanup.callback(path.unlink, missing_ok=True)
-            file.writelines(blob.chunks())
-        return path
+        suspect = _is_suspect(name, error)
+        self.skipped.append(Skipped(name, table_name(place.label), str(error), suspect))

@@ -1,10 +1,11 @@
-"""Readers say what is wrong; `blame` adds which file."""
+"""Readers say what is wrong; `naming_file` adds which file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ingest.errors import FormatError
 
+EMPTY = "empty"
 PROSE = "plain text"
 HTML = "an HTML page"
 

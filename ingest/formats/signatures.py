@@ -1,31 +1,11 @@
-"""What a file is, from its first bytes."""
+"""Telling text from the files that no format reads, and naming those for what they are."""
 
 import re
-from enum import Enum, auto
 
 from ingest.formats.encoding import wide_encoding
-from ingest.formats.errors import HTML, NoTableError
-from ingest.formats.readers.dbf import is_dbf
+from ingest.formats.errors import EMPTY, HTML, NoTableError
+from ingest.markup import is_html
 
-HEAD_BYTES = 4096
-
-
-class Format(Enum):
-    ZIP = auto()
-    GZIP = auto()
-    PARQUET = auto()
-    OLE = auto()
-    DBF = auto()
-    JSON = auto()
-    TEXT = auto()
-
-
-_READABLE = {
-    rb"PK(\x03\x04|\x05\x06|\x07\x08)": Format.ZIP,
-    rb"\x1f\x8b": Format.GZIP,
-    rb"PAR1[\x00-\x1f]": Format.PARQUET,
-    rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": Format.OLE,
-}
 _NOT_DATA = {
     rb"\s*%PDF-": "a PDF document",
     rb"\x89PNG": "a PNG image",
@@ -40,23 +20,14 @@ _NOT_DATA = {
     rb"\x00\x05\x16\x07": "a macOS resource fork",
 }
 _OTHER_DATA = {
-    rb"7z\xbc\xaf": "a 7-Zip archive",
     rb"Rar!\x1a": "a RAR archive",
-    rb"BZh\d1AY": "compressed with bzip2",
-    rb"\xfd7zXZ": "compressed with xz",
-    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
-    rb".{257}ustar[\x00 ]": "a tar archive",
     rb"SQLite format 3\x00": "an SQLite database",
     rb"\x00\x01\x00\x00Standard (Jet|ACE)": "an Access database",
     rb"ARROW1\x00": "an Arrow file",
     rb"\$FL[23]@": "an SPSS file",
     rb"\x02\x00.{6}[A-Z]": "a dBase II table",
 }
-_MARKUP = {
-    r"(?i)\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html|head|body|meta|title|table|"
-    r"script|div|h1|p|br)\b": HTML,
-    r"\s*<(\?xml|!--|!DOCTYPE|[\w:.-]+(\s+[\w:.-]+\s*=|>[^\t;,|]|/>))": "an XML document",
-}
+_XML = r"\s*<(\?xml|!--|!DOCTYPE|[\w:.-]+(\s+[\w:.-]+\s*=|>[^\t;,|]|/>))"
 _JSON = (
     r'\s*\{\s*("([^"\\]|\\.)*("\s*:|\Z)|\}|\Z)'
     r'|\s*\[\s*([{\[\]"]|\Z|(-?\d[\d.eE+-]*|null|true|false)\s*(,|\]\s*\Z))'
@@ -64,30 +35,31 @@ _JSON = (
 _PREFACE = r"(\s*((```|//|#)[^\r\n]*|/\*(?s:.*?)\*/))++"
 
 
-def identify(head: bytes, encoding: str | None = None) -> Format:
-    """Raises NoTableError, saying what the file is, if we cannot read it."""
-    for pattern, readable in _READABLE.items():
-        if re.match(pattern, head):
-            return readable
-    if is_dbf(head):
-        return Format.DBF
+def text_of(head: bytes, encoding: str | None = None) -> str:
+    """The start of a text that may be a table. Raises NoTableError for anything else."""
     for kinds in (_NOT_DATA, _OTHER_DATA):
         for pattern, what in kinds.items():
             if re.match(pattern, head, re.DOTALL):
                 raise NoTableError(what, may_be_data=kinds is _OTHER_DATA)
     if not head:
-        raise NoTableError("empty", may_be_data=True)
-    return _identify_text(head.decode(wide_encoding(head) or encoding or "utf-8", "replace"))
-
-
-def _identify_text(text: str) -> Format:
-    text = text.lstrip("\ufeff")
-    controls = len(re.findall(r"[\x01-\x08\x0e-\x19\x1c-\x1e]", text))
-    if controls > 2 + len(text) / 50 or text[:32].count("\0") > 3 or re.match(r"[\0-\x08]", text):
+        raise NoTableError(EMPTY, may_be_data=True)
+    text = head.decode(wide_encoding(head) or encoding or "utf-8", "replace").lstrip("\ufeff")
+    if _is_binary(text):
         raise NoTableError("binary data of an unknown kind", may_be_data=True)
-    for markup, what in _MARKUP.items():
-        if re.match(markup, text, re.DOTALL):
-            raise NoTableError(what)
-    if (preface := re.match(_PREFACE, text)) and re.match(_JSON, text[preface.end() :]):
+    if is_html(text):
+        raise NoTableError(HTML)
+    if re.match(_XML, text):
+        raise NoTableError("an XML document")
+    if (preface := re.match(_PREFACE, text)) and is_json(text[preface.end() :]):
         raise NoTableError("JSON behind a comment or a code fence", may_be_data=True)
-    return Format.JSON if re.match(_JSON, text) else Format.TEXT
+    return text
+
+
+def is_json(text: str) -> bool:
+    return bool(re.match(_JSON, text))
+
+
+def _is_binary(text: str) -> bool:
+    controls = len(re.findall(r"[\x01-\x08\x0e-\x19\x1c-\x1e]", text))
+    has_nuls = text[:32].count("\0") > 3 or ("\0" in text and not re.search(r"[\r\n]", text))
+    return controls > 2 + len(text) / 50 or has_nuls or bool(re.match(r"[\0-\x08]", text))

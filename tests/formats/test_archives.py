@@ -1,7 +1,5 @@
-import bz2
 import gzip
 import io
-import lzma
 import struct
 import tarfile
 import zipfile
@@ -141,15 +139,12 @@ def test_member_names_without_the_utf8_flag_are_decoded(convert, encoding):
         (b"", FormatError, "empty"),
         (b"\r\n \r\n", FormatError, "blank"),
         (bytes(range(256)), FormatError, "binary data"),
-        (b"7z\xbc\xaf\x27\x1c", FormatError, "a 7-Zip archive"),
         (zipped(b"Rar!\x1a\7"), FormatError, "a RAR archive"),
-        (bz2.compress(CSV), FormatError, "bzip2"),
-        (lzma.compress(CSV), FormatError, "xz"),
-        (gzip.compress(tar()), FormatError, "a tar archive"),
+        (gzip.compress(tar()), FormatError, "holds no table. Skipped a.csv: it is empty"),
         (
-            make_zip({"mimetype": b"opendocument.spreadsheet", "content.xml": b""}),
-            FormatError,
-            "ODS",
+            make_zip({"mimetype": b"opendocument.text", "content.xml": b""}),
+            NotDataError,
+            "an OpenDocument file",
         ),
         (with_fields(stored(CSV), flags=1), FormatError, "encrypted"),
         (with_fields(stored(CSV), method=98), FormatError, "ppmd"),
@@ -231,7 +226,14 @@ def test_a_member_cannot_unpack_beyond_its_stated_size(convert):
 
 @pytest.mark.parametrize(
     "content",
-    [FILES["dbf"], FILES["dbc"], FILES["xlsx"], FILES["parquet"], zipped(CSV), gzip.compress(CSV)],
+    [
+        FILES["dbf"],
+        FILES["dbc"],
+        FILES["xlsx"],
+        FILES["parquet"],
+        zipped(CSV),
+        gzip.compress(FILES["dbc"]),
+    ],
     ids=["dbf", "dbc", "xlsx", "parquet", "zip", "gzip"],
 )
 def test_a_self_checking_format_proves_only_the_whole_file(tmp_path, content):

@@ -31,6 +31,17 @@ def xlsx(**sheets):
     return saved(book)
 
 
+def sheet_with(rows, cells=(), merges=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for place, value in dict(cells).items():
+        book.active[place] = value
+    for merge in merges:
+        book.active.merge_cells(merge)
+    return saved(book)
+
+
 def xls(**sheets):
     book = xlwt.Workbook()
     for name, rows in sheets.items():
@@ -72,9 +83,11 @@ def test_titles_margins_gaps_and_notes_are_left_out_and_reported(convert, make):
     result = convert(make(s=[[], *([None, *row] for row in rows)]))
     assert (result.columns, result.types["id"]) == (COLUMNS, "int64")
     assert result.warnings.splitlines() == [
-        "Left out 2 rows above the header (rows 2-3): Prices | Month: May",
+        "Left out 2 rows above the header (rows 2-3): Prices | Month: May "
+        "(To choose the header, use --header-row.)",
         "Left out 1 row with no values.",
-        "Left out 1 row below the table (row 10): Made by ANP",
+        "Left out 1 row below the table (row 10): Made by ANP "
+        "(To keep that as data, use --keep-footer.)",
     ]
 
 
@@ -124,12 +137,10 @@ def test_a_long_sheet_keeps_every_row(convert, small_groups):
     }
 
 
-def test_a_far_corner_is_refused_before_the_sheet_is_loaded(convert):
-    def far(xml):
-        return xml.replace(b'r="C3"', b'r="XFD1048576"')
-
+def test_many_cells_in_a_far_corner_are_refused_before_the_sheet_is_loaded(convert):
+    far = {f"XFD{1048576 - at}": at for at in range(21)}
     with pytest.raises(FormatError, match="limit of 50,000,000 cells"):
-        convert(edited(xlsx(s=TABLE), "xl/worksheets/sheet1.xml", far))
+        convert(sheet_with(TABLE, far))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """DBC: a DBF's header, a CRC-32 of the whole DBF, then its records, imploded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ingest.formats import _core
 from ingest.formats.blobs import drain, take
@@ -18,12 +18,16 @@ def is_imploded(body: bytes) -> bool:
 
 
 def explode_records(
-    header: bytes, body: bytes, rest: Iterator[bytes], warnings: list[str]
+    header: bytes,
+    body: bytes,
+    rest: Iterator[bytes],
+    warnings: list[str],
+    check_after: Callable[[bytes], None],
 ) -> Iterator[memoryview]:
     """`body` is the first bytes after the header. The CRC is checked after the last block."""
     stored = int.from_bytes(body[:4], "little")
     crc = _core.crc32(header, 0)
-    for block in explode(body[4:], rest):
+    for block in explode(body[4:], rest, check_after):
         crc = _core.crc32(block, crc)
         yield block
     drain(rest)
@@ -33,10 +37,12 @@ def explode_records(
         raise DamagedError(f"its CRC-32 is {crc:08x}, not the {stored:08x} that it records")
 
 
-def explode(start: bytes, rest: Iterator[bytes]) -> Iterator[memoryview]:
+def explode(
+    start: bytes, rest: Iterator[bytes], check_after: Callable[[bytes], object] = len
+) -> Iterator[memoryview]:
     """Decompress a PKWare DCL stream, of which `start` holds at least two bytes.
 
-    Each block is overwritten by the next.
+    Each block is overwritten by the next. `check_after` is shown what follows the stream.
     """
     coded_literals, window_bits = bool(start[0]), start[1]
     data, bit, padding = start, 16, 0
@@ -50,6 +56,7 @@ def explode(start: bytes, rest: Iterator[bytes]) -> Iterator[memoryview]:
             raise DamagedError("its compressed data stops before the end mark")
         yield view[at:end]
         if status == _ENDED:
+            check_after(data[(bit + 7) // 8 : len(data) - padding] + take(rest, 1))
             return
         at = min(end, _WINDOW)
         view[:at] = view[end - at : end]

@@ -90,8 +90,15 @@ def is_dbf(head: bytes) -> bool:
     return size >= 64 and record_size > 1 and typed
 
 
-class Header:
+def _refuse_second_table(after: bytes) -> None:
+    if is_dbf(after) and after[2] <= 12 and after[3] <= 31:  # the date in a header
+        raise DamagedError("another table is joined to its end")
+
+
+class DbfHeader:
     def __init__(self, head: bytes) -> None:
+        if len(head) < 32:
+            raise DamagedError(f"it ends at byte {len(head)}, inside its header")
         self.count, size, self.record_size = struct.unpack_from("<IHH", head, 4)
         if head[0] in _DBASE_7:
             raise UnreadableError(
@@ -135,12 +142,13 @@ class DbfRecords:
     def __init__(self, blob: Blob) -> None:
         rest = blob.chunks()
         head = take(rest, _MAX_HEADER + 8)
-        self.header = Header(head)
+        self.header = DbfHeader(head)
         self.warnings: list[str] = []
+        self.has_end_mark = False
         body = head[len(self.header.bytes) :]
         self.compressed = is_imploded(body)
         self._chunks: Iterator[memoryview] = (
-            explode_records(self.header.bytes, body, rest, self.warnings)
+            explode_records(self.header.bytes, body, rest, self.warnings, _refuse_second_table)
             if self.compressed
             else map(memoryview, chain([body], rest))
         )
@@ -159,6 +167,8 @@ class DbfRecords:
             raise DamagedError(
                 f"its header counts {plural(count, 'record')}, but it holds {found:,}"
             )
+        self.has_end_mark = after.startswith(_END_MARK)
+        _refuse_second_table(after.removeprefix(_END_MARK))
         if len(after) > 1 and (len(after) > _MAX_JUNK or after.strip(_END_MARK + b"\0 \r\n")):
             if len(after) > _MAX_JUNK or not after.startswith(_END_MARK):
                 raise DamagedError(
@@ -168,6 +178,8 @@ class DbfRecords:
 
 
 class DbfReader(Reader):
+    obeys = frozenset({"encoding"})
+
     def __init__(self, blob: Blob, options: ConvertOptions) -> None:
         super().__init__(blob.name)
         self._blob = blob
@@ -212,7 +224,7 @@ class DbfReader(Reader):
         if odd:
             self.warnings.append(f"Kept {plural(odd, 'record')} flagged neither live nor deleted.")
 
-    def _batch(self, header: Header, raw: list[Cells]) -> Batch:
+    def _batch(self, header: DbfHeader, raw: list[Cells]) -> Batch:
         names, columns = self._decoder.decode_with_names([one.name for one in header.fields], raw)
         readings = [field.reading for field in header.fields]
         return Batch(raw[0].rows, list(map(Series, names, columns, readings)))
@@ -232,7 +244,7 @@ def _whole_records(chunks: Iterator[memoryview], size: int) -> Iterator[memoryvi
         split += chunk[end:]
 
 
-def _refusal(name: str, kind: str, header: Header) -> str:
+def _refusal(name: str, kind: str, header: DbfHeader) -> str:
     dialect = "Visual FoxPro" if header.bytes[0] in b"012" else "dBase"
     return (
         f"column {name!r} has the {dialect} field type {kind!r} ({_LACKING.get(kind, 'unknown')}), "

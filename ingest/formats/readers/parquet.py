@@ -7,12 +7,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ingest.formats.batches import Batch, Reader, Series
+from ingest.formats.batches import Batch, Reader
+from ingest.formats.blobs import Blob, read_range
 from ingest.formats.errors import DamagedError
-from ingest.formats.limits import GROUP_BYTES, check_width, group_rows
+from ingest.formats.limits import Budget, Meter, check_width
+from ingest.formats.readers.parquet_steps import rows_per_step
+from ingest.formats.readers.rows import regroup, without_categories
 
-_STEP_BYTES = GROUP_BYTES // 8
 _MAX_STEP_ROWS = 4096
+# The mark, and the first byte of a page or of a footer.
+_START = b"PAR1\x15"
 
 
 @contextmanager
@@ -24,47 +28,51 @@ def _arrow_errors() -> Iterator[None]:
         raise DamagedError(f"it cannot be read as Parquet ({cause})") from None
 
 
+def read_footer(path: Path) -> pq.FileMetaData:
+    """Refuses the footer of another file: one that is joined to this, or is a value within it."""
+    with _arrow_errors():
+        metadata = pq.read_metadata(path)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        sizes = (
+            one.column(at).total_compressed_size for one in groups for at in range(one.num_columns)
+        )
+        footer = int.from_bytes(Blob.at(path, "").tail(8)[:4], "little")
+        unexplained = path.stat().st_size - footer - 12 - sum(sizes)
+    # Indexes fill that space. If another file does, it starts no later than that many bytes in.
+    last = b""
+    for chunk in read_range(path, 1, max(unexplained, 0) + len(_START) - 1):
+        if _START in last + chunk:
+            raise DamagedError("its footer is another file's, so it is cut short or is two joined")
+        last = chunk[-len(_START) :]
+    return metadata
+
+
 class ParquetReader(Reader):
-    def __init__(self, name: str, path: Path) -> None:
+    def __init__(self, name: str, path: Path, budget: Budget) -> None:
         super().__init__(name)
         self._path = path
+        self._meter = Meter(budget)
 
     def batches(self) -> Iterator[Batch]:
+        metadata = read_footer(self._path)
+        check_width(metadata.num_columns)
         with (
             _arrow_errors(),
             pq.ParquetFile(
                 self._path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
             ) as file,
         ):
-            schema, metadata = file.schema_arrow, file.metadata
-            check_width(metadata.num_columns)
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
-            widest = max((one.total_byte_size // (one.num_rows or 1) for one in groups), default=0)
-            # Stored sizes understate what dictionaries expand to, so read in small steps.
-            step = min(max(_STEP_BYTES // max(widest, 1), 1), _MAX_STEP_ROWS)
-            held: list[pa.RecordBatch] = []
-            rows = size = total = 0
-            for batch in file.iter_batches(step, use_threads=False):
-                batch.validate(full=True)
-                held.append(batch)
-                rows, size, total = rows + len(batch), size + batch.nbytes, total + len(batch)
-                if rows >= group_rows(len(schema)) or size >= GROUP_BYTES:
-                    yield _joined(held, schema)
-                    held, rows, size = [], 0, 0
-            if total != metadata.num_rows:
-                raise DamagedError(f"it counts {metadata.num_rows:,} rows, but holds {total:,}")
-            yield _joined(held, schema)
+            yield from regroup(self._steps(file), file.schema_arrow)
 
-
-def _joined(batches: list[pa.RecordBatch], schema: pa.Schema) -> Batch:
-    columns = []
-    for at, field in enumerate(schema):
-        # Categories become their values: readers of the lake expect plain columns.
-        plain = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        arrays = [batch.column(at) for batch in batches]
-        if plain != field.type:
-            arrays = [array.cast(plain) for array in arrays]
-        columns.append(
-            Series(field.name, pa.concat_arrays(arrays) if arrays else pa.nulls(0, plain))
-        )
-    return Batch(sum(map(len, batches)), columns)
+    def _steps(self, file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+        total = size = 0
+        for group in range(file.num_row_groups):
+            step = rows_per_step(self._path, file.metadata, group, _MAX_STEP_ROWS)
+            for stored in file.iter_batches(step, [group], use_threads=False):
+                stored.validate(full=True)
+                batch = without_categories(stored)
+                total, size = total + len(batch), size + max(batch.nbytes, len(batch))
+                self._meter.reach(size)
+                yield batch
+        if total != file.metadata.num_rows:
+            raise DamagedError(f"it counts {file.metadata.num_rows:,} rows, but holds {total:,}")

@@ -1,0 +1,104 @@
+"""The built-in formats of one table. Their readers are imported late if they need pyarrow."""
+
+import re
+
+from ingest.formats.base import Format, ReadContext
+from ingest.formats.batches import Reader
+from ingest.formats.blobs import Blob, drain
+from ingest.formats.errors import PROSE, NoTableError
+from ingest.formats.readers.csv import DelimitedReader
+from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
+from ingest.formats.registry import has_data_ending
+from ingest.model import Ending
+
+_DOCUMENT_NAME = re.compile(
+    r"(?i)(\A|/)(read.?me|leia.?me|licen[cs]|copying)[^/]*\Z|\.(md|rst|sql)\Z"
+)
+_TABWIN_FILES = {".cnv": "a TabWin code table (CNV)", ".def": "a TabWin definition file (DEF)"}
+# In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
+_PADDING = b"\0\x1a"
+
+
+class Dbf(Format):
+    name = "dbf"
+    endings = (".dbf",)
+
+    def matches(self, head: bytes) -> bool:
+        return is_dbf(head)
+
+    def open(self, file: Blob, context: ReadContext) -> Reader:
+        return DbfReader(file, context.options)
+
+    def ending(self, file: Blob, context: ReadContext) -> Ending:
+        records = DbfRecords(file)
+        drain(iter(records))
+        # A DBC of no rows that is cut just after its header is a valid DBF.
+        is_closed = records.header.count and records.has_end_mark
+        return "whole" if records.compressed or is_closed else "unknown"
+
+
+class Dbc(Dbf):
+    """It starts as a DBF does, and the same reader tells them apart."""
+
+    name = "dbc"
+    endings = (".dbc",)
+
+
+class Parquet(Format):
+    name = "parquet"
+    endings = (".parquet",)
+    signature = b"PAR1\x15"
+
+    def matches(self, head: bytes) -> bool:
+        return bool(re.match(rb"PAR1[\x00-\x1f]", head))
+
+    def open(self, file: Blob, context: ReadContext) -> Reader:
+        from ingest.formats.readers.parquet import ParquetReader
+
+        return ParquetReader(file.name, context.on_disk(file), context.budget)
+
+    def ending(self, file: Blob, context: ReadContext) -> Ending:
+        from ingest.formats.readers.parquet import read_footer
+
+        read_footer(context.on_disk(file))
+        return "whole"
+
+
+class Json(Format):
+    name = "json"
+    endings = (".json", ".jsonl", ".ndjson", ".geojson")
+    is_text = True
+
+    def open(self, file: Blob, context: ReadContext) -> Reader:
+        from ingest.formats.readers.json import JsonReader
+
+        return JsonReader(file, context.options, needs_records=context.among_others)
+
+
+class Csv(Format):
+    """Any text that no other format matches."""
+
+    name = "csv"
+    endings = ("csv", ".tsv")  # The tax office's files end in CNAECSV and the like.
+    is_text = True
+
+    def open(self, file: Blob, context: ReadContext) -> Reader:
+        is_chosen = context.options.format is not None
+        if context.among_others or not is_chosen:
+            _refuse_document(file.name, context.among_others)
+        reader = DelimitedReader(file, context.options)
+        # Beside data, archives hold documents and metadata that could pass for tables.
+        doubtful = context.among_others and not has_data_ending(file.name)
+        if not is_chosen and ((doubtful and not reader.is_regular()) or reader.is_prose()):
+            raise NoTableError(PROSE)
+        return reader
+
+    def ending(self, file: Blob, context: ReadContext) -> Ending:
+        return "unknown" if file.tail(8).rstrip(_PADDING).endswith((b"\n", b"\r")) else "mid-line"
+
+
+def _refuse_document(name: str, among_others: bool) -> None:
+    if what := _TABWIN_FILES.get(name[-4:].lower()):
+        raise NoTableError(what)
+    if among_others and not has_data_ending(name) and _DOCUMENT_NAME.search(name):
+        raise NoTableError(PROSE)

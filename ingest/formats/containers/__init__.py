@@ -1,0 +1,1 @@
+"""Formats that wrap other files: compression, and archives of named members."""

@@ -1,0 +1,1 @@
+"""Spreadsheets. `formats` tells their kinds apart, and `readers.workbooks` makes tables of them."""

@@ -1,0 +1,143 @@
+"""The four kinds of workbook. Each sheet is a table."""
+
+import mmap
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from ingest.formats.base import Format, ReadContext, Sheet
+from ingest.formats.batches import Reader
+from ingest.formats.blobs import Blob, drain
+from ingest.formats.containers.zip import ZipArchive
+from ingest.formats.errors import PROSE, DamagedError, NoTableError, UnreadableError
+from ingest.formats.limits import MAX_WORKBOOK_BYTES, past_limit
+from ingest.formats.workbooks import ods, xlsx_package
+from ingest.formats.workbooks.loader import LoadedSheet, SheetLoader
+
+_STREAMS = {"WordDocument": "a Word document", "PowerPoint Document": "a PowerPoint presentation"}
+_SECTOR_BYTES = 512
+
+
+class Xls(Format):
+    name = "xls"
+    endings = (".xls",)
+    signature = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+    has_sheets = True
+
+    def open(self, file: Blob, context: ReadContext) -> list[Sheet]:
+        path = context.on_disk(file)
+        _check_size(path.stat().st_size)
+        try:
+            loader = SheetLoader(path, self.name, context)
+        except DamagedError:
+            _name_other_office_file(path)
+            raise
+        return _sheets(file, loader.sheet_names, loader.load, context, loses_old_dates=True)
+
+
+class _Packaged(Format):
+    """A workbook in a ZIP archive. Its first bytes do not show it, so `Zip` finds it."""
+
+    has_sheets = True
+
+    def open(self, file: Blob, context: ReadContext) -> list[Sheet]:
+        sheets = packaged_sheets(file, ZipArchive(file, context), context)
+        if sheets is None:
+            raise NoTableError("a ZIP archive with no workbook in it", may_be_data=True)
+        return sheets
+
+
+class Xlsx(_Packaged):
+    name = "xlsx"
+    endings = (".xlsx", ".xlsm")
+
+
+class Xlsb(_Packaged):
+    name = "xlsb"
+    endings = (".xlsb",)
+
+
+class Ods(_Packaged):
+    name = "ods"
+    endings = (".ods",)
+
+
+def packaged_sheets(file: Blob, archive: ZipArchive, context: ReadContext) -> list[Sheet] | None:
+    """None if the archive is not a workbook."""
+    parts = {member.name.lower().lstrip("/"): member for member in archive.members()}
+    path = context.on_disk(file)
+    if {"mimetype", "content.xml"} <= parts.keys():
+        if b"spreadsheet" not in parts["mimetype"].head(100):
+            raise NoTableError("an OpenDocument file")
+        _check_size(archive.size)
+        loader = SheetLoader(path, Ods.name, context)
+        complete = ods.scan(parts["content.xml"])
+        return _sheets(
+            file, loader.sheet_names, lambda name: complete(name, loader.load(name)), context
+        )
+    main = xlsx_package.main_part(parts)
+    if main is None:
+        return None
+    _check_size(archive.size)
+    if main.endswith(".bin"):
+        for part in parts.values():
+            drain(part.chunks())  # calamine may stop before a part's checksum.
+        loader = SheetLoader(path, Xlsb.name, context)
+        return _sheets(file, loader.sheet_names, loader.load, context, loses_old_dates=True)
+    copy = context.temporary_file()
+    facts = xlsx_package.repack(parts, main, copy)
+    loader = SheetLoader(copy, Xlsx.name, context)
+
+    def load(name: str) -> LoadedSheet:
+        facts[name].check_extent()
+        return loader.load(name)._replace(warnings=facts[name].warnings())
+
+    return _sheets(file, loader.sheet_names, load, context)
+
+
+def _sheets(
+    file: Blob,
+    names: Sequence[str],
+    load: Callable[[str], LoadedSheet],
+    context: ReadContext,
+    loses_old_dates: bool = False,
+) -> list[Sheet]:
+    from ingest.formats.readers.workbooks import SheetReader
+
+    context.budget.spend(members=len(names))
+    load = cache(load)
+
+    @cache
+    def has_wide_sheet() -> bool:
+        return any(load(name).width > 1 for name in names)
+
+    def open_sheet(name: str, may_be_notes: bool) -> Reader:
+        label = f"{file.name}, sheet {name!r}"
+        reader = SheetReader(label, load(name), context.options, loses_old_dates)
+        # Notes are about some other table. Where there is none, one column is the table.
+        if may_be_notes and reader.is_prose() and has_wide_sheet():
+            raise NoTableError(PROSE)
+        return reader
+
+    return [Sheet(name, partial(open_sheet, name)) for name in names]
+
+
+def _check_size(unpacked: int) -> None:
+    if unpacked > MAX_WORKBOOK_BYTES:
+        raise past_limit("the workbook's unpacked size", MAX_WORKBOOK_BYTES, "bytes")
+
+
+def _name_other_office_file(path: Path) -> None:
+    """Old Word and PowerPoint files, and encrypted new ones, have the same container as XLS."""
+    if path.stat().st_size < _SECTOR_BYTES:
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+
+        def has(stream: str) -> bool:
+            return content.find(f"{stream}\0".encode("utf-16-le")) >= 0
+
+        if has("EncryptedPackage"):
+            raise UnreadableError("the Office file is encrypted. Save it without a password.")
+        for stream, what in _STREAMS.items():
+            if has(stream):
+                raise NoTableError(what)

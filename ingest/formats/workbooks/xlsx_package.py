@@ -1,0 +1,142 @@
+"""Copying an XLSX workbook into the one arrangement that calamine reads right.
+
+The standard lets a writer put the parts anywhere, and find them through relationships.
+"""
+
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from ingest.formats.blobs import Blob
+from ingest.formats.errors import DamagedError
+from ingest.formats.limits import MAX_WORKBOOK_INDEX_BYTES, past_limit
+from ingest.formats.workbooks.xlsx_sheet import DateStyles, SheetScan
+from ingest.formats.workbooks.xml_stream import elements
+
+# By name in lower case.
+Parts = Mapping[str, Blob]
+
+_RELATIONSHIPS = "http://schemas.openxmlformats.org/package/2006/relationships"
+_TYPES = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+_BUILT_IN_DATES = {"14", "15", "16", "17", "22"}
+_LITERALS = re.compile(r'"[^"]*"|\[[^\[\]]*\]|[\\_*].')
+
+
+class _Link(NamedTuple):
+    kind: str
+    part: str
+
+
+def main_part(parts: Parts) -> str | None:
+    """The workbook's own part, if the archive is a workbook."""
+    for name in ("xl/workbook.xml", "xl/workbook.bin"):
+        if name in parts:
+            return name
+    if "_rels/.rels" in parts:
+        for kind, name in _links(parts, "").values():
+            if kind == "officeDocument" and name in parts:
+                return name if re.search(rb"<(\w+:)?workbook\b", parts[name].head(4096)) else None
+    return None
+
+
+def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
+    """Returns what was seen in each sheet, by its name."""
+    workbook, links = _xml(parts, main), _links(parts, main)
+    by_kind = dict(links.values())
+    shared = {
+        f"xl/{kind}.xml": parts[name]
+        for kind in ("styles", "sharedStrings")
+        if (name := by_kind.get(kind, f"xl/{kind.lower()}.xml")) in parts
+    }
+    dates = DateStyles(_date_styles(shared.get("xl/styles.xml")), _epoch(workbook))
+    scans: dict[str, SheetScan] = {}
+    copied: dict[str, tuple[str, SheetScan]] = {}
+    index = ElementTree.Element("Relationships", xmlns=_RELATIONSHIPS)
+    with zipfile.ZipFile(copy, "w") as archive:
+        for name, part in {"xl/workbook.xml": parts[main], **shared}.items():
+            _write(archive, name, part.chunks())
+        for sheet in workbook.iterfind(".//{*}sheet"):
+            link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
+            kind, source = links.get(link, _Link("worksheet", link))
+            if source not in copied:
+                target = f"{kind if kind == 'worksheet' else 'chartsheet'}s/{len(copied)}"
+                copied[source] = _copy_sheet(archive, _part(parts, source), target, dates)
+            target, scans[sheet.get("name", "")] = copied[source]
+            attributes = {"Id": link, "Type": f"{_TYPES}/{kind}", "Target": target}
+            ElementTree.SubElement(index, "Relationship", attributes)
+        _write(archive, "xl/_rels/workbook.xml.rels", [ElementTree.tostring(index)])
+        root = ElementTree.Element("Relationships", xmlns=_RELATIONSHIPS)
+        attributes = {"Id": "main", "Type": f"{_TYPES}/officeDocument", "Target": "xl/workbook.xml"}
+        ElementTree.SubElement(root, "Relationship", attributes)
+        _write(archive, "_rels/.rels", [ElementTree.tostring(root)])
+    return scans
+
+
+def _copy_sheet(
+    archive: zipfile.ZipFile, part: Blob, stem: str, dates: DateStyles
+) -> tuple[str, SheetScan]:
+    scan, target = SheetScan(part, dates), f"{stem}.xml"
+    _write(archive, f"xl/{target}", scan.chunks())
+    if scan.find_strays():
+        target = f"{stem}-trimmed.xml"
+        _write(archive, f"xl/{target}", scan.chunks_without_strays())
+    return target, scan
+
+
+def _write(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes]) -> None:
+    with archive.open(name, "w", force_zip64=True) as member:
+        member.writelines(chunks)
+
+
+def _part(parts: Parts, name: str) -> Blob:
+    if name not in parts:
+        raise DamagedError(f"the workbook lacks its part {name!r}")
+    return parts[name]
+
+
+def _xml(parts: Parts, name: str) -> ElementTree.Element:
+    content = _part(parts, name).head(MAX_WORKBOOK_INDEX_BYTES + 1)
+    if len(content) > MAX_WORKBOOK_INDEX_BYTES:
+        raise past_limit(f"the workbook's part {name!r}", MAX_WORKBOOK_INDEX_BYTES, "bytes")
+    try:
+        return ElementTree.fromstring(content)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise DamagedError(f"the workbook's part {name!r} is not valid XML ({error})") from None
+
+
+def _links(parts: Parts, source: str) -> dict[str, _Link]:
+    folder, name = posixpath.split(source)
+    links = {}
+    for link in _xml(parts, posixpath.join(folder, "_rels", f"{name}.rels")):
+        target = posixpath.join("/", folder, link.get("Target", "").replace("\\", "/"))
+        part = posixpath.normpath(target).lstrip("/").lower()
+        kind = link.get("Type", "").rpartition("/")[2]
+        links[link.get("Id", "")] = _Link(kind, part if part in parts else unquote(part))
+    return links
+
+
+def _epoch(workbook: ElementTree.Element) -> datetime:
+    is_1904 = any(
+        one.get("date1904") in ("1", "true") for one in workbook.iterfind("{*}workbookPr")
+    )
+    return datetime.fromisoformat("1904-01-01" if is_1904 else "1899-12-30")
+
+
+def _date_styles(styles: Blob | None) -> set[int]:
+    """The numbers of the cell styles that show a day, a month or a year."""
+    dates, formats, within = set(_BUILT_IN_DATES), [], ""
+    for tag, attributes in elements(styles) if styles else ():
+        if tag in ("numFmts", "cellXfs", "cellStyleXfs", "dxfs"):
+            within = tag
+        elif (within, tag) == ("numFmts", "numFmt"):
+            if re.search(r"(?i)[dy]|mmm", _LITERALS.sub("", attributes.get("formatCode", ""))):
+                dates.add(attributes.get("numFmtId", ""))
+        elif (within, tag) == ("cellXfs", "xf"):
+            formats.append(attributes.get("numFmtId", "0") in dates)
+    return {at for at, is_date in enumerate(formats) if is_date}
