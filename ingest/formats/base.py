@@ -100,6 +100,6 @@ class TableFormat(Format):
         """May be called more than once. Raises DamagedError if the file is cut or damaged."""
 
     def open(self, file: Blob, context: ReadContext) -> Contents:
-        from ingest.formats.readers.rows import RowsReader
+        from ingest.formats.columns.rows import RowsReader
 
         return RowsReader(file.name, self.name, lambda: self.read(file, context.options))

@@ -66,5 +66,5 @@ def small_groups(monkeypatch):
     monkeypatch.setattr(blobs, "CHUNK", 997)
     monkeypatch.setattr("ingest.formats.readers.csv._TAIL_BYTES", 400)
     monkeypatch.setattr("ingest.formats.readers.json._BATCH_CELLS", 500)
-    monkeypatch.setattr("ingest.formats.readers.workbooks._BATCH_CELLS", 500)
+    monkeypatch.setattr("ingest.formats.workbooks.sheet_reader._BATCH_CELLS", 500)
     monkeypatch.setattr("ingest.formats.readers.parquet._MAX_STEP_ROWS", 30)

@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from ingest.formats.batches import Batch, Reader
 from ingest.formats.blobs import Blob, read_range
+from ingest.formats.columns.rows import regroup, without_categories
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import Budget, Meter, check_width
 from ingest.formats.readers.parquet_steps import rows_per_step
-from ingest.formats.readers.rows import regroup, without_categories
 
 _MAX_STEP_ROWS = 4096
 # The mark, and the first byte of a page or of a footer.

@@ -1,1 +1,1 @@
-"""Spreadsheets. `formats` tells their kinds apart, and `readers.workbooks` makes tables of them."""
+"""Spreadsheets. Start at `kinds`, which opens each; `sheet_reader` makes a table of a sheet."""

@@ -76,7 +76,7 @@ class SheetScan:
             return False
         for text in self._whole_cells():
             places = _FILLED_PLACE.findall(text)
-            self._strays += [b"".join(one).decode() for one in places if _is_beyond(*one, near)]
+            self._strays += [b"".join(one).decode() for one in places if _is_beyond(one, near)]
             if len(self._strays) > _MAX_STRAYS:
                 self._strays = []
                 return False
@@ -146,5 +146,6 @@ def _last_near(places: list[int], gap: int) -> int:
     return next((one for one, after in pairwise(places) if after - one > gap), places[-1])
 
 
-def _is_beyond(column: bytes, row: bytes, corner: tuple[int, int]) -> bool:
+def _is_beyond(place: tuple[bytes, bytes], corner: tuple[int, int]) -> bool:
+    column, row = place
     return int(row) > corner[0] or _column_number(column) > corner[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
-from ingest.formats.containers.zip import ZipArchive
+from ingest.formats.containers.zip_archive import ZipArchive
 from ingest.formats.errors import PROSE, DamagedError, NoTableError, UnreadableError
 from ingest.formats.limits import MAX_WORKBOOK_BYTES, past_limit
 from ingest.formats.workbooks import ods, xlsx_package
@@ -102,7 +102,7 @@ def _sheets(
     context: ReadContext,
     loses_old_dates: bool = False,
 ) -> list[Sheet]:
-    from ingest.formats.readers.workbooks import SheetReader
+    from ingest.formats.workbooks.sheet_reader import SheetReader
 
     context.budget.spend(members=len(names))
     load = cache(load)
