@@ -9,8 +9,11 @@ _Table = NewType("_Table", object)
 _Strings: TypeAlias = tuple[bytes, bytes]
 # A bitmap of the filled rows, how many are empty, and the distinct values.
 _Column: TypeAlias = tuple[bytes, int, _Strings]
-# The text, its separator, whether a space follows that, and whether the file ends here.
-_Csv: TypeAlias = tuple[bytes, int, bool, bool]
+# The text, its separator, quote and escape (-1 for none), whether a space follows the separator,
+# and whether the file ends here.
+_Csv: TypeAlias = tuple[bytes, int, int, int, bool, bool]
+# How many cells a row should have, the header as written, and whether its repeats are kept.
+_Shape: TypeAlias = tuple[int, bytes, bool]
 # Kind, spelling, strict, precision, scale.
 _Reading: TypeAlias = tuple[int, int, bool, int, int]
 
@@ -29,16 +32,23 @@ def read_dbf(
     """Returns the bytes used, and whether the table is full."""
 
 def read_csv(
-    table: _Table, csv: _Csv, start: int, stop: int, required: int, log: bytearray, /
+    table: _Table, csv: _Csv, start: int, stop: int, shape: _Shape, log: bytearray, /
 ) -> tuple[int, int, int]:
     """Returns the status, where the next row starts, and whether the table is full."""
+
+def read_fixed(
+    table: _Table, lines: ReadableBuffer, fields: bytes, utf8: bool, log: bytearray, /
+) -> tuple[int, int]:
+    """Returns the bytes used, and whether the table is full."""
 
 def take(table: _Table, /) -> tuple[int, list[_Column]]:
     """Returns how many rows there were and the columns, and empties the table."""
 
 def intern(cells: list[str | bytes | None], /) -> tuple[bytes, _Column]: ...
-def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int]:
-    """Returns the status, the cells, the row's end, its lines, and whether a quote is stray."""
+def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int, int]:
+    """Returns the status, the cells, the row's end, its lines, and whether it has a stray quote
+    or hides rows.
+    """
 
 def tally(strings: _Strings, counts: bytearray, /) -> None: ...
 def recode(strings: _Strings, page: bytes, keep_utf8: bool, /) -> _Strings: ...

@@ -8,12 +8,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ingest.formats import _core
 from ingest.formats.columns.types import TEXT, ColumnType
+from ingest.formats.limits import past_limit
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 HEADER_OPTIONS = frozenset({"no_header", "header_row", "keep_footer", "column_names"})
 READER_OPTIONS = HEADER_OPTIONS | {"encoding", "delimiter", "quote", "escape", "layout"}
+
+# A null costs the writer as much as a value, though it may take no byte of the file.
+_SPARSE_ALLOWANCE = 50_000_000
+_MAX_CELLS_PER_BYTE = 20
+
+
+def check_sparseness(cells: int, size: int) -> None:
+    """`cells` is the rows times the columns that `size` bytes have given."""
+    limit = max(_SPARSE_ALLOWANCE, _MAX_CELLS_PER_BYTE * size)
+    if cells > limit:
+        raise past_limit("the table, nearly all nulls,", limit, "cells for a file of this size")
 
 
 class Cells(NamedTuple):
@@ -54,13 +66,18 @@ class Builder:
 
     def __init__(self, width: int, capacity: int) -> None:
         self._capacity = capacity
+        self._cells = 0
         # Mapped, so that a small file touches little of it.
         memory = mmap.mmap(-1, 4 * width * capacity, mmap.MAP_PRIVATE)
         self._indices = memoryview(memory).cast("i")
         self.table = _core.new_table(width, memory)
 
-    def take(self) -> list[Cells]:
+    def take(self, bytes_read: int | None = None) -> list[Cells]:
+        """A format whose rows may lack cells gives `bytes_read`, for `check_sparseness`."""
         rows, columns = _core.take(self.table)
+        self._cells += rows * len(columns)
+        if bytes_read is not None:
+            check_sparseness(self._cells, bytes_read)
         return [
             Cells(self._indices[at * self._capacity :][:rows], *column)
             for at, column in enumerate(columns)

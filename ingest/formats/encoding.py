@@ -226,7 +226,16 @@ class TextStream:
         source = named or wide
         direct = source is None or source == "utf-8" or is_single_byte(source)
         self._transcoded = None if direct else source
-        self.decoder = Decoder(source if direct else "utf-8")
+        self._known = source if direct else "utf-8"
+        self.decoder = Decoder(self._known)
+
+    def may_be_utf8(self, sample: bytes) -> bool:
+        """Whether `chunks` gives UTF-8, as far as this part of them can tell."""
+        if self._known:
+            return self._known == "utf-8"
+        probe = Decoder(None)
+        probe.decode([Cells.of([sample])])
+        return probe.encoding.startswith("utf-8")
 
     @property
     def encoding(self) -> str:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ingest.errors import UsageError
 from ingest.formats.limits import MAX_COLUMNS, MAX_ROW_BYTES
+from ingest.options import MAX_LAYOUT
 
-MAX_LAYOUT_BYTES = 1 << 20
 _HEADER = ("name", "start", "width")
 _FORMS = (
     "A layout is a CSV with the columns name,start,width, or a SAS program with lines such as "
@@ -33,16 +33,16 @@ class Field(NamedTuple):
         return self.start + self.width - 1
 
 
-def load_layout(path: str | Path) -> str:
+def load_layout(path: Path) -> str:
     """Read a layout file into the text that is stored with the options.
 
     Call it only with a path that the local user gave, never with one from the API.
     """
     try:
-        with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_LAYOUT_BYTES + 1)
+        with path.open("rb") as file:
+            content = file.read(MAX_LAYOUT + 1)
     except OSError as error:
-        raise UsageError(f"The layout {path} cannot be read: {error.strerror}.") from None
+        raise UsageError(f"Cannot read the layout {path}: {error.strerror}.") from None
     _check_size(len(content))
     try:
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
@@ -66,8 +66,8 @@ def parse_layout(text: str) -> list[Field]:
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_LAYOUT_BYTES:
-        raise UsageError(f"The layout is past the limit of {MAX_LAYOUT_BYTES:,} bytes. {_FORMS}")
+    if size > MAX_LAYOUT:
+        raise UsageError(f"The layout is past the limit of {MAX_LAYOUT:,} bytes. {_FORMS}")
 
 
 def _csv_fields(text: str) -> Iterator[Field]:

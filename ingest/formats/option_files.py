@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest.errors import UsageError
-from ingest.text import readable
+from ingest.formats.options import load_layout
 
 
 def with_file_contents(options: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
@@ -15,8 +15,4 @@ def with_file_contents(options: Mapping[str, Any], folder: Path = Path()) -> dic
         return dict(options)
     if not isinstance(name, str | os.PathLike):
         raise UsageError("layout takes the name of a file.")
-    path = folder / Path(name).expanduser()
-    try:
-        return {**options, "layout": readable(path.read_bytes())}
-    except OSError as error:
-        raise UsageError(f"Cannot read the layout {path}: {error.strerror}.") from None
+    return {**options, "layout": load_layout(folder / Path(name).expanduser())}

@@ -214,7 +214,7 @@ def test_a_file_at_the_limits_is_read(convert):
 def test_gzip_stops_at_its_allowance_but_a_second_pass_is_free(convert, small_groups, monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 5000)
     monkeypatch.setattr(limits, "MAX_EXPANSION", 1)
-    assert convert(gzip.compress(CSV * 500 + b"1;2;3")).facts.rows == 1000
+    assert convert(gzip.compress(CSV + b"x;y\n" * 998 + b"1;2;3")).facts.rows == 1000
     with pytest.raises(FormatError, match="unpacked size is past the limit of 5,000"):
         convert(gzip.compress(CSV * 700))
 

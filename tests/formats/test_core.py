@@ -15,6 +15,7 @@ from ingest.formats.encoding import Decoder
 from ingest.formats.errors import DamagedError
 from ingest.formats.readers.csv_dialect import Dialect
 from ingest.formats.readers.dbc import explode
+from ingest.formats.readers.line_log import LineLog
 from tests.support.builders import implode
 
 
@@ -99,7 +100,8 @@ def test_rows_split_alike_one_by_one_and_in_bulk():
         [b"d\ne", b"f", b"g"],
     ]
     builder = Builder(3, 9)
-    _core.read_csv(builder.table, (text, 44, False, True), 0, len(text), 2, bytearray(200))
+    csv, log = (text, *Dialect(44), True), LineLog(1)
+    _core.read_csv(builder.table, csv, 0, len(text), (2, b"", False), log.counters)
     assert list(map(texts_of, builder.take())) == [["a", "d\ne"], ['b"c', "f"], [None, "g"]]
 
 
@@ -180,9 +182,14 @@ def table():
         lambda: _core.read_dbf(table(), b"ab", 2, offsets(1, 1, 0), bytearray(16)),
         lambda: _core.read_dbf(table(), b"ab", 2, offsets(1, 1, 0, 1, 2, 0), bytearray(16)),
         lambda: _core.read_dbf(table(), b"ab", 2, offsets(1, 1, 0, 1, 1, 0), bytearray(8)),
-        lambda: _core.read_csv(table(), (b"a", 44, False, True), 0, 2, 1, bytearray(200)),
-        lambda: _core.split_row((b"a", 44, False, True), 2, 1),
-        lambda: _core.split_row((b"a", 34, False, True), 0, 1),
+        lambda: _core.read_csv(
+            table(), (b"a", *Dialect(44), True), 0, 2, (1, b"", False), LineLog(1).counters
+        ),
+        lambda: _core.read_fixed(table(), b"a\n", b"", False, LineLog(1).counters),
+        lambda: _core.split_row((b"a", *Dialect(44), True), 2, 1),
+        lambda: _core.split_row((b"a", *Dialect(44, quote=10), True), 0, 1),
+        lambda: _core.split_row((b"a", *Dialect(44, escape=34), True), 0, 1),
+        lambda: _core.split_row((b"a", *Dialect(34), True), 0, 1),
         lambda: _core.tally((offsets(0, 1), b"a"), bytearray(8)),
         lambda: _core.recode((offsets(0, 1), b"a"), bytes(4), True),
         lambda: _core.measure((offsets(0, 2), b"a"), DATE),

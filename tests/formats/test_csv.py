@@ -46,7 +46,7 @@ def test_any_usual_separator_and_line_end(convert, separator, line_end):
         (TABLE.replace("NA\n", "NA\n\n"), "1 row with no values (line 3)"),
         (TABLE.replace("\n", ",\n"), ""),
         (TABLE.replace("\n", ",,\n", 1), ""),
-        (TABLE.replace("NA", "NA,,"), ""),
+        (TABLE.replace("NA", "NA,,"), "too many cells in 1 row (line 2)"),
         ("," + TABLE.replace("\n", "\n,")[:-1], ""),
         (TABLE.replace(",", ", "), "the space after each separator"),
         (TABLE.replace(",", ", ").replace(" NA", '"NA"'), "the space after each separator"),

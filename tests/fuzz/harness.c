@@ -74,16 +74,24 @@ static void fuzz_dbf(const uint8_t *settings, Bytes input) {
 }
 
 static void fuzz_csv(const uint8_t *settings, Bytes input) {
-    const Csv csv = {input, (uint8_t)",;\t \n"[settings[0] % 5], settings[0] >> 6 & 1,
+    const Csv csv = {input,
+                     (uint8_t)",;\t \n"[settings[0] % 5],
+                     (int[]){'"', '"', '\'', NO_CHARACTER}[settings[0] >> 3 & 3],
+                     settings[0] >> 5 & 1 ? '\\' : NO_CHARACTER,
+                     settings[0] >> 6 & 1,
                      settings[0] >> 7};
     const size_t width = 2 + settings[1] % 70, capacity = 1 + 4 * (size_t)settings[2];
     int32_t *indices = malloc(width * capacity * sizeof *indices);
     Table table;
-    CsvLog log = {0};
+    LineLog log = {0};
+    const uint8_t *line_feed = memchr(input.data, '\n', input.size);
+    const CsvShape shape = {width - 1 + settings[2] % 2,
+                            {input.data, line_feed ? (size_t)(line_feed - input.data) : 0},
+                            settings[2] >> 7};
     size_t at = 0;
     assert(table_open(&table, width, capacity, indices));
     for (CsvStatus status = CSV_OK; status == CSV_OK && at < input.size; check_table(&table))
-        status = csv_read(&table, &csv, &at, input.size, width - 1, &log);
+        status = csv_read(&table, &csv, &at, input.size, &shape, &log);
     table_close(&table);
     free(indices);
     absorb(&log, sizeof log);
@@ -94,11 +102,38 @@ static void fuzz_csv(const uint8_t *settings, Bytes input) {
     size_t next = 0;
     for (; next < input.size && csv_row(&csv, next, cells, 3, &row) == CSV_OK; next = row.next) {
         assert(row.next > next && row.next <= input.size);
-        for (size_t cell = 0; cell < 3 && cell < row.cells; cell++)
-            assert(cells[cell].start >= next && cells[cell].start + cells[cell].size <= row.next);
+        for (size_t cell = 0; cell < 3 && cell < row.cells; cell++) {
+            assert(cells[cell].start >= next && cells[cell].start + cells[cell].size <= row.end);
+            uint8_t *value = malloc(cells[cell].size);
+            absorb(value, csv_unescape(&csv, cells[cell], value));
+            free(value);
+        }
+        assert(row.line_breaks > 1 || !csv_hides_rows(&csv, &row, cells, 1, 3, row.cells));
         log.line -= (int64_t)row.line_breaks;
     }
     assert(next == at && !log.line);
+}
+
+static void fuzz_fixed(const uint8_t *settings, Bytes input) {
+    const uint32_t first = settings[0] % 16, length = settings[1] % 40;
+    const FixedField fields[] = {{0, first}, {first, 1}, {first / 2, length}, {length, UINT32_MAX}};
+    const size_t capacity = 1 + 4 * (size_t)settings[2];
+    int32_t *indices = malloc(4 * capacity * sizeof *indices);
+    Table table;
+    LineLog log = {0};
+    int64_t rows = 0, lines = 0;
+    for (size_t at = 0; at < input.size; at++) lines += input.data[at] == '\n';
+    assert(table_open(&table, 4, capacity, indices));
+    for (size_t used; (used = fixed_read(&table, input, fields, settings[0] >> 7, &log));) {
+        assert(used <= input.size && input.data[used - 1] == '\n');
+        input = (Bytes){input.data + used, input.size - used};
+        rows += (int64_t)table.rows;
+        check_table(&table);
+    }
+    assert(log.line == lines && rows + log.blank.count == lines);
+    absorb(&log, sizeof log);
+    table_close(&table);
+    free(indices);
 }
 
 static void fuzz_text(const uint8_t *settings, Strings strings) {
@@ -156,12 +191,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ready = true;
     if (size < 4) return 0;
     const Bytes input = {data + 4, size - 4};
-    switch (data[0] % 5) {
+    switch (data[0] % 6) {
     case 0: fuzz_explode(data + 1, input); break;
     case 1: fuzz_dbf(data + 1, input); break;
     case 2: fuzz_csv(data + 1, input); break;
     case 3: with_strings(fuzz_text, data + 1, input); break;
-    default: with_strings(fuzz_values, data + 1, input);
+    case 4: with_strings(fuzz_values, data + 1, input); break;
+    default: fuzz_fixed(data + 1, input);
     }
     return 0;
 }

@@ -24,6 +24,8 @@ from ingest.options import Types
 
 # A float keeps any 15 digits. It may take 17 to write one down.
 _EXACT_DIGITS, _FLOAT_DIGITS = 15, 17
+# A column with more distinct values is a measure, and not a list of codes.
+_MAX_CODES = 100_000
 _ANY_NUMBER = NUMBER._replace(spelling=Notation.EITHER_MARK)
 _GUESSES = tuple(
     ColumnType(kind, spelling, strict=True)
@@ -52,12 +54,36 @@ class _Measure(NamedTuple):
     beyond_int64: int = False
 
 
+class _Spellings:
+    """Finds two texts that are one number, as the codes 250.1 and 250.10 would be."""
+
+    def __init__(self, notation: Notation) -> None:
+        self._mark = "," if notation is Notation.COMMA else "."
+        self._seen: str | None = ""  # joined, to take little memory; None once it is settled
+        self.merge = False
+
+    def add(self, cells: Cells, has_fractions: bool) -> None:
+        if self._seen is None or cells.distinct_count > _MAX_CODES:
+            self._seen = None
+            return
+        texts = {*self._seen.split("|"), *map(str.strip, cells.distinct())}
+        if has_fractions:
+            mark = self._mark
+            numbers = {
+                text.rstrip("0").rstrip(mark) if mark in text and "e" not in text.lower() else text
+                for text in texts
+            }
+            self.merge = len(numbers) < len(texts)
+        self._seen = None if self.merge or len(texts) > _MAX_CODES else "|".join(texts)
+
+
 class _Trial:
     """How the values so far have fared under one reading."""
 
     def __init__(self, reading: ColumnType) -> None:
         self.reading = reading
         self.measure = _Measure()
+        self.spellings = _Spellings(reading.spelling)
 
     def add(self, cells: Cells) -> None:
         reading, old = self.reading, self.measure
@@ -70,13 +96,15 @@ class _Trial:
             new = _Measure(fits.count(FITS), fits.count(MISFIT), marked=marked)
         counts = old.fits + new.fits, old.misfits + new.misfits
         self.measure = _Measure(*counts, *map(max, old[2:], new[2:]))
+        if reading.kind is Kind.NUMBER and reading.strict and not self.measure.misfits:
+            self.spellings.add(cells, self.measure.scale > 0)
 
     def result(self) -> ColumnType:
         """A number gets the plainest type that changes no value."""
         reading, found = self.reading, self.measure
         if reading.kind is not Kind.NUMBER:
             return reading
-        if not found.fits:
+        if not found.fits or self.spellings.merge:
             return TEXT
         if not (found.scale or found.floating):
             if not found.beyond_int64:
@@ -174,6 +202,11 @@ class Profile:
                 f"Column {self.name!r} is ambiguous: its values read with {one} or {other}. "
                 f"{outcome}; to choose, declare its type with a spelling, as in "
                 "'float:comma' or 'date:dmy'."
+            ]
+        if best and best[0].spellings.merge:
+            return [
+                f"Column {self.name!r} writes one number in two ways, like 1.5 and 1.50, so it may "
+                "hold codes and stays text. If they are numbers, use --column-type."
             ]
         is_choice = not self._declared and self._types != "text"
         if is_choice and self._stated == MIXED and self.choice() == TEXT:

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ingest.formats.batches import Batch, Cells, Reader, Series
+from ingest.formats.batches import READER_OPTIONS, Batch, Cells, Reader, Series
 from ingest.formats.columns.arrow import as_cells
 from ingest.formats.columns.inference import Profile
 from ingest.formats.columns.types import NUMBER, TEXT, TIMESTAMP, ColumnType, parse_type
 from ingest.formats.errors import naming_file
 from ingest.formats.limits import check_width
+from ingest.formats.options import flag
 from ingest.model import RESCUED
 from ingest.options import ConvertOptions
+from ingest.text import plural
 
 Plan = tuple[tuple[str, ColumnType | pa.DataType], ...]
+
+_RENAMES_SHOWN = 20
 
 
 class RowGroup(NamedTuple):
@@ -33,15 +37,15 @@ class _Names:
         self.given: list[str] = []
         self.unique: list[str] = []
         self._taken = {RESCUED}
+        self._copies: dict[str, int] = {}
 
     def extend(self, batch: Batch) -> None:
         new = [series.name.strip() for series in batch.columns[len(self.given) :]]
         reserved = {name.casefold() for name in new}
         for given in new:
             name = stem = given or f"column_{len(self.given) + 1}"
-            copy = 1
             while name.casefold() in self._taken or (name != given and name.casefold() in reserved):
-                copy += 1
+                copy = self._copies[stem.casefold()] = self._copies.get(stem.casefold(), 1) + 1
                 name = f"{stem}_{copy}"
             self._taken.add(name.casefold())
             self.given.append(given)
@@ -124,4 +128,19 @@ class SchemaBuilder:
             for at, (given, name) in enumerate(zip(names.given, names.unique, strict=True), 1)
             if name != given and name.casefold() in kept
         ]
-        return [*dict.fromkeys(notes), *(note for one in self._kept() for note in one.warnings())]
+        renamed = list(dict.fromkeys(notes))
+        unshown = len(renamed) - _RENAMES_SHOWN
+        return [
+            *self._unused_options(),
+            *renamed[:_RENAMES_SHOWN],
+            *[f"Renamed {plural(unshown, 'more column')} in the same way."] * (unshown > 0),
+            *(note for one in self._kept() for note in one.warnings()),
+        ]
+
+    def _unused_options(self) -> list[str]:
+        obeyed = frozenset[str]().union(*(part.obeys for part in self._parts))
+        return [
+            f"{flag(option)} does not apply to this kind of file, and was not used."
+            for option in sorted(READER_OPTIONS - obeyed)
+            if getattr(self._options, option)
+        ]

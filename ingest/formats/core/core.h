@@ -110,45 +110,76 @@ typedef struct {
 /* Takes one field per column, each within the record. Returns the bytes used. */
 size_t dbf_read(Table *table, Bytes input, size_t record_size, const DbfField *fields, DbfLog *log);
 
+/* What the readers of text found odd, and on which lines. */
+
+#define LINES_KEPT 5
+
+typedef struct {
+    int64_t count, lines[LINES_KEPT];
+} Oddity;
+
+typedef struct {
+    int64_t line;
+    Oddity blank, too_short, too_long, empty_surplus, stray_quote, hidden_rows, repeated_header;
+} LineLog;
+
+INLINE void note(Oddity *oddity, int64_t line) {
+    if ((uint64_t)oddity->count < LINES_KEPT) oddity->lines[oddity->count] = line;
+    oddity->count++;
+}
+
 /* csv.c */
 
 #define CSV_MAX_INPUT ((size_t)1 << 30)
-#define CSV_LINES_KEPT 5
+#define NO_CHARACTER (-1)
 
 typedef struct {
     Bytes input;
     uint8_t separator;
-    bool spaced; /* a space follows each separator */
-    bool final;  /* the file ends where the input does */
+    int quote, escape; /* either may be NO_CHARACTER; no two of the three are the same */
+    bool spaced;       /* a space follows each separator */
+    bool final;        /* the file ends where the input does */
 } Csv;
+
+/* What the rows of one table are checked against. */
+typedef struct {
+    size_t cells;
+    Bytes header; /* as written, without its line end; may be empty */
+    bool keep_repeated_header;
+} CsvShape;
 
 typedef struct {
     uint32_t start;
-    uint32_t size : 31, doubled_quotes : 1;
+    uint32_t size : 30, doubled_quotes : 1, escapes : 1;
 } CsvCell;
 
 typedef struct {
-    size_t cells, next, line_breaks;
-    CsvCell surplus; /* the text of the cells that found no room */
+    size_t cells, end, next, line_breaks; /* its line end lies from `end` to `next` */
+    CsvCell surplus;                      /* the text of the cells that found no room */
     bool stray_quote;
 } CsvRow;
 
 typedef enum { CSV_OK, CSV_NEEDS_MORE, CSV_OPEN_QUOTE } CsvStatus;
 
-typedef struct {
-    int64_t count, lines[CSV_LINES_KEPT];
-} CsvOddity;
-
-typedef struct {
-    int64_t line;
-    CsvOddity blank, too_short, too_long, stray_quote;
-} CsvLog;
-
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row);
-size_t csv_undouble(Bytes cell, uint8_t *output);
+/* Whether the lines within a row's quotes would make rows of `width` cells without them. */
+bool csv_hides_rows(const Csv *csv, const CsvRow *row, const CsvCell *cells, size_t stride,
+                    size_t room, size_t width);
+/* Writes the cell's value, which is never longer than its text, and returns its size. */
+size_t csv_unescape(const Csv *csv, CsvCell cell, uint8_t *output);
 /* Reads the rows that start from *at to before `stop`. The last column takes their surplus. */
-CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, size_t required,
-                   CsvLog *log);
+CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const CsvShape *shape,
+                   LineLog *log);
+
+/* fixed.c */
+
+typedef struct {
+    uint32_t offset, size;
+} FixedField;
+
+/* Reads lines that end in LF or CRLF, and returns the bytes used. It takes one field per column,
+ * and the last is for what lies past a line's due length. With `utf8`, fields count characters. */
+size_t fixed_read(Table *table, Bytes input, const FixedField *fields, bool utf8, LineLog *log);
 
 /* text.c */
 

@@ -1,10 +1,12 @@
 /* Separated text into columns. Lines end in LF, CRLF or CR, and may mix them. */
 #include <stdlib.h>
 
+#include "cursor.h"
 #include "intern.h"
 
 /* Rows are split a block at a time, then stored column by column: branches predict better. */
 enum { BLOCK_CELLS = 1 << 15, BLOCK_BYTES = 1 << 18 };
+enum { MANY_LINES = 10 };
 
 INLINE bool is_break(uint8_t byte) { return byte == '\n' || byte == '\r'; }
 
@@ -30,8 +32,34 @@ INLINE size_t find(Bytes input, size_t at, uint8_t wanted) {
     return at;
 }
 
-INLINE CsvCell cell_between(size_t start, size_t end, bool doubled_quotes) {
-    return (CsvCell){(uint32_t)start, (uint32_t)(end - start) & INT32_MAX, doubled_quotes};
+INLINE CsvCell cell_between(size_t start, size_t end, bool doubled_quotes, bool escapes) {
+    return (CsvCell){(uint32_t)start, (uint32_t)(end - start) & (CSV_MAX_INPUT - 1), doubled_quotes,
+                     escapes};
+}
+
+/* An escape before any other byte is text, as in C:\dados. */
+INLINE bool is_escapable(const Csv *csv, uint8_t byte) {
+    return byte == csv->quote || byte == csv->escape || byte == csv->separator || is_break(byte);
+}
+
+/* Counts a line break, but not the second half of a CRLF. */
+INLINE void count_break(const uint8_t *byte, CsvRow *row) {
+    row->line_breaks += *byte == '\r' || (*byte == '\n' && byte[-1] != '\r');
+}
+
+/* As `find`, but passes over what is escaped, and says so in *escapes. */
+static size_t find_unescaped(const Csv *csv, size_t at, uint8_t wanted, bool *escapes,
+                             CsvRow *row) {
+    if (csv->escape == NO_CHARACTER) return find(csv->input, at, wanted);
+    const uint8_t *data = csv->input.data;
+    const size_t size = csv->input.size;
+    for (; at < size && data[at] != wanted && !is_break(data[at]); at++) {
+        if (data[at] != csv->escape || at + 1 == size || !is_escapable(csv, data[at + 1])) continue;
+        *escapes = true;
+        count_break(data + ++at, row);
+        at += data[at] == '\r' && at + 1 < size && data[at + 1] == '\n';
+    }
+    return at;
 }
 
 /* A quote that nobody doubled, as in "a "b" c" or "a" b. The cell ends at the first separator
@@ -39,28 +67,31 @@ INLINE CsvCell cell_between(size_t start, size_t end, bool doubled_quotes) {
 static size_t stray_cell(const Csv *csv, size_t start, size_t at, CsvCell *cell) {
     const uint8_t *data = csv->input.data;
     for (bool inside = false; at < csv->input.size && !is_break(data[at]); at++) {
-        if (data[at] == csv->separator && (!inside || data[at - 1] == '"')) break;
-        inside ^= data[at] == '"';
+        if (data[at] == csv->separator && (!inside || data[at - 1] == csv->quote)) break;
+        inside ^= data[at] == csv->quote;
     }
-    bool wrapped = data[at - 1] == '"';
-    *cell = cell_between(start + wrapped, at - wrapped, false);
+    bool wrapped = data[at - 1] == csv->quote;
+    *cell = cell_between(start + wrapped, at - wrapped, false, false);
     return at;
 }
 
 /* Any cell that opens with a quote. Leaves *cursor where the cell ends. */
 static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvRow *row) {
-    const uint8_t *data = csv->input.data;
+    const uint8_t *data = csv->input.data, quote = (uint8_t)csv->quote;
     const size_t size = csv->input.size, start = *cursor, breaks_before = row->line_breaks;
-    bool doubled = false;
-    size_t at = start + 1;
+    bool doubled = false, escapes = false;
+    /* Where the cell ends if its writer doubles nothing, as in "TV 42"";"AC". */
+    size_t undoubled_end = 0, at = start + 1;
     for (;; at++) {
-        at = find(csv->input, at, '"');
+        at = find_unescaped(csv, at, quote, &escapes, row);
         if (at == size) return csv->final ? CSV_OPEN_QUOTE : CSV_NEEDS_MORE;
-        if (data[at] != '"') {
-            row->line_breaks += !(data[at] == '\n' && data[at - 1] == '\r');
-        } else if (at + 1 < size && data[at + 1] == '"') {
+        if (data[at] != quote) {
+            count_break(data + at, row);
+        } else if (at + 1 < size && data[at + 1] == quote) {
             doubled = true;
             at++;
+            if (!undoubled_end && row->line_breaks == breaks_before && ends_cell(csv, at + 1))
+                undoubled_end = at + 1;
         } else {
             break;
         }
@@ -68,31 +99,40 @@ static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvR
     size_t after = at + 1;
     while (!ends_cell(csv, after) && data[after] == ' ') after++;
     if (ends_cell(csv, after)) {
-        *cell = cell_between(start + 1, at, doubled);
+        *cell = cell_between(start + 1, at, doubled, escapes);
         *cursor = after;
+        return CSV_OK;
+    }
+    row->stray_quote = true;
+    if (undoubled_end) {
+        row->line_breaks = breaks_before;
+        *cell = cell_between(start + 1, undoubled_end - 1, false, false);
+        *cursor = undoubled_end;
         return CSV_OK;
     }
     /* Across lines, it is more likely the next cell's opening quote: rows would be swallowed. */
     if (row->line_breaks != breaks_before) return CSV_OPEN_QUOTE;
-    row->stray_quote = true;
     *cursor = stray_cell(csv, start, after, cell);
     return CSV_OK;
 }
 
+/* `has_escape` is a constant wherever speed matters, so that files with none pay nothing. */
 INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
-                           CsvRow *row) {
+                           bool has_escape, CsvRow *row) {
     const Bytes input = csv->input;
     const uint8_t *data = input.data, separator = csv->separator;
+    const int quote = csv->quote;
     const bool spaced = csv->spaced;
     size_t count = 0, surplus_start = 0;
     *row = (CsvRow){0};
     for (;;) {
         const size_t start = at;
         CsvCell cell;
-        if (at < input.size && data[at] == '"') {
-            at = find(input, at + 1, '"') + 1;
-            if (LIKELY(at < input.size && data[at - 1] == '"' && data[at] == separator)) {
-                cell = cell_between(start + 1, at - 1, false);
+        if (at < input.size && data[at] == quote) {
+            at = find(input, at + 1, (uint8_t)quote) + 1;
+            if (LIKELY(!has_escape && at < input.size && data[at - 1] == quote &&
+                       data[at] == separator)) {
+                cell = cell_between(start + 1, at - 1, false, false);
             } else {
                 size_t cursor = start;
                 CsvCell found;
@@ -101,15 +141,19 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
                 cell = found;
                 at = cursor;
             }
+        } else if (has_escape) {
+            bool escapes = false;
+            at = find_unescaped(csv, at, separator, &escapes, row);
+            cell = cell_between(start, at, false, escapes);
         } else {
             at = find(input, at, separator);
-            cell = cell_between(start, at, false);
+            cell = cell_between(start, at, false, false);
         }
         if (LIKELY(count < room)) {
             cells[count * stride] = cell;
         } else {
             if (count == room) surplus_start = start;
-            if (cell.size) row->surplus = cell_between(surplus_start, at, false);
+            if (cell.size) row->surplus = cell_between(surplus_start, at, false, false);
         }
         count++;
         if (UNLIKELY(at == input.size || is_break(data[at]))) break;
@@ -118,6 +162,7 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
     }
     /* One byte more is needed to tell CR from CRLF. */
     if (at + 1 >= input.size && !csv->final) return CSV_NEEDS_MORE;
+    row->end = at;
     if (at < input.size)
         at += data[at] == '\r' && at + 1 < input.size && data[at + 1] == '\n' ? 2 : 1;
     row->cells = count;
@@ -127,40 +172,90 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
 }
 
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row) {
-    return split_row(csv, at, cells, 1, room, row);
+    return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, row);
 }
 
-size_t csv_undouble(Bytes cell, uint8_t *output) {
+/* One line of a row that takes several. */
+typedef struct {
+    size_t cells, bytes;
+    size_t hidden, punctuation; /* separators within quotes, and those that a word follows */
+} InnerLine;
+
+/* In a sentence or an address, one space and a word follow each comma. */
+static bool is_punctuation(const Csv *csv, const uint8_t *byte, const uint8_t *end) {
+    if (csv->spaced || (*byte != ',' && *byte != ';')) return false;
+    return end - byte > 2 && byte[1] == ' ' && byte[2] != ' ';
+}
+
+static bool is_whole_row(InnerLine line, size_t width) {
+    return line.cells + line.hidden == width && (!line.hidden || line.punctuation < line.hidden);
+}
+
+bool csv_hides_rows(const Csv *csv, const CsvRow *row, const CsvCell *cells, size_t stride,
+                    size_t room, size_t width) {
+    const size_t count = row->cells < room ? row->cells : room;
+    size_t lines = 1, whole = 0;
+    InnerLine line = {0};
+    for (size_t at = 0; at < count; at++) {
+        const uint8_t *byte = csv->input.data + cells[at * stride].start;
+        const uint8_t *end = byte + cells[at * stride].size;
+        line.cells++;
+        if (find((Bytes){byte, (size_t)(end - byte)}, 0, '\n') == (size_t)(end - byte)) continue;
+        for (; byte < end; byte++) {
+            if (!is_break(*byte)) {
+                line.bytes++;
+                line.hidden += *byte == csv->separator;
+                line.punctuation += *byte == csv->separator && is_punctuation(csv, byte, end);
+                continue;
+            }
+            if (line.bytes || line.cells > 1) lines++, whole += is_whole_row(line, width);
+            line = (InnerLine){.cells = 1};
+        }
+    }
+    line.cells += row->cells - count;
+    whole += is_whole_row(line, width);
+    /* In a table of one column any line is a row, so only many of them are a sign. */
+    return whole >= (width > 1 ? 2 : MANY_LINES) && 2 * whole > lines;
+}
+
+size_t csv_unescape(const Csv *csv, CsvCell cell, uint8_t *output) {
+    const uint8_t *text = csv->input.data + cell.start;
+    const size_t end = cell.size;
     size_t size = 0;
-    for (size_t at = 0; at < cell.size; at += cell.data[at] == '"' ? 2 : 1)
-        output[size++] = cell.data[at];
+    for (size_t at = 0; at < end; at++) {
+        if (at + 1 < end)
+            at += (cell.doubled_quotes && text[at] == csv->quote) ||
+                  (cell.escapes && text[at] == csv->escape && is_escapable(csv, text[at + 1]));
+        output[size++] = text[at];
+    }
     return size;
 }
 
-static int32_t intern_undoubled(Table *table, Column *column, Bytes cell) {
+static int32_t intern_unescaped(Table *table, Column *column, const Csv *csv, CsvCell cell) {
     uint8_t *plain = malloc(cell.size);
     if (!plain) {
         table->failed = true;
         return EMPTY_CELL;
     }
-    int32_t index = intern(table, column, (Bytes){plain, csv_undouble(cell, plain)});
+    int32_t index = intern(table, column, (Bytes){plain, csv_unescape(csv, cell, plain)});
     free(plain);
     return index;
 }
 
-static void store_column(Table *table, Column *column, Bytes input, const CsvCell *cells,
+static void store_column(Table *table, Column *column, const Csv *csv, const CsvCell *cells,
                          size_t count) {
+    const Bytes input = csv->input;
     int32_t *indices = column->indices + table->rows;
     Probe probes[MAX_PROBES];
     size_t done = 0;
     for (size_t row = 0; row < count; row++) {
         Bytes cell = {input.data + cells[row].start, cells[row].size};
-        if (LIKELY(!cells[row].doubled_quotes)) {
+        if (LIKELY(!cells[row].doubled_quotes && !cells[row].escapes)) {
             probes[row] = probe(column, cell, input.data + input.size);
             continue;
         }
         intern_all(table, column, probes + done, row - done, indices + done);
-        indices[row] = intern_undoubled(table, column, cell);
+        indices[row] = intern_unescaped(table, column, csv, cells[row]);
         done = row + 1;
     }
     intern_all(table, column, probes + done, count - done, indices + done);
@@ -174,13 +269,39 @@ static bool is_blank(Bytes input, const CsvCell *cells, size_t stride, size_t co
     return true;
 }
 
-static void note(CsvOddity *oddity, int64_t line) {
-    if ((uint64_t)oddity->count < CSV_LINES_KEPT) oddity->lines[oddity->count] = line;
-    oddity->count++;
+/* Files that were joined keep their byte-order marks. */
+static bool is_header(Bytes text, Bytes header) {
+    if (text.size == header.size + 3) take(&text, "\xEF\xBB\xBF");
+    return header.size && text.size == header.size && !memcmp(text.data, header.data, text.size);
 }
 
-CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, size_t required,
-                   CsvLog *log) {
+/* Logs what is odd about the row that starts at `at`. False if it is to be left out. */
+INLINE bool check_row(const Csv *csv, size_t at, const CsvRow *row, const CsvCell *cells,
+                      size_t stride, size_t width, const CsvShape *shape, LineLog *log) {
+    /* "" is how a table of one column writes an empty cell. */
+    bool quoted_alone = width == 1 && csv->input.data[at] == csv->quote;
+    if (!quoted_alone && is_blank(csv->input, cells, stride, width + 1)) {
+        note(&log->blank, log->line);
+        return false;
+    }
+    if (is_header((Bytes){csv->input.data + at, row->end - at}, shape->header)) {
+        note(&log->repeated_header, log->line);
+        return shape->keep_repeated_header;
+    }
+    if (row->surplus.size)
+        note(&log->too_long, log->line);
+    else if (row->cells < shape->cells)
+        note(&log->too_short, log->line);
+    else if (row->cells > shape->cells && row->cells != width)
+        note(&log->empty_surplus, log->line);
+    if (row->stray_quote) note(&log->stray_quote, log->line);
+    if (row->line_breaks > 1 && csv_hides_rows(csv, row, cells, stride, width, shape->cells))
+        note(&log->hidden_rows, log->line);
+    return true;
+}
+
+CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const CsvShape *shape,
+                   LineLog *log) {
     const size_t width = table->width - 1;
     const size_t most =
         BLOCK_CELLS / table->width < MAX_PROBES ? BLOCK_CELLS / table->width : MAX_PROBES - 1;
@@ -195,26 +316,18 @@ CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, size_t
         while (count < room && count < stride && *at < block_stop) {
             CsvCell *cells = block + count;
             CsvRow row;
-            status = split_row(csv, *at, cells, stride, width, &row);
+            status = LIKELY(csv->escape == NO_CHARACTER)
+                         ? split_row(csv, *at, cells, stride, width, false, &row)
+                         : split_row(csv, *at, cells, stride, width, true, &row);
             if (status != CSV_OK) break;
             for (size_t cell = row.cells; cell < width; cell++) cells[cell * stride] = (CsvCell){0};
             cells[width * stride] = row.surplus;
-            /* "" is how a table of one column writes an empty cell. */
-            bool quoted_alone = width == 1 && csv->input.data[*at] == '"';
-            if (!quoted_alone && is_blank(csv->input, cells, stride, table->width)) {
-                note(&log->blank, log->line);
-            } else {
-                if (row.cells < required) note(&log->too_short, log->line);
-                if (row.surplus.size) note(&log->too_long, log->line);
-                if (row.stray_quote) note(&log->stray_quote, log->line);
-                count++;
-            }
+            count += check_row(csv, *at, &row, cells, stride, width, shape, log);
             log->line += (int64_t)row.line_breaks;
             *at = row.next;
         }
         for (size_t column = 0; column < table->width; column++)
-            store_column(table, &table->columns[column], csv->input, block + column * stride,
-                         count);
+            store_column(table, &table->columns[column], csv, block + column * stride, count);
         table->rows += count;
     }
     free(block);

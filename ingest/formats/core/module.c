@@ -42,13 +42,29 @@ static int as_reading(PyObject *tuple, Reading *reading) {
            bad_arguments();
 }
 
+static bool is_mark(int mark) { return mark == NO_CHARACTER || (mark > ' ' && mark < 0x7F); }
+
 static int as_csv(PyObject *tuple, Csv *csv) {
     int spaced, final;
-    if (!PyArg_Parse(tuple, "(O&bpp)", as_bytes, &csv->input, &csv->separator, &spaced, &final))
+    if (!PyArg_Parse(tuple, "(O&biipp)", as_bytes, &csv->input, &csv->separator, &csv->quote,
+                     &csv->escape, &spaced, &final))
         return 0;
     csv->spaced = spaced;
     csv->final = final;
-    return (csv->input.size <= CSV_MAX_INPUT && csv->separator != '"') || bad_arguments();
+    bool distinct = csv->separator != csv->quote && csv->separator != csv->escape &&
+                    (csv->quote != csv->escape || csv->quote == NO_CHARACTER);
+    return (csv->input.size < CSV_MAX_INPUT && distinct && is_mark(csv->quote) &&
+            is_mark(csv->escape)) ||
+           bad_arguments();
+}
+
+static int as_shape(PyObject *tuple, CsvShape *shape) {
+    Py_ssize_t cells;
+    int keep;
+    if (!PyArg_Parse(tuple, "(nO&p)", &cells, as_bytes, &shape->header, &keep)) return 0;
+    shape->cells = (size_t)cells;
+    shape->keep_repeated_header = keep;
+    return 1;
 }
 
 /* The memory of a bytearray that the caller keeps a struct of counters in. */
@@ -89,16 +105,16 @@ static PyObject *py_explode(PyObject *module, PyObject *args) {
     return Py_BuildValue("inn", status, (Py_ssize_t)state.input_bit, (Py_ssize_t)state.output_at);
 }
 
-static PyObject *cell_list(Bytes input, const CsvCell *cells, size_t count) {
+static PyObject *cell_list(const Csv *csv, const CsvCell *cells, size_t count) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t at = 0; list && at < count; at++) {
-        Bytes cell = {input.data + cells[at].start, cells[at].size};
+        Bytes cell = {csv->input.data + cells[at].start, cells[at].size};
         PyObject *item = NULL;
         uint8_t *plain;
-        if (!cells[at].doubled_quotes) {
+        if (!cells[at].doubled_quotes && !cells[at].escapes) {
             item = copied(cell.data, cell.size);
         } else if ((plain = PyMem_Malloc(cell.size))) {
-            item = copied(plain, csv_undouble(cell, plain));
+            item = copied(plain, csv_unescape(csv, cells[at], plain));
             PyMem_Free(plain);
         } else {
             PyErr_NoMemory();
@@ -117,11 +133,12 @@ static PyObject *py_split_row(PyObject *module, PyObject *args) {
     if (!cells) return PyErr_NoMemory();
     CsvRow row;
     CsvStatus status = csv_row(&csv, (size_t)at, cells, (size_t)room, &row);
-    PyObject *list =
-        cell_list(csv.input, cells, row.cells < (size_t)room ? row.cells : (size_t)room);
+    PyObject *list = cell_list(&csv, cells, row.cells < (size_t)room ? row.cells : (size_t)room);
+    bool hides_rows =
+        row.line_breaks > 1 && csv_hides_rows(&csv, &row, cells, 1, (size_t)room, row.cells);
     PyMem_Free(cells);
-    return Py_BuildValue("iNnni", status, list, (Py_ssize_t)row.next, (Py_ssize_t)row.line_breaks,
-                         row.stray_quote);
+    return Py_BuildValue("iNnnii", status, list, (Py_ssize_t)row.next, (Py_ssize_t)row.line_breaks,
+                         row.stray_quote, hides_rows);
 }
 
 static PyObject *py_tally(PyObject *module, PyObject *args) {
@@ -296,18 +313,38 @@ static PyObject *py_read_dbf(PyObject *module, PyObject *args) {
 static PyObject *py_read_csv(PyObject *module, PyObject *args) {
     Table *table;
     Csv csv;
-    Py_ssize_t start, stop, required;
+    CsvShape shape;
+    Py_ssize_t start, stop;
     PyObject *store;
-    if (!PyArg_ParseTuple(args, "O&O&nnnY", as_table, &table, as_csv, &csv, &start, &stop,
-                          &required, &store))
+    if (!PyArg_ParseTuple(args, "O&O&nnO&Y", as_table, &table, as_csv, &csv, &start, &stop,
+                          as_shape, &shape, &store))
         return NULL;
     if (start < 0 || (size_t)stop > csv.input.size || table->width < 2) return bad_arguments();
-    CsvLog *log = counters(store, sizeof *log);
+    LineLog *log = counters(store, sizeof *log);
     if (!log) return NULL;
     size_t at = (size_t)start;
-    CsvStatus status = csv_read(table, &csv, &at, (size_t)stop, (size_t)required, log);
+    CsvStatus status = csv_read(table, &csv, &at, (size_t)stop, &shape, log);
     if (table->failed) return PyErr_NoMemory();
     return Py_BuildValue("ini", status, (Py_ssize_t)at, !table_room(table));
+}
+
+static PyObject *py_read_fixed(PyObject *module, PyObject *args) {
+    Table *table;
+    Bytes input, layout;
+    int utf8;
+    PyObject *store;
+    if (!PyArg_ParseTuple(args, "O&O&O&pY", as_table, &table, as_bytes, &input, as_bytes, &layout,
+                          &utf8, &store))
+        return NULL;
+    const FixedField *fields = (const FixedField *)layout.data;
+    if (input.size > MAX_TEXT || layout.size != table->width * sizeof *fields ||
+        (uintptr_t)fields % 4)
+        return bad_arguments();
+    LineLog *log = counters(store, sizeof *log);
+    if (!log) return NULL;
+    size_t used = fixed_read(table, input, fields, utf8, log);
+    if (table->failed) return PyErr_NoMemory();
+    return Py_BuildValue("ni", (Py_ssize_t)used, !table_room(table));
 }
 
 static PyObject *py_take(PyObject *module, PyObject *capsule) {
@@ -333,7 +370,8 @@ static PyMethodDef functions[] = {
     FUNCTION(intern, METH_VARARGS),    FUNCTION(split_row, METH_VARARGS),
     FUNCTION(tally, METH_VARARGS),     FUNCTION(recode, METH_VARARGS),
     FUNCTION(measure, METH_VARARGS),   FUNCTION(read_values, METH_VARARGS),
-    FUNCTION(spread, METH_VARARGS),    {NULL, NULL, 0, NULL},
+    FUNCTION(spread, METH_VARARGS),    FUNCTION(read_fixed, METH_VARARGS),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_core", .m_methods = functions};

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ingest.formats import _core
 from ingest.formats.limits import MAX_COLUMNS
+from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
 from ingest.formats.readers.header_detection import (
     HEAD_ROWS,
     could_be_header,
@@ -14,12 +15,14 @@ from ingest.formats.readers.header_detection import (
     find_header,
     usual_width,
 )
+from ingest.options import ConvertOptions
 from ingest.text import readable
 
-_OK = 0
+_OK, OPEN_QUOTE = 0, 2
 _CANDIDATES = b"\t;|,"
 # A line feed never occurs within an unquoted cell, so it separates nothing.
 _NO_SEPARATOR = ord("\n")
+_BACKSLASH = ord("\\")
 _SAMPLE_CELLS = 20_000
 
 
@@ -30,14 +33,22 @@ class Line(NamedTuple):
     end: int
     breaks: int
     span: int
+    raw: bytes
     cells: list[bytes]
     texts: list[str]
     stray_quote: int
+    hides_rows: int
 
 
 class Dialect(NamedTuple):
     separator: int = _NO_SEPARATOR
+    quote: int = ord('"')
+    escape: int = NO_CHARACTER
     spaced: bool = False
+
+    @property
+    def has_escape(self) -> bool:
+        return self.escape != NO_CHARACTER
 
     @property
     def has_separator(self) -> bool:
@@ -47,11 +58,12 @@ class Dialect(NamedTuple):
         """Stops at the first row that is not whole."""
         breaks = 0
         while at < len(data):
-            csv = data, self.separator, self.spaced, final
-            status, cells, end, lines, stray = _core.split_row(csv, at, MAX_COLUMNS + 1)
+            csv = data, *self, final
+            status, cells, end, lines, *doubts = _core.split_row(csv, at, MAX_COLUMNS + 1)
             if status != _OK:
                 return
-            yield Line(at, end, breaks, lines, cells, [_rough_text(cell) for cell in cells], stray)
+            texts = list(map(_rough_text, cells))
+            yield Line(at, end, breaks, lines, data[at:end], cells, texts, *doubts)
             at, breaks = end, breaks + lines
 
     def sample(self, data: bytes, final: bool) -> list[Line]:
@@ -63,23 +75,65 @@ class Dialect(NamedTuple):
                 break
         return lines
 
+    def opens_quote(self, data: bytes, final: bool, sample: list[Line]) -> bool:
+        """Whether the row after the sample has a quote that never closes."""
+        at = sample[-1].end if sample else 0
+        return _core.split_row((data, *self, final), at, 0)[0] == OPEN_QUOTE
+
 
 def _rough_text(cell: bytes) -> str:
     """Good enough to judge layout by, before the encoding is known."""
     return readable(cell).strip()
 
 
-def detect_dialect(head: bytes, final: bool, separator: int | None, has_header: bool) -> Dialect:
-    if separator is None and (named := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[\r\n]', head)):
-        separator = named[1][0]
-    if separator is None:
-        present = [one for one in _CANDIDATES if one in head]
-        fits = {one: _fit(Dialect(one), head, final, has_header) for one in present}
-        separator = max(present, key=fits.__getitem__, default=_NO_SEPARATOR)
-        if not present or fits[separator][0] <= 0:
-            return Dialect()
-    spaced = Dialect(separator, spaced=True)
-    return spaced if _is_spaced(spaced, head, final) else Dialect(separator)
+def detect_dialect(head: bytes, final: bool, options: ConvertOptions) -> Dialect:
+    """Guesses only what the options leave open."""
+    quote, escape = quote_byte(options.quote), escape_byte(options.escape)
+    # A quote that escapes itself is the usual doubling.
+    dialect = Dialect(quote=quote, escape=NO_CHARACTER if escape == quote else escape)
+    if options.delimiter is not None:
+        dialect = dialect._replace(separator=separator_byte(options.delimiter))
+    else:
+        may_have_title = not (options.no_header or options.header_row)
+        dialect = dialect._replace(separator=_separator(dialect, head, final, may_have_title))
+    if options.escape is None and _has_backslashes(dialect, head, final):
+        dialect = dialect._replace(escape=_BACKSLASH)
+    spaced = dialect._replace(spaced=True)
+    return spaced if dialect.has_separator and _is_spaced(spaced, head, final) else dialect
+
+
+def _separator(base: Dialect, head: bytes, final: bool, has_header: bool) -> int:
+    marks = base.quote, base.escape
+    named = re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[\r\n]', head)
+    if named and named[1][0] not in marks:
+        return named[1][0]
+    dialects = [base._replace(separator=one) for one in _CANDIDATES if one in head]
+    dialects = [one for one in dialects if one.separator not in marks]
+    fits = {one: _fit(one, head, final, has_header) for one in dialects}
+    if not any(share for share, _ in fits.values()):
+        # A quote left open in the first rows hides them. The table must not pass for one column.
+        fits = {
+            one: _fit(one._replace(quote=NO_CHARACTER), head, final, has_header)
+            for one in dialects
+            if one.opens_quote(head, final, one.sample(head, final))
+        }
+    best = max(fits, key=fits.__getitem__, default=None)
+    return best.separator if best and fits[best][0] > 0 else _NO_SEPARATOR
+
+
+def _has_backslashes(dialect: Dialect, head: bytes, final: bool) -> bool:
+    """Whether the quotes make sense only with a backslash as their escape."""
+    if dialect.quote == NO_CHARACTER or _BACKSLASH in (dialect.quote, dialect.separator):
+        return False
+    if bytes([_BACKSLASH, dialect.quote]) not in head:
+        return False
+    escaped = dialect._replace(escape=_BACKSLASH)
+    return _has_bad_quotes(dialect, head, final) and not _has_bad_quotes(escaped, head, final)
+
+
+def _has_bad_quotes(dialect: Dialect, head: bytes, final: bool) -> bool:
+    lines = dialect.sample(head, final)
+    return any(line.stray_quote for line in lines) or dialect.opens_quote(head, final, lines)
 
 
 def _fit(dialect: Dialect, head: bytes, final: bool, has_header: bool) -> tuple[float, float]:
@@ -115,8 +169,8 @@ def _is_titled(rows: list[list[str]], start: int, matching: int, is_comma: bool)
     block = sum(1 for _ in takewhile(lambda row: len(row) == len(header), rows[start:]))
     rest = sum(map(any, rows[start:]))
     dominant = block > 1 and matching > 0.7 * rest
-    if len(above) == 1 and " " not in above[0][0] and above[0][0][:1] not in "#`":
-        return dominant and not is_pair  # one word is more likely a column's name
+    if above and all(" " not in row[0] and row[0][:1] not in "#`" for row in above):
+        return dominant and not is_pair  # single words are more likely a column's name and values
     if is_pair:
         return dominant and could_be_header(header)
     return block > 1 or (rest == 1 and not is_comma)

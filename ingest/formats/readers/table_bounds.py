@@ -87,13 +87,17 @@ def _numbered_names(rows: Sequence[Row]) -> list[str]:
 def _given_names(given: Sequence[str], found: Row, body: Sequence[Row]) -> list[str]:
     """Columns at the end that have no values need no name."""
     width = max(len(found), header_detection.usual_width(body)[0])
-    left_over = [row for row in body if any(row[len(given) : len(found)])]
-    if len(given) > width or left_over:
+    if len(given) > width or any(any(row[len(given) : len(found)]) for row in body):
+        check_name_count(given, width)
+    return [*given, *[""] * (len(found) - len(given))]
+
+
+def check_name_count(given: Sequence[str], width: int) -> None:
+    if len(given) != width:
         raise UnreadableError(
             f"it has {plural(width, 'column')}, but --column-names gives "
             f"{plural(len(given), 'name')}. Give one for each column."
         )
-    return [*given, *[""] * (len(found) - len(given))]
 
 
 def join_names(rows: Sequence[Row]) -> list[str]:

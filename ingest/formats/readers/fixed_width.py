@@ -1,0 +1,144 @@
+"""Fixed-width text, cut into columns by a layout. The core reads the lines."""
+
+import struct
+from collections import Counter
+from collections.abc import Iterator
+
+from ingest.formats import _core
+from ingest.formats.batches import Batch, Builder, Cells, Reader, Series
+from ingest.formats.blobs import Blob, take
+from ingest.formats.encoding import TextStream
+from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
+from ingest.formats.layout import parse_layout
+from ingest.formats.limits import MAX_ROW_BYTES, group_rows
+from ingest.formats.readers.csv_head import DOS_END_MARK, too_long
+from ingest.formats.readers.line_log import LineLog, Oddity
+from ingest.options import ConvertOptions
+
+_SAMPLE_BYTES = 1 << 16
+_TO_THE_END = 0xFFFFFFFF
+_MESSAGES = {
+    Oddity.BLANK: "Left out {rows} with no values ({lines}).",
+    Oddity.TOO_SHORT: "Found too few characters in {rows} ({lines}). Cells past the end of a "
+    "line are null. Check the --layout.",
+    Oddity.TOO_LONG: "Kept the extra text of {rows} in _rescued ({lines}). "
+    "Their cells may be shifted.",
+    Oddity.EMPTY_SURPLUS: "Found too many characters in {rows} ({lines}). "
+    "The extra ones are spaces, but the cells may be shifted.",
+}
+
+
+class FixedWidthReader(Reader):
+    obeys = frozenset({"layout", "encoding", "no_header", "keep_footer"})
+
+    def __init__(self, blob: Blob, options: ConvertOptions) -> None:
+        super().__init__(blob.name)
+        if options.layout is None:
+            raise UnreadableError("fixed-width text needs a --layout.")
+        self._text = TextStream(blob, options.encoding)
+        self._drops = bool(options.drop_columns)
+        self._fields = parse_layout(options.layout)
+        self._end = max(field.end for field in self._fields)
+        head = take(self._text.chunks(), _SAMPLE_BYTES + 2 * self._end)
+        head = head[: _SAMPLE_BYTES + 2 * self._end].removesuffix(DOS_END_MARK)
+        if not head.strip():
+            raise NoTableError("blank", may_be_data=True)
+        self._ends_in_cr = b"\n" not in head
+        self._sample = _whole_lines(head)
+        self._counts_utf8: bool | None = None
+        self._note_encoding(head)
+        # A layout may name only some of the columns, so the lines can be longer than it is.
+        lengths = Counter(map(self._length, self._sample))
+        usual, count = lengths.most_common(1)[0]
+        self._line_length = max(usual, self._end) if 2 * count > len(self._sample) else self._end
+
+    @property
+    def encoding(self) -> str:
+        return self._text.encoding
+
+    def revise(self) -> bool:
+        return self._text.decoder.revise()
+
+    def _note_encoding(self, data: bytes) -> None:
+        """Decides, at the first accent, whether positions count UTF-8 characters or bytes.
+
+        Some programs pad UTF-8 by its bytes, which shows as lines that are even only in bytes.
+        """
+        if self._counts_utf8 is not None or data.isascii():
+            return
+        lines = _whole_lines(data)
+        if all(map(bytes.isascii, lines)):
+            return
+        texts = [line.decode(errors="surrogateescape") for line in lines]
+        sizes, lengths = set(map(len, lines)), set(map(len, texts))
+        is_even_in_bytes = len(sizes) == 1 and (len(lengths) > 1 or sizes == {self._end})
+        self._counts_utf8 = self._text.may_be_utf8(b"\n".join(lines)) and not is_even_in_bytes
+
+    def _length(self, line: bytes) -> int:
+        return len(line.decode(errors="surrogateescape") if self._counts_utf8 else line)
+
+    def batches(self) -> Iterator[Batch]:
+        places = [(field.start - 1, field.width) for field in self._fields]
+        places.append((self._line_length, _TO_THE_END))
+        fields = b"".join(struct.pack("2I", *place) for place in places)
+        width, log = len(self._fields), LineLog(1)
+        builder = Builder(width + 1, group_rows(width))
+        size = 0
+        for data in self._blocks(log):
+            self._note_encoding(data)
+            lines, full, size = memoryview(data), 1, size + len(data)
+            while full:
+                utf8 = bool(self._counts_utf8)
+                used, full = _core.read_fixed(builder.table, lines, fields, utf8, log.counters)
+                lines = lines[used:]
+                if full:
+                    yield self._batch(builder.take(size), log)
+        yield self._batch(builder.take(size), log)
+        self.warnings = [
+            *self._outside_layout(),
+            *log.warnings(_MESSAGES),
+            *self._text.decoder.warnings(),
+        ]
+
+    def _blocks(self, log: LineLog) -> Iterator[bytes]:
+        """Whole lines, each with its end. `log` must keep up with them."""
+        rest = b""
+        for chunk in self._text.chunks():
+            data = rest + (chunk.replace(b"\r", b"\n") if self._ends_in_cr else chunk)
+            whole = data.rfind(b"\n") + 1
+            yield data[:whole]
+            rest = data[whole:]
+            if len(rest) > MAX_ROW_BYTES:
+                raise too_long(log.line)
+        if last := rest.removesuffix(DOS_END_MARK):
+            self._note_encoding(last)
+            # Where other lines lack their last spaces, a short one proves nothing.
+            is_short = self._length(last) < self._line_length
+            if is_short and not log.found(Oddity.TOO_SHORT)[0]:
+                raise DamagedError(
+                    f"it ends within line {log.line}, after {self._length(last):,} of "
+                    f"{self._line_length:,} characters"
+                )
+            yield last + b"\n"
+
+    def _batch(self, raw: list[Cells], log: LineLog) -> Batch:
+        if self._drops:
+            uneven = Oddity.TOO_SHORT, Oddity.TOO_LONG, Oddity.EMPTY_SURPLUS
+            log.refuse_shifted(uneven, f"does not have {self._line_length:,} characters")
+        *columns, surplus = self._text.decoder.decode(raw)
+        names = (field.name for field in self._fields)
+        return Batch(surplus.rows, list(map(Series, names, columns)), surplus)
+
+    def _outside_layout(self) -> list[str]:
+        if self._line_length == self._end:
+            return []
+        return [
+            f"Left out positions {self._end + 1}-{self._line_length} of each line, "
+            "which the --layout does not name."
+        ]
+
+
+def _whole_lines(data: bytes) -> list[bytes]:
+    """Those that are not blank. The last is taken without its end only if there is no other."""
+    lines = [line for line in data.splitlines() if line.strip()]
+    return lines if data.endswith((b"\n", b"\r")) else lines[:-1] or lines

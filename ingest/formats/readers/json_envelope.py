@@ -1,0 +1,146 @@
+"""The object that an API wraps its records in: where they are, and whether they are all there."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ingest.formats.limits import MAX_COLUMNS, check_width
+from ingest.formats.readers.json_stream import JsonStream
+
+_MAX_WRAPPING = 4
+_USUAL_KEYS = ("data", "dados", "records", "results", "rows", "items", "features", "value")
+_NAME_LISTS = ("fields", "columns")
+_LINKS_KEPT = 20
+# These are matched with a key's letters alone, in lower case.
+_COUNTED = "(count|results?|records?|rows|items|elements|entries|hits|features|registros|itens)"
+_TOTAL = re.compile(rf"total(de)?{_COUNTED}?|(odata|records?)(count|total)|numbermatched|numfound")
+_COUNT = re.compile(rf"{_COUNTED}?count|quantidade(de)?registros")
+_PAGES = re.compile("total(de)?(pages|paginas)|pagecount|numpages|lastpage")
+_NEXT = re.compile(
+    "(odata)?next(page)?(url|link|token|cursor|offset)?|proxim[ao](pagina)?|"
+    "has(more|next)(page)?|exceededtransferlimit"
+)
+_PAGING = re.compile("meta(data|dados)?|pagin(g|ation|acao)|page(info)?|info|links?|cursors?|next")
+
+
+class Member(NamedTuple):
+    """A value within the envelope. Of an array, `value` has only the first few items."""
+
+    path: tuple[str, ...]
+    position: int
+    value: Any = None
+    length: int = 0
+    size: int = 0
+
+    @property
+    def holds_records(self) -> bool:
+        if self.value == []:
+            return self.path[-1].lower() in _USUAL_KEYS
+        return isinstance(self.value, list) and isinstance(self.value[0], tuple | list)
+
+
+def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
+    """Yields each one before reading it, so that the caller may, and else again after."""
+    for key in stream.keys():  # noqa: SIM118 (not a dict)
+        opening, place, position = stream.peek(), (*path, key), stream.position
+        if opening == "{" and len(place) < _MAX_WRAPPING:
+            yield from members(stream, place)
+            continue
+        yield Member(place, position)
+        if stream.position == position and opening != "[":
+            value = stream.value()
+            yield Member(place, position, None if opening == "{" else value)
+        elif stream.position == position:
+            items = stream.items()
+            kept = _LINKS_KEPT if _letters(key) == "links" else 1
+            start = list(islice(items, MAX_COLUMNS + 1 if key in _NAME_LISTS else kept))
+            length = len(start) + sum(1 for _ in items)
+            yield Member(place, position, start, length, stream.position - position)
+
+
+def main_array(found: Iterable[Member]) -> Member | None:
+    def rank(array: Member) -> tuple[bool, bool, bool, int]:
+        key = array.path[-1].lower()
+        is_content = key not in ("links", *_NAME_LISTS)
+        return is_content, array.length > 0, key in _USUAL_KEYS, array.size
+
+    return max((member for member in found if member.holds_records), key=rank, default=None)
+
+
+def listed_names(array: Member, others: Iterable[Member]) -> list[str] | None:
+    """Column names given beside the rows, alone or as CKAN's {"id": name}."""
+    for member in others:
+        is_beside = member.path[:-1] == array.path[:-1] and member.path[-1] in _NAME_LISTS
+        if is_beside and isinstance(member.value, list):
+            fields = [dict(one) if isinstance(one, tuple) else {"id": one} for one in member.value]
+            names = [field.get("name", field.get("id")) for field in fields]
+            if {*map(type, names)} == {str}:
+                check_width(len(names))
+                return list(map(str, names))
+    return None
+
+
+def sign_of_more(array: Member, others: Iterable[Member], records: Iterator[Any]) -> str | None:
+    """What shows that the array is one page of more, if anything does.
+
+    `records` are the array's. They are read only to tell a count of rows from a sum of values.
+    """
+    about = [(_key(member), member) for member in others if _describes(member, array)]
+    numbers = [(key, one, n) for key, one in about if (n := _integer(one.value)) is not None]
+    counts = [(one, n) for key, one, n in numbers if _TOTAL.fullmatch(key) or _COUNT.fullmatch(key)]
+    if above := [(member, number) for member, number in counts if number > array.length]:
+        sums = _sums(records)
+        for member, number in above:
+            if not (_key(member) in ("total", "count") and number in sums):
+                return f"{'.'.join(member.path)!r} says {number:,}"
+    # CKAN names a next page even after the last. A plain "count" may be that of this page alone.
+    if any(_TOTAL.fullmatch(key) and number == array.length for key, _, number in numbers):
+        return None
+    for key, member in about:
+        has_pages = _PAGES.fullmatch(key) and (_integer(member.value) or 0) > 1
+        if has_pages or _names_next_page(key, member.value):
+            return f"{'.'.join(member.path)!r} points to more"
+    return None
+
+
+def _letters(key: str) -> str:
+    return re.sub("[^a-z]", "", key.lower())
+
+
+def _key(member: Member) -> str:
+    """That of "next": {"href": ...} is "next", and that of "total": {"value": ...} is "total"."""
+    *above, last = map(_letters, member.path)
+    is_wrapped = above and (above[-1], last) in (("next", "href"), ("total", "value"))
+    return above[-1] if is_wrapped else last
+
+
+def _describes(member: Member, array: Member) -> bool:
+    """Whether it is beside or above the array, or else in a block about paging that is."""
+    place = member.path[: -1 if _key(member) == _letters(member.path[-1]) else -2]
+    while place != array.path[: len(place)] and _PAGING.fullmatch(_letters(place[-1])):
+        place = place[:-1]
+    return place == array.path[: len(place)]
+
+
+def _integer(value: Any) -> int | None:
+    is_digits = isinstance(value, bytes | str) and value.isascii() and value.isdigit()
+    return int(value) if is_digits and len(value) < 19 else None
+
+
+def _sums(records: Iterator[Any]) -> set[int]:
+    """What each field of whole numbers adds up to, but for those that number the rows."""
+    sums: Counter[str] = Counter()
+    for record in records:
+        for key, value in record if isinstance(record, tuple) else ():
+            sums[key] += _integer(value) or 0
+        check_width(len(sums))
+    return {total for key, total in sums.items() if _letters(key) not in ("id", "index")}
+
+
+def _names_next_page(key: str, value: Any) -> bool:
+    if key == "links" and isinstance(value, list):
+        links = [dict(link) for link in value if isinstance(link, tuple)]
+        return any(link.get("rel") == "next" and link.get("href") for link in links)
+    return bool(_NEXT.fullmatch(key) and value and value not in (b"0", b"-1"))
