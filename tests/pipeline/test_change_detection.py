@@ -6,7 +6,9 @@ from ingest.lake import writer
 from ingest.model import PortalLink, RemoteFile, Unit
 from tests.pipeline.files import csv
 
-UNIT = Unit(id="cases.csv", source="https://origin.test/cases.csv", dataset="d", name="cases", files=())
+UNIT = Unit(
+    id="cases.csv", source="https://origin.test/cases.csv", dataset="d", name="cases", files=()
+)
 
 
 def test_a_held_file_is_not_fetched_again_until_it_changes(mirror):
@@ -55,7 +57,9 @@ def test_a_file_proved_only_by_its_closing_chunk_is_fetched_once_more(mirror):
         ("https://h.test/x.csv?year=2023", "https://h.test/x.csv?year=2024", 2),
     ],
 )
-def test_only_another_address_is_fetched_again_not_another_spelling(mirror, stored, listed, downloads):
+def test_only_another_address_is_fetched_again_not_another_spelling(
+    mirror, stored, listed, downloads
+):
     mirror.sync(csv(5), url=stored)
     assert (mirror.sync(csv(5), url=listed).outcome, mirror.downloads) == ("unchanged", downloads)
 
@@ -63,7 +67,9 @@ def test_only_another_address_is_fetched_again_not_another_spelling(mirror, stor
 def test_of_a_portals_link_only_the_size_and_hash_signal_a_change(mirror):
     def sync(**claims):
         link = PortalLink(url="https://portal.test", **claims)
-        file = RemoteFile(url=UNIT.source, name="cases.csv", size=len(csv(5)), stamp="1", portal=link)
+        file = RemoteFile(
+            url=UNIT.source, name="cases.csv", size=len(csv(5)), stamp="1", portal=link
+        )
         mirror.sync(csv(5), listed={"files": (file,)})
         return mirror.downloads
 

@@ -72,7 +72,10 @@ def test_accept_shrink_publishes_a_held_file_and_says_what_it_let_through(mirror
     mirror.sync(csv(50))
     assert mirror.sync(csv(0), force=True).outcome == "held"
     outcome = mirror.sync(csv(0), accept_shrink=True)
-    assert (outcome.outcome, outcome.warnings) == ("published", ["cases fell from 50 rows to none."])
+    assert (outcome.outcome, outcome.warnings) == (
+        "published",
+        ["cases fell from 50 rows to none."],
+    )
     assert (mirror.sync(csv(0)).outcome, mirror.coverage().held) == ("unchanged", ())
 
 

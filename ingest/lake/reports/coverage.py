@@ -102,9 +102,15 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
         cells=tuple(cells),
         holes=tuple(cell for cell in cells if cell.status == "hole"),
         held=tuple(_trouble(m, m.hold.since, m.hold.reason) for m in manifests if m.hold),
-        failed=tuple(_trouble(m, m.failure.since, m.failure.reason) for m in manifests if m.failure),
-        doubled=tuple(_trouble(one.extra, one.since, one.warning) for one in doubles.find(units, location)),
-        missing=tuple(_trouble(m, m.missing_since) for m in manifests if m.missing_since and m.current),
+        failed=tuple(
+            _trouble(m, m.failure.since, m.failure.reason) for m in manifests if m.failure
+        ),
+        doubled=tuple(
+            _trouble(one.extra, one.since, one.warning) for one in doubles.find(units, location)
+        ),
+        missing=tuple(
+            _trouble(m, m.missing_since) for m in manifests if m.missing_since and m.current
+        ),
         damaged=(
             *(_trouble(m) for m in manifests if m.unit_id in units.damaged),
             *(Trouble(name=key, source="", reason="unreadable") for key in units.unreadable),
@@ -114,7 +120,9 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
 
 
 def _trouble(unit: Manifest, since: datetime | None = None, reason: str | None = None) -> Trouble:
-    return Trouble(name=unit.name, source=without_signature(unit.source), since=since, reason=reason)
+    return Trouble(
+        name=unit.name, source=without_signature(unit.source), since=since, reason=reason
+    )
 
 
 def _status(manifest: Manifest, damaged: Collection[str]) -> Status | None:

@@ -19,7 +19,7 @@ def skip_unless(condition, lacking):
 
 
 class ServerProgram:
-    """Runs while in a `with` block. It serves `folder`, which its unprivileged processes can read."""
+    """Runs while in a `with` block. It serves `folder`, which any user can read."""
 
     program = scheme = ""
 
