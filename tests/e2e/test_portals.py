@@ -1,10 +1,13 @@
 """Portals as their users meet them: through the command, with a plain glob over the lake."""
 
+import gzip
+from pathlib import Path
+
 import duckdb
 
 from tests.support.builders import make_zip
 from tests.support.fleet import ingest
-from tests.support.origins.portals import Ckan, DadosGov, Saude, Site, redirect, resource
+from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, Site, redirect, resource
 
 TOKEN, KEY = "ckan-s3cr3t", "dadosgov-s3cr3t"
 
@@ -78,3 +81,56 @@ def test_a_token_reaches_its_own_portal_and_nothing_else(tmp_path):
     assert (files.saw("s3cr3t"), ckan.saw(KEY), dadosgov.saw(TOKEN)) == ([], [], [])
     assert "s3cr3t" not in result.stdout + result.stderr
     assert not any(b"s3cr3t" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_respelled_signed_and_reuploaded_files_are_published_once_with_no_secret(tmp_path):
+    lake, folder = tmp_path / "lake", tmp_path / "in"
+    folder.mkdir()
+    with Ckan() as ckan, Site() as files:
+
+        def run(signature, city):
+            def refuse_unsigned(request):
+                is_signed = request.query.get("X-Amz-Signature") == signature
+                return Answer(403) if "signed" in request.path and not is_signed else None
+
+            files.intercept = refuse_unsigned
+            query = f"?X-Amz-Signature={signature}"
+            beds["resources"][0]["url"] = f"{files.url}/signed/beds.csv{query}"
+            direct = [f"{files.url}/signed/{name}.csv{query}" for name in ("a", "absent")]
+            sources = [ckan.source("/dataset/beds"), *direct, f"{files.url}/{city}", folder]
+            done = ingest("run", *sources, "--to", lake, "--json", status=1)
+            assert done.json["counts"]["failed"] == 1
+            assert "s3cr3t" not in done.stdout + done.stderr
+            return {path.relative_to(lake) for path in lake.rglob("*.parquet")}
+
+        beds = ckan.add(
+            "beds",
+            resource("1", "Beds", ""),
+            resource("2", "Staff 1/2", files.put("/staff.csv", table("staff"))),
+        )
+        for path in ("/signed/beds.csv", "/signed/a.csv", "/S%C3%A3o%20Paulo.csv"):
+            files.put(path, table(f"old {path[-8:]}"))
+        (folder / "cases.csv").write_text(table("old cases"))
+        keys = run("s3cr3t-1", "São Paulo.csv")
+
+        # The twin appears beside a file that does not change, so only the plan can record it.
+        twin = resource("3", "Staff 1-2", files.put("/staff.json", '[{"value": "twin"}]'), "JSON")
+        beds["resources"].append(twin)
+        beds["resources"][0]["id"] = "uploaded-again"
+        for path in ("/signed/beds.csv", "/signed/a.csv", "/S%C3%A3o%20Paulo.csv"):
+            files.put(path, table(f"new {path[-8:]}"))
+        (folder / "cases.csv").rename(folder / "cases.CSV").write_text(table("new cases"))
+        (folder / "more.csv.filepart").write_text(table("half"))
+        assert run("s3cr3t-2", "S%C3%A3o%20Paulo.csv") == keys
+
+        twin["name"] = "Staff 2-2"
+        files.requests.clear()
+        assert run("s3cr3t-3", "São Paulo.csv") == keys
+        assert {request.path for request in files.requests if request.method == "GET"} <= {
+            "/signed/absent.csv"
+        }
+
+    assert [value.split()[0] for value in values_in(lake)] == ["new"] * 4 + ["staff"]
+    for path in filter(Path.is_file, lake.rglob("*")):
+        content = path.read_bytes()
+        assert b"s3cr3t" not in (gzip.decompress(content) if path.suffix == ".gz" else content)

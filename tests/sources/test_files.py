@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from ingest.errors import PermanentError, TransientError, UnreachableError, UsageError
-from ingest.model import AddressPolicy, UnitState
+from ingest.model import AddressPolicy, Entry, UnitState
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import (
@@ -205,3 +205,53 @@ def test_a_server_that_never_greets_gets_a_message_that_names_both_causes():
             list_units("datasus:sih/rd", network.client(AddressPolicy()), datasus_url=url)
     network.close()
     assert str(raised.value).count("Brazil") == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["b.csv.filepart", "b.csv.PART", "b.tmp", "b.csv.crdownload", "~$b.xlsx", "b.csv~"]
+)
+def test_an_upload_in_progress_is_skipped_unless_it_is_named(client, tmp_path, name):
+    put(tmp_path, "in/part.csv", b"x")
+    upload = put(tmp_path, f"in/{name}", b"x")
+    units = list_units(str(tmp_path / "in"), client)
+    assert (names(taken(units)), len(units)) == (["part.csv"], 2)
+    assert names(taken(list_units(str(upload), client))) == [name]
+
+
+def test_the_file_that_a_downloader_is_still_filling_is_skipped(client, tmp_path):
+    for name, content in {
+        "a.csv": b"",
+        "a.csv.part": b"x",
+        "b.csv": b"x",
+        "b.csv.aria2": b"x",
+    }.items():
+        put(tmp_path, name, content)
+    assert not taken(list_units(f"{tmp_path}/*.csv", client))
+
+
+@pytest.mark.parametrize("path", ["pub", "pub/*/*.csv"])
+def test_a_link_to_a_folder_is_followed_only_when_it_is_named(ftp, client, tmp_path, path):
+    link = Entry(f"{ftp.url}/pub/latest", "latest", True, None, None, None, is_link=True)
+
+    class WithLink:
+        def list_folder(self, url):
+            entries = client.list_folder(url.replace("latest", "2024"))
+            return [*entries, link] if url.rstrip("/").endswith("pub") else entries
+
+    put(tmp_path, "pub/2024/a.csv", b"x")
+    units = list_units(f"{ftp.url}/{path}", WithLink())
+    assert {unit.name: bool(unit.skip) for unit in units} == {"a": False, "latest": True}
+    assert names(taken(list_units(link.url, WithLink()))) == ["a.csv"]
+
+
+def test_on_disk_a_star_follows_only_the_links_that_repeat_nothing(client, tmp_path):
+    put(tmp_path, "pub/2024/a.csv", b"x")
+    put(tmp_path, "disk2/b.csv", b"x")
+    (tmp_path / "pub/latest").symlink_to("2024")
+    (tmp_path / "pub/2023").symlink_to(tmp_path / "disk2")
+    assert sorted(names(taken(list_units(f"{tmp_path}/pub/*/*.csv", client)))) == ["a.csv", "b.csv"]
+
+
+@pytest.mark.parametrize("ending", ["7z", "tar.xz", "csv.bz2", "csv.zst", "tgz", "ods", "xlsb"])
+def test_the_endings_of_archives_and_workbooks_are_left_out_of_a_unit_s_name(ending):
+    assert list_units(f"https://host/cases.{ending}", None)[0].name == "cases"

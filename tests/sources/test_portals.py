@@ -350,3 +350,32 @@ def test_recorded_replies_give_one_csv_a_year_and_no_documents(samples, saude, c
     for country, wanted in (("ch", 0), ("au", 3)):
         name = ckan.add(**recorded(f"ckan_package_show_{country}", "result"))["name"]
         assert len(taken(list_units(ckan.source(f"/dataset/{name}"), client))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("format", "link", "name"),
+    [("ODS", "", "a.ods"), ("", ".7z", "a.7z"), ("", ".csv.xz", "a.csv"), ("XLSB", "", "a.xlsb")],
+)
+def test_every_format_that_can_be_read_is_taken(offer, format, link, name):
+    assert names(taken(offer(resource("1", "a", LINK + link, format)))) == [name]
+
+
+def test_a_whole_datastore_table_says_where_its_row_count_is(ckan, offer):
+    dump = f"{ckan.url}/data/datastore/dump/1"
+    units = offer(
+        resource("1", "a", dump, datastore_active=True),
+        resource("2", "b", f"{dump}?limit=5", datastore_active=True),
+        resource("3", "c", LINK, datastore_active=False),
+    )
+    count = f"{ckan.url}/data/api/3/action/datastore_search?resource_id=1&limit=0"
+    assert [unit.files[0].portal.row_count_url for unit in units] == [count, None, None]
+    assert len(ckan.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("rest", "covered"),
+    [("beds", True), ("beds?format=csv", True), ("beds?format=json", False), ("bed", False)],
+)
+def test_a_source_knows_its_stored_units_without_the_portal(ckan, offer, rest, covered):
+    [unit] = offer(resource("1", "a", LINK))
+    assert parse_source(ckan.source(f"/dataset/{rest}")).covers(state(unit)) is covered
