@@ -1,6 +1,6 @@
 """A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, cast
@@ -50,7 +50,8 @@ class ScanOnlyDataset(ds.FileSystemDataset):
 
     def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
         options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
-        return self._builder.build(options.get("filter")).scanner(*args, **options)
+        dataset = self._builder.build(options.get("filter"), options.get("columns"))
+        return dataset.scanner(*args, **options)
 
 
 class _Builder:
@@ -63,8 +64,10 @@ class _Builder:
         fields = [(column.name, self._arrow_type(column)) for column in self._merged.columns]
         self.schema = pa.schema([*fields, *self._constant_types.items()])
 
-    def build(self, condition: pc.Expression | None = None) -> ds.FileSystemDataset:
-        """Leaves out the objects whose constants rule `condition` out."""
+    def build(
+        self, condition: pc.Expression | None = None, columns: Collection[str] | None = None
+    ) -> ds.FileSystemDataset:
+        """Leaves out the objects that `condition` rules out, and the columns that go unused."""
         equals = cache(self._equals)
 
         @cache
@@ -87,7 +90,16 @@ class _Builder:
             for data_file, constants in wanted
             for source, groups in _sources(data_file)
         ]
-        return ds.FileSystemDataset(fragments, self.schema, _PARQUET, filesystem)
+        schema = self.schema if columns is None else self._narrowed(columns, condition)
+        return ds.FileSystemDataset(fragments, schema, _PARQUET, filesystem)
+
+    def _narrowed(self, columns: Collection[str], condition: pc.Expression | None) -> pa.Schema:
+        """pyarrow works on every column of the schema for each file, whether it is read or not."""
+        needed = {*columns, *self._constant_types}
+        text = str(condition)  # An expression cannot list its columns, but its text names them.
+        return pa.schema(
+            field for field in self.schema if field.name in needed or field.name in text
+        )
 
     def _path(self, data_file: DataFile) -> str:
         return f"{self._store.location.removeprefix(S3)}/{data_file.places[0]}"
