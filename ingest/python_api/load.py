@@ -83,7 +83,7 @@ def _check_reachable(source: Source) -> None:
     settings, policy = load_settings(), AddressPolicy()
     try:
         with closing(Network(settings, _NoFleet())) as network:
-            unit = next(source.units(network.browser(policy), settings, False), None)
+            unit = next(source.units(network.client(policy), settings, False), None)
             # A plain URL is listed without a request.
             for file in unit.files if unit else ():
                 if file.stamp is None and file.portal is None:
