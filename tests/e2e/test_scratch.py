@@ -76,7 +76,9 @@ def test_next_run_sweeps_a_killed_one_and_spares_a_live_one(stalled_run, scratch
 
 
 def test_demo_mirrors_cut_transfers_and_shows_the_rows(scratch_dir):
-    command = [sys.executable, "-m", "examples.demo"]
+    command = [sys.executable, "examples/demo.py"]
     demo = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    for expected in ("RDAC2401.dbc", "3 attempts", "Boa Vista", "2,000 rows", "0 files in scratch"):
+    assert demo.stderr.count("transfer ended at") == 6
+    for expected in ("3 published. 6,000 rows", "3 unchanged", "2 unchanged, 1 held"):
         assert expected in demo.stdout
+    assert demo.stdout.count("Boa Vista   2000") == 2

@@ -1,4 +1,4 @@
-"""Make DBF, DBC and ZIP files for tests, benchmarks and the demo.
+"""Make DBF, DBC and ZIP files for tests and benchmarks.
 
 A field is (name, type, size) or (name, type, size, decimals). A value is text, bytes, a number,
 a date, a boolean or None; bytes go in as they are.
