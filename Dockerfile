@@ -4,7 +4,8 @@ FROM base AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/ingest && /opt/ingest/bin/pip install --no-cache-dir -c requirements.lock .
+RUN python -m venv /opt/ingest \
+    && /opt/ingest/bin/pip install --no-cache-dir -c requirements.lock '.[all]'
 
 FROM base
 COPY --from=build /opt/ingest /opt/ingest
