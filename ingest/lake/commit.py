@@ -1,15 +1,21 @@
-"""Publishing one version: raw, then data, then manifest. The data put is the commit."""
+"""Publishing one version: the originals, then the data, then the manifest.
+
+The last data put is the commit. When several keys must change, the old tables are copied to `past/`
+and the new ones are staged before any is swapped. Readers use the copies meanwhile, and
+`repair.settle` puts them back if the swap is not finished.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
-from ingest.errors import ConflictError, PermanentError
-from ingest.lake.metadata import manifest_store
+from ingest.errors import ConflictError, IngestError, PermanentError
+from ingest.lake.metadata import manifest_store, repair
 from ingest.lake.metadata.footer import Provenance, describe, examine, group_rows_of
 from ingest.lake.metadata.manifest import (
     Identity,
@@ -18,15 +24,18 @@ from ingest.lake.metadata.manifest import (
     Output,
     Version,
     drops_more,
+    schema_id,
     schema_of,
 )
 from ingest.lake.metadata.manifest_store import Record
-from ingest.lake.metadata.repair import is_archived
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored
+from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored, Swap
 from ingest.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
 from ingest.options import ConvertOptions
 from ingest.value import Value, replace
+
+# Each converted table and its file, by the key that it will have.
+Outputs = Mapping[str, tuple[Table, Path]]
 
 
 class WritePrecondition(Value):
@@ -38,6 +47,7 @@ class WritePrecondition(Value):
     converter_version: int | None = None
     stem: str | None = None
     tokens: dict[str, str] = Field(default_factory=dict)
+    outputs: tuple[Output, ...] = ()
 
     @property
     def published(self) -> Published | None:
@@ -75,7 +85,7 @@ class Draft:
         self._archives = _is_worth_keeping(seen, files, options, converter)
 
     def footer(self, table: Table) -> Mapping[str, str]:
-        return self._provenance.footer(table)
+        return self._provenance.footer(self._named(table))
 
     def commit(
         self,
@@ -88,6 +98,7 @@ class Draft:
         originals = list(zip(provenance.files, raw, strict=True)) if provenance.raw else []
         for file, path in originals:
             self._put_raw(file, path)
+        outputs = [(self._named(table), path) for table, path in outputs]
         keys = self._choose_keys([table for table, _ in outputs])
         try:
             version = self._publish(dict(zip(keys, outputs, strict=True)), before_put)
@@ -106,55 +117,108 @@ class Draft:
     def _put_raw(self, file: FetchedFile, path: Path) -> None:
         self._store.put(object_keys.raw_key(file.sha256), path, ANYTHING, writer=self._unit.tag)
 
+    def _named(self, table: Table) -> Table:
+        """The last table left in an archive keeps its name, and so its key."""
+        had_siblings = table.member and any(old.table == table.member for old in self._seen.outputs)
+        return replace(table, name=table.member) if had_siblings else table
+
     def _choose_keys(self, tables: Sequence[Table]) -> list[str]:
         if self._seen.stem is None:
             self._stem = manifest_store.claim(self._store, self._unit, self._stem)
+        at_stem = (None, self._table_at_stem(tables))
         # A table's key is claimed too: a nested dataset could want the same one.
         stems = [
-            manifest_store.claim(self._store, self._unit, f"{self._stem}/{table.name}")
-            if table.name
-            else self._stem
+            self._stem
+            if table.name in at_stem
+            else manifest_store.claim(self._store, self._unit, f"{self._stem}/{table.name}")
             for table in tables
         ]
         return [stem + object_keys.PARQUET for stem in stems]
 
-    def _publish(
-        self, outputs: Mapping[str, tuple[Table, Path]], before_put: Callable[[], None]
-    ) -> Version:
-        store, seen, provenance = self._store, self._seen, self._provenance
-        obsolete = sorted(seen.tokens.keys() - outputs.keys())
-        in_steps = bool(obsolete) or any(table.name for table, _ in outputs.values())
-        if in_steps:
-            before_put()
-            manifest_store.update(
-                store, self._unit.key, lambda old: self._intend(old, tuple(outputs))
-            )
-        if self._archives and seen.published:
-            archive(store, seen.published.commit, seen.published.outputs, seen.tokens)
+    def _table_at_stem(self, tables: Sequence[Table]) -> str | None:
+        """A table that was once alone keeps the unit's own key when others join it."""
+        key = self._stem + object_keys.PARQUET
+        if not (old := next((one for one in self._seen.outputs if one.key == key), None)):
+            return None
+        if name := old.table or old.member:
+            return name
+        # Older manifests do not name an only table, but its columns may tell which it is.
+        alike = [one.name for one in tables if schema_id(schema_of(one.columns)) == old.schema_id]
+        return alike[0] if len(alike) == 1 else None
 
+    def _publish(self, outputs: Outputs, before_put: Callable[[], None]) -> Version:
+        old = self._seen.published
+        old_keys = {*self._seen.tokens, *(old.outputs if old else ())}
+        if old_keys - outputs.keys() or any(table.name for table, _ in outputs.values()):
+            return self._publish_in_steps(outputs, before_put)
+        if old and self._archives:
+            archive(self._store, old.commit, old.outputs, self._seen.tokens)
+        with self._stage(outputs) as swap:
+            written = self._swap_in(outputs, swap, before_put)
+        before_put()
+        return self._record(outputs, written, in_steps=False)
+
+    def _publish_in_steps(self, outputs: Outputs, before_put: Callable[[], None]) -> Version:
+        store, seen, old = self._store, self._seen, self._seen.published
+        if old:
+            archive(store, old.commit, old.outputs, self._sound_tokens())
+        try:
+            with self._stage(outputs) as swap:
+                before_put()
+                manifest_store.update(store, self._unit.key, partial(self._intend, tuple(outputs)))
+                # Removals go first, so that the set is whole as soon as the last put is made.
+                for key in sorted(seen.tokens.keys() - outputs.keys()):
+                    before_put()
+                    store.delete(key, seen.tokens[key])
+                written = self._swap_in(outputs, swap, before_put)
+            before_put()
+            version = self._record(outputs, written, in_steps=True)
+        except BaseException:
+            with suppress(IngestError):  # If the lake is out of reach, a later run undoes it.
+                repair.settle(store, self._unit, outputs.keys())
+            raise
+        if old and not self._archives:
+            with suppress(IngestError):  # gc takes what is left.
+                for position in range(len(old.outputs)):
+                    store.delete(object_keys.past_key(old.commit, position), ANYTHING)
+        return version
+
+    def _sound_tokens(self) -> Mapping[str, str]:
+        """Of the old tables, those worth going back to."""
+        if self._seen.standing and self._seen.standing.intact:
+            return self._seen.tokens
+        sound = repair.inspect(self._store, self._unit).sound
+        return {key: token for key, token in self._seen.tokens.items() if key in sound}
+
+    def _stage(self, outputs: Outputs) -> AbstractContextManager[Swap]:
+        return self._store.stage({key: path for key, (_, path) in outputs.items()}, self._unit.tag)
+
+    def _swap_in(self, outputs: Outputs, swap: Swap, before_put: Callable[[], None]) -> list[Output]:
+        hashes = {key: _sha256(path) for key, (_, path) in outputs.items()}
         written = {}
         # Replacements go first, so that a late writer fails before it has added anything.
-        for key in sorted(outputs, key=lambda key: (key not in seen.tokens, key)):
+        for key in sorted(outputs, key=lambda key: (key not in self._seen.tokens, key)):
             before_put()
-            written[key] = self._put(key, *outputs[key])
-        for key in obsolete:
-            before_put()
-            store.delete(key, seen.tokens[key])
+            written[key] = self._put(swap, key, *outputs[key], hashes[key])
+        return [written[key] for key in outputs]
 
-        version = provenance.version([written[key] for key in outputs], datetime.now(UTC))
+    def _record(self, outputs: Outputs, written: Sequence[Output], in_steps: bool) -> Version:
+        version = self._provenance.version(written, datetime.now(UTC))
         schemas = [schema_of(table.columns) for table, _ in outputs.values()]
 
         def record(old: Manifest | None) -> Manifest:
             manifest = self._still_next(old)
+            if in_steps and not (manifest.intent and manifest.intent.commit == version.commit):
+                raise ConflictError(f"The swap of {self._unit.name} was undone by another process.")
             # An earlier attempt may have kept the old version before it crashed.
-            archived = self._archives or is_archived(store, manifest.current)
+            archived = self._archives or (
+                not in_steps and repair.is_archived(self._store, manifest.current)
+            )
             return manifest.succeeded_by(version, schemas, archived)
 
-        before_put()
-        is_first = seen.standing is None and not in_steps
-        manifest_store.update(
-            store, self._unit.key, record, Record(None, ABSENT) if is_first else None
-        )
+        is_first = self._seen.standing is None and not in_steps
+        known = Record(None, ABSENT) if is_first else None
+        manifest_store.update(self._store, self._unit.key, record, known)
         return version
 
     def _still_next(self, old: Manifest | None) -> Manifest:
@@ -163,19 +227,17 @@ class Draft:
             raise ConflictError(f"{self._unit.name} was published by another writer.")
         return replace(manifest, stem=self._stem, source=self._unit.source)
 
-    def _intend(self, old: Manifest | None, keys: tuple[str, ...]) -> Manifest:
+    def _intend(self, keys: tuple[str, ...], old: Manifest | None) -> Manifest:
         manifest = self._still_next(old)
         loose = tuple(sorted(manifest.data_keys - set(keys)))
         return replace(
             manifest, intent=Intent(commit=self._provenance.commit, keys=keys, loose=loose)
         )
 
-    def _put(self, key: str, table: Table, path: Path) -> Output:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    def _put(self, swap: Swap, key: str, table: Table, path: Path, sha256: str) -> Output:
         expect = self._seen.tokens.get(key, ABSENT)
         try:
-            token = self._store.put(key, path, expect, writer=self._unit.tag)
+            token = swap(key, expect)
         except ConflictError:
             if not (output := self._own_earlier_put(key, expect)):
                 raise
@@ -209,11 +271,16 @@ class Draft:
 def archive(store: Store, commit: str, keys: Sequence[str], tokens: Mapping[str, str]) -> None:
     """Keep the Parquet of a version that is about to be replaced or retired."""
     for position, key in enumerate(keys):
-        if not store.stat(past := object_keys.past_key(commit, position)):
+        if key in tokens and not store.stat(past := object_keys.past_key(commit, position)):
             stored = store.stat(key)
             if not stored or stored.token != tokens[key]:
                 raise ConflictError(f"{key} was changed by another writer.")
             store.copy(stored, past)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_worth_keeping(

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ingest.errors import ConflictError
 from ingest.lake.commit import Draft, WritePrecondition
-from ingest.lake.maintenance import dropped_columns, gc, rebuild
+from ingest.lake.maintenance import purge, rebuild
 from ingest.lake.maintenance.rebuild import Rebuild
 from ingest.lake.metadata import catalog, manifest_store, nesting, opening, repair
 from ingest.lake.metadata.catalog import Catalog
@@ -79,13 +79,15 @@ class LakeWriter:
     def survey(
         self, dataset: str, only: Collection[str] | None = None, dry_run: bool = False
     ) -> Survey:
-        """Writes only the index, and the manifests that crashes left unwritten."""
+        """Writes only the index, and what crashed or stopped jobs left undone."""
         if only is not None and not dry_run and self._is_cheaper_singly(dataset, only):
             found = each(self.store, lambda unit_id: self._state(dataset, unit_id), only)
             return Survey(self.store, dataset, filter(None, found))
         units = catalog.refresh(self.store, dataset, dry_run)
         if not units.manifests:
             nesting.check_dataset(self.store, dataset)
+        if not dry_run:
+            purge.catch_up(self.store, units)
         wanted = None if only is None else set(only)
         states = (
             manifest.state(manifest.unit_id not in units.damaged)
@@ -111,6 +113,7 @@ class LakeWriter:
             converter_version=manifest.current.converter_version if manifest.current else None,
             stem=manifest.stem,
             tokens={key: stored.token for key, stored in repaired.objects.items()},
+            outputs=manifest.current.outputs if manifest.current else (),
         )
 
     def current_tables(self, unit: Unit) -> tuple[list[Table], set[str]]:
@@ -220,16 +223,7 @@ class LakeWriter:
         self, units: Catalog, published: Collection[str]
     ) -> dict[str, list[str]]:
         """Delete the originals whose columns these units now drop. Warns of what is left."""
-        copies = {
-            manifest.unit_id: keys
-            for manifest in units.manifests
-            if manifest.unit_id in published and (keys := dropped_columns.copies(manifest))
-        }
-        if not copies:
-            return {}
-        shared = gc.release(self.store, set().union(*copies.values()))
-        lines = dropped_columns.warnings(units, shared)
-        return {min(copies): lines} if lines else {}
+        return purge.after_publishing(self.store, units, published)
 
     def drift(self, dataset: str, published: Collection[str]) -> dict[str, list[str]]:
         units = self.refresh(dataset)
@@ -248,10 +242,11 @@ class LakeWriter:
         changes: Mapping[str, object],
         force: bool,
         dry_run: bool = False,
+        may_differ: rebuild.MayDiffer = lambda *_: True,
     ) -> Iterator[Rebuild]:
         """Reads every current object that has no other reason to be converted again."""
         store = opening.open_existing(self.store.location)
-        return rebuild.outdated(store, dataset, converter, changes, force, dry_run)
+        return rebuild.outdated(store, dataset, converter, changes, force, dry_run, may_differ)
 
     def read_raw(self, sha256: str) -> Iterator[bytes]:
         return self.store.chunks(object_keys.raw_key(sha256))
@@ -268,4 +263,7 @@ class LakeWriter:
         if not record.manifest:
             return None
         repaired = repair.settle(self.store, record.manifest, record=record)
-        return repaired.manifest.state(repaired.intact) if repaired.manifest else None
+        if not repaired.manifest:
+            return None
+        purge.catch_up_unit(self.store, repaired.manifest)
+        return repaired.manifest.state(repaired.intact)

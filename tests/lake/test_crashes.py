@@ -12,6 +12,7 @@ import pytest
 
 from ingest.errors import IngestError
 from ingest.lake.maintenance import gc
+from ingest.lake.maintenance.verify import verify
 from ingest.lake.storage import object_keys, s3_client
 from tests.lake.writer import KEY, Writer, now, rows, unit
 
@@ -21,6 +22,7 @@ STORIES = {
     "first tables": (None, {"a": rows(2), "b": rows(2)}),
     "changed tables": ({"a": rows(1), "b": rows(1)}, {"b": rows(2), "c": rows(2)}),
     "tables to lone": ({"a": rows(1), "b": rows(1)}, rows(2)),
+    "lone to tables": (rows(1), {"a": rows(2), "b": rows(2)}),
 }
 WRITES = {"os.rename", "os.link", "os.remove", "os.utime", "shutil.copyfile"}
 
@@ -68,6 +70,10 @@ def expected(content):
     return {KEY: content[0].to_pylist()} if content else {}
 
 
+def all_values(content):
+    return [value for values in expected(content).values() for value in values]
+
+
 def recover(lake, old, new, by_survey):
     """Readers see whole objects, and the next run leaves no trace of the crash."""
     shown = lake.glob()
@@ -76,6 +82,7 @@ def recover(lake, old, new, by_survey):
     assert all(values in ([1], [2]) for values in shown.values())
 
     standing = lake.standing(unit()) if by_survey else lake.ledger.observe(unit()).standing
+    assert lake.glob() in (expected(old), expected(new))
     if shown == expected(new):
         assert standing.intact
         assert set(standing.published.outputs) == shown.keys()
@@ -102,8 +109,14 @@ def tell(story, new_lake, crashed):
         before = now()
         if not crashed(lake.begin(unit(), new), fatal):
             break
-        if old and not isinstance(old, dict):
-            assert lake.values(as_of=before) == [1]
+        if old:
+            assert lake.values(as_of=before) == all_values(old)
+            assert lake.values() in (all_values(old), all_values(new))
+        if fatal % 3 == 2:
+            remedies = {problem.remedy for problem in verify(lake.store).problems}
+            assert all("`ingest gc` repairs" in remedy for remedy in remedies)
+            gc.collect(lake.store, gc.Retention())
+            assert lake.problems() == {}
         recover(lake, old, new, by_survey=fatal % 2)
         if old:
             assert set(lake.values(as_of=before)) == {1}

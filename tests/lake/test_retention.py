@@ -165,7 +165,7 @@ def test_a_retired_unit_leaves_the_data_and_stays_in_history(every_lake):
 def test_a_mirror_that_drops_a_column_never_stores_it(lake):
     lake.publish(unit(), people(1), options=DROP)
     lake.publish(unit(), people(2), options=DROP)
-    assert (lake.ledger.drift("sih/rd", ["RDAC2401"]), secrets(lake)) == ({}, set())
+    assert (lake.finish_job(unit()), secrets(lake)) == ({}, set())
 
 
 def test_dropping_a_column_later_removes_it_from_copies_of_the_same_bytes(lake):
@@ -173,7 +173,7 @@ def test_dropping_a_column_later_removes_it_from_copies_of_the_same_bytes(lake):
     lake.publish(unit(), people(1), converter=2)
     before = now()
     lake.publish(unit(), people(1), options=DROP, converter=2)
-    assert (lake.ledger.drift("sih/rd", ["RDAC2401"]), secrets(lake)) == ({}, set())
+    assert (lake.finish_job(unit()), secrets(lake)) == ({}, set())
     with pytest.warns(UserWarning, match="converted again"):
         assert (lake.values(before), lake.problems()) == ([1], {})
 
@@ -182,7 +182,7 @@ def test_what_still_holds_a_dropped_column_is_named_with_the_way_to_remove_it(di
     disk.publish(unit(), people(1))
     disk.publish(unit("left"), people(3))
     disk.publish(unit(), people(2), options=DROP)
-    past, current = disk.ledger.drift("sih/rd", ["RDAC2401"])["RDAC2401"]
+    past, current = disk.finish_job(unit())["RDAC2401"]
     assert "CPF can still be read in 1 past version" in past
     assert "CPF can still be read in 1 current unit" in current
     assert secrets(disk) == {1, 3}
@@ -195,5 +195,5 @@ def test_what_still_holds_a_dropped_column_is_named_with_the_way_to_remove_it(di
 def test_an_original_that_another_mirror_keeps_is_named(disk):
     disk.publish(unit(dataset="whole"), people(1))
     disk.publish(unit(), people(1), options=DROP)
-    (warning,) = disk.ledger.drift("sih/rd", ["RDAC2401"])["RDAC2401"]
+    (warning,) = disk.finish_job(unit())["RDAC2401"]
     assert (disk.keys(object_keys.RAW)[0] in warning, disk.problems()) == (True, {})

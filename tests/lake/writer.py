@@ -46,7 +46,8 @@ class Attempt:
     `content` is a table, a list of them (the parts of a month), or a dict of named tables.
     """
 
-    def __init__(self, writer, one, content, options=DEFAULTS, converter=1, keep_raw=True):
+    def __init__(self, writer, one, content, options=DEFAULTS, converter=1, keep_raw=True, member=None, proof="size", ending="dbc"):
+        self.member = member
         self.ledger, self.unit = writer.ledger, one
         self.settings = (options, converter, keep_raw)
         self.folder = Path(tempfile.mkdtemp(dir=writer.folder))
@@ -58,7 +59,7 @@ class Attempt:
         )
         self.raw, self.files = [], []
         for letter, part in zip("abcdef", parts, strict=False):
-            name = f"{one.name}{letter if len(parts) > 1 else ''}.dbc"
+            name = f"{one.name}{letter if len(parts) > 1 else ''}.{ending}"
             tables = part.items() if isinstance(part, dict) else [("", part)]
             body = repr([(label, table.to_pydict()) for label, table in tables]).encode()
             self.raw.append(self.folder / f"{letter}.raw")
@@ -71,7 +72,7 @@ class Attempt:
                     size=len(body),
                     stamp=sha256[:6],
                     sha256=sha256,
-                    proof="size",
+                    proof=proof,
                 )
             )
         self.seen = self.ledger.observe(one)
@@ -86,6 +87,7 @@ class Attempt:
                 name=name,
                 rows=sum(map(len, kept)),
                 rows_by_file=tuple(map(len, kept)),
+                member=self.member,
                 columns=tuple(Column(name=f.name, type=str(f.type)) for f in kept[0].schema),
             )
             path = self.folder / f"{len(outputs)}.out"
@@ -151,6 +153,10 @@ class Writer:
 
     def values(self, as_of=None):
         return sorted(self.table(as_of=as_of)["value"].to_pylist())
+
+    def finish_job(self, one):
+        """What a job does last. Returns its warnings about dropped columns, by unit id."""
+        return self.ledger.purge_dropped_originals(self.ledger.refresh(one.dataset), [one.id])
 
     def standing(self, one):
         return self.ledger.survey(one.dataset).get(one.id)

@@ -1,6 +1,6 @@
 """Where the values of dropped columns still are, after a mirror has begun to drop them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ingest.lake.metadata.catalog import Catalog
@@ -39,17 +39,17 @@ def exposure(units: Catalog) -> Exposure:
     return found
 
 
-def copies(manifest: Manifest) -> set[str]:
-    """Where the bytes that the current version came from may lie, with nothing dropped."""
-    current = manifest.current
-    if not current or not current.options.drop_columns:
-        return set()
-    twins = [
-        version
-        for version in manifest.versions
-        if same_bytes(version.files, current.files) and not manifest.keeps_parquet(version)
-    ]
-    return {*current.raw_keys, *(key for twin in twins for key in twin.past_keys)}
+def copies(manifests: Iterable[Manifest]) -> set[str]:
+    """Where the bytes that were converted without some columns may lie with all of them."""
+    keys: set[str] = set()
+    for manifest in manifests:
+        for version in manifest.versions:
+            if version.options.drop_columns:
+                keys.update(version.raw_keys)
+                for twin in manifest.versions:
+                    if same_bytes(twin.files, version.files) and not manifest.keeps_parquet(twin):
+                        keys.update(twin.past_keys)
+    return keys
 
 
 def warnings(units: Catalog, shared: Collection[str]) -> list[str]:

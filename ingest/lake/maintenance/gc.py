@@ -1,15 +1,15 @@
 """Letting old versions go, and removing the objects that no version needs."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from ingest.lake.maintenance import dropped_columns, trash
-from ingest.lake.metadata import catalog, manifest_store
+from ingest.lake.maintenance import dropped_columns, references, trash
+from ingest.lake.metadata import catalog, manifest_store, nesting
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import Store, each
+from ingest.lake.storage.base import Store
 from ingest.value import Value, replace
 
 
@@ -28,6 +28,7 @@ class Collected(Value):
     bytes: int
     unfinished: int
     warnings: tuple[str, ...]
+    inner_lakes: tuple[str, ...] = ()
 
 
 def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collected:
@@ -37,8 +38,7 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
     catalogs = [catalog.refresh(store, name, dry_run) for name in catalog.datasets(store)]
     expired = sum(_expire(store, units, retention, now, dry_run) for units in catalogs)
 
-    needed = _needed(catalogs)
-    known = {key for _, v in _versions(catalogs) for key in (*v.raw_keys, *v.past_keys)}
+    needed, known = references.needed(catalogs), references.known(catalogs)
     cutoff = now - retention.grace
     unused = [
         stored
@@ -55,25 +55,17 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
             "with it."
         )
     elif not dry_run:
-        unused = trash.remove(store, unused, partial(_still_needed, store), cutoff)
+        urgent = dropped_columns.copies(m for units in catalogs for m in units.manifests)
+        unused = trash.remove(store, unused, partial(references.needed_now, store), cutoff, urgent)
+    inner_lakes = nesting.inner_lakes(store)
     return Collected(
         versions=expired,
         removed=tuple(sorted(stored.key for stored in unused)),
         bytes=sum(stored.size for stored in unused),
-        unfinished=store.sweep(cutoff, dry_run),
+        unfinished=store.sweep(cutoff, dry_run, spare=inner_lakes),
         warnings=tuple(warnings),
+        inner_lakes=tuple(inner_lakes),
     )
-
-
-def release(store: Store, keys: Collection[str]) -> set[str]:
-    """Remove these raw and past objects now. Returns those that some version still needs."""
-    objects = list(filter(None, each(store, store.stat, keys)))
-    if not objects:
-        return set()
-    needed = _still_needed(store)
-    unused = [stored for stored in objects if stored.key not in needed]
-    removed = trash.remove(store, unused, partial(_still_needed, store))
-    return {stored.key for stored in objects} - {stored.key for stored in removed}
 
 
 def _expire(store: Store, units: Catalog, retention: Retention, now: datetime, dry: bool) -> int:
@@ -114,22 +106,3 @@ def _without(commits: Collection[str], manifest: Manifest | None) -> Manifest | 
             for version in manifest.versions
         ),
     )
-
-
-def _versions(catalogs: Iterable[Catalog]) -> Iterator[tuple[Manifest, Version]]:
-    return ((m, version) for units in catalogs for m in units.manifests for version in m.versions)
-
-
-def _needed(catalogs: Iterable[Catalog]) -> set[str]:
-    needed: set[str] = set()
-    for manifest, version in _versions(catalogs):
-        if version.raw:
-            needed.update(version.raw_keys)
-        # A current version is copied to the past just before it is replaced.
-        if manifest.keeps_parquet(version):
-            needed.update(version.past_keys)
-    return needed
-
-
-def _still_needed(store: Store) -> set[str]:
-    return _needed(catalog.refresh(store, name) for name in catalog.datasets(store))

@@ -1,14 +1,17 @@
 """Finding what should be converted again from its original."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from ingest.lake.maintenance import verify
+from ingest.lake.maintenance import purge, verify
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage.base import Store, each
 from ingest.model import FetchedFile, Unit
 from ingest.options import ConvertOptions
 from ingest.value import Value
+
+# Whether today's converter may read files of these names otherwise than the numbered one did.
+MayDiffer = Callable[[int, Iterable[str], ConvertOptions], bool]
 
 
 class Rebuild(Value):
@@ -27,17 +30,21 @@ def outdated(
     changes: Mapping[str, object],
     force: bool,
     dry_run: bool,
+    may_differ: MayDiffer,
 ) -> Iterator[Rebuild]:
     for name in catalog.select(store, dataset):
         units = catalog.refresh(store, name, dry_run)
+        if not dry_run:
+            purge.catch_up(store, units)
 
         def judge(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
             if not (version := manifest.current):
                 return None
             options = ConvertOptions.model_validate(version.options.model_dump() | dict(changes))
+            names = [file.name for file in version.files]
             if options != version.options:
                 reason = "other options"
-            elif version.converter_version < converter:
+            elif version.converter_version < converter and may_differ(version.converter_version, names, options):
                 reason = "older converter"
             elif force:
                 reason = "forced"

@@ -22,10 +22,10 @@ Covers = Callable[[str, UnitState], bool]
 def choose(store: Store, dataset: str, sources: Sequence[str], covers: Covers) -> list[Manifest]:
     """The units that `sources` name, or all. `covers` knows spellings that the lake does not."""
     (name,) = catalog.select(store, dataset)
-    units = [m for m in catalog.read(store, name).manifests if m.data_keys or m.hold]
+    units = [m for m in catalog.read(store, name).manifests if m.data_keys or m.hold or m.failure]
     chosen: dict[str, Manifest] = {}
     for source in sources:
-        found = [m for m in units if _is_named(m, source) or covers(source, m.standing(True))]
+        found = [m for m in units if _is_named(m, source) or covers(source, m.state(True))]
         if not found:
             raise UsageError(
                 f"No current unit of {name} matches {source!r}, so nothing was retired. "
@@ -73,7 +73,7 @@ def _retire(store: Store, unit: Manifest) -> None:
                 )
             for stored in state.objects.values():
                 store.delete(stored.key, stored.token)
-            cleared = replace(manifest, intent=None, hold=None, missing_since=None)
+            cleared = replace(manifest, intent=None, hold=None, failure=None, missing_since=None)
             manifest_store.save(store, cleared, state.record)
             return
     raise TransientError(f"{unit.name} keeps being changed by other writers.")

@@ -19,13 +19,24 @@ from ingest.lake.storage.base import ANYTHING, Store, Stored, each
 _COPY = re.compile(rf"{object_keys.TRASH}(?P<path>.+)\.(?P<removal>(?P<start>\d+)-[0-9a-f]{{8}})")
 
 
+def copies_of(store: Store, keys: Collection[str]) -> dict[str, str]:
+    """The copies that are in the trash, each with the key that it came from."""
+    names = (_COPY.fullmatch(stored.key) for stored in store.objects(object_keys.TRASH))
+    origins = {name[0]: object_keys.METADATA_PREFIX + name["path"] for name in names if name}
+    return {copy: key for copy, key in origins.items() if key in keys}
+
+
 def remove(
     store: Store,
     unused: list[Stored],
     read_needed: Callable[[], Collection[str]],
     dead_before: datetime | None = None,
+    urgent: Collection[str] = (),
 ) -> list[Stored]:
-    """Returns what stays removed. Another removal's copies go only if it is taken for dead."""
+    """Returns what stays removed. 
+
+    Another removal's copies go only if it is taken for dead, or if they are of `urgent` keys.
+    """
     ours = f"{int(time.time())}-{secrets.token_hex(4)}"
 
     def set_aside(stored: Stored) -> None:
@@ -44,7 +55,7 @@ def remove(
             with suppress(ConflictError):  # Its own removal has just settled it.
                 store.copy(copy, key)
         is_abandoned = dead_before and int(name["start"]) <= dead_before.timestamp()
-        if name["removal"] == ours or is_abandoned:
+        if name["removal"] == ours or is_abandoned or (key in urgent and key not in needed):
             store.delete(copy.key, ANYTHING)
 
     list(each(store, set_aside, unused))

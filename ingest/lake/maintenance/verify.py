@@ -1,12 +1,16 @@
 """Reading every object again, and checking it against its manifest. The index is not trusted."""
 
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from ingest.lake.metadata import catalog, manifest_store
+from ingest.lake.maintenance import purge
+from ingest.lake.metadata import catalog, manifest_store, nesting, repair
 from ingest.lake.metadata.footer import describe, examine
-from ingest.lake.metadata.manifest import Manifest, Output, Version
+from ingest.lake.metadata.manifest import Identity, Manifest, Output, Version
+from ingest.lake.reports import doubles
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
 from ingest.value import Value, replace
@@ -16,7 +20,10 @@ SECOND_LOOK_AFTER = 1.0
 _REBUILD = "`ingest rebuild` converts it again from its original."
 _FETCH = "`ingest run --force` fetches it again."
 _LET_GO = "Restore it from a backup, or let the version go with `ingest gc`."
-_REPAIR = "The next run, or `ingest gc`, repairs this from the data's own footers."
+_REPAIR = "The next run, `ingest rebuild` or `ingest gc` repairs this."
+_RUN = "The next run of its source publishes it again."
+_MOVE = "Ingest did not put it here, but a glob counts it. Move it."
+_PURGE = "`ingest gc` removes it, and so does the next run of its dataset."
 
 
 class Problem(Value):
@@ -26,45 +33,52 @@ class Problem(Value):
 
 
 class VerifyReport(Value):
+    """`warnings` doubt data that is stored as it was received. `inner_lakes` were not checked."""
+
     objects: int
     bytes: int
     problems: tuple[Problem, ...]
+    warnings: tuple[str, ...] = ()
+    inner_lakes: tuple[str, ...] = ()
 
 
 class _Checked(NamedTuple):
     manifest_key: str
-    data_keys: set[str]
+    manifest: Manifest | None
     problems: list[Problem]
+
+    @property
+    def current_keys(self) -> tuple[str, ...]:
+        return self.manifest.current.keys if self.manifest and self.manifest.current else ()
 
 
 def verify(store: Store, dataset: str | None = None) -> VerifyReport:
     names = catalog.select(store, dataset)
-    data = _data_keys(store, names[0] if dataset else None)
-    manifests = [
-        stored.key
-        for name in names
-        for stored in store.objects(object_keys.manifests_of(name))
-        if stored.key.endswith(".json")
-    ]
+    data, inner_lakes = _list_data(store, names[0] if dataset else None)
     checker = _Checker(store)
-    results = {result.manifest_key: result for result in each(store, checker.check, manifests)}
-    strays = data.difference(*(result.data_keys for result in results.values()))
-    owners = {key: _owner(store, key) for key in strays}
-    if again := {key for key, one in results.items() if one.problems} | set(owners.values()) - {""}:
+    results = checker.check_all(_manifest_keys(store, names))
+    strays = data.difference(*(result.current_keys for result in results.values()))
+    claimed = {key: m for m in _manifests(results) for key in m.data_keys}
+    owners = {key: claimed.get(key) or _owner(store, key) for key in strays}
+    doubted = {key for key, result in results.items() if result.problems}
+    if again := doubted | {owner.key for owner in owners.values() if owner}:
         # A job may have been between its data and its manifest.
         time.sleep(SECOND_LOOK_AFTER)
-        results |= {result.manifest_key: result for result in each(store, checker.check, again)}
+        results |= checker.check_all(again)
     problems = {problem.key: problem for one in results.values() for problem in one.problems}
     for key, owner in owners.items():
-        if store.stat(key) and not (owner and key in results[owner].data_keys):
-            remedy = (
-                _REPAIR if owner else "Ingest did not put it here, but a glob counts it. Move it."
-            )
+        if store.stat(key) and not (owner and key in results[owner.key].current_keys):
+            remedy = _MOVE if not owner else _REPAIR if _is_repairable(store, owner, key) else _RUN
             problems[key] = Problem(key=key, problem="is in no manifest", remedy=remedy)
+    manifests = _manifests(results)
+    for key in purge.leftovers(store, manifests):
+        problems[key] = Problem(key=key, problem="still holds a dropped column", remedy=_PURGE)
     return VerifyReport(
         objects=len(checker.sizes),
         bytes=sum(checker.sizes.values()),
         problems=tuple(problems[key] for key in sorted(problems)),
+        warnings=(*_unproven(manifests), *_doubled(store, manifests)),
+        inner_lakes=tuple(inner_lakes),
     )
 
 
@@ -84,13 +98,15 @@ class _Checker:
         self._sound: set[tuple[str, str]] = set()
         self.sizes: dict[str, int] = {}
 
-    def check(self, key: str) -> _Checked:
+    def check_all(self, keys: Iterable[str]) -> dict[str, _Checked]:
+        return {result.manifest_key: result for result in each(self._store, self._check, keys)}
+
+    def _check(self, key: str) -> _Checked:
         record = manifest_store.load(self._store, key)
         if manifest := record.manifest:
-            keys = set(manifest.current.keys if manifest.current else ())
-            return _Checked(key, keys, list(self._problems(manifest)))
+            return _Checked(key, manifest, list(self._problems(manifest)))
         unreadable = Problem(key=key, problem="is not a readable manifest", remedy=_REPAIR)
-        return _Checked(key, set(), [unreadable] if record.unreadable else [])
+        return _Checked(key, None, [unreadable] if record.unreadable else [])
 
     def _problems(self, manifest: Manifest) -> Iterator[Problem]:
         for version in manifest.versions:
@@ -105,7 +121,10 @@ class _Checker:
             remedy = _LET_GO if not is_current else _REBUILD if version.raw else _FETCH
             for output, key in zip(version.outputs, manifest.places(version), strict=True):
                 if problem := self._fault(key, output.sha256, output.bytes):
-                    yield Problem(key=key, problem=problem, remedy=remedy)
+                    is_unfinished = is_current and _is_repairable(self._store, manifest, key)
+                    yield Problem(
+                        key=key, problem=problem, remedy=_REPAIR if is_unfinished else remedy
+                    )
                 elif is_current and not self._agrees(version, output):
                     problem = f"does not say what the footer of {key} says"
                     yield Problem(key=manifest.key, problem=problem, remedy=_FETCH)
@@ -129,14 +148,66 @@ class _Checker:
         )
 
 
-def _data_keys(store: Store, dataset: str | None) -> set[str]:
-    inside = f"{dataset}/" if dataset else ""
-    nested = catalog.nested_folders(store, dataset) if dataset else ()
-    keys = (stored.key for stored in store.objects(inside))
-    return {key for key in keys if key.endswith(object_keys.PARQUET) and not key.startswith(nested)}
+def _manifests(results: Mapping[str, _Checked]) -> list[Manifest]:
+    return [result.manifest for result in results.values() if result.manifest]
 
 
-def _owner(store: Store, key: str) -> str:
-    """The key of the manifest that should name this object, if any should."""
+def _manifest_keys(store: Store, datasets: Iterable[str]) -> list[str]:
+    return [
+        stored.key
+        for name in datasets
+        for stored in store.objects(object_keys.manifests_of(name))
+        if stored.key.endswith(".json")
+    ]
+
+
+def _list_data(store: Store, dataset: str | None) -> tuple[set[str], list[str]]:
+    """The keys of the Parquet that is this lake's to account for, and the lakes within it."""
+    keys = [stored.key for stored in store.objects(f"{dataset}/" if dataset else "")]
+    inner_lakes = nesting.lakes_among(keys)
+    # A lake among a dataset's files is not let off: a glob of the dataset counts its rows.
+    folders = tuple(f"{name}/" for name in catalog.datasets(store))
+    others = (
+        *(f"{lake}/" for lake in inner_lakes if not f"{lake}/".startswith(folders)),
+        *(catalog.nested_folders(store, dataset) if dataset else ()),
+    )
+    data = {key for key in keys if key.endswith(object_keys.PARQUET) and not key.startswith(others)}
+    return data, inner_lakes
+
+
+def _owner(store: Store, key: str) -> Identity | None:
+    """The unit whose manifest should name this object, if any should."""
     found = examine(store, key)
-    return found.footer.unit.key if found and found.footer and found.is_at_home else ""
+    return found.footer.unit if found and found.footer and found.is_at_home else None
+
+
+def _is_repairable(store: Store, unit: Identity, key: str) -> bool:
+    """Whether the key is part of a commit that can be finished or undone with no conversion."""
+    with suppress(GoneError):
+        plan = repair.inspect(store, unit, [key])
+        touched = {*plan.sound, *(one.key for one in (*plan.stale, *plan.restorations))}
+        is_obsolete = plan.manifest is not None and key not in plan.manifest.data_keys
+        # A flipped bit leaves the token as it was, so a settled unit proves nothing.
+        return not plan.settled and (key in touched or is_obsolete)
+    return False
+
+
+def _doubled(store: Store, manifests: Iterable[Manifest]) -> Iterator[str]:
+    by_dataset = defaultdict(list)
+    for manifest in sorted(manifests, key=lambda one: one.stem or one.name):
+        by_dataset[manifest.dataset].append(manifest)
+    for name, units in by_dataset.items():
+        for double in doubles.find(catalog.Catalog(name, units), store.location):
+            yield double.warning
+
+
+def _unproven(manifests: Iterable[Manifest]) -> Iterator[str]:
+    for manifest in manifests:
+        files = manifest.current.restamped().files if manifest.current else ()
+        for file in files:
+            if file.proof == "chunked":
+                yield (
+                    f"{file.name} in {manifest.dataset} may be incomplete: its only proof is the "
+                    "closing chunk of a chunked reply, which a proxy can add. The next run of "
+                    f"{manifest.source} fetches it again."
+                )

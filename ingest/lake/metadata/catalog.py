@@ -3,12 +3,11 @@
 The index only saves reads. An entry counts while the listing shows the token it was made from.
 """
 
-import gc
 import gzip
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -33,7 +32,8 @@ class _Index(Value):
     """Manifests by key, less their schemas, which most of them share.
 
     `hashed` has the token of each object that was touched but found to have its SHA-256, and
-    `foreign` that of each file that Ingest did not write.
+    `foreign` that of each file that Ingest did not write. `purged` has the commits whose
+    dropped columns have been removed from their originals and copies.
     """
 
     format_version: int = 0
@@ -41,6 +41,7 @@ class _Index(Value):
     schemas: dict[str, Schema] = Field(default_factory=dict)
     hashed: dict[str, str] = Field(default_factory=dict)
     foreign: dict[str, str] = Field(default_factory=dict)
+    purged: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Catalog:
     schemas: dict[str, Schema] = field(default_factory=dict)
     damaged: set[str] = field(default_factory=set)
     unreadable: list[str] = field(default_factory=list)
+    purged: frozenset[str] = frozenset()
 
 
 def datasets(store: Store) -> list[str]:
@@ -88,6 +90,14 @@ def refresh(store: Store, dataset: str, dry_run: bool = False) -> Catalog:
     return _Survey(store, dataset, thorough=True, writing=not dry_run).run()
 
 
+def note_purged(store: Store, units: Catalog, commits: Collection[str]) -> None:
+    """Spare later runs from looking for these versions' originals again."""
+    latest = {manifest.versions[-1].commit for manifest in units.manifests if manifest.versions}
+    units.purged = units.purged.union(commits) & latest
+    index = _load_index(store, units.dataset)
+    _save_index(store, units.dataset, replace(index, purged=units.purged))
+
+
 class _Survey:
     def __init__(self, store: Store, dataset: str, thorough: bool, writing: bool) -> None:
         self._store = store
@@ -101,13 +111,13 @@ class _Survey:
 
     def run(self) -> Catalog:
         store, catalog = self._store, self._catalog
-        with no_collection():
-            self._old = self._load_index()
-            listed, self._objects = each(
-                store, self._list, [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
-            )
-            catalog.schemas.update(self._old.schemas)
-            self._read_manifests(listed)
+        self._old = _load_index(store, self._dataset)
+        listed, self._objects = each(
+            store, self._list, [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
+        )
+        catalog.schemas.update(self._old.schemas)
+        catalog.purged = self._old.purged
+        self._read_manifests(listed)
         manifests = {key: entry.manifest for key, entry in self._entries.items()}
         doubts = self._find_strays(manifests.values())
         for key, manifest in manifests.items():
@@ -119,7 +129,7 @@ class _Survey:
         catalog.unreadable = [key for key in catalog.unreadable if key not in self._entries]
         catalog.manifests = sorted(manifests.values(), key=lambda one: one.stem or one.name)
         if self._writing:
-            self._save_index()
+            self._update_index()
         return catalog
 
     def _list(self, folder: str) -> dict[str, Stored]:
@@ -194,19 +204,11 @@ class _Survey:
             self._catalog.damaged.add(manifest.unit_id)
         elif manifest.current:
             for output in manifest.current.outputs:
-                if (token := state.objects[output.key].token) != output.token:
-                    self._hashed[output.sha256] = token
+                if output.key in state.sound and state.objects[output.key].token != output.token:
+                    self._hashed[output.sha256] = state.objects[output.key].token
         return manifest
 
-    def _load_index(self) -> _Index:
-        if found := self._store.read(object_keys.index_key(self._dataset)):
-            with suppress(ValueError, OSError, EOFError, zlib.error):
-                index = _Index.model_validate_json(gzip.decompress(found[0]))
-                if index.format_version == FORMAT_VERSION:
-                    return index
-        return _Index()
-
-    def _save_index(self) -> None:
+    def _update_index(self) -> None:
         old = self._old
         if (self._entries, self._hashed, self._foreign) == (old.entries, old.hashed, old.foreign):
             return
@@ -216,19 +218,21 @@ class _Survey:
             schemas=self._catalog.schemas,
             hashed=self._hashed,
             foreign=self._foreign,
+            purged=old.purged,
         )
-        body = gzip.compress(index.model_dump_json(exclude_defaults=True).encode(), 1)
-        with suppress(IngestError):  # Without it the next survey is only slower.
-            self._store.put(object_keys.index_key(self._dataset), body, ANYTHING, durable=False)
+        _save_index(self._store, self._dataset, index)
 
 
-@contextmanager
-def no_collection() -> Iterator[None]:
-    """Making 100,000 objects that all live on sets the collector off again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def _load_index(store: Store, dataset: str) -> _Index:
+    if found := store.read(object_keys.index_key(dataset)):
+        with suppress(ValueError, OSError, EOFError, zlib.error):
+            index = _Index.model_validate_json(gzip.decompress(found[0]))
+            if index.format_version == FORMAT_VERSION:
+                return index
+    return _Index()
+
+
+def _save_index(store: Store, dataset: str, index: _Index) -> None:
+    body = gzip.compress(index.model_dump_json(exclude_defaults=True).encode(), 1)
+    with suppress(IngestError):  # Without it the next survey is only slower.
+        store.put(object_keys.index_key(dataset), body, ANYTHING, durable=False)

@@ -83,8 +83,8 @@ class ExaminedObject(NamedTuple):
         unit, table = self.footer.unit, self.footer.table.name
         stems = [unit.suggested_stem, unit.suffixed(unit.suggested_stem)]
         if table:
-            stems = [f"{stem}/{table}" for stem in stems]
-            stems += [unit.suffixed(stem) for stem in stems]
+            inside = [f"{stem}/{table}" for stem in stems]
+            stems += [*inside, *map(unit.suffixed, inside)]
         return self.stored.key.removesuffix(object_keys.PARQUET) in stems
 
     def output(self, store: Store) -> Output:
@@ -124,6 +124,7 @@ def describe(table: Table, stored: Stored, sha256: str, group_rows: Sequence[int
     return Output(
         key=stored.key,
         table=table.name,
+        member=table.member,
         sha256=sha256,
         bytes=stored.size,
         token=stored.token,

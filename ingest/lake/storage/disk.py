@@ -109,15 +109,19 @@ class DiskStore:
     @contextmanager
     def stage(self, files: Mapping[str, Path], writer: str) -> Iterator[Swap]:
         def swap(key: str, expect: str) -> str:
-            return self._move(staged[key], key, expect)
+            with self._translated():
+                return self._move(staged[key], key, expect)
 
-        # One lock stands for all the files, as an archive may hold more than a process may open.
-        with self._translated(), self._temporary() as lock, ExitStack() as cleanup:
-            staged = {key: lock.with_suffix(f".{number}") for number, key in enumerate(files)}
-            for key, path in staged.items():
-                cleanup.callback(path.unlink, missing_ok=True)
-                _write(path, files[key])
-                _make_folder((self._root / key).parent)
+        staged: dict[str, Path] = {}
+        with ExitStack() as cleanup:
+            with self._translated():
+                # One lock serves all: an archive may hold more files than a process may open.
+                lock = cleanup.enter_context(self._temporary())
+                for number, (key, path) in enumerate(files.items()):
+                    staged[key] = lock.with_suffix(f".{number}")
+                    cleanup.callback(_discard, staged[key])
+                    _write(staged[key], path)
+                    _make_folder((self._root / key).parent)
             yield swap
 
     def restore(self, source: Stored, key: str, expect: str) -> None:
@@ -127,7 +131,7 @@ class DiskStore:
                 self.copy(source, object_keys.TEMPORARY + staged.name)
                 self._move(staged, key, expect)
             finally:
-                staged.unlink(missing_ok=True)
+                _discard(staged)
 
     def copy(self, source: Stored, key: str) -> None:
         original, target = self._root / source.key, self._root / key
@@ -206,7 +210,7 @@ class DiskStore:
                         yield path
                         return
                 finally:
-                    path.unlink(missing_ok=True)
+                    _discard(path)
 
     def _remove_unheld(self, dry_run: bool) -> int:
         count = 0
@@ -267,6 +271,11 @@ def _write(path: Path, body: bytes | Path, durable: bool = True) -> None:
     _set_time(path, time.time_ns())
     if durable:
         _sync(path)
+
+
+def _discard(path: Path) -> None:
+    with suppress(OSError):  # A sweep takes what is left.
+        path.unlink()
 
 
 def _set_time(path: Path, nanoseconds: int) -> None:
