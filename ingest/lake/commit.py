@@ -193,7 +193,9 @@ class Draft:
     def _stage(self, outputs: Outputs) -> AbstractContextManager[Swap]:
         return self._store.stage({key: path for key, (_, path) in outputs.items()}, self._unit.tag)
 
-    def _swap_in(self, outputs: Outputs, swap: Swap, before_put: Callable[[], None]) -> list[Output]:
+    def _swap_in(
+        self, outputs: Outputs, swap: Swap, before_put: Callable[[], None]
+    ) -> list[Output]:
         hashes = {key: _sha256(path) for key, (_, path) in outputs.items()}
         written = {}
         # Replacements go first, so that a late writer fails before it has added anything.

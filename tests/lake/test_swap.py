@@ -37,11 +37,12 @@ def at_step(number, action):
     return lambda: next(steps) == number and action()
 
 
-def crash_half_way(lake, monkeypatch, content=NEW, **settings):
-    attempt = lake.begin(unit(), content, **settings)
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+def crash_half_way(lake, monkeypatch):
+    attempt = lake.begin(unit(), NEW)
+    with monkeypatch.context() as patch:
         patch.setattr(repair, "settle", lambda *_: None)  # The dead undo nothing.
-        attempt.commit(at_step(3, lambda: 1 / 0))
+        with pytest.raises(ZeroDivisionError):
+            attempt.commit(at_step(3, lambda: 1 / 0))
 
 
 def test_a_disk_that_fills_up_changes_no_table(disk, monkeypatch):
@@ -114,7 +115,9 @@ def test_each_remedy_that_verify_names_undoes_a_crashed_swap(lake, monkeypatch, 
     lake.publish(unit(), OLD)
     crash_half_way(lake, monkeypatch)
     assert lake.glob() == {key("b"): [2], key("c"): [1]}
-    assert {problem.key: problem.remedy for problem in verify(lake.store).problems} == dict.fromkeys(
+    assert {
+        problem.key: problem.remedy for problem in verify(lake.store).problems
+    } == dict.fromkeys(
         [key("a"), key("b")], "The next run, `ingest rebuild` or `ingest gc` repairs this."
     )
     remedy(lake)

@@ -46,7 +46,18 @@ class Attempt:
     `content` is a table, a list of them (the parts of a month), or a dict of named tables.
     """
 
-    def __init__(self, writer, one, content, options=DEFAULTS, converter=1, keep_raw=True, member=None, proof="size", ending="dbc"):
+    def __init__(
+        self,
+        writer,
+        one,
+        content,
+        options=DEFAULTS,
+        converter=1,
+        keep_raw=True,
+        member=None,
+        proof="size",
+        ending="dbc",
+    ):
         self.member = member
         self.ledger, self.unit = writer.ledger, one
         self.settings = (options, converter, keep_raw)

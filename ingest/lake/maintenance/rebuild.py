@@ -44,7 +44,9 @@ def outdated(
             names = [file.name for file in version.files]
             if options != version.options:
                 reason = "other options"
-            elif version.converter_version < converter and may_differ(version.converter_version, names, options):
+            elif version.converter_version < converter and may_differ(
+                version.converter_version, names, options
+            ):
                 reason = "older converter"
             elif force:
                 reason = "forced"

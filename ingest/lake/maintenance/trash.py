@@ -33,7 +33,7 @@ def remove(
     dead_before: datetime | None = None,
     urgent: Collection[str] = (),
 ) -> list[Stored]:
-    """Returns what stays removed. 
+    """Returns what stays removed.
 
     Another removal's copies go only if it is taken for dead, or if they are of `urgent` keys.
     """

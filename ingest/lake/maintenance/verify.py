@@ -185,7 +185,8 @@ def _is_repairable(store: Store, unit: Identity, key: str) -> bool:
     """Whether the key is part of a commit that can be finished or undone with no conversion."""
     with suppress(GoneError):
         plan = repair.inspect(store, unit, [key])
-        touched = {*plan.sound, *(one.key for one in (*plan.stale, *plan.restorations))}
+        touched = {*plan.sound, *(one.key for one in plan.stale)}
+        touched |= {one.key for one in plan.restorations}
         is_obsolete = plan.manifest is not None and key not in plan.manifest.data_keys
         # A flipped bit leaves the token as it was, so a settled unit proves nothing.
         return not plan.settled and (key in touched or is_obsolete)

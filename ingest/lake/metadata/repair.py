@@ -15,7 +15,6 @@ from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, GoneError, Store, Stored, hash_chunks
 from ingest.value import replace
 
-
 # An intent's commit once nobody may finish it any more.
 WITHDRAWN = ""
 

@@ -164,7 +164,8 @@ class S3Proxy(S3Server):
 
         It is a status to answer with; "drop" (hang up at once); "stall" (never answer);
         "lose_reply" (pass it on, then hang up); "cut" (send half the reply); "corrupt" (change a
-        byte of the body); "ignore_conditions"; or a function to call before passing it on.
+        byte of the body); "ignore_conditions"; "bare_etags" (refuse a quoted If-Match, as Ceph
+        does); "throttle" (as STS does); or a function to call before passing it on.
         """
         with self._lock:
             self._faults.append(_Fault(action, when, times))
@@ -196,9 +197,17 @@ class _Handler(BaseHTTPRequestHandler):
         action = self.server.proxy.action_for(
             Request(self.command, unquote(url.path), url.query, dict(headers))
         )
+        if action == "bare_etags" and "if-match" in headers:
+            if headers["if-match"].startswith('"'):
+                action = 412
+            headers["if-match"] = f'"{headers["if-match"]}"'
         if isinstance(action, int):
             error = f"<Error><Code>{_CODES.get(action, 'InternalError')}</Code></Error>".encode()
             self.answer(action, [("Content-Length", len(error))], error)
+            return
+        if action == "throttle":
+            error = b"<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>"
+            self.answer(400, [("Content-Length", len(error))], error)
             return
         if action == "stall":
             self.rfile.read(1)

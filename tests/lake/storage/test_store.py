@@ -130,3 +130,20 @@ def test_the_check_passes_and_leaves_nothing(store, request):
     assert all("ignores conditions on multipart uploads" in warning for warning in warnings)
     assert list(store.objects("")) == []
     assert store.sweep(datetime.max.replace(tzinfo=UTC)) == 0
+
+
+def test_a_range_comes_with_the_object_that_it_is_from(store):
+    token = store.put("k", b"0123456789", ABSENT)
+    body, stored = store.read_range("k", 8, 4)
+    assert (body, stored.size, stored.token) == (b"89", 10, token)
+    assert store.read_range("k", 11, 4) is store.read_range("other", 0, 4) is None
+
+
+def test_an_object_is_restored_only_over_what_was_seen(store):
+    store.put("kept", b"old", ABSENT)
+    token = store.put("k", b"newer", ABSENT)
+    with pytest.raises(ConflictError):
+        store.restore(store.stat("kept"), "k", ABSENT)
+    store.restore(store.stat("kept"), "k", token)
+    assert (store.read("k")[0], store.read("kept")[0]) == (b"old", b"old")
+    assert list(store.objects("_ingest/tmp/")) == []

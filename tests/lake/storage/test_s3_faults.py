@@ -5,7 +5,7 @@ import os
 import pyarrow as pa
 import pytest
 
-from ingest.errors import TransientError, UsageError
+from ingest.errors import ConflictError, TransientError, UsageError
 from ingest.lake.storage import object_keys, s3_client
 from ingest.lake.writer import LakeWriter
 from tests.lake.writer import KEY, Writer, now, rows, unit
@@ -139,3 +139,36 @@ def test_an_index_that_cannot_be_saved_costs_only_time(proxied, proxy):
     proxy.fail(500, lambda request: request.writes)
     assert proxied.standing(unit()).published == published
     assert proxied.store.stat(object_keys.index_key("sih/rd")) is None
+
+
+def test_a_server_that_takes_only_bare_etags_works_in_every_process(
+    proxied, proxy, tmp_path, small_parts
+):
+    proxy.fail("bare_etags", times=math.inf)
+    proxied.ledger.check()
+    proxied.publish(unit(), rows(1))
+    late = proxied.begin(unit(), rows(9))
+    large = pa.table({"value": [2], "blob": [os.urandom(small_parts)]})
+    for content in (large, {"a": rows(3), "b": rows(3)}):
+        Writer(proxied.location, tmp_path).publish(unit(), content, keep_raw=False)
+    with pytest.raises(ConflictError):
+        late.commit()
+    assert (list(proxied.glob().values()), proxied.problems()) == ([[3], [3]], {})
+
+
+def test_uploads_are_aborted_without_the_right_to_list_them(proxied, proxy, small_parts):
+    def lists_uploads(request):
+        return request.method == "GET" and "uploads" in request.query
+
+    large = pa.table({"value": [1], "blob": [os.urandom(small_parts)]})
+    proxy.fail("drop", lambda request: "uploadId" in request.query, times=math.inf)
+    with pytest.raises(TransientError):
+        proxied.publish(unit(), large, keep_raw=False)
+    proxy.heal()
+    bucket = proxied.location.split("/")[2]
+    assert len(proxy.unfinished_uploads(bucket)) == 1
+
+    proxy.fail(403, lists_uploads, times=math.inf)
+    proxied.ledger.abandon(unit())
+    assert (proxied.keys(object_keys.TEMPORARY), proxied.store.sweep(now())) == ([], 0)
+    assert proxy.upstream.unfinished_uploads(bucket) == []

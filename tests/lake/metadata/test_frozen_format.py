@@ -14,7 +14,7 @@ from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT
 from tests.lake.writer import Writer, rows, unit
 
-FROZEN = Path(__file__).parents[1] / "fixtures" / "lake-format-1"
+FROZEN = Path(__file__).parents[2] / "fixtures" / "lake-format-1"
 FIRST_NIGHT = "2026-12-25T07:16:40Z"
 
 

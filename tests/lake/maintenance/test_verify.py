@@ -55,3 +55,23 @@ def test_one_dataset_is_verified_apart_from_those_inside_it(disk):
     disk.flip_a_bit(KEY)
     assert verify.verify(disk.store, "sih").problems == ()
     assert [problem.key for problem in verify.verify(disk.store, "sih/rd").problems] == [KEY]
+
+
+def test_a_closing_chunk_is_doubted_until_the_file_is_fetched_again(disk):
+    disk.publish(unit(), rows(1), proof="chunked")
+    disk.publish(unit("proven"), rows(2))
+    report = verify.verify(disk.store)
+    (warning,) = report.warnings
+    assert warning.startswith("RDAC2401.dbc in sih/rd may be incomplete")
+    assert report.problems == ()
+    again = disk.begin(unit(), rows(1), proof="twice")
+    disk.ledger.restamp(unit(), again.seen, again.files)
+    assert verify.verify(disk.store).warnings == ()
+
+
+def test_one_file_under_two_spellings_is_named_with_the_way_to_remove_one(disk):
+    for number, name in enumerate(["São Paulo", "S%C3%A3o%20Paulo"]):
+        disk.publish(unit(id=f"https://origin.test/{name}.csv"), rows(number))
+    (warning,) = verify.verify(disk.store).warnings
+    assert "counts their rows twice" in warning
+    assert f"ingest rm {disk.location} sih/rd {KEY}" in warning
