@@ -7,8 +7,8 @@ MUTATIONS = [
     Mutation(
         "chaos with no conditional put",
         "ingest/lake/commit.py",
-        "self._store.put(key, path, expect,",
-        "self._store.put(key, path, ANYTHING,",
+        "token = swap(key, expect)",
+        "token = swap(key, ANYTHING)",
         CHAOS,
     ),
     Mutation(

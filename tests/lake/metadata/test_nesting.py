@@ -43,7 +43,9 @@ def test_the_records_of_a_lake_still_to_be_written_are_protected_too(tmp_path):
 
 
 def test_credentials_for_one_prefix_alone_can_begin_a_lake(proxied, proxy):
-    proxy.fail(403, lambda one: "some/prefix" not in one.path + unquote(one.query), times=float("inf"))
+    proxy.fail(
+        403, lambda one: "some/prefix" not in one.path + unquote(one.query), times=float("inf")
+    )
     proxied.ledger.check()
     assert opening.is_marked(proxied.store)
 
