@@ -66,11 +66,15 @@ def verify(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False
     if as_json:
         print_json({"ok": not report.problems, **report.model_dump(mode="json")})
     else:
+        for warning in report.warnings:
+            warn(warning)
         for problem in report.problems:
             say(f"{problem.key} {problem.problem}. {problem.remedy}", style="red")
         found = plural(len(report.problems), "problem") if report.problems else "all sound"
         size = plural(report.bytes, "byte")
         say(f"Checked {plural(report.objects, 'object')}, {size}: {found}.")
+        for folder in report.inner_lakes:
+            note(f"{folder} is a lake of its own and was not checked. Verify it too.")
     if report.problems:
         raise typer.Exit(1)
 

@@ -80,3 +80,5 @@ def gc(
         f"{plural(done.versions, 'past version')}: {plural(len(done.removed), 'object')} in all, "
         f"{plural(done.bytes, 'byte')}, and {plural(done.unfinished, 'unfinished upload')}."
     )
+    for folder in done.inner_lakes:
+        note(f"{folder} is a lake of its own and was left alone. Give it to `ingest gc` too.")

@@ -1,6 +1,6 @@
 """Planning a rebuild: the units to convert again from the originals that the lake keeps."""
 
-from ingest.formats.options import CONVERTER_VERSION
+from ingest.formats.options import CONVERTER_VERSION, may_read_differently
 from ingest.jobs.leasing.work import Rebuilding
 from ingest.jobs.request import JobRequest
 from ingest.lake.writer import LakeWriter
@@ -15,7 +15,12 @@ _ORIGIN = "lake"
 def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> None:
     changes = request.given_convert_options()
     for old in lake_writer.outdated(
-        request.dataset, CONVERTER_VERSION, changes, request.force, request.dry_run
+        request.dataset,
+        CONVERTER_VERSION,
+        changes,
+        request.force,
+        request.dry_run,
+        may_read_differently,
     ):
         unit = replace(old.unit, warnings=(old.reason,))
         if unit.error or request.dry_run:

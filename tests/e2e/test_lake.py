@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import duckdb
@@ -9,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.builders import make_dbc
-from tests.support.fleet import ingest
-from tests.support.origins.ftp import FtpOrigin, put
+from tests.support.fleet import Process, ingest, wait_until
+from tests.support.origins.ftp import Fault, FtpOrigin, put
 from tests.support.servers.s3 import moto
 
 RD = "dissemin/publicos/SIHSUS/200801_/Dados"
@@ -82,6 +84,39 @@ def test_a_column_dropped_later_can_be_purged_from_the_whole_lake(tmp_path):
     assert not readable()
     ingest("rm", lake, str(Path(report.files["staff.csv"]["outputs"][0]).parent), source, status=0)
     assert list(lake.rglob("*.parquet")) == []
+
+
+def test_a_job_stopped_while_dropping_a_column_is_finished_by_the_next(tmp_path):
+    def holders():
+        return [path for path in (lake / "_ingest/raw").iterdir() if b"52998" in path.read_bytes()]
+
+    lake, stopped = tmp_path / "lake", threading.Event()
+    for name in "ab":
+        put(tmp_path / "origin", f"{name}.csv", f"name,cpf\n{name},52998\n".encode())
+    with FtpOrigin(tmp_path / "origin") as origin:
+        run = ["run", f"{origin.url}/*.csv", "--to", lake, "--dataset", "staff"]
+        ingest(*run, status=0)
+        origin.script("/b.csv", Fault(before=stopped.wait))
+        with Process(*run, "--drop-columns", "cpf", log=tmp_path / "log") as job:
+            manifests = [*(lake / "_ingest/manifests/staff").iterdir()]
+            wait_until(lambda: any('"number":2' in path.read_text() for path in manifests))
+            job.signal_group(signal.SIGINT)
+            job.popen.wait()
+        stopped.set()
+        assert len(holders()) == 2
+        assert "still holds a dropped column" in ingest("verify", lake, status=1).stdout
+        ingest(*run, "--drop-columns", "cpf", status=0)
+    assert holders() == []
+
+
+def test_a_lake_may_lie_within_another_but_not_among_its_data(tmp_path):
+    source, lake = put(tmp_path, "cases.csv", b"a,b\n1,2\n"), tmp_path / "lake"
+    for place in (lake, lake / "team-a"):
+        ingest("run", source, "--to", place, "--dataset", "d", status=0)
+    refused = ingest("run", source, "--to", lake / "d", status=2)
+    assert "overlaps the folder of the dataset d" in refused.stderr
+    assert [path.name for path in (lake / "d").iterdir()] == ["cases.parquet"]
+    assert "team-a is a lake of its own" in ingest("verify", lake, status=0).stderr
 
 
 @pytest.mark.parametrize(
