@@ -1,11 +1,10 @@
-"""A nightly mirror of DATASUS on loopback: planning it all, a quiet night, and a first run."""
+"""A nightly mirror of DATASUS on loopback: planning it all, and a quiet night."""
 
 import argparse
 import gzip
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,12 +14,10 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import cycle, islice, product
 from pathlib import Path
-from statistics import median_low
 from typing import NamedTuple
 
 import psutil
 
-from benchmarks.convert import peer_python
 from ingest.sources.datasus.catalogue import ROOT, STATES, groups
 from ingest.sources.datasus.names import names_in
 from tests.support.builders import make_dbc
@@ -31,22 +28,6 @@ from tests.support.servers.s3 import proxy, seaweedfs
 SIH = f"{ROOT}/SIHSUS/200801_/Dados"
 SIH_SOURCES = ["datasus:sih/rd?year=2008-", "datasus:sih/sp?year=2008-"]
 FIELDS = [(f"C{n}", "C", 8) for n in range(15)] + [(f"N{n}", "N", 6) for n in range(5)]
-
-# The peer at its best: imported once per core, and called without its own staging step.
-PEER = """
-import multiprocessing, os, pathlib, sys
-import omnisus_dbf, pyarrow, pyarrow.parquet
-
-def convert(path):
-    dbf = omnisus_dbf.decompress_dbc(path.read_bytes())
-    batches = omnisus_dbf.open_reader(dbf, encoding="latin-1", batch_rows=100_000)
-    table = pyarrow.Table.from_batches(list(batches))
-    pyarrow.parquet.write_table(table, path.with_suffix(".parquet"))
-    return table.num_rows
-
-with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-    print(sum(pool.map(convert, list(pathlib.Path(sys.argv[1]).glob("*.dbc")))))
-"""
 
 
 class Run(NamedTuple):
@@ -176,33 +157,6 @@ def quiet(folder, options):
     return results
 
 
-def first(folder, options):
-    contents = [path.read_bytes() for path in options.dbc] or [made_up_dbc(rows=1400)]
-    fill(folder / "origin", sih_names(options.files), contents)
-    peer, ours, theirs = peer_python("peers"), [], []
-    with FtpOrigin(folder / "origin") as origin:
-        rclone = [
-            *("rclone", "copy", f":ftp:{SIH}", folder / "out", "--config", os.devnull),
-            *("--ftp-host", origin.host, "--ftp-port", origin.port, "--ftp-user", "anonymous"),
-            *("--ftp-pass", measure(["rclone", "obscure", "guest"]).output.strip()),
-        ]
-        for _ in range(options.repeat):
-            run = mirror(origin, SIH_SOURCES, folder / "out")
-            ours.append(run.seconds)
-            shutil.rmtree(folder / "out")
-            copy, convert = measure(rclone), measure([peer, "-c", PEER, folder / "out"])
-            assert int(convert.output) == sum(file["rows"] for file in run.files("published"))
-            theirs.append((copy.seconds + convert.seconds, copy.seconds, convert.seconds))
-            shutil.rmtree(folder / "out")
-    return [
-        (f"First run of {options.files:,} files", f"{median_low(ours):.1f} s"),
-        (
-            "… `rclone copy`, then omnisus-dbf",
-            "{:.1f} s ({:.1f} + {:.1f})".format(*median_low(theirs)),
-        ),
-    ]
-
-
 def tabulate(parts, options):
     """Run each chosen part in a folder of its own, and print its rows."""
     print("| Case | Result |\n|---|---|")
@@ -214,16 +168,11 @@ def tabulate(parts, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (plan, quiet, first)}
+    parts = {part.__name__: part for part in (plan, quiet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--listing", type=Path, help="a .tsv.gz of path, bytes and time to plan")
     parser.add_argument("--units", type=int, default=10_000, help="size of the quiet night")
-    parser.add_argument("--files", type=int, default=1000, help="size of the first run")
-    parser.add_argument(
-        "--dbc", type=Path, nargs="+", default=[], help="its files are copies of these"
-    )
-    parser.add_argument("--repeat", type=int, default=3, help="its median is shown")
     tabulate(parts, parser.parse_args())
 
 

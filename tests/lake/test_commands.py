@@ -34,6 +34,11 @@ def ingest(disk, monkeypatch, capsys):
     return run
 
 
+def test_verify_names_a_file_that_has_only_a_closing_chunk_for_proof(disk, ingest):
+    disk.publish(unit(), rows(1), proof="chunked")
+    assert "RDAC2401.dbc in sih/rd may be incomplete" in ingest("verify")
+
+
 def test_ls_has_one_entry_per_file_of_the_origin(disk, ingest):
     attempt = disk.begin(unit(), [rows(1, 2), rows(3)])
     attempt.commit()
