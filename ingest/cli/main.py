@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ingest.cli import convert, jobs, lake, maintenance, query, run, service, sources
+from ingest.cli import convert, delivery, jobs, lake, maintenance, query, run, service, sources
 from ingest.cli.output import note, say
 from ingest.errors import IngestError, UsageError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 for panel, modules in {
     "Mirror": (run, convert, sources),
-    "Lake": (lake, query, maintenance),
+    "Lake": (lake, query, delivery, maintenance),
     "Service": (jobs, service),
 }.items():
     for module in modules:

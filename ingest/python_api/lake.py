@@ -15,7 +15,7 @@ from ingest.lake.maintenance import gc, remove, verify
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.opening import open_existing
 from ingest.lake.query import duckdb_view, export, snapshot
-from ingest.lake.reports import coverage, history, schema_changes
+from ingest.lake.reports import changes, coverage, history, schema_changes
 from ingest.model import UnitState
 from ingest.text import plural
 from ingest.value import Value
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ingest.lake.maintenance.gc import Collected
     from ingest.lake.maintenance.verify import VerifyReport
     from ingest.lake.query.sql import Relation
+    from ingest.lake.reports.changes import Changes
     from ingest.lake.reports.coverage import Coverage
     from ingest.lake.reports.history import Listed, ListedVersion
 
@@ -108,6 +109,20 @@ class Lake:
         """One report for each dataset, with the changes of the last `days`."""
         _check_ranges(days=days)
         return coverage.coverage(self.location, dataset, days)
+
+    def changes(
+        self, dataset: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> "Changes":
+        """The units that changed since the answer whose cursor is `after`, and the next cursor."""
+        found = changes.changes(self._store, dataset, after, limit)
+        if found.reset:
+            self._warn(
+                [
+                    "The cursor covers changes that this lake does not have, as after a restore "
+                    "from a backup. Every unit is listed again. Drop any other that you hold."
+                ]
+            )
+        return found
 
     def verify(self, dataset: str | None = None) -> "VerifyReport":
         """Read every object and check it against its manifest. A problem raises nothing."""

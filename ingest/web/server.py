@@ -18,7 +18,7 @@ from ingest.jobs.job_store import UnknownJobError
 from ingest.jobs.schedules import MirrorState
 from ingest.settings import Settings
 from ingest.validation_errors import explain
-from ingest.web import api, dashboard
+from ingest.web import api, dashboard, lake_api
 from ingest.web.auth import Guard
 from ingest.web.bind import listen, require_loopback
 from ingest.web.pages import refusal
@@ -58,6 +58,7 @@ def _new_app(service: Service) -> FastAPI:
     app = FastAPI(title="Ingest", version=version("ingest"), docs_url=None, redoc_url=None)
     app.state.service = service
     app.include_router(api.routes)
+    app.include_router(lake_api.routes)
     app.include_router(dashboard.routes)
     app.add_middleware(Guard, credentials=service.credentials)
     for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):

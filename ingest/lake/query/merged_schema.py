@@ -13,6 +13,7 @@ from ingest.lake.query.type_promotion import TEXT, has_text_form, plain, widen
 SOURCE = "_source"
 PRELIMINARY = "_preliminary"
 TABLE = "_table"
+UNIT = "_unit"
 
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 
@@ -40,6 +41,9 @@ class MergedSchema:
         self.added = {SOURCE: TEXT, PRELIMINARY: "bool"}
         if any(data_file.output.table for data_file in data_files):
             self.added[TABLE] = TEXT
+        self._unit_numbers = snapshot.unit_numbers
+        if self._unit_numbers is not None:
+            self.added[UNIT] = "int64"
         newest_first = dict.fromkeys(
             data_file.output.schema_id for data_file in reversed(data_files)
         )
@@ -60,6 +64,8 @@ class MergedSchema:
         values[PRELIMINARY] = data_file.version.release == "preliminary"
         if TABLE in self.added:
             values[TABLE] = data_file.output.table
+        if self._unit_numbers is not None:
+            values[UNIT] = self._unit_numbers[data_file.manifest.unit_id]
         return values
 
 

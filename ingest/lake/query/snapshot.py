@@ -35,6 +35,8 @@ class Snapshot:
     warnings: list[str] = field(default_factory=list)
     # Gives the columns of a dataset that had no rows at the moment.
     examples: list[DataFile] = field(default_factory=list)
+    # By unit id. If given, the table has a column with the number of each row's unit.
+    unit_numbers: dict[str, int] | None = None
 
 
 def parse_moment(moment: str | date) -> datetime:
