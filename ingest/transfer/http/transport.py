@@ -1,10 +1,9 @@
-"""HTTP and HTTPS: statuses, and what a reply says of its own length."""
+"""HTTP and HTTPS: what a reply says of its file, and whether it is all of it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 
 import httpx
@@ -15,7 +14,9 @@ from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.http.client import open_response
 from ingest.transfer.http.content import decoded, encoding_of, refuse_page
+from ingest.transfer.http.resume import read_resuming
 from ingest.transfer.http.session import announced_length, drain
+from ingest.transfer.http.status import demand_success, parse_date, raise_if_transient
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.value import replace
@@ -24,16 +25,11 @@ MAX_REPLY_BYTES = 128 * 1024 * 1024
 _ITEM_RANGE = re.compile(
     r"(?!bytes)(?:\w{1,20}[ =])?(?P<first>\d{1,19})-(?P<last>\d{1,19})/(?P<total>\d{1,19})"
 )
-_REMEDIES = {
-    401: "Put a login for that host in the worker's .netrc, or check the portal's token.",
-    403: "The origin denies access to it. If a browser can fetch it, set INGEST_USER_AGENT.",
-    404: "Check the address; the file may have been removed.",
-    407: "Put the proxy's login in its variable, as http://NAME:PASSWORD@HOST:PORT.",
-}
 
 
 class HttpTransport:
     def __init__(self, settings: Settings, pool: Pool) -> None:
+        self._settings = settings
         self._request = partial(open_response, settings, pool)
 
     def check_access(self, url: str, policy: AddressPolicy) -> None:
@@ -41,7 +37,7 @@ class HttpTransport:
 
     def get(self, url: str, context: RequestContext) -> Reply:
         with self._request(context, "GET", url) as response:
-            _raise_if_transient(response)
+            raise_if_transient(response)
             body = bytearray()
             for chunk in decoded(response.iter_raw(), encoding_of(response)):
                 body += chunk
@@ -55,28 +51,36 @@ class HttpTransport:
         with suppress(DroppedError), self._request(context, "HEAD", file.download_url) as response:
             drain(response)
             if response.status_code == 429:
-                _raise_if_transient(response)
+                raise_if_transient(response)
             found = _describe(file, response) if response.status_code == 200 else None
             if found and found.size:
                 return found
         with self._request(context, "GET", file.download_url, {"Range": "bytes=0-0"}) as response:
             drain(response)
             if response.status_code != 416:  # As an empty file gives.
-                _demand_success(response)
+                demand_success(response)
             return _describe(file, response)
 
     @contextmanager
     def open(
         self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
     ) -> Iterator[Body]:
-        with self._request(context, "GET", file.download_url) as response:
-            _demand_success(response)
+        with ExitStack() as connection:
+
+            def get(headers: Mapping[str, str]) -> httpx.Response:
+                connection.close()  # Its slot may be the only one.
+                return connection.enter_context(
+                    self._request(context, "GET", file.download_url, headers)
+                )
+
+            response = get({})
+            demand_success(response)
             _refuse_one_of_many(response)
             encoding, size = encoding_of(response, file.name), announced_length(response)
             if response.status_code == 206 or _names_byte_range(response):
                 whole = _whole_range(response)
                 size = size if encoding else whole
-            chunks = decoded(response.iter_raw(), encoding)
+            chunks = decoded(read_resuming(response, get, self._settings.min_speed), encoding)
             if not file.name.lower().endswith((".html", ".htm")):
                 chunks = refuse_page(chunks)
             yield Body(
@@ -109,7 +113,7 @@ def _stamp(response: httpx.Response) -> str | None:
 
 
 def _modified(response: httpx.Response) -> datetime | None:
-    return _parse_date(response.headers.get("Last-Modified", ""))
+    return parse_date(response.headers.get("Last-Modified", ""))
 
 
 def _refuse_one_of_many(response: httpx.Response) -> None:
@@ -142,41 +146,3 @@ def _whole_range(response: httpx.Response) -> int:
     if not match or int(match[1]) + 1 < int(match[2]):
         raise TransientError(f"the origin sent only a part of the file ('{span[:80]}').")
     return int(match[2])
-
-
-def _demand_success(response: httpx.Response) -> None:
-    _raise_if_transient(response)
-    if response.status_code not in (200, 203, 206):
-        raise PermanentError(
-            f"{_status(response)} {_REMEDIES.get(response.status_code, '')}".strip()
-        )
-
-
-def _raise_if_transient(response: httpx.Response) -> None:
-    # 202: the file is still being prepared.
-    if response.status_code >= 500 or response.status_code in (202, 408, 425, 429):
-        raise TransientError(_status(response), _retry_after(response.headers))
-
-
-def _status(response: httpx.Response) -> str:
-    status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
-    return f"{response.url.netloc.decode()} answered HTTP {status.strip()}."
-
-
-def _retry_after(headers: httpx.Headers) -> float | None:
-    text = headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
-        return float(text)
-    if (when := _parse_date(text)) is None:
-        return None
-    # The server's own Date, so that a difference between our clocks does not count.
-    now = _parse_date(headers.get("Date", "")) or datetime.now(UTC)
-    return max(0.0, (when - now).total_seconds())
-
-
-def _parse_date(text: str) -> datetime | None:
-    try:
-        time = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
-        return None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

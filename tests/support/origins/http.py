@@ -1,6 +1,7 @@
 """An HTTP origin on loopback that serves a folder and misbehaves on request."""
 
 import io
+import re
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
@@ -11,17 +12,19 @@ __all__ = ["Fault", "HttpOrigin", "put"]
 
 
 class HttpOrigin(Origin):
-    """`without` names what it lacks: "HEAD", "Range", "ETag", "Last-Modified".
+    """`without` names what it lacks: "HEAD", "Range", "If-Range", "ETag", "Last-Modified".
 
+    Only with `resumes` does it offer ranges, and serve the rest of a file.
     Faults apply to GET; `heads` maps a path to the fault that its HEAD meets. A
     redirect is `Fault(status=302, headers={"Location": url})`.
     """
 
     scheme = "http"
 
-    def __init__(self, folder, *, without=(), **options):
+    def __init__(self, folder, *, without=(), resumes=False, **options):
         super().__init__(folder, **options)
         self.without = set(without)
+        self.resumes = resumes
         self.heads = {}
 
     def serve(self, connection):
@@ -85,7 +88,13 @@ class _Handler(BaseHTTPRequestHandler):
             with file.open("rb") as stream:
                 headers["Content-Range"] = f"bytes 0-0/{facts.st_size}"
                 return 206, headers, io.BytesIO(stream.read(1))
-        return 200, headers, file.open("rb")
+        if not self.server.resumes:
+            return 200, headers, file.open("rb")
+        rest = re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")
+        if rest and (self.headers["If-Range"] in headers.values() or "If-Range" in without):
+            headers["Content-Range"] = f"bytes {rest[1]}-{facts.st_size - 1}/{facts.st_size}"
+            return 206, headers, io.BytesIO(file.read_bytes()[int(rest[1]) :])
+        return 200, headers | {"Accept-Ranges": "bytes"}, file.open("rb")
 
     def _send_body(self, stream, fault):
         chunked = fault.framing in ("chunked", "proxied")
