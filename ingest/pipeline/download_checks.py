@@ -1,9 +1,12 @@
-"""What a download with no announced size is held to: its format, its portal, and a limit."""
+"""What a download is held to when its origin's word is lacking: format, portal and a limit."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+from ingest.formats.blobs import Blob, drain
 from ingest.formats.completeness import ending_of
+from ingest.formats.errors import DamagedError, UnreadableError
+from ingest.formats.readers.dbf import DbfRecords
 from ingest.formats.text_rows import scan_rows
 from ingest.interfaces import OriginClient
 from ingest.model import Ending, RemoteFile
@@ -14,6 +17,8 @@ from ingest.transfer.proof import Checks
 
 # The rest of the disk is left for the Parquet, and for the other downloads.
 _SHARE_OF_FREE_SPACE = 0.75
+# Past this size, unpacking a DBC to check it costs more than the round trips that it saves.
+_MAX_CHECKSUMMED_BYTES = 16 << 20
 
 
 def checks_for(
@@ -32,7 +37,18 @@ def checks_for(
         url = file.portal.row_count_url if file.portal else None
         return datastore_rows(client, url, secret_headers) if url else None
 
-    return Checks(ending, rows_in, rows_at_portal, options.accept_shrink)
+    is_small_dbc = file.name.lower().endswith(".dbc") and (file.size or 0) <= _MAX_CHECKSUMMED_BYTES
+    checksum_holds = _dbc_checksum_holds if is_small_dbc else None
+    return Checks(ending, rows_in, rows_at_portal, options.accept_shrink, checksum_holds)
+
+
+def _dbc_checksum_holds(path: Path) -> bool:
+    try:
+        records = DbfRecords(Blob.at(path, ""))
+        drain(iter(records))
+    except (DamagedError, UnreadableError):
+        return False
+    return records.compressed and not records.warnings  # One with no checksum gives a warning.
 
 
 def unsized_limit(settings: Settings, free_bytes: int) -> tuple[int, str]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,6 +104,7 @@ class _Attempt:
         self._tag = tag
         self._note: _ResumeNote | None = None
         self._total = file.size
+        self._needs_checksum = False
 
     @contextmanager
     def running(self) -> Iterator["_Attempt"]:
@@ -142,14 +144,15 @@ class _Attempt:
         context = RequestContext(policy, secret_headers, lambda: progress(writer.size, self._total))
         resume = self._resume_point()
         try:
-            body = self._transfer(transport, context, resume, progress)
-            # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
-            if body.start and checks.ending_of(writer.path) == "cut":
+            first = replace(context, verifies_checksum=checks.checksum_holds is not None)
+            body = self._transfer(transport, first, resume, progress)
+            if self._may_be_spliced(body, checks):
                 self._set_note(None)
-                raise SpliceError("the resumed file fails its format's check.")
+                raise SpliceError("the file fails its format's check.")
         except SpliceError:
-            if resume is None:
+            if resume is None and not self._needs_checksum:
                 raise
+            # From the start, and with the transport watching for a change.
             body = self._transfer(transport, context, None, progress)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, warnings = Proven(body.proof) if body.proof else prover.prove()
@@ -165,6 +168,12 @@ class _Attempt:
         )
         return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
 
+    def _may_be_spliced(self, body: Body, checks: Checks) -> bool:
+        if body.needs_checksum:
+            return not (checks.checksum_holds and checks.checksum_holds(self.writer.path))
+        # Size, time and overlap can all miss a rewrite; a format's own checksum does not.
+        return body.start > 0 and checks.ending_of(self.writer.path) == "cut"
+
     def _transfer(
         self,
         transport: Transport,
@@ -174,7 +183,7 @@ class _Attempt:
     ) -> Body:
         try:
             with transport.open(self._file, context, resume) as body:
-                self._total = body.size
+                self._total, self._needs_checksum = body.size, body.needs_checksum
                 if not body.start:
                     # In this order, no crash leaves old bytes under the new version's note.
                     self.writer.clear()

@@ -31,12 +31,14 @@ class Checks:
     """What the layers that know formats and portals can tell of a download.
 
     `accept_shrink` waives the doubts that a whole file can raise too. It does not waive proof.
+    `checksum_holds` is given if the file is expected to hold a checksum of all its content.
     """
 
     ending_of: Callable[[Path], Ending]
     rows_in: Callable[[Path], int | None] = lambda _: None
     rows_at_portal: Callable[[], int | None] = lambda: None
     accept_shrink: bool = False
+    checksum_holds: Callable[[Path], bool] | None = None
 
 
 class Proven(NamedTuple):

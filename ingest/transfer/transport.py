@@ -22,12 +22,14 @@ class RequestContext:
 
     `on_wait` is called while the request waits, and may raise to abort it. `bypass_caches` is set
     when the answer is wanted as a second opinion, which a cached copy of the first is not.
+    `verifies_checksum` says that the caller can check the file by a checksum within it.
     """
 
     policy: AddressPolicy
     secret_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     on_wait: Callable[[], None] = lambda: None
     bypass_caches: bool = False
+    verifies_checksum: bool = False
 
 
 class Resume(NamedTuple):
@@ -44,7 +46,8 @@ class Body:
     `size` is what the whole file must measure. `proof` is None unless the origin announced where
     the file ends; other proof is then sought. `has_end_mark` says that `chunks` raises if the
     stream lacks its closing mark, which rules out a cut on the last hop only. `version` is set when
-    a later attempt may resume this one.
+    a later attempt may resume this one. `needs_checksum` says that the transport did not watch for
+    a change at the origin, since the caller `verifies_checksum`.
     """
 
     chunks: Iterator[bytes]
@@ -55,6 +58,7 @@ class Body:
     start: int = 0
     version: str | None = None
     has_end_mark: bool = False
+    needs_checksum: bool = False
 
 
 class Transport(Protocol):

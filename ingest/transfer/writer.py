@@ -64,8 +64,10 @@ class Writer:
         check_size(self.size - len(overlap), body.size)
 
     def commit(self) -> None:
-        """Give the file its name. The caller has proof that it is whole."""
-        os.fsync(self._file.fileno())
+        """Give the file its name. The caller has proof that it is whole.
+
+        It needs no fsync: whoever takes the file checks its hash, and fetches it again if need be.
+        """
         self.path.rename(self._final)
 
     def close(self) -> None:

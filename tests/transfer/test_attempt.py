@@ -242,10 +242,10 @@ def test_stored_original_is_saved_only_if_its_hash_holds(rig, url):
 
 
 def test_full_disk_names_the_remedy_and_frees_the_space(rig, url, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("os.fsync", full)
+    monkeypatch.setattr("pathlib.Path.rename", full)
     with pytest.raises(TransientError, match=r"No space left.*INGEST_SCRATCH_DIR"):
         rig.fetch(url)
     assert rig.leftovers() == []

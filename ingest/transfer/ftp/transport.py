@@ -1,4 +1,8 @@
-"""FTP and FTPS. A 226 proves nothing: a file is whole when it has its size, and did not change."""
+"""FTP and FTPS. A 226 proves nothing: a file is whole when it has its size, and did not change.
+
+SIZE and MDTM, asked before and after, show both. For a listed file that holds a checksum, the
+listing and that checksum show the same, and four of the six round trips are saved.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -73,17 +77,38 @@ class FtpTransport:
             size = self._listed_size(file.url, context)
         return replace(file, size=size, stamp=stamp, modified=parse_mdtm(stamp) or file.modified)
 
-    @contextmanager
     def open(
         self, file: RemoteFile, context: RequestContext, resume: Resume | None = None
+    ) -> AbstractContextManager[Body]:
+        if context.verifies_checksum and file.size and file.stamp and not resume:
+            return self._open_as_listed(file, file.size, context)
+        return self._open_and_watch(file, context, resume)
+
+    @contextmanager
+    def _open_as_listed(
+        self, file: RemoteFile, size: int, context: RequestContext
+    ) -> Iterator[Body]:
+        url, path = file.url, _path(file.url)
+        with self._use(url, context, lambda session: _retrieve(session, path, 0)) as (session, _):
+            chunks = _read_as_listed(session, path, size, context)
+            yield Body(chunks, size, "size", version=_as_listed(file), needs_checksum=True)
+            with suppress(DroppedError):
+                session.finish()
+
+    @contextmanager
+    def _open_and_watch(
+        self, file: RemoteFile, context: RequestContext, resume: Resume | None
     ) -> Iterator[Body]:
         path = _path(file.url)
 
         def begin(session: FtpSession) -> tuple[_Facts, str | None, int]:
             facts = _ask_facts(session, path)
             version = facts.version
-            offset = resume.offset if resume and resume.version == version else 0
-            return facts, version, _retrieve(session, path, offset)
+            known = (version, _as_listed(file) if facts.size == file.size else None)
+            if not (resume and version and resume.version in known):
+                return facts, version, _retrieve(session, path, 0)
+            start = _retrieve(session, path, resume.offset)
+            return facts, resume.version if start else version, start
 
         after = None
         with self._use(file.url, context, begin) as (session, (before, version, start)):
@@ -95,6 +120,7 @@ class FtpTransport:
                 parse_mdtm(before.stamp),
                 start,
                 version,
+                needs_checksum=version == _as_listed(file),
             )
             yield body
             # Servers drop the control connection as idle during a long transfer.
@@ -137,6 +163,26 @@ def _path(url: str) -> str:
 def _ask_facts(session: FtpSession, path: str) -> _Facts:
     size = session.ask_if_known("SIZE", path) or ""
     return _Facts(int(size) if size.isdecimal() else None, session.ask_if_known("MDTM", path))
+
+
+def _as_listed(file: RemoteFile) -> str:
+    """The version of a partial file whose first bytes came with no MDTM before them."""
+    return f"listed {file.size} {file.stamp}"
+
+
+def _read_as_listed(
+    session: FtpSession, path: str, size: int, context: RequestContext
+) -> Iterator[bytes]:
+    received = 0
+    for chunk in session.read_data(context.on_wait):
+        received += len(chunk)
+        yield chunk
+    if received < size:
+        # Either it was cut, and can be resumed, or the listing is out of date.
+        with suppress(DroppedError):
+            session.finish()
+            if session.ask_if_known("SIZE", path) not in (None, str(size)):
+                raise SpliceError("the file changed at the origin since it was listed.")
 
 
 def _retrieve(session: FtpSession, path: str, offset: int) -> int:
