@@ -51,6 +51,7 @@ class Registry(Generic[T]):
         self._built_in = built_in
         self._requires = requires
         self._loaded: dict[Plugin, T | Plugin] = {}
+        self._logged: set[Plugin] = set()
 
     def get(self, name: str) -> T | None:
         """The part of that name, or None if there is none. Raises PluginError if it is broken."""
@@ -72,6 +73,9 @@ class Registry(Generic[T]):
         for plugin in self._installed:
             if not isinstance(part := self._load(plugin), Plugin):
                 parts[plugin.name] = part
+            elif part not in self._logged:
+                self._logged.add(part)
+                log.warning(part.problem)
         return parts
 
     def describe(self) -> list[Plugin]:
@@ -103,9 +107,7 @@ class Registry(Generic[T]):
     def _load(self, plugin: Plugin) -> T | Plugin:
         """The part, or else its line with the error."""
         if plugin not in self._loaded:
-            part = self._loaded[plugin] = plugin if plugin.error else self._import(plugin)
-            if isinstance(part, Plugin):
-                log.warning(part.problem)
+            self._loaded[plugin] = plugin if plugin.error else self._import(plugin)
         return self._loaded[plugin]
 
     def _import(self, plugin: Plugin) -> T | Plugin:

@@ -1,11 +1,11 @@
-"""`ingest sources`: the built-in datasets."""
+"""`ingest sources` and `ingest plugins`: what this installation can read."""
 
 from typing import Annotated
 
 import typer
 
 from ingest.cli.flags import Json
-from ingest.cli.output import note, print_json, print_table
+from ingest.cli.output import note, print_json, print_table, warn
 
 commands = typer.Typer()
 
@@ -43,3 +43,24 @@ def sources(
         )
     else:
         note(f"No built-in dataset matches {words!r}. `ingest sources` lists them all.")
+
+
+@commands.command()
+def plugins(as_json: Json = False) -> None:
+    """List the sources, transports and formats that are installed, and any that is broken."""
+    from ingest.plugins import installed
+
+    found = installed()
+    if as_json:
+        print_json({"plugins": [plugin._asdict() for plugin in found]})
+    else:
+        print_table(
+            ["Group", "Name", "Package", "Version", "State"],
+            (
+                [*plugin[:2], plugin.package, plugin.version, "broken" if plugin.error else "ok"]
+                for plugin in found
+            ),
+        )
+    for plugin in found:
+        if plugin.error:
+            warn(plugin.problem)

@@ -44,7 +44,7 @@ class LakeIndex:
             stored, listed = self._read_for(dataset, by_source), self._listed[dataset]
             for source, units in by_source.items():
                 known = [_under_stored_id(source, unit, stored) for unit in units]
-                for unit in source.prefer_formats(known, stored):
+                for unit in source.reconcile(known, stored):
                     if unit.id not in listed:
                         listed.add(unit.id)
                         matched.append(unit)

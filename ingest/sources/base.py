@@ -57,8 +57,8 @@ class Source(ABC):
         """Another default dataset, in which the unit stays if the lake already uses that one."""
         return None
 
-    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
-        """The same units, with `skip` set on those that repeat a table in another format."""
+    def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        """The units to plan, given the lake: one that repeats a stored table gets a `skip`."""
         return units
 
     @classmethod

@@ -81,7 +81,7 @@ class FileSource(Source):
             self._renames[stored, folder] = self._find_renames(folder, stored)
         return self._renames[stored, folder].get(unit.id) or stored.find(unit.id)
 
-    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+    def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         return keep_published_formats(units, stored, _edition_of)
 
     def _find_renames(self, folder: str, stored: StoredUnits) -> dict[str, str]:

@@ -28,6 +28,8 @@ SOURCES = Registry[type[Source]](
     },
     requires=("units", "stored_id", "review"),
 )
+# A plug-in's transport makes its URLs sources too, unless a source has that scheme.
+_PLUGIN_TRANSPORTS = Registry[object]("ingest.transports", {})
 _SCHEME = re.compile(r"([A-Za-z][\w+-]+:)")
 
 
@@ -81,14 +83,16 @@ def secret_headers(
 
 def covers(uri: str, state: UnitState) -> bool:
     """Whether `uri` is a source that names this stored unit. Needs no network."""
-    is_source = not is_path(uri) and scheme_of(uri) in SOURCES.names()
-    return is_source and parse_source(uri).covers(state)
+    schemes = (*SOURCES.names(), *_PLUGIN_TRANSPORTS.names())
+    return not is_path(uri) and scheme_of(uri) in schemes and parse_source(uri).covers(state)
 
 
 def _class_of(uri: str) -> type[Source]:
     scheme = "file" if is_path(uri) else scheme_of(uri)
     try:
         found = SOURCES.get(scheme)
+        if not found and (transport := _PLUGIN_TRANSPORTS.get(scheme)):
+            found = SOURCES.get("ftp" if hasattr(transport, "list_folder") else "https")
     except PluginError as error:
         raise UsageError(str(error)) from None
     if found:

@@ -76,8 +76,8 @@ class UrlSource(Source):
         """Lakes of release 0.1 have `.` and `..` of a path in the dataset's name."""
         return None if self._portal else _dataset_of(self.uri)
 
-    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
-        return self._portal.prefer_formats(units, stored) if self._portal else units
+    def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        return self._portal.reconcile(units, stored) if self._portal else units
 
     @classmethod
     def secret_headers(

@@ -111,7 +111,7 @@ def test_a_dbf_beside_its_dbc_is_left_unless_it_was_published_first(client, tmp_
     put(tmp_path, "STSP2007.dbc", b"x")
     units = list_units(str(tmp_path), client)
     assert names(taken(units)) == ["STSP2007.dbc"]
-    assert taken(parse_source(str(tmp_path)).prefer_formats(units, stored(first))) == [first]
+    assert taken(parse_source(str(tmp_path)).reconcile(units, stored(first))) == [first]
 
 
 def test_a_local_path_means_the_same_from_any_folder(client, tmp_path, monkeypatch):

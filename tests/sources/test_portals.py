@@ -159,7 +159,7 @@ def test_the_format_that_is_published_is_kept_as_the_offer_changes(ckan, offer, 
         ckan.add("beds", *resources)
         source = parse_source(ckan.source("/dataset/beds"))
         units = list(source.units(client, Settings(), False))
-        return source.prefer_formats(units, stored(*published))
+        return source.reconcile(units, stored(*published))
 
     as_json, as_csv = EDITIONS[:2]
     [first] = offer(as_json)

@@ -78,7 +78,7 @@ class PortalSource(Source):
             self._renames[stored, key] = self._find_renames(self._packages[key], stored)
         return self._renames[stored, key].get(unit.id) or stored.find(unit.id)
 
-    def prefer_formats(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+    def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         titles = {key: _by_title(self._packages[key]) for key in {_key_in(u.id) for u in units}}
         units = [_with_twins(unit, titles[_key_in(unit.id)], stored) for unit in units]
         return keep_published_formats(units, stored, _edition_of)

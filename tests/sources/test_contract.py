@@ -1,0 +1,82 @@
+"""The built-in sources pass the suite that plug-ins get."""
+
+import shutil
+
+import pytest
+
+from ingest.testing.sources import Offer, SourceContract
+from tests.support.origins.base import LONG_AGO, put
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, resource
+
+
+def in_folder(uri, folder, name="cases_{}.csv", fail=None):
+    def offer(year, content):
+        put(folder, name.format(year), content, LONG_AGO + len(content))
+
+    return Offer(uri, offer, lambda year: (folder / name.format(year)).unlink(), fail)
+
+
+def on_portal(uri, portal):
+    package = portal.add("cases")
+
+    def remove(year):
+        package["resources"] = [each for each in package["resources"] if each["id"] != f"r{year}"]
+
+    def offer(year, content):
+        remove(year)
+        url = portal.put(f"/{year}.csv", content)
+        package["resources"].append(resource(f"r{year}", f"Cases {year}", url))
+
+    def fail():
+        portal.intercept = lambda _: Answer(503)
+
+    return Offer(uri, offer, remove, fail)
+
+
+class TestLocal(SourceContract):
+    @pytest.fixture
+    def origin(self, tmp_path):
+        return in_folder(f"{tmp_path}/*.csv", tmp_path)
+
+
+class TestFtp(SourceContract):
+    @pytest.fixture
+    def origin(self, tmp_path):
+        with FtpOrigin(tmp_path) as ftp:
+            yield in_folder(
+                f"{ftp.url}/pub/", tmp_path / "pub", fail=lambda: shutil.rmtree(tmp_path)
+            )
+
+
+class TestDatasus(SourceContract):
+    @pytest.fixture
+    def origin(self, tmp_path, monkeypatch):
+        with FtpOrigin(tmp_path) as ftp:
+            monkeypatch.setenv("INGEST_DATASUS_URL", ftp.url)
+            folder = tmp_path / "dissemin/publicos/SIM/CID10/DORES"
+            yield in_folder("datasus:sim/do?state=RR", folder, "DORR{}.dbc")
+
+
+class TestCkan(SourceContract):
+    @pytest.fixture
+    def origin(self):
+        with Ckan() as portal:
+            yield on_portal(portal.source("/dataset/cases"), portal)
+
+
+class TestSaude(SourceContract):
+    @pytest.fixture
+    def origin(self, monkeypatch):
+        with Saude() as portal:
+            monkeypatch.setenv("INGEST_SAUDE_URL", portal.url)
+            yield on_portal("saude:cases", portal)
+
+
+class TestDadosGov(SourceContract):
+    @pytest.fixture
+    def origin(self, monkeypatch):
+        with DadosGov("key") as portal:
+            monkeypatch.setenv("INGEST_DADOSGOV_URL", portal.url)
+            monkeypatch.setenv("INGEST_DADOSGOV_TOKEN", "key")
+            yield on_portal("dadosgov:cases", portal)
