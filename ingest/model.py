@@ -55,6 +55,8 @@ class RemoteFile(Value):
     # On a portal: the file's id there, and the ids of the same table in other formats.
     resource_id: str | None = Field(default=None, exclude_if=operator.not_)
     twins: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    # In a directory index: the time and size shown beside the file, once that minute is over.
+    index_row: str | None = Field(default=None, exclude_if=operator.not_)
 
     @property
     def download_url(self) -> str:
