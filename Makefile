@@ -58,7 +58,7 @@ sanitize: $(READY)
 	tests/fuzz/sanitize
 
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos --faults 1000
+	$(BIN)/python -m tests.chaos --faults 5000
 
 mutations: $(READY)
 	$(BIN)/python -m tests.mutations

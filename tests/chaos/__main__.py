@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.chaos.storm import storm
 
 parser = argparse.ArgumentParser(prog="python -m tests.chaos")
-parser.add_argument("--faults", type=int, default=1000)
+parser.add_argument("--faults", type=int, default=5000)
 parser.add_argument("--seed", type=int, default=1)
 arguments = parser.parse_args()
 

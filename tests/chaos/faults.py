@@ -1,16 +1,40 @@
 """The faults. Each is counted when it strikes, not when it is set up."""
 
+import os
 import signal
+import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
 from tests.support.origins.base import Fault
 
 LEASE = 3
+# Only root can mount the small disks that `full_scratch` fills.
+CAN_MOUNT = os.geteuid() == 0
+ERROR_BODIES = [
+    b'{"success": false, "error": {"message": "Internal server error"}}',
+    b"Unauthorized",
+    b"UNIT,VERSION,ROW\n",
+    b"UNIT,VERSION,ROW\nh0,1,x\n<br />\n<b>Fatal error</b>:  Allowed memory size exhausted in "
+    b"<b>/var/www/export.php</b> on line <b>12</b><br />\n",
+]
+
+
+@contextmanager
+def small_disk(folder):
+    folder.mkdir()
+    if not CAN_MOUNT:
+        yield
+        return
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 class ChaosHost:
@@ -18,7 +42,7 @@ class ChaosHost:
 
     def __init__(self, name, fleet, link, s3):
         self.name, self.link, self.s3 = name, link, s3
-        self._fleet = fleet
+        self._fleet, self.scratch = fleet, fleet.scratch(name)
         self.busy = threading.Lock()
         self.start()
 
@@ -39,12 +63,16 @@ class Faults:
         self.struck = Counter()
         self.kinds = {
             self.cut: 20,
+            self.cut_behind_proxy: 10,
+            self.error_body: 8,
+            self.rename: 5,
             self.stall: 4,
             self.refusal: 8,
             self.republication: 16,
             self.republication_midway: 6,
             self.s3_error: 8,
             self.s3_lost_reply: 6,
+            self.full_lake: 3,
             self.killed_child: 4,
             self.killed_worker: 4,
             self.killed_host: 2,
@@ -53,7 +81,10 @@ class Faults:
             self.deploy: 1,
             self.late_put: 1,
             self.redis_restart: 0.5,
+            self.redis_failover: 0.5,
         }
+        if CAN_MOUNT:
+            self.kinds[self.full_scratch] = 1.5
 
     def pick(self):
         return self._random.choices(list(self.kinds), list(self.kinds.values()))[0]
@@ -68,6 +99,23 @@ class Faults:
 
     def cut(self):
         self._at_origin("cut", cut=self._random.randrange(1, 2500))
+
+    def cut_behind_proxy(self):
+        subject = self._subject("p")
+        content = (subject.origin.folder / subject.paths[0]).read_bytes()
+        cut = self._random.randrange(1, len(content) // 2)
+        if self._random.random() < 0.5:  # At the end of a line, it looks like a whole file.
+            cut = content.index(b"\n", cut) + 1
+        self._at_origin("cut behind a proxy", subject, cut=cut)
+
+    def error_body(self):
+        subject = self._subject(("h", "z"))
+        if subject.name in self._reader.queried:  # A header alone is a fair first version.
+            self._at_origin("error body", subject, body=self._random.choice(ERROR_BODIES))
+
+    def rename(self):
+        self._subject(("f", "PA")).rename()
+        self.struck["rename"] += 1
 
     def stall(self):
         self._at_origin("stall", stall=self._random.randrange(2500))
@@ -88,6 +136,30 @@ class Faults:
 
     def s3_lost_reply(self):
         self._at_s3("S3 lost reply", "lose_reply")
+
+    def full_lake(self):
+        """Refuse several puts of data in a row, and so also those that would undo a swap."""
+        spared = [self._random.randrange(3)]
+
+        def is_refused(request):
+            if request.method != "PUT" or not request.path.endswith(".parquet"):
+                return False
+            spared[0] -= 1
+            self.struck["full lake"] += spared[0] == -1
+            return spared[0] < 0
+
+        self._random.choice(self._hosts).s3.fail(507, is_refused, times=4)
+
+    def full_scratch(self):
+        def fill(host):
+            ballast = host.scratch / ".ballast"
+            with ballast.open("wb", buffering=0) as file, suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 20))
+            time.sleep(LEASE)
+            ballast.unlink()
+
+        self._with_host("full scratch", fill)
 
     def killed_child(self):
         self._kill("killed child", lambda host: [c for w in host.children() for c in w.children()])
@@ -125,7 +197,8 @@ class Faults:
 
             def is_data(request):
                 if request.method == "PUT" and request.path.endswith(".parquet"):
-                    caught.append(request.path.rpartition("/")[2].removesuffix(".parquet"))
+                    name = request.path.rpartition("/")[2].removesuffix(".parquet")
+                    caught.extend({name} & self._subjects.keys())
                 return bool(caught)
 
             host.s3.fail(deliver.wait, is_data)
@@ -141,17 +214,33 @@ class Faults:
         self._with_host(None, delay)
 
     def redis_restart(self):
-        self._redis.kill()
-        self._redis.start()
+        self._redis.primary.kill()
+        self._redis.primary.start()
         self.struck["Redis killed"] += 1
 
-    def _subject(self):
-        return self._random.choice(list(self._subjects.values()))
+    def redis_failover(self):
+        def is_ready():
+            facts = self._redis.replica.client.info()
+            is_saving = facts["aof_rewrite_in_progress"] or facts["aof_rewrite_scheduled"]
+            return facts.get("master_link_status") == "up" and not is_saving
+
+        if _within(20, is_ready):
+            self._redis.fail_over()
+            self.struck["Redis failover"] += 1
+
+    def _subject(self, prefix=""):
+        names = [name for name in self._subjects if name.startswith(prefix)]
+        return self._subjects[self._random.choice(names)]
 
     def _at_origin(self, kind, subject=None, status=None, **fault):
         subject = subject or self._subject()
         status = status and status[subject.origin.scheme]
-        scripted = Fault(before=lambda: self.struck.update([kind]), status=status, **fault)
+        scripted = Fault(
+            before=lambda: self.struck.update([kind]),
+            status=status,
+            framing=subject.framing,
+            **fault,
+        )
         subject.origin.script(f"/{self._random.choice(subject.paths)}", scripted)
 
     def _at_s3(self, kind, action):

@@ -1,18 +1,22 @@
 """Three hosts mirror without pause while faults strike. The seed fixes the draws, not timing."""
 
+import os
 import random
 import threading
 import time
 from contextlib import ExitStack, suppress
+from unittest import mock
 
 from ingest.client import Client
 from ingest.errors import IngestError
-from tests.chaos.faults import LEASE, ChaosHost, Faults
-from tests.chaos.world import Reader, populate
+from tests.chaos.faults import LEASE, ChaosHost, Faults, small_disk
+from tests.chaos.reader import Reader
+from tests.chaos.world import World
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import HttpOrigin
-from tests.support.servers.redis import RedisServer
+from tests.support.servers.nginx import Nginx
+from tests.support.servers.redis import RedisServer, ReplicatedRedis
 from tests.support.servers.s3 import proxy, seaweedfs
 from tests.support.servers.tcp import Link
 
@@ -23,9 +27,9 @@ RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "metrics", "
 class Submitter(threading.Thread):
     """Keeps two jobs running over the same units. Half are forced, so there is always work."""
 
-    def __init__(self, client, sources, lake):
+    def __init__(self, client, world, lake):
         super().__init__(daemon=True)
-        self._client, self._sources, self._lake = client, sources, lake
+        self._client, self._world, self._lake = client, world, lake
         self.stopped = threading.Event()
         self.open, self.ended = [], 0
 
@@ -35,7 +39,8 @@ class Submitter(threading.Thread):
                 self.forget_ended()
                 if len(self.open) < 2:
                     force = self.ended % 2 == 0
-                    self.open.append(self._client.submit(self._sources, self._lake, force=force))
+                    sources = self._world.sources(self.ended)
+                    self.open.append(self._client.submit(sources, self._lake, force=force))
 
     def forget_ended(self):
         still_open = [job for job in self.open if not job.status(limit=0).done]
@@ -48,9 +53,12 @@ def storm(folder, count, seed):
     """Strike each kind of fault, then random ones up to `count`. Raises if a promise broke."""
     with ExitStack() as stack:
         s3 = stack.enter_context(seaweedfs())
-        redis = stack.enter_context(RedisServer(folder, persistent=True))
+        stack.enter_context(mock.patch.dict(os.environ, s3.env))
+        redis = _replicated_redis(stack, folder)
         ftp = stack.enter_context(FtpOrigin(folder / "ftp", rate=60_000))
         http = stack.enter_context(HttpOrigin(folder / "http", rate=60_000))
+        app = stack.enter_context(HttpOrigin(folder / "app", rate=60_000))
+        world = World(ftp, http, app, stack.enter_context(Nginx.in_front_of(app.url)).url)
         links = [
             (stack.enter_context(Link(redis.port)), stack.enter_context(proxy(s3))) for _ in "abc"
         ]
@@ -60,13 +68,15 @@ def storm(folder, count, seed):
             "INGEST_MAX_RETRY_DELAY": 0.3,
             "INGEST_READ_TIMEOUT": 2,
         }
+        for name in "abc":
+            stack.enter_context(small_disk(folder / f"scratch-{name}"))
         fleet = stack.enter_context(Fleet(folder, redis.url, env))
         hosts = [ChaosHost(name, fleet, *link) for name, link in zip("abc", links, strict=True)]
-        subjects, sources = populate(ftp, http)
+        subjects = world.subjects
         bucket, client = s3.new_bucket(), Client(redis.url)
         reader, submitter = (
             Reader(s3, bucket, subjects),
-            Submitter(client, sources, f"s3://{bucket}"),
+            Submitter(client, world, f"s3://{bucket}"),
         )
         for thread in (reader, submitter):
             thread.start()
@@ -80,17 +90,27 @@ def storm(folder, count, seed):
         submitter.join()
         wait_until(submitter.forget_ended, "every job to end")
 
-        last = client.submit(sources, f"s3://{bucket}").wait(120)
+        last = client.submit(world.sources(), f"s3://{bucket}").wait(120)
         assert last.state == "succeeded", [file.error for file in last.files if file.error]
-        reader.look()
+        reader.glob()
+        reader.query()
         assert not reader.violations, reader.violations
-        assert reader.versions == {name: subject.version for name, subject in subjects.items()}
+        assert reader.queried == {name: subject.version for name, subject in subjects.items()}
         ingest("verify", f"s3://{bucket}", env=s3.env, status=0)
         assert s3.unfinished_uploads(bucket) == []
         wait_until(lambda: not fleet.leftovers(), "scratch to be empty")
-        wait_until(lambda: not _unexpected_keys(redis), "Redis to hold only job records")
-        metrics = redis.client.hgetall("ingest:metrics")
-        return {"jobs": submitter.ended, "objects read": reader.reads, **metrics}, faults.struck
+        wait_until(lambda: not _unexpected_keys(redis.primary), "Redis to hold only job records")
+        metrics = redis.primary.client.hgetall("ingest:metrics")
+        reads = {"objects read": reader.reads, "queries": reader.queries}
+        return {"jobs": submitter.ended, **reads, **metrics}, faults.struck
+
+
+def _replicated_redis(stack, folder):
+    servers = []
+    for name in ("redis-1", "redis-2"):
+        (folder / name).mkdir()
+        servers.append(stack.enter_context(RedisServer(folder / name, persistent=True)))
+    return stack.enter_context(ReplicatedRedis(*servers))
 
 
 def _strike(faults, count, reader, submitter):

@@ -1,100 +1,90 @@
-"""What the origins serve, and the reader that checks the lake against it."""
+"""What the origins serve."""
 
-import io
-import os
 import threading
-import time
+from urllib.parse import quote
 
-import pyarrow.parquet as pq
-from botocore.exceptions import ClientError
-
-from tests.support.builders import make_dbc
-from tests.support.origins.base import put
+from tests.support.builders import make_dbc, make_zip
+from tests.support.origins.base import Fault, put
 
 DAY = 86400
 MONTHS = "dissemin/publicos/SIASUS/200801_/Dados"
-FIELDS = [("VERSION", "C", 6), ("ROW", "C", 60)]
+FIELDS = [("UNIT", "C", 8), ("VERSION", "C", 6), ("ROW", "C", 60)]
 
 
 class Subject:
-    """One unit. Every row says which version it is of, so no mixture can pass for one."""
+    """One unit. Every row says which version it is of, so no mixture can pass for one.
 
-    def __init__(self, name, origin, paths):
-        self.name, self.origin, self.paths = name, origin, paths
+    It has a file for each of `paths`, or one archive of `tables`. `framing` is that of its replies.
+    """
+
+    def __init__(self, name, origin, paths, tables=(), framing="length"):
+        self.name, self.origin, self.paths, self.tables = name, origin, paths, tables
+        self.framing = framing
         self.version = 0
         self._lock = threading.Lock()
+        if framing != "length":
+            origin.always(f"/{paths[0]}", Fault(framing=framing))
         self.republish()
 
-    def rows(self, version, path):
-        count = 200 + (version * 7 + len(path)) % 20
-        return [(str(version), f"{path[-12:]}-{n}-{n * version * 7919}") for n in range(count)]
+    def rows(self, version, part):
+        part = part.lower()[-12:]
+        count = 200 + (version * 7 + len(part)) % 20
+        return [(self.name, str(version), f"{part}-{n}-{n * version * 7919}") for n in range(count)]
 
     def whole(self, version):
-        return [row for path in self.paths for row in self.rows(version, path)]
+        return [row for part in self.tables or self.paths for row in self.rows(version, part)]
 
     def republish(self):
         with self._lock:
             self.version += 1
             for path in self.paths:
-                rows = self.rows(self.version, path)
-                text = "".join(f"{a},{b}\n" for a, b in [("VERSION", "ROW"), *rows])
-                content = make_dbc(FIELDS, rows) if path.endswith(".dbc") else text.encode()
-                staged = put(self.origin.folder, self.name, content, 1e9 + self.version * DAY)
-                (self.origin.folder / path).parent.mkdir(parents=True, exist_ok=True)
-                os.replace(staged, self.origin.folder / path)  # noqa: PTH105
+                content, folder = self._content(path), self.origin.folder
+                staged = put(folder, self.name, content, 1e9 + self.version * DAY)
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                staged.replace(folder / path)
             return self.version
 
-
-def populate(ftp, http):
-    """The subjects by name, and the sources that list them."""
-    subjects = [Subject(f"f{n}", ftp, [f"files/f{n}.dbc"]) for n in range(5)]
-    subjects += [Subject(f"h{n}", http, [f"h{n}.csv"]) for n in range(5)]
-    for name in ("PASP2401", "PASP2402", "PAMG2401"):
-        subjects.append(Subject(name, ftp, [f"{MONTHS}/{name}{part}.dbc" for part in "abc"]))
-    sources = [f"{ftp.url}/files/*.dbc", "datasus:sia/pa?year=2024"]
-    sources += [f"{http.url}/h{n}.csv" for n in range(5)]
-    return {subject.name: subject for subject in subjects}, sources
-
-
-class Reader(threading.Thread):
-    """Globs the lake without rest. Each object must be a whole version, and never an older one."""
-
-    def __init__(self, s3, bucket, subjects):
-        super().__init__(daemon=True)
-        self._s3, self._bucket, self._subjects = s3, bucket, subjects
-        self._lock = threading.Lock()
-        self.stopped = threading.Event()
-        self.versions, self.violations, self.reads = {}, [], 0
-
-    def run(self):
-        while not self.stopped.is_set():
-            try:
-                self.look()
-            except Exception as error:  # noqa: BLE001  (whatever a user's reader would trip on)
-                self.violations.append(f"the lake could not be read: {error!r}")
-            time.sleep(0.2)
-
-    def look(self):
+    def rename(self):
+        """From `.dbc` to `.DBC`, or back."""
         with self._lock:
-            keys = [key for key in self._s3.keys(self._bucket) if key.endswith(".parquet")]
-            names = [key.rpartition("/")[2].removesuffix(".parquet") for key in keys]
-            if sorted(names) != sorted(set(names) & self._subjects.keys() | self.versions.keys()):
-                self.violations.append(f"objects are doubled, unknown or gone: {keys}")
-            for key, name in zip(keys, names, strict=True):
-                self._check(key, name)
+            renamed = [path[:-3] + path[-3:].swapcase() for path in self.paths]
+            for old, new in zip(self.paths, renamed, strict=True):
+                (self.origin.folder / old).rename(self.origin.folder / new)
+            self.paths = renamed
 
-    def _check(self, key, name):
-        try:
-            table = pq.read_table(io.BytesIO(self._s3.read(self._bucket, key)))
-        except ClientError as error:
-            self.violations.append(f"{key} was listed but could not be read: {error}")
-            return
-        rows = list(zip(table["VERSION"].to_pylist(), table["ROW"].to_pylist(), strict=True))
-        subject, version = self._subjects[name], int(rows[0][0])
-        if version > subject.version or rows != subject.whole(version):
-            found = f"{len(rows)} rows, {rows[0]} to {rows[-1]}"
-            self.violations.append(f"{key} is no whole version that the origin served: {found}")
-        if version < self.versions.get(name, 0):
-            self.violations.append(f"{key} went back from {self.versions[name]} to {version}")
-        self.versions[name] = version
-        self.reads += 1
+    def _content(self, path):
+        if self.tables:
+            return make_zip({f"{table}.csv": self._csv(table) for table in self.tables})
+        if path.endswith(".csv"):
+            return self._csv(path)
+        return make_dbc(FIELDS, self.rows(self.version, path))
+
+    def _csv(self, part):
+        rows = [[field[0] for field in FIELDS], *self.rows(self.version, part)]
+        return "".join(",".join(row) + "\n" for row in rows).encode()
+
+
+class World:
+    """`app` gives no lengths, and is reached only through the proxy at `proxy_url`."""
+
+    def __init__(self, ftp, http, app, proxy_url):
+        subjects = [Subject(f"f{n}", ftp, [f"files/f{n}.dbc"]) for n in range(4)]
+        for name in ("PASP2401", "PASP2402", "PAMG2401"):
+            subjects.append(Subject(name, ftp, [f"{MONTHS}/{name}{part}.dbc" for part in "abc"]))
+        direct = [Subject(f"h{n}", http, [f"h{n}.csv"]) for n in range(3)]
+        direct += [Subject(f"z{n}", http, [f"z{n}.zip"], tables="abc") for n in range(2)]
+        proxied = [Subject(f"p{n}", app, [f"p{n}.csv"], framing="close") for n in range(3)]
+        self.subjects = {subject.name: subject for subject in (*subjects, *direct, *proxied)}
+        self._folders = [f"{ftp.url}/files/*", "datasus:sia/pa?year=2024"]
+        self._links = [(http.url, subject.paths[0]) for subject in direct]
+        self._links += [(proxy_url, subject.paths[0]) for subject in proxied]
+
+    def sources(self, job=0):
+        """Each job spells the same links another way: plain, escaped, or with a new signature."""
+        spellings = [
+            lambda path: path,
+            lambda path: f"%{ord(path[0]):02X}{quote(path[1:])}",
+            lambda path: f"{path}?X-Amz-Expires=60&X-Amz-Signature={job:064x}",
+        ]
+        spell = spellings[job % len(spellings)]
+        return [*self._folders, *(f"{root}/{spell(path)}" for root, path in self._links)]

@@ -1,0 +1,101 @@
+"""The reader that checks the lake against what the origins served."""
+
+import io
+import threading
+import time
+from collections import defaultdict
+from itertools import count
+
+import pyarrow.parquet as pq
+from botocore.exceptions import ClientError
+
+from ingest import Lake
+from tests.chaos.world import FIELDS
+
+GLOBS_FOR_EACH_QUERY = 4
+
+
+class Reader(threading.Thread):
+    """Reads without rest, as a plain glob does and as `Lake` does.
+
+    Each unit must be there once, as a whole version, and never as an older one than before.
+    """
+
+    def __init__(self, s3, bucket, subjects):
+        super().__init__(daemon=True)
+        self._s3, self._bucket, self._subjects = s3, bucket, subjects
+        self._lock = threading.Lock()
+        self.stopped = threading.Event()
+        self.versions, self.queried, self.violations = {}, {}, []
+        self.reads = self.queries = 0
+
+    def run(self):
+        for turn in count():
+            if self.stopped.is_set():
+                return
+            try:
+                self.glob()
+                if self.versions and turn % GLOBS_FOR_EACH_QUERY == 0:
+                    self.query()
+            except Exception as error:  # noqa: BLE001  (whatever a user's reader would trip on)
+                self.violations.append(f"the lake could not be read: {error!r}")
+            time.sleep(0.3)
+
+    def glob(self):
+        with self._lock:
+            found = defaultdict(list)
+            for key in self._s3.keys(self._bucket):
+                if key.endswith(".parquet") and (rows := self._read(key)):
+                    found[rows[0][0]].append((key, rows))
+            if gone := self.versions.keys() - found.keys():
+                self.violations.append(f"these are gone: {gone}")
+            for name, objects in found.items():
+                if self._subjects[name].tables:
+                    self._check_tables(self._subjects[name], objects)
+                else:
+                    self._check(name, [row for _, rows in objects for row in rows], self.versions)
+
+    def query(self):
+        with self._lock:
+            lake, found = Lake(f"s3://{self._bucket}"), defaultdict(list)
+            for dataset in lake.datasets():
+                for row in _rows(lake.dataset(dataset).to_table()):
+                    found[row[0]].append(row)
+            if gone := self.queried.keys() - found.keys():
+                self.violations.append(f"a query no longer gives these: {gone}")
+            for name, rows in found.items():
+                self._check(name, rows, self.queried)
+            self.queries += 1
+
+    def _read(self, key):
+        self.reads += 1
+        try:
+            return _rows(pq.read_table(io.BytesIO(self._s3.read(self._bucket, key))))
+        except ClientError as error:
+            if key[-10] != "/":  # An archive's first tables go again if their swap is undone.
+                self.violations.append(f"{key} was listed but could not be read: {error}")
+            return []
+
+    def _check(self, name, rows, last_seen):
+        subject, version = self._subjects[name], int(rows[0][1])
+        if version > subject.version or sorted(rows) != sorted(subject.whole(version)):
+            found = f"{len(rows)} rows, {rows[0]} to {rows[-1]}"
+            self.violations.append(f"{name} is doubled, or is no whole version: {found}")
+        if version < last_seen.get(name, 0):
+            self.violations.append(f"{name} went back from {last_seen[name]} to {version}")
+        last_seen[name] = version
+
+    def _check_tables(self, subject, objects):
+        """A glob may catch an archive in mid-swap, but each table is whole and there once."""
+        tables = [rows[0][2].partition("-")[0] for _, rows in objects]
+        if len(set(tables)) < len(tables):
+            self.violations.append(f"tables are doubled: {[key for key, _ in objects]}")
+        for table, (key, rows) in zip(tables, objects, strict=True):
+            if rows != subject.rows(int(rows[0][1]), table):
+                self.violations.append(f"{key} is no whole table that the origin served")
+
+
+def _rows(table):
+    if not table.num_rows:
+        return []
+    return list(zip(*(table[field[0]].to_pylist() for field in FIELDS), strict=True))
