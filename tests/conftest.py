@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ def pytest_configure():
         if name.startswith(("INGEST_", "AWS_", "CELERY_")) or name.lower().endswith("_proxy"):
             del os.environ[name]
     closed_port = "127.0.0.1:9"
+    programs = [Path(sys.executable).parent, ROOT / ".tools" / "bin"]
     os.environ.update(
         AWS_ACCESS_KEY_ID="dummy",
         AWS_SECRET_ACCESS_KEY="dummy",
@@ -36,7 +38,7 @@ def pytest_configure():
         INGEST_DADOSGOV_URL=f"http://{closed_port}",
         INGEST_DEMAS_URL=f"http://{closed_port}",
         NETRC=os.devnull,
-        PATH=f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        PATH=os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
     )
 
 

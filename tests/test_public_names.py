@@ -1,7 +1,11 @@
-"""A released name keeps working. Names may be added to the fixture, and never taken out of it."""
+"""A released name keeps working. Names may be added to the fixture, and never taken out of it.
+
+`python -m tests.test_public_names` adds the new ones.
+"""
 
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -16,8 +20,10 @@ from ingest.options import JobOptions
 from ingest.settings import Settings
 from ingest.tasks.app import app as celery
 from ingest.web.server import new_server
+from tests.docs.pages import PAGES
 
-RELEASED = json.loads((Path(__file__).parent / "fixtures" / "public_names.json").read_text())
+FIXTURE = Path(__file__).parent / "fixtures" / "public_names.json"
+RELEASED = json.loads(FIXTURE.read_text())
 
 
 def commands():
@@ -70,5 +76,13 @@ def test_no_released_name_is_gone_and_no_new_one_goes_unrecorded(kind):
 
 @pytest.mark.parametrize("kind", ["commands", "settings", "tasks", "options", "routes"])
 def test_every_public_name_is_in_the_docs(kind):
-    docs = "".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/*.md"))
-    assert [name for name in RELEASED[kind] if name.split()[-1] not in docs] == []
+    """As a whole word, and set as code: `up` in a sentence does not count."""
+    docs = "\n".join(page.read_text() for page in PAGES)
+    code = " ".join(re.findall(r"^```.*?^```$|`[^`]+`", docs, re.M | re.S))
+    words = set(re.findall(r"[\w./{}-]+", code))
+    assert [name for name in RELEASED[kind] if name.split()[-1] not in words] == []
+
+
+if __name__ == "__main__":
+    names = {kind: sorted({*RELEASED[kind], *current()}) for kind, current in CURRENT.items()}
+    FIXTURE.write_text(json.dumps(names, indent=1) + "\n")
