@@ -43,6 +43,8 @@ def python():
             functions = {f"{name}.{member}": getattr(value, member) for member in public}
         for label, function in functions.items():
             yield label
+            if not callable(function):
+                continue
             for place, parameter in enumerate(inspect.signature(function).parameters.values()):
                 if parameter.kind == parameter.POSITIONAL_OR_KEYWORD:
                     yield f"{label}({place}: {parameter.name})"
