@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from ingest.streams import ChunkStream
 
@@ -33,7 +33,7 @@ class Blob(NamedTuple):
             last = (last + chunk[-size:])[-size:]
         return last
 
-    def open(self) -> BinaryIO:
+    def open(self) -> io.BufferedReader:
         """A binary stream. It can seek only if `path` is set."""
         return self.path.open("rb") if self.path else io.BufferedReader(ChunkStream(self.chunks()))
 

@@ -18,6 +18,7 @@ MAX_JSON_ITEMS = 2_000_000
 # A sheet is loaded whole.
 MAX_SHEET_CELLS = 50_000_000
 MAX_WORKBOOK_BYTES = 2 << 30
+MAX_MERGES = 500_000
 # The list of sheets and their relationships, which are parsed whole.
 MAX_WORKBOOK_INDEX_BYTES = 8 << 20
 # Loading a workbook may take the allowance, and this many times the file's size.
@@ -40,6 +41,11 @@ def dictionary_too_large(limit: int = MAX_DICTIONARY_BYTES) -> UnreadableError:
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise past_limit("the table's width", MAX_COLUMNS, "columns")
+
+
+def check_merges(ranges: int) -> None:
+    if ranges > MAX_MERGES:
+        raise past_limit("the workbook", MAX_MERGES, "ranges of merged cells")
 
 
 def workbook_memory(file_size: int) -> int:

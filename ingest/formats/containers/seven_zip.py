@@ -67,7 +67,9 @@ class SevenZip(Format):
         for entry in entries:
             block, start = blocks.get(id(entry.folder)), filled[id(entry.folder)]
             filled[id(entry.folder)] += entry.uncompressed
-            members.append(Blob(entry.filename, partial(_member, context, block, start, entry)))
+            if not entry.is_symlink:  # Its content is only the name of its target.
+                chunks = partial(_member, context, block, start, entry)
+                members.append(Blob(entry.filename, chunks))
         return members
 
     def ending(self, file: Blob, context: ReadContext) -> Ending:

@@ -41,19 +41,20 @@ class Tar(Format):
         too_long = past_limit("a member's header", CHUNK, "bytes")
         source = context.cleanup.enter_context(BoundedFile(path, CHUNK, too_long))
         files: dict[str, tarfile.TarInfo] = {}
-        members = []
         with _tar_errors():
             archive = tarfile.TarFile(fileobj=source)
             for entry in archive:
                 # A hard link is a second name for an earlier member. Other links hold no data.
-                target = files.get(entry.linkname) if entry.islnk() else entry
+                target = files.get(entry.linkname.removeprefix("./")) if entry.islnk() else entry
                 context.budget.spend(target.size if target else 0, members=1)
                 if target and target.isfile():
-                    files[entry.name] = target
-                    name = readable(os.fsencode(entry.name)).removeprefix("./")
-                    members.append(Blob(name, partial(_chunks, archive, target)))
+                    # `tar --update` appends a file again, and the later copy replaces the first.
+                    files[entry.name.removeprefix("./")] = target
         _check_end(path, archive.offset)
-        return members
+        return [
+            Blob(readable(os.fsencode(name)), partial(_chunks, archive, entry))
+            for name, entry in files.items()
+        ]
 
     def ending(self, file: Blob, context: ReadContext) -> Ending:
         self.open(file, context)

@@ -1,6 +1,5 @@
 """A ZIP archive's members, unpacked as streams of bounded chunks with their checksums checked."""
 
-import bz2
 import copy
 import lzma
 import zipfile
@@ -12,7 +11,7 @@ from functools import partial
 from ingest.formats import _core
 from ingest.formats.base import ReadContext
 from ingest.formats.blobs import CHUNK, Blob, BoundedFile, take
-from ingest.formats.containers.compression import decompress
+from ingest.formats.containers.compression import Bzip2, Xz, Zstandard
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import (
     MAX_DICTIONARY_BYTES,
@@ -23,6 +22,7 @@ from ingest.formats.limits import (
 
 SIGNATURE = b"PK\3\4"
 _DEFLATE64 = 9
+_STREAM_METHODS = {zipfile.ZIP_BZIP2: Bzip2(), 93: Zstandard(), 95: Xz()}
 _MAX_DIRECTORY_BYTES = MAX_MEMBERS * 1024
 _END_RECORD_BYTES = 22
 _MAX_COMMENT_BYTES = 1 << 16
@@ -103,8 +103,8 @@ class ZipArchive:
             if min(dictionary, entry.file_size) > MAX_DICTIONARY_BYTES:
                 raise dictionary_too_large()
             return self._read(entry, 8 * _SIP)
-        if method == zipfile.ZIP_BZIP2:  # zipfile would put no bound on one read's output
-            return decompress(self._compressed(entry), bz2.BZ2Decompressor)
+        if method in _STREAM_METHODS:  # zipfile would put no bound on one read's output
+            return _STREAM_METHODS[method].unpack(self._compressed(entry))
         if method == _DEFLATE64:
             import inflate64
 

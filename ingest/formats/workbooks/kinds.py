@@ -12,7 +12,11 @@ from ingest.formats.containers.zip_archive import ZipArchive
 from ingest.formats.errors import PROSE, DamagedError, NoTableError, UnreadableError
 from ingest.formats.limits import MAX_WORKBOOK_BYTES, past_limit
 from ingest.formats.workbooks import ods, xlsx_package
-from ingest.formats.workbooks.loader import LoadedSheet, SheetLoader
+from ingest.formats.workbooks.loader import LoadedSheet, Merge, SheetLoader
+from ingest.formats.workbooks.lost_cells import restore
+from ingest.formats.workbooks.xls import XlsRecords
+from ingest.formats.workbooks.xlsb import XlsbRecords
+from ingest.formats.workbooks.xlsx_package import Parts
 
 _STREAMS = {"WordDocument": "a Word document", "PowerPoint Document": "a PowerPoint presentation"}
 _SECTOR_BYTES = 512
@@ -32,7 +36,16 @@ class Xls(Format):
         except DamagedError:
             _name_other_office_file(path)
             raise
-        return _sheets(file, loader.sheet_names, loader.load, context, loses_old_dates=True)
+        records = XlsRecords(path)
+        if len(records.sheet_starts) != len(loader.sheet_names):
+            raise DamagedError("the workbook's list of sheets cannot be read")
+        starts = dict(zip(loader.sheet_names, records.sheet_starts, strict=True))
+
+        def load(name: str) -> LoadedSheet:
+            cells = records.lost_cells(starts[name])
+            return restore(loader.load(name), cells, records.epoch, context.temporary_file())
+
+        return _sheets(file, loader.sheet_names, load, context)
 
 
 class _Packaged(Format):
@@ -65,42 +78,55 @@ class Ods(_Packaged):
 def packaged_sheets(file: Blob, archive: ZipArchive, context: ReadContext) -> list[Sheet] | None:
     """None if the archive is not a workbook."""
     parts = {member.name.lower().lstrip("/"): member for member in archive.members()}
-    path = context.on_disk(file)
     if {"mimetype", "content.xml"} <= parts.keys():
         if b"spreadsheet" not in parts["mimetype"].head(100):
             raise NoTableError("an OpenDocument file")
         _check_size(archive.size)
-        loader = SheetLoader(path, Ods.name, context)
-        complete = ods.scan(parts["content.xml"])
-        return _sheets(
-            file, loader.sheet_names, lambda name: complete(name, loader.load(name)), context
-        )
+        return _ods_sheets(file, parts, context)
     main = xlsx_package.main_part(parts)
     if main is None:
         return None
     _check_size(archive.size)
-    if main.endswith(".bin"):
-        for part in parts.values():
-            drain(part.chunks())  # calamine may stop before a part's checksum.
-        loader = SheetLoader(path, Xlsb.name, context)
-        return _sheets(file, loader.sheet_names, loader.load, context, loses_old_dates=True)
+    return (_xlsb_sheets if main.endswith(".bin") else _xlsx_sheets)(file, parts, main, context)
+
+
+def _ods_sheets(file: Blob, parts: Parts, context: ReadContext) -> list[Sheet]:
+    loader = SheetLoader(context.on_disk(file), Ods.name, context)
+    complete = ods.scan(parts["content.xml"])
+    return _sheets(
+        file, loader.sheet_names, lambda name: complete(name, loader.load(name)), context
+    )
+
+
+def _xlsb_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> list[Sheet]:
+    for part in parts.values():
+        drain(part.chunks())  # calamine may stop before a part's checksum.
+    loader = SheetLoader(context.on_disk(file), Xlsb.name, context)
+    records = XlsbRecords(parts, main)
+
+    def load(name: str) -> LoadedSheet:
+        merges: list[Merge] = []
+        cells = records.lost_cells(name, merges)
+        sheet = restore(loader.load(name), cells, records.epoch, context.temporary_file())
+        return sheet._replace(merges=merges)
+
+    return _sheets(file, loader.sheet_names, load, context)
+
+
+def _xlsx_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> list[Sheet]:
     copy = context.temporary_file()
-    facts = xlsx_package.repack(parts, main, copy)
+    scans = xlsx_package.repack(parts, main, copy)
     loader = SheetLoader(copy, Xlsx.name, context)
 
     def load(name: str) -> LoadedSheet:
-        facts[name].check_extent()
-        return loader.load(name)._replace(warnings=facts[name].warnings())
+        scans[name].check_extent()
+        return loader.load(name)._replace(warnings=scans[name].warnings())
 
     return _sheets(file, loader.sheet_names, load, context)
 
 
 def _sheets(
-    file: Blob,
-    names: Sequence[str],
-    load: Callable[[str], LoadedSheet],
-    context: ReadContext,
-    loses_old_dates: bool = False,
+    file: Blob, names: Sequence[str], load: Callable[[str], LoadedSheet], context: ReadContext
 ) -> list[Sheet]:
     from ingest.formats.workbooks.sheet_reader import SheetReader
 
@@ -113,7 +139,7 @@ def _sheets(
 
     def open_sheet(name: str, may_be_notes: bool) -> Reader:
         label = f"{file.name}, sheet {name!r}"
-        reader = SheetReader(label, load(name), context.options, loses_old_dates)
+        reader = SheetReader(label, load(name), context.options)
         # Notes are about some other table. Where there is none, one column is the table.
         if may_be_notes and reader.is_prose() and has_wide_sheet():
             raise NoTableError(PROSE)

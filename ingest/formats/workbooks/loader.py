@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple, cast
 
 from ingest.formats.base import ReadContext
 from ingest.formats.errors import DamagedError, UnreadableError
-from ingest.formats.limits import past_limit, workbook_memory
+from ingest.formats.limits import check_merges, past_limit, workbook_memory
 from ingest.formats.workbooks import calamine_child
 
 # A row's number, as a spreadsheet shows it, and its cells.
@@ -70,6 +70,7 @@ class SheetLoader:
         requests.flush()
         left, width, ranges = self._reply()
         self._context.budget.spend(path.stat().st_size)
+        check_merges(len(ranges))
         merges = [Merge(start[0] + 1, start[1], end[0] + 1, end[1]) for start, end in ranges]
         return LoadedSheet(path, left, width, merges)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError
+from ingest.formats.limits import check_merges
 from ingest.formats.workbooks.loader import LoadedSheet, Merge
 from ingest.formats.workbooks.xml_stream import elements
 from ingest.text import plural
@@ -15,6 +16,7 @@ def scan(content: Blob) -> Callable[[str, LoadedSheet], LoadedSheet]:
     merges: defaultdict[str, list[Merge]] = defaultdict(list)
     errors: Counter[str] = Counter()
     sheet, row, next_row, column = "", 0, 1, 0
+    ranges = 0
     for tag, attributes in elements(content):
         if tag == "table":
             sheet, next_row = attributes.get("table:name", ""), 1
@@ -28,6 +30,7 @@ def scan(content: Blob) -> Callable[[str, LoadedSheet], LoadedSheet]:
             )
             if rows > 1 or columns > 1:
                 merges[sheet].append(Merge(row, column, row + rows - 1, column + columns - 1))
+                check_merges(ranges := ranges + 1)
             repeats = _count(attributes, "columns-repeated")
             if attributes.get("calcext:value-type") == "error":
                 errors[sheet] += repeats * (next_row - row)

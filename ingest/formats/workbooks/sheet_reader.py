@@ -1,7 +1,6 @@
 """One sheet of a workbook as a table."""
 
 from collections.abc import Iterator, Sequence
-from datetime import time
 from itertools import islice
 from typing import Any
 
@@ -27,16 +26,11 @@ class SheetReader(Reader):
     has_spare_columns = True
     obeys = HEADER_OPTIONS
 
-    def __init__(
-        self, name: str, sheet: LoadedSheet, options: ConvertOptions, loses_old_dates: bool
-    ) -> None:
-        """`loses_old_dates` says that a date before 1900 was loaded as a time of day."""
+    def __init__(self, name: str, sheet: LoadedSheet, options: ConvertOptions) -> None:
         super().__init__(name)
         check_width(sheet.width)
         self._sheet = sheet
         self._options = options
-        self._loses_old_dates = loses_old_dates
-        self._midnights = 0
         self._merged = MergedCells(sheet)
         named = header_rows(options)
         head = _as_texts(list(islice(sheet.rows(), HEAD_ROWS + (named.stop if named else 0))))
@@ -72,7 +66,7 @@ class SheetReader(Reader):
 
     def batches(self) -> Iterator[Batch]:
         held: list[NumberedRow] = []
-        written, self._midnights = 0, 0
+        written = 0
         body = (row for row in self._sheet.rows() if row[0] > self._header.last)
         for row in self._merged.fill_down(body):
             held.append(row)
@@ -96,8 +90,6 @@ class SheetReader(Reader):
 
     def _batch(self, rows: list[NumberedRow]) -> Batch:
         columns: list[Sequence[Any]] = list(zip(*(row for _, row in rows), strict=True))
-        if self._loses_old_dates:
-            self._midnights += sum(column.count(time.min) for column in columns)
         columns = columns or [()] * len(self._names)
         return Batch(len(rows), list(map(series_of, self._names, columns)))
 
@@ -108,11 +100,6 @@ class SheetReader(Reader):
             yield (
                 f"Repeated the value of cells that are merged downwards in {plural(count, 'cell')} "
                 "below them. Take care when you add up those columns."
-            )
-        if self._midnights:
-            yield (
-                f"Read {plural(self._midnights, 'cell')} as the time 00:00:00. In this kind of "
-                "workbook a date before 1900 reads so too; to keep those, save it as XLSX."
             )
 
 

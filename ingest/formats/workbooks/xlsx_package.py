@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import MAX_WORKBOOK_INDEX_BYTES, past_limit
+from ingest.formats.workbooks.lost_cells import epoch_of
 from ingest.formats.workbooks.xlsx_sheet import DateStyles, SheetScan
 from ingest.formats.workbooks.xml_stream import elements
 
@@ -24,7 +25,8 @@ Parts = Mapping[str, Blob]
 
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/package/2006/relationships"
 _TYPES = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-_BUILT_IN_DATES = {"14", "15", "16", "17", "22"}
+_BUILT_IN_DATES = ("14", "15", "16", "17", "22")
+_BUILT_IN_TIMES = ("18", "19", "20", "21", "45", "47")
 _LITERALS = re.compile(r'"[^"]*"|\[[^\[\]]*\]|[\\_*].')
 
 
@@ -39,7 +41,7 @@ def main_part(parts: Parts) -> str | None:
         if name in parts:
             return name
     if "_rels/.rels" in parts:
-        for kind, name in _links(parts, "").values():
+        for kind, name in links_of(parts, "").values():
             if kind == "officeDocument" and name in parts:
                 return name if re.search(rb"<(\w+:)?workbook\b", parts[name].head(4096)) else None
     return None
@@ -47,14 +49,14 @@ def main_part(parts: Parts) -> str | None:
 
 def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
     """Returns what was seen in each sheet, by its name."""
-    workbook, links = _xml(parts, main), _links(parts, main)
+    workbook, links = _xml(parts, main), links_of(parts, main)
     by_kind = dict(links.values())
     shared = {
         f"xl/{kind}.xml": parts[name]
         for kind in ("styles", "sharedStrings")
         if (name := by_kind.get(kind, f"xl/{kind.lower()}.xml")) in parts
     }
-    dates = DateStyles(_date_styles(shared.get("xl/styles.xml")), _epoch(workbook))
+    dates = _date_styles(shared.get("xl/styles.xml"), _epoch(workbook))
     scans: dict[str, SheetScan] = {}
     copied: dict[str, tuple[str, SheetScan]] = {}
     index = ElementTree.Element("Relationships", xmlns=_RELATIONSHIPS)
@@ -66,7 +68,7 @@ def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
             kind, source = links.get(link, _Link("worksheet", link))
             if source not in copied:
                 target = f"{kind if kind == 'worksheet' else 'chartsheet'}s/{len(copied)}"
-                copied[source] = _copy_sheet(archive, _part(parts, source), target, dates)
+                copied[source] = _copy_sheet(archive, part_named(parts, source), target, dates)
             target, scans[sheet.get("name", "")] = copied[source]
             attributes = {"Id": link, "Type": f"{_TYPES}/{kind}", "Target": target}
             ElementTree.SubElement(index, "Relationship", attributes)
@@ -94,14 +96,14 @@ def _write(archive: zipfile.ZipFile, name: str, chunks: Iterable[bytes]) -> None
         member.writelines(chunks)
 
 
-def _part(parts: Parts, name: str) -> Blob:
+def part_named(parts: Parts, name: str) -> Blob:
     if name not in parts:
         raise DamagedError(f"the workbook lacks its part {name!r}")
     return parts[name]
 
 
 def _xml(parts: Parts, name: str) -> ElementTree.Element:
-    content = _part(parts, name).head(MAX_WORKBOOK_INDEX_BYTES + 1)
+    content = part_named(parts, name).head(MAX_WORKBOOK_INDEX_BYTES + 1)
     if len(content) > MAX_WORKBOOK_INDEX_BYTES:
         raise past_limit(f"the workbook's part {name!r}", MAX_WORKBOOK_INDEX_BYTES, "bytes")
     try:
@@ -110,7 +112,7 @@ def _xml(parts: Parts, name: str) -> ElementTree.Element:
         raise DamagedError(f"the workbook's part {name!r} is not valid XML ({error})") from None
 
 
-def _links(parts: Parts, source: str) -> dict[str, _Link]:
+def links_of(parts: Parts, source: str) -> dict[str, _Link]:
     folder, name = posixpath.split(source)
     links = {}
     for link in _xml(parts, posixpath.join(folder, "_rels", f"{name}.rels")):
@@ -122,21 +124,24 @@ def _links(parts: Parts, source: str) -> dict[str, _Link]:
 
 
 def _epoch(workbook: ElementTree.Element) -> datetime:
-    is_1904 = any(
-        one.get("date1904") in ("1", "true") for one in workbook.iterfind("{*}workbookPr")
-    )
-    return datetime.fromisoformat("1904-01-01" if is_1904 else "1899-12-30")
+    settings = workbook.iterfind("{*}workbookPr")
+    return epoch_of(any(one.get("date1904") in ("1", "true") for one in settings))
 
 
-def _date_styles(styles: Blob | None) -> set[int]:
-    """The numbers of the cell styles that show a day, a month or a year."""
-    dates, formats, within = set(_BUILT_IN_DATES), [], ""
+def _date_styles(styles: Blob | None, epoch: datetime) -> DateStyles:
+    codes = dict.fromkeys(_BUILT_IN_DATES, "d") | dict.fromkeys(_BUILT_IN_TIMES, "h")
+    found, within, number = DateStyles(set(), set(), epoch), "", 0
     for tag, attributes in elements(styles) if styles else ():
         if tag in ("numFmts", "cellXfs", "cellStyleXfs", "dxfs"):
             within = tag
         elif (within, tag) == ("numFmts", "numFmt"):
-            if re.search(r"(?i)[dy]|mmm", _LITERALS.sub("", attributes.get("formatCode", ""))):
-                dates.add(attributes.get("numFmtId", ""))
+            code = _LITERALS.sub("", attributes.get("formatCode", ""))
+            codes[attributes.get("numFmtId", "")] = code
         elif (within, tag) == ("cellXfs", "xf"):
-            formats.append(attributes.get("numFmtId", "0") in dates)
-    return {at for at, is_date in enumerate(formats) if is_date}
+            code = codes.get(attributes.get("numFmtId", "0"), "")
+            if re.search(r"(?i)[dy]|mmm", code):
+                found.dates.add(number)
+            elif re.search(r"(?i)[hs]", code):
+                found.times.add(number)
+            number += 1
+    return found

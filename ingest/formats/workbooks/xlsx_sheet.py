@@ -6,12 +6,14 @@ the rest are left out, since calamine would allocate all the space between.
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
 from ingest.formats.blobs import Blob
+from ingest.formats.columns.values import as_text
 from ingest.formats.limits import MAX_ROW_BYTES, MAX_SHEET_CELLS, past_limit
+from ingest.formats.workbooks.lost_cells import span_of
 from ingest.text import plural
 
 _PREFIX = rb"(?:\w{1,20}:)?"
@@ -38,7 +40,10 @@ _MAX_STRAYS = 20
 
 
 class DateStyles(NamedTuple):
-    numbers: set[int]
+    """The numbers of the cell styles that show a date, and of those that show only a time."""
+
+    dates: set[int]
+    times: set[int]
     epoch: datetime
 
 
@@ -121,21 +126,25 @@ class SheetScan:
     def _rewritten(self, text: bytes) -> bytes:
         if b't="e"' in text or b"t='e'" in text:
             text = _ERROR_TYPE.sub(rb"\1str", text)
-        if self._dates.numbers and b"v>-" in text:
+        if (self._dates.dates or self._dates.times) and b"v>-" in text:
             text = _NEGATIVE.sub(self._old_date, text)
         return text
 
     def _old_date(self, cell: re.Match[bytes]) -> bytes:
         tag, attributes, opening, days = cell.groups()
         style, kind = _STYLE.search(attributes), _TYPE.search(attributes)
-        if not style or int(style[1]) not in self._dates.numbers or (kind and kind[1] != b"n"):
+        number = int(style[1]) if style else 0
+        is_date, is_time = number in self._dates.dates, number in self._dates.times
+        if not (is_date or is_time) or (kind and kind[1] != b"n"):
             return cell[0]
         try:
-            moment = self._dates.epoch + timedelta(milliseconds=round(float(days) * 86_400_000))
+            span = span_of(float(days))
+            moment = self._dates.epoch + span
         except (ValueError, OverflowError):
             return tag + _STYLE.sub(b"", attributes) + opening + days  # No date: keep the number.
-        value = moment.isoformat().removesuffix("T00:00:00").encode()
-        return tag + _TYPE.sub(b"", attributes) + b' t="d"' + opening + value
+        value = moment.isoformat().removesuffix("T00:00:00") if is_date else as_text(span)
+        new_type = b' t="d"' if is_date else b' t="str"'
+        return tag + _TYPE.sub(b"", attributes) + new_type + opening + value.encode()
 
 
 def _column_number(letters: bytes) -> int:
