@@ -9,12 +9,13 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlwt
 from odf import opendocument, table, text
 
-from tests.support.builders import make_zip
+from tests.support.builders import make_dbc, make_dbf, make_zip
 
 CSV = b"a;b\nx;y\n"
 COLUMNS = {"a": ["x"], "b": ["y"]}
@@ -81,7 +82,7 @@ def xlsx(merges=(), **sheets):
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
-            sheet.append(row)
+            sheet.append(list(row))
         for merge in merges:
             sheet.merge_cells(merge)
     return saved(book)
@@ -195,3 +196,34 @@ def xlsb(merges=(), **sheets):
             for name, rows in zip(names, sheets.values(), strict=True)
         }
     )
+
+
+def with_fields(archive, flags=0, method=0, crc=None, size=None):
+    """Rewrites the two headers of an archive's one stored member."""
+    archive = bytearray(archive)
+    for start in (6, archive.rindex(b"PK\1\2") + 8):
+        struct.pack_into("<HH", archive, start, flags, method)
+        for offset, value in ((8, crc), (16, size)):
+            if value is not None:
+                struct.pack_into("<I", archive, start + offset, value)
+    return bytes(archive)
+
+
+def stored(content):
+    return make_zip({"a.csv": content}, zipfile.ZIP_STORED)
+
+
+FIELDS = [("a", "C", 1), ("b", "C", 1)]
+
+
+FILES = {
+    "csv": CSV,
+    "dbf": make_dbf(FIELDS, ["xy"]),
+    "dbc": make_dbc(FIELDS, ["xy"]),
+    "json": b'[{"a": "x", "b": "y"}]',
+    "xlsx": xlsx(s=[["a", "b"], ["x", "y"]]),
+    "xlsb": xlsb(s=["ab", "xy"]),
+    "ods": ods(s=["ab", "xy"]),
+    "xls": xls(s=["ab", "xy"]),
+    "parquet": parquet(pa.table(COLUMNS)),
+}

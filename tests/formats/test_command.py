@@ -12,7 +12,7 @@ import ingest
 from ingest.errors import FormatError, UsageError
 from ingest.formats.conversion import Input, convert_files
 from ingest.options import ConvertOptions
-from tests.formats.test_archives import FILES
+from tests.formats.files import FILES
 from tests.support.builders import make_dbc, make_dbf, make_zip
 
 DBC = make_dbc([("UF", "C", 2), ("CPF", "C", 3), ("N", "C", 3)], [("AC", "123", "007")])

@@ -80,13 +80,18 @@ class SheetLoader:
         except (EOFError, pickle.UnpicklingError):
             # Rust aborts when it cannot allocate.
             if (status := self._child.wait()) in (calamine_child.OUT_OF_MEMORY, -signal.SIGABRT):
-                unit = "bytes for a file of this size. Save the sheet as CSV"
-                raise past_limit("the workbook's memory", self._memory, unit) from None
+                raise self._too_large() from None
             raise OSError(f"the process that reads workbooks ended with status {status}") from None
         if kind == "system":  # such as a full disk, which is no fault of the file's
             raise OSError(value)
         if kind == "PasswordError":
             raise UnreadableError("the workbook is encrypted. Save it without a password.")
+        if kind != "done" and "limit exceeded" in value:
+            raise self._too_large()
         if kind != "done":
             raise DamagedError(f"the workbook cannot be read ({value})")
         return value
+
+    def _too_large(self) -> UnreadableError:
+        unit = "bytes for a file of this size. Save the sheet as CSV"
+        return past_limit("the workbook's memory", self._memory, unit)

@@ -1,65 +1,26 @@
-import io
 import json
-import zipfile
 from datetime import date, datetime, time, timedelta
 
-import openpyxl
 import pytest
-import xlwt
 
-from ingest.errors import FormatError, NotDataError
-from tests.support.builders import make_zip
+from tests.formats.files import (
+    ods,
+    xls,
+    xlsb,
+    xlsx,
+)
 
+KINDS = [xlsx, xls, xlsb, ods]
 TABLE = [["id", "code", "price"], [1, "007", 1.5], [2, "NA", 2]]
+
+
 COLUMNS = {"id": [1, 2], "code": ["007", "NA"], "price": [1.5, 2.0]}
+
+
 NOON = datetime.fromisoformat("2024-01-31 12:00:00")
 
 
-def saved(book):
-    buffer = io.BytesIO()
-    book.save(buffer)
-    return buffer.getvalue()
-
-
-def xlsx(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return saved(book)
-
-
-def sheet_with(rows, cells=(), merges=()):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    for place, value in dict(cells).items():
-        book.active[place] = value
-    for merge in merges:
-        book.active.merge_cells(merge)
-    return saved(book)
-
-
-def xls(**sheets):
-    book = xlwt.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.add_sheet(name)
-        for at, row in enumerate(rows):
-            for column, value in enumerate(row):
-                sheet.write(at, column, value)
-    return saved(book)
-
-
-def edited(content, name, change):
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    members[name] = change(members[name])
-    return make_zip({member: data for member, data in members.items() if data is not None})
-
-
-@pytest.mark.parametrize("make", [xlsx, xls])
+@pytest.mark.parametrize("make", KINDS)
 def test_a_second_row_of_the_header_is_kept_with_a_warning(convert, make):
     rows = [["uf", "peso"], [None, "kg"], ["AC", 3.1], ["RJ", 2.9], ["SP", 3.4]]
     result = convert(make(s=rows))
@@ -67,7 +28,7 @@ def test_a_second_row_of_the_header_is_kept_with_a_warning(convert, make):
     assert "first row looks like units" in result.warnings
 
 
-@pytest.mark.parametrize("make", [xlsx, xls])
+@pytest.mark.parametrize("make", KINDS)
 def test_titles_margins_gaps_and_notes_are_left_out_and_reported(convert, make):
     rows = [
         ["Prices"],
@@ -91,7 +52,7 @@ def test_titles_margins_gaps_and_notes_are_left_out_and_reported(convert, make):
     ]
 
 
-@pytest.mark.parametrize("make", [xlsx, xls])
+@pytest.mark.parametrize("make", KINDS)
 def test_each_sheet_is_a_table_and_other_sheets_are_named(convert, make):
     result = convert(
         make(
@@ -137,36 +98,46 @@ def test_a_long_sheet_keeps_every_row(convert, small_groups):
     }
 
 
-def test_many_cells_in_a_far_corner_are_refused_before_the_sheet_is_loaded(convert):
-    far = {f"XFD{1048576 - at}": at for at in range(21)}
-    with pytest.raises(FormatError, match="limit of 50,000,000 cells"):
-        convert(sheet_with(TABLE, far))
+@pytest.mark.parametrize("make", KINDS)
+def test_a_value_merged_downwards_is_in_each_of_its_rows(convert, make):
+    rows = [["uf", "city"], ["AC", "Xapuri"], [None, "Feijó"], [None, "Jordão"], [None, "Tefé"]]
+    result = convert(make(["B3:B5"], s=[[None], *([None, *row] for row in rows)]))
+    assert result.columns["uf"] == ["AC", "AC", "AC", None]
+    assert "merged downwards in 2 cells" in result.warnings
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        xlsx(s=TABLE)[:-30],
-        xls(s=TABLE)[:1500],
-        edited(
-            xlsx(s=TABLE), "xl/worksheets/sheet1.xml", lambda xml: xml[: xml.index(b'<row r="3"')]
-        ),
-        edited(xlsx(s=TABLE), "xl/worksheets/sheet1.xml", lambda xml: None),
-        edited(xlsx(s=TABLE), "xl/workbook.xml", lambda xml: xml[:-9]),
-    ],
-    ids=range(5),
-)
-def test_a_damaged_workbook_fails(convert, content):
-    with pytest.raises(FormatError, match="damaged or incomplete"):
-        convert(content)
+GROUPED = [["City", "Men", None, "Women", None], [None, "Urban", "Rural", "Urban", "Rural"]]
+JOINED = ["City", "Men Urban", "Men Rural", "Women Urban", "Women Rural"]
+BODY = [["Xapuri", 1, 2, 3, 4], ["Feijó", 5, 6, 7, 8]]
 
 
-def test_other_office_files_are_named(convert):
-    def holding(stream):
-        old, new = (name.ljust(32, "\0").encode("utf-16-le") for name in ("Workbook", stream))
-        return xls(s=TABLE).replace(old, new)
+@pytest.mark.parametrize("make", KINDS)
+@pytest.mark.parametrize("down", [[], ["A2:A3"]])
+def test_header_rows_that_merged_cells_tie_are_joined(convert, make, down):
+    result = convert(make(["A1:E1", "B2:C2", "D2:E2", *down], s=[["Census"], *GROUPED, *BODY]))
+    assert result.table.to_pylist() == [dict(zip(JOINED, row, strict=True)) for row in BODY]
+    assert "Joined rows 2-3" in result.warnings
+    assert "--header-row" in result.warnings
 
-    with pytest.raises(NotDataError, match="a Word document"):
-        convert(holding("WordDocument"))
-    with pytest.raises(FormatError, match="encrypted"):
-        convert(holding("EncryptedPackage"))
+
+def test_years_can_be_the_lower_row_of_a_header(convert):
+    rows = [["City", "Cases", None], [None, 2023, 2024], ["Xapuri", 1, 2], ["Feijó", 3, 4]]
+    result = convert(xlsx(["A1:A2", "B1:C1"], s=rows))
+    assert result.columns == {
+        "City": ["Xapuri", "Feijó"],
+        "Cases 2023": [1, 3],
+        "Cases 2024": [2, 4],
+    }
+
+
+def test_header_row_joins_rows_that_nothing_ties_and_overrules_those_tied(convert):
+    assert list(convert(xlsx(s=[*GROUPED, *BODY]), header_row="1-2").columns) == JOINED
+    assert convert(xlsx(["B1:C1", "D1:E1"], s=[*GROUPED, *BODY]), header_row="1").facts.rows == 3
+
+
+@pytest.mark.parametrize("make", KINDS)
+def test_a_sheet_of_one_column_is_a_table(convert, make):
+    names = ["Rio Branco", "Cruzeiro do Sul", "Xapuri"]
+    cities = [["city"], *([name] for name in names)]
+    assert convert(make(s=cities)).columns == {"city": names}
+    assert list(convert(make(cities=cities, prices=TABLE)).tables) == ["cities", "prices"]

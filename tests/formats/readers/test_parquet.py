@@ -1,12 +1,11 @@
-import io
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from ingest.errors import FormatError
+from tests.formats.files import parquet
 
 TABLE = pa.table(
     {
@@ -18,12 +17,6 @@ TABLE = pa.table(
         "nested": [{"a": [1, 2]}, None],
     }
 )
-
-
-def parquet(table, **options):
-    buffer = io.BytesIO()
-    pq.write_table(table, buffer, **options)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize("copies", [0, 1, 200])
