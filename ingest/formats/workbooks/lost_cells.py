@@ -11,9 +11,9 @@ from heapq import merge
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from ingest.formats.workbooks.loader import LoadedSheet
+from ingest.formats.workbooks.loader import LoadedSheet, NumberedRow
 from ingest.text import plural
 
 _ERRORS = {
@@ -68,7 +68,7 @@ def restore(
             row: list[object] = [""] * sheet.width
             for item in items:
                 if not isinstance(item, LostCell):
-                    row = item[1]
+                    row = cast(NumberedRow, item)[1]
                 elif number <= last or not 0 <= (at := item.column - sheet.left) < sheet.width:
                     unplaced += 1
                 elif isinstance(item.value, str):
