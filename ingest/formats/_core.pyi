@@ -45,10 +45,8 @@ def take(table: _Table, /) -> tuple[int, list[_Column]]:
     """Returns how many rows there were and the columns, and empties the table."""
 
 def intern(cells: list[str | bytes | None], /) -> tuple[bytes, _Column]: ...
-def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int, int]:
-    """Returns the status, the cells, the row's end, its lines, and whether it has a stray quote
-    or hides rows.
-    """
+def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int]:
+    """Returns the status, the cells, the row's end, its lines, and whether it has a stray quote."""
 
 def tally(strings: _Strings, counts: bytearray, /) -> None: ...
 def recode(strings: _Strings, page: bytes, keep_utf8: bool, /) -> _Strings: ...

@@ -151,11 +151,15 @@ class Decoder:
         charset = self._verdict()
         if charset.utf8:
             return [
-                f"The text mixes encodings: UTF-8, with {plural(others, 'byte')} in {charset.page}."
+                f"The text mixes encodings: UTF-8, with {plural(others, 'byte')} in "
+                f"{charset.page}. To read it all in one, use --encoding."
             ]
         notes = []
         if utf8:
-            notes.append(f"Read as {charset}, though {plural(utf8, 'character')} would fit UTF-8.")
+            notes.append(
+                f"Read as {charset}, though {plural(utf8, 'character')} would fit UTF-8. "
+                "To choose, use --encoding."
+            )
         if charset.page in _WESTERN and _score(seen, charset.page) <= 0:
             notes.append(f"Read as {charset} on weak evidence. If text is garbled, use --encoding.")
         return notes

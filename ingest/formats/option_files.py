@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest.errors import UsageError
-from ingest.formats.options import load_layout
+from ingest.formats.text.layout import load_layout
 
 
 def with_file_contents(options: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from ingest.errors import UsageError
 from ingest.formats.columns.types import parse_type
-from ingest.formats.layout import load_layout as load_layout
-from ingest.formats.layout import parse_layout
+from ingest.formats.text.layout import parse_layout
 from ingest.options import ConvertOptions
 
 # Raise it when the same bytes and options give different Parquet, and say in

@@ -32,6 +32,7 @@ _BUILT_IN = {
     "dbc": "ingest.formats.readers.builtin:Dbc",
     "json": "ingest.formats.readers.builtin:Json",
     "csv": "ingest.formats.readers.builtin:Csv",
+    "fixed": "ingest.formats.readers.builtin:FixedWidth",
 }
 FORMATS: Registry[type[Format]] = Registry(
     "ingest.formats", _BUILT_IN, requires=("name", "endings", "matches", "open", "ending")

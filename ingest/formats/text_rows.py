@@ -16,6 +16,7 @@ from typing import NamedTuple, TextIO
 from ingest.formats.encoding import wide_encoding
 from ingest.formats.errors import UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES, Budget
+from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
 from ingest.options import ConvertOptions
 
 _SEPARATORS = "\t;|,"
@@ -65,15 +66,19 @@ class _Lines:
 
 def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
     sample = list(islice(lines, _SAMPLE_ROWS))
-    if not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
+    if options.layout or not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
         return None
-    given = options.delimiter or ""
+    quote, escape = quote_byte(options.quote), escape_byte(options.escape)
+    if options.delimiter is None:
+        separator = max(_SEPARATORS, key=lambda one: _fit(sample, one))
+    else:
+        separator = chr(separator_byte(options.delimiter))
     reader = csv.reader(
         chain(sample, lines, [_SENTINEL]),
-        delimiter=given if len(given) == 1 else max(_SEPARATORS, key=lambda s: _fit(sample, s)),
-        quotechar=None if options.quote == "none" else options.quote or '"',
-        quoting=csv.QUOTE_NONE if options.quote == "none" else csv.QUOTE_MINIMAL,
-        escapechar=options.escape,
+        delimiter=separator,
+        quotechar=None if quote == NO_CHARACTER else chr(quote),
+        quoting=csv.QUOTE_NONE if quote == NO_CHARACTER else csv.QUOTE_MINIMAL,
+        escapechar=None if escape in (NO_CHARACTER, quote) else chr(escape),
     )
     recent: deque[list[str]] = deque(maxlen=_SAMPLE_ROWS)
     last_cell_lengths: set[int] = set()

@@ -49,5 +49,6 @@ TestZstd = contract("zstd", lambda rows: files.run("zstd", csv(rows)))
 
 
 def test_no_built_in_format_is_left_out():
-    tested = {kind.name for kind in FormatContract.__subclasses__()}
+    # Fixed width cannot be detected, which the contract asks for. It has tests of its own.
+    tested = {kind.name for kind in FormatContract.__subclasses__()} | {"fixed"}
     assert {line.name for line in FORMATS.describe() if line.package == "ingest"} <= tested

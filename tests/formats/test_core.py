@@ -13,9 +13,9 @@ from ingest.formats.batches import Builder, Cells
 from ingest.formats.columns.types import DATE, ColumnType, Kind
 from ingest.formats.encoding import Decoder
 from ingest.formats.errors import DamagedError
-from ingest.formats.readers.csv_dialect import Dialect
 from ingest.formats.readers.dbc import explode
-from ingest.formats.readers.line_log import LineLog
+from ingest.formats.text.csv_dialect import Dialect
+from ingest.formats.text.line_log import LineLog
 from tests.support.builders import implode
 
 

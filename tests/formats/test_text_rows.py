@@ -45,6 +45,9 @@ def test_text_that_stops_within_a_row_ends_short(scan, text):
 def test_the_jobs_own_options_are_used(scan):
     assert scan('a:b\n1:"2\n3:4', delimiter=":", quote="none", no_header=True) == (3, False)
     assert scan("a:b\n1:2\n3", delimiter=":").ends_short
+    assert scan('a\tb,c\n"x\\"\t2,3', delimiter="tab", escape="none") == (1, False)
+    assert scan('a,b\n1,"x"', escape='"') == (1, False)
+    assert scan('01"A\n02 B\n', layout="code,1,4") is None
 
 
 @pytest.mark.parametrize("text", ['{"a": "1,2"}\n{"a"', "\x03\x01binary"])

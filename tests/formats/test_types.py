@@ -220,3 +220,16 @@ def test_only_typed_columns_get_statistics(convert):
     group = convert("a,b\nx,2", types="infer").file.metadata.row_group(0)
     assert [group.column(at).is_stats_set for at in (0, 1)] == [False, True]
     assert group.column(0).compression == "ZSTD"
+
+
+@pytest.mark.parametrize("pair", [("401.1", "401.10"), ("12", "12.0"), ("3,5", "3,50")])
+def test_two_spellings_of_one_number_stay_text_however_far_apart(convert, small_groups, pair):
+    codes = [pair[0], *["7"] * 300, pair[1]]
+    result = convert("code;n\n" + "".join(f"{code};1\n" for code in codes), types="infer")
+    assert result.columns["code"] == codes
+    assert "use --column-type" in result.warnings
+
+
+def test_numbers_that_keep_their_trailing_zeros_are_still_numbers(convert):
+    result = convert("price;n\n1.50;1\n2.00;1\n1.50;1\n", types="infer")
+    assert (result.columns["price"], result.warnings) == ([1.5, 2.0, 1.5], "")

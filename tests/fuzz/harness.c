@@ -108,7 +108,6 @@ static void fuzz_csv(const uint8_t *settings, Bytes input) {
             absorb(value, csv_unescape(&csv, cells[cell], value));
             free(value);
         }
-        assert(row.line_breaks > 1 || !csv_hides_rows(&csv, &row, cells, 1, 3, row.cells));
         log.line -= (int64_t)row.line_breaks;
     }
     assert(next == at && !log.line);

@@ -200,7 +200,7 @@ class Profile:
             outcome = f"It was read with {one}" if self._declared else "It stays text"
             return [
                 f"Column {self.name!r} is ambiguous: its values read with {one} or {other}. "
-                f"{outcome}; to choose, declare its type with a spelling, as in "
+                f"{outcome}; to choose, give --column-type a spelling, as in "
                 "'float:comma' or 'date:dmy'."
             ]
         if best and best[0].spellings.merge:
@@ -210,5 +210,8 @@ class Profile:
             ]
         is_choice = not self._declared and self._types != "text"
         if is_choice and self._stated == MIXED and self.choice() == TEXT:
-            return [f"Column {self.name!r} holds values of several types, so it is text."]
+            return [
+                f"Column {self.name!r} holds values of several types, so it is text. "
+                "To choose one, use --column-type."
+            ]
         return []

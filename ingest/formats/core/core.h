@@ -156,15 +156,13 @@ typedef struct {
 typedef struct {
     size_t cells, end, next, line_breaks; /* its line end lies from `end` to `next` */
     CsvCell surplus;                      /* the text of the cells that found no room */
+    size_t first_stray; /* where the first cell with a stray quote starts */
     bool stray_quote;
 } CsvRow;
 
 typedef enum { CSV_OK, CSV_NEEDS_MORE, CSV_OPEN_QUOTE } CsvStatus;
 
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row);
-/* Whether the lines within a row's quotes would make rows of `width` cells without them. */
-bool csv_hides_rows(const Csv *csv, const CsvRow *row, const CsvCell *cells, size_t stride,
-                    size_t room, size_t width);
 /* Writes the cell's value, which is never longer than its text, and returns its size. */
 size_t csv_unescape(const Csv *csv, CsvCell cell, uint8_t *output);
 /* Reads the rows that start from *at to before `stop`. The last column takes their surplus. */

@@ -7,6 +7,7 @@
 /* Rows are split a block at a time, then stored column by column: branches predict better. */
 enum { BLOCK_CELLS = 1 << 15, BLOCK_BYTES = 1 << 18 };
 enum { MANY_LINES = 10 };
+#define NOWHERE SIZE_MAX
 
 INLINE bool is_break(uint8_t byte) { return byte == '\n' || byte == '\r'; }
 
@@ -103,6 +104,7 @@ static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvR
         *cursor = after;
         return CSV_OK;
     }
+    if (!row->stray_quote) row->first_stray = start;
     row->stray_quote = true;
     if (undoubled_end) {
         row->line_breaks = breaks_before;
@@ -116,9 +118,9 @@ static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvR
     return CSV_OK;
 }
 
-/* `has_escape` is a constant wherever speed matters, so that files with none pay nothing. */
+/* A quote at `lone_quote` is text. That and `has_escape` are constants wherever speed matters. */
 INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
-                           bool has_escape, CsvRow *row) {
+                           bool has_escape, size_t lone_quote, CsvRow *row) {
     const Bytes input = csv->input;
     const uint8_t *data = input.data, separator = csv->separator;
     const int quote = csv->quote;
@@ -128,7 +130,7 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
     for (;;) {
         const size_t start = at;
         CsvCell cell;
-        if (at < input.size && data[at] == quote) {
+        if (at < input.size && data[at] == quote && at != lone_quote) {
             at = find(input, at + 1, (uint8_t)quote) + 1;
             if (LIKELY(!has_escape && at < input.size && data[at - 1] == quote &&
                        data[at] == separator)) {
@@ -172,7 +174,23 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
 }
 
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row) {
-    return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, row);
+    return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, NOWHERE, row);
+}
+
+/* In a,"b,c,"d" the first quote has no pair. It is taken as text if that mends the whole line. */
+static void mend_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
+                     size_t width, CsvRow *row) {
+    const bool has_escape = csv->escape != NO_CHARACTER;
+    Csv line = *csv;
+    line.input.size = row->end;
+    line.final = true;
+    CsvRow mended;
+    if (split_row(&line, at, cells, 1, 0, has_escape, row->first_stray, &mended) != CSV_OK ||
+        mended.cells != width || mended.stray_quote)
+        return;
+    split_row(&line, at, cells, stride, room, has_escape, row->first_stray, &mended);
+    row->cells = mended.cells;
+    row->surplus = mended.surplus;
 }
 
 /* One line of a row that takes several. */
@@ -191,8 +209,9 @@ static bool is_whole_row(InnerLine line, size_t width) {
     return line.cells + line.hidden == width && (!line.hidden || line.punctuation < line.hidden);
 }
 
-bool csv_hides_rows(const Csv *csv, const CsvRow *row, const CsvCell *cells, size_t stride,
-                    size_t room, size_t width) {
+/* Whether the lines within a row's quotes would make rows of `width` cells without them. */
+static bool hides_rows(const Csv *csv, const CsvRow *row, const CsvCell *cells, size_t stride,
+                       size_t room, size_t width) {
     const size_t count = row->cells < room ? row->cells : room;
     size_t lines = 1, whole = 0;
     InnerLine line = {0};
@@ -269,10 +288,24 @@ static bool is_blank(Bytes input, const CsvCell *cells, size_t stride, size_t co
     return true;
 }
 
-/* Files that were joined keep their byte-order marks. */
-static bool is_header(Bytes text, Bytes header) {
-    if (text.size == header.size + 3) take(&text, "\xEF\xBB\xBF");
-    return header.size && text.size == header.size && !memcmp(text.data, header.data, text.size);
+/* The next byte that is not a quote or a space, in lower case; or -1 at the end. */
+INLINE int next_letter(const Csv *csv, Bytes *text) {
+    while (text->size) {
+        const uint8_t byte = *text->data;
+        text->data++, text->size--;
+        if (byte != csv->quote && (byte != ' ' || byte == csv->separator))
+            return byte >= 'A' && byte <= 'Z' ? byte + 32 : byte;
+    }
+    return -1;
+}
+
+/* Files that were joined keep their byte-order marks, and each has its own quoting. */
+static bool is_header(const Csv *csv, Bytes text, Bytes header) {
+    if (!header.size) return false;
+    take(&text, "\xEF\xBB\xBF");
+    for (int letter; (letter = next_letter(csv, &text)) == next_letter(csv, &header);)
+        if (letter < 0) return true;
+    return false;
 }
 
 /* Logs what is odd about the row that starts at `at`. False if it is to be left out. */
@@ -284,7 +317,7 @@ INLINE bool check_row(const Csv *csv, size_t at, const CsvRow *row, const CsvCel
         note(&log->blank, log->line);
         return false;
     }
-    if (is_header((Bytes){csv->input.data + at, row->end - at}, shape->header)) {
+    if (is_header(csv, (Bytes){csv->input.data + at, row->end - at}, shape->header)) {
         note(&log->repeated_header, log->line);
         return shape->keep_repeated_header;
     }
@@ -295,7 +328,7 @@ INLINE bool check_row(const Csv *csv, size_t at, const CsvRow *row, const CsvCel
     else if (row->cells > shape->cells && row->cells != width)
         note(&log->empty_surplus, log->line);
     if (row->stray_quote) note(&log->stray_quote, log->line);
-    if (row->line_breaks > 1 && csv_hides_rows(csv, row, cells, stride, width, shape->cells))
+    if (row->line_breaks > 1 && hides_rows(csv, row, cells, stride, width, shape->cells))
         note(&log->hidden_rows, log->line);
     return true;
 }
@@ -317,9 +350,11 @@ CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const 
             CsvCell *cells = block + count;
             CsvRow row;
             status = LIKELY(csv->escape == NO_CHARACTER)
-                         ? split_row(csv, *at, cells, stride, width, false, &row)
-                         : split_row(csv, *at, cells, stride, width, true, &row);
+                         ? split_row(csv, *at, cells, stride, width, false, NOWHERE, &row)
+                         : split_row(csv, *at, cells, stride, width, true, NOWHERE, &row);
             if (status != CSV_OK) break;
+            if (UNLIKELY(row.stray_quote) && row.cells != shape->cells && row.line_breaks == 1)
+                mend_row(csv, *at, cells, stride, width, shape->cells, &row);
             for (size_t cell = row.cells; cell < width; cell++) cells[cell * stride] = (CsvCell){0};
             cells[width * stride] = row.surplus;
             count += check_row(csv, *at, &row, cells, stride, width, shape, log);

@@ -134,11 +134,9 @@ static PyObject *py_split_row(PyObject *module, PyObject *args) {
     CsvRow row;
     CsvStatus status = csv_row(&csv, (size_t)at, cells, (size_t)room, &row);
     PyObject *list = cell_list(&csv, cells, row.cells < (size_t)room ? row.cells : (size_t)room);
-    bool hides_rows =
-        row.line_breaks > 1 && csv_hides_rows(&csv, &row, cells, 1, (size_t)room, row.cells);
     PyMem_Free(cells);
-    return Py_BuildValue("iNnnii", status, list, (Py_ssize_t)row.next, (Py_ssize_t)row.line_breaks,
-                         row.stray_quote, hides_rows);
+    return Py_BuildValue("iNnni", status, list, (Py_ssize_t)row.next, (Py_ssize_t)row.line_breaks,
+                         row.stray_quote);
 }
 
 static PyObject *py_tally(PyObject *module, PyObject *args) {

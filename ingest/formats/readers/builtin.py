@@ -1,14 +1,16 @@
 """The built-in formats of one table. Their readers are imported late if they need pyarrow."""
 
 import re
+from typing import ClassVar
 
 from ingest.formats.base import Format, ReadContext
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.errors import PROSE, NoTableError
-from ingest.formats.readers.csv import DelimitedReader
 from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
 from ingest.formats.registry import has_data_ending
+from ingest.formats.text.csv import DelimitedReader
+from ingest.formats.text.fixed_width import FixedWidthReader
 from ingest.model import Ending
 
 _DOCUMENT_NAME = re.compile(
@@ -70,7 +72,7 @@ class Json(Format):
     is_text = True
 
     def open(self, file: Blob, context: ReadContext) -> Reader:
-        from ingest.formats.readers.json import JsonReader
+        from ingest.formats.json.reader import JsonReader
 
         return JsonReader(file, context.options, needs_records=context.among_others)
 
@@ -79,13 +81,20 @@ class Csv(Format):
     """Any text that no other format matches."""
 
     name = "csv"
-    endings = ("csv", ".tsv")  # The tax office's files end in CNAECSV and the like.
+    # The tax office's files end in CNAECSV and the like.
+    endings: ClassVar[tuple[str, ...]] = ("csv", ".tsv")
     is_text = True
 
     def open(self, file: Blob, context: ReadContext) -> Reader:
         is_chosen = context.options.format is not None
         if context.among_others or not is_chosen:
             _refuse_document(file.name, context.among_others)
+        if context.options.layout and not is_chosen:
+            records = FixedWidthReader(file, context.options)
+            # The layout is not meant for the other texts of an archive.
+            if not context.among_others or records.is_regular():
+                records.check_fit()
+                return records
         reader = DelimitedReader(file, context.options)
         # Beside data, archives hold documents and metadata that could pass for tables.
         doubtful = context.among_others and not has_data_ending(file.name)
@@ -95,6 +104,18 @@ class Csv(Format):
 
     def ending(self, file: Blob, context: ReadContext) -> Ending:
         return "unknown" if file.tail(8).rstrip(_PADDING).endswith((b"\n", b"\r")) else "mid-line"
+
+
+class FixedWidth(Csv):
+    """Nothing in a file shows its columns, so it is --layout that turns a text into this."""
+
+    name = "fixed"
+    endings = ()
+
+    def open(self, file: Blob, context: ReadContext) -> Reader:
+        if context.among_others:
+            _refuse_document(file.name, among_others=True)
+        return FixedWidthReader(file, context.options)
 
 
 def _refuse_document(name: str, among_others: bool) -> None:

@@ -80,7 +80,7 @@ def _is_title(row: Row, following: Sequence[Row], width: int) -> bool:
         return not (is_last_of_two and len(filled(below[0])) == 2 and _has_numbers(below[0]))
     if row[0].startswith("#") and (len(row) != width or row[0].startswith("# ")):
         return any(len(other) == width and _is_plain_header(other, ()) for other in below[:20])
-    if len(filled(row)) > width == len(below[0]) and _heads_numbers(below[0], below[1:]):
+    if len(filled(row)) > width == len(below[0]) and heads_numbers(below[0], below[1:]):
         return _is_plain_header(below[0], below[1:])  # a title with separators in it
     return _has_better_header(row, following, width)
 
@@ -110,7 +110,7 @@ def _has_numbers(row: Row) -> bool:
     return any(map(_VALUE.fullmatch, row))
 
 
-def _heads_numbers(row: Row, below: Sequence[Row], least: int = 2) -> bool:
+def heads_numbers(row: Row, below: Sequence[Row], least: int = 2) -> bool:
     """Whether the row has a word in a column where the others have only numbers."""
     for word, *others in zip_longest(row, *below[:20], fillvalue=""):
         if word and not _VALUE.fullmatch(word):
@@ -191,7 +191,7 @@ def units_warning(body: Sequence[Row]) -> list[str]:
     if not rows or _has_numbers(rows[0]):
         return []
     first_block = list(takewhile(any, body))
-    if not any(_heads_numbers(rows[0], below[1:], least=3) for below in (rows, first_block)):
+    if not any(heads_numbers(rows[0], below[1:], least=3) for below in (rows, first_block)):
         return []
     return [
         "The first row looks like units or more of the header. It was kept as data; "
@@ -205,7 +205,7 @@ def find_legend(rows: Sequence[Row]) -> int | None:
         if any(rows[at]) and not any(rows[at - 1]):
             above = [row for row in rows[:at] if any(row)][:0:-1]
             is_set_apart = sum(not any(row) for row in rows[:at]) < len(above)
-            if is_set_apart and _heads_numbers(rows[at], above):
+            if is_set_apart and heads_numbers(rows[at], above):
                 return at
     return None
 

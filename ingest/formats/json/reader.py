@@ -10,16 +10,16 @@ from ingest.formats.batches import Batch, Cells, Reader, Series, check_sparsenes
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError, UnreadableError
-from ingest.formats.limits import check_width
-from ingest.formats.readers.json_envelope import (
+from ingest.formats.json.envelope import (
     Member,
     listed_names,
     main_array,
     members,
     sign_of_more,
 )
-from ingest.formats.readers.json_rows import Rows
-from ingest.formats.readers.json_stream import JsonStream
+from ingest.formats.json.rows import Rows
+from ingest.formats.json.stream import JsonStream
+from ingest.formats.limits import check_width
 from ingest.formats.readers.table_bounds import check_name_count
 from ingest.options import ConvertOptions
 from ingest.text import plural, printable

@@ -10,8 +10,8 @@ from ingest.formats.errors import NoTableError, UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES, check_width, past_limit
 from ingest.formats.options import header_rows
 from ingest.formats.readers import header_detection
-from ingest.formats.readers.csv_dialect import Dialect, Line, detect_dialect
 from ingest.formats.readers.table_bounds import NumberedRow, choose_header, join_names
+from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect
 from ingest.options import ConvertOptions
 from ingest.text import readable
 
@@ -21,6 +21,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _MIN_FIXED_WIDTH = 12
 # These are within most dates, numbers and codes.
 _WITHIN_VALUES = frozenset(" .-/:,")
+_SELDOM_IN_VALUES = frozenset("~^¦§")
 _NEVER_SEPARATORS = frozenset("\"'_()[]{}")
 
 
@@ -149,16 +150,19 @@ class CsvHead:
         unlikely = _NEVER_SEPARATORS
         if not self._header_lines or len(texts) < 4:
             unlikely |= _WITHIN_VALUES
-        marks = [mark for mark, _ in Counter(texts[0]).most_common() if not mark.isalnum()]
-        bare = [re.sub(r'"[^"]*"', "", text) for text in texts]
-        for mark in islice((mark for mark in marks if mark not in unlikely), 10):
-            counts = {text.count(mark) for text in bare}
-            if len(counts) == 1 and counts != {0}:
-                return mark
-        return None
+        bare = [re.sub(r'"[^"]*"', "q", text) for text in texts]
+        found = Counter(bare[0] + bare[len(bare) // 2]).most_common()
+        marks = (mark for mark, _ in found if not mark.isalnum() and mark not in unlikely)
+        return next((mark for mark in islice(marks, 10) if _splits_evenly(bare, mark)), None)
 
     def hides_rows(self) -> bool:
-        return any(line.hides_rows for line in self._header_lines)
+        """Whether the header's quotes span lines that would each make a row without them."""
+        width = header_detection.usual_width([line.texts for line in self._body or self._table])[0]
+        return any(
+            sum(part.count(self.dialect.separator) + 1 == width for part in line.raw.splitlines())
+            > 1
+            for line in self._header_lines
+        )
 
     def warnings(self) -> list[str]:
         notes = list(self.header.warnings)
@@ -168,7 +172,7 @@ class CsvHead:
             notes.append("Took \\ as the escape of quotes. To keep it as text, use --escape none.")
         if mark := self.other_separator():
             notes.append(
-                f"The table has one column, but every line splits evenly on {mark!r}. "
+                f"The table has one column, but its lines split evenly on {mark!r}. "
                 "If that is its separator, name it with --delimiter."
             )
         if self._options.quote is None and self._has_apostrophes():
@@ -177,7 +181,7 @@ class CsvHead:
             f"The header (line {self._number(line)}) has a quote that is not doubled or not "
             "closed on its line. If its names are wrong, see --quote and --column-names."
             for line in self._header_lines
-            if line.stray_quote or line.hides_rows
+            if line.stray_quote or (line.span > 1 and self.hides_rows())
         ]
 
     def _has_apostrophes(self) -> bool:
@@ -188,6 +192,19 @@ class CsvHead:
             for line in self._table
         )
         return 2 * wrapped > len(self._table)
+
+
+def _splits_evenly(lines: list[str], mark: str) -> bool:
+    """Whether the lines make a table with this separator, perhaps among a title and notes."""
+    count = lines[len(lines) // 2].count(mark)
+    rows = [line.split(mark) for line in lines if line.count(mark) == count > 0]
+    if len(rows) == len(lines):
+        return True
+    if len(rows) < max(3, 0.6 * len(lines)):
+        return False
+    # A column of addresses or of dates also splits evenly, all but its name.
+    is_rare = mark in _SELDOM_IN_VALUES or (mark in lines[0] and mark not in _WITHIN_VALUES)
+    return is_rare or (mark != " " and header_detection.heads_numbers(rows[0], rows[1:]))
 
 
 def _start_of_line(text: bytes, number: int) -> int:

@@ -9,11 +9,13 @@ from ingest.formats.batches import Batch, Builder, Cells, Reader, Series
 from ingest.formats.blobs import Blob, take
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
-from ingest.formats.layout import parse_layout
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
-from ingest.formats.readers.csv_head import DOS_END_MARK, too_long
-from ingest.formats.readers.line_log import LineLog, Oddity
+from ingest.formats.options import header_rows
+from ingest.formats.text.csv_head import DOS_END_MARK, too_long
+from ingest.formats.text.layout import parse_layout
+from ingest.formats.text.line_log import LineLog, Oddity
 from ingest.options import ConvertOptions
+from ingest.text import plural
 
 _SAMPLE_BYTES = 1 << 16
 _TO_THE_END = 0xFFFFFFFF
@@ -29,7 +31,7 @@ _MESSAGES = {
 
 
 class FixedWidthReader(Reader):
-    obeys = frozenset({"layout", "encoding", "no_header", "keep_footer"})
+    obeys = frozenset({"layout", "encoding", "no_header", "header_row", "keep_footer"})
 
     def __init__(self, blob: Blob, options: ConvertOptions) -> None:
         super().__init__(blob.name)
@@ -39,18 +41,33 @@ class FixedWidthReader(Reader):
         self._drops = bool(options.drop_columns)
         self._fields = parse_layout(options.layout)
         self._end = max(field.end for field in self._fields)
-        head = take(self._text.chunks(), _SAMPLE_BYTES + 2 * self._end)
-        head = head[: _SAMPLE_BYTES + 2 * self._end].removesuffix(DOS_END_MARK)
+        size = _SAMPLE_BYTES + 2 * self._end
+        self._ends_in_cr = b"\n" not in take(self._text.chunks(), size)[:size]
+        self._header = header_rows(options) or range(1)
+        head = take(self._chunks(), size)[:size].removesuffix(DOS_END_MARK)
         if not head.strip():
             raise NoTableError("blank", may_be_data=True)
-        self._ends_in_cr = b"\n" not in head
         self._sample = _whole_lines(head)
         self._counts_utf8: bool | None = None
         self._note_encoding(head)
         # A layout may name only some of the columns, so the lines can be longer than it is.
         lengths = Counter(map(self._length, self._sample))
         usual, count = lengths.most_common(1)[0]
-        self._line_length = max(usual, self._end) if 2 * count > len(self._sample) else self._end
+        self._longest, self._is_even = max(lengths), 2 * count > len(self._sample)
+        self._line_length = max(usual, self._end) if self._is_even else self._end
+
+    def is_regular(self) -> bool:
+        """Whether the first lines leave no doubt that the layout is theirs."""
+        if self._is_even and len(self._sample) > 2:
+            return self._longest >= max(field.start for field in self._fields)
+        return self._longest == self._end
+
+    def check_fit(self) -> None:
+        if 2 * self._longest < self._end:
+            raise UnreadableError(
+                f"its first lines have at most {self._longest:,} characters, but the --layout has "
+                f"{self._end:,}. If that is the right layout, add --format fixed."
+            )
 
     @property
     def encoding(self) -> str:
@@ -58,6 +75,16 @@ class FixedWidthReader(Reader):
 
     def revise(self) -> bool:
         return self._text.decoder.revise()
+
+    def _chunks(self) -> Iterator[bytes]:
+        """The text below any header, with a line feed in each line's end."""
+        above = self._header[-1]
+        for chunk in self._text.chunks():
+            text = chunk.replace(b"\r", b"\n") if self._ends_in_cr else chunk
+            *skipped, rest = text.split(b"\n", above)
+            above -= len(skipped)
+            if not above:
+                yield rest
 
     def _note_encoding(self, data: bytes) -> None:
         """Decides, at the first accent, whether positions count UTF-8 characters or bytes.
@@ -81,7 +108,7 @@ class FixedWidthReader(Reader):
         places = [(field.start - 1, field.width) for field in self._fields]
         places.append((self._line_length, _TO_THE_END))
         fields = b"".join(struct.pack("2I", *place) for place in places)
-        width, log = len(self._fields), LineLog(1)
+        width, log = len(self._fields), LineLog(self._header.stop)
         builder = Builder(width + 1, group_rows(width))
         size = 0
         for data in self._blocks(log):
@@ -94,7 +121,9 @@ class FixedWidthReader(Reader):
                 if full:
                     yield self._batch(builder.take(size), log)
         yield self._batch(builder.take(size), log)
+        titles = self._header.start - 1
         self.warnings = [
+            *[f"Left out {plural(titles, 'line')} above the header."] * (titles > 0),
             *self._outside_layout(),
             *log.warnings(_MESSAGES),
             *self._text.decoder.warnings(),
@@ -103,8 +132,8 @@ class FixedWidthReader(Reader):
     def _blocks(self, log: LineLog) -> Iterator[bytes]:
         """Whole lines, each with its end. `log` must keep up with them."""
         rest = b""
-        for chunk in self._text.chunks():
-            data = rest + (chunk.replace(b"\r", b"\n") if self._ends_in_cr else chunk)
+        for chunk in self._chunks():
+            data = rest + chunk
             whole = data.rfind(b"\n") + 1
             yield data[:whole]
             rest = data[whole:]

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ingest.formats.json.stream import JsonStream
 from ingest.formats.limits import MAX_COLUMNS, check_width
-from ingest.formats.readers.json_stream import JsonStream
 
 _MAX_WRAPPING = 4
 _USUAL_KEYS = ("data", "dados", "records", "results", "rows", "items", "features", "value")

@@ -7,8 +7,8 @@ from typing import Any
 
 from ingest.formats.batches import Batch, Cells, Series
 from ingest.formats.columns.types import BOOLEAN, MIXED, NUMBER, TEXT
+from ingest.formats.json.stream import to_text, too_deep
 from ingest.formats.limits import check_width, group_rows
-from ingest.formats.readers.json_stream import to_text, too_deep
 
 _STATED = {bytes: NUMBER, bool: BOOLEAN}
 

@@ -37,7 +37,6 @@ class Line(NamedTuple):
     cells: list[bytes]
     texts: list[str]
     stray_quote: int
-    hides_rows: int
 
 
 class Dialect(NamedTuple):
@@ -59,11 +58,11 @@ class Dialect(NamedTuple):
         breaks = 0
         while at < len(data):
             csv = data, *self, final
-            status, cells, end, lines, *doubts = _core.split_row(csv, at, MAX_COLUMNS + 1)
+            status, cells, end, lines, stray_quote = _core.split_row(csv, at, MAX_COLUMNS + 1)
             if status != _OK:
                 return
             texts = list(map(_rough_text, cells))
-            yield Line(at, end, breaks, lines, data[at:end], cells, texts, *doubts)
+            yield Line(at, end, breaks, lines, data[at:end], cells, texts, stray_quote)
             at, breaks = end, breaks + lines
 
     def sample(self, data: bytes, final: bool) -> list[Line]:

@@ -10,10 +10,10 @@ from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
 from ingest.formats.readers import header_detection
-from ingest.formats.readers.csv_dialect import OPEN_QUOTE
-from ingest.formats.readers.csv_head import DOS_END_MARK, CsvHead, open_quote, too_long
-from ingest.formats.readers.line_log import LineLog, Oddity, may_leak
 from ingest.formats.readers.table_bounds import choose_footer
+from ingest.formats.text.csv_dialect import OPEN_QUOTE
+from ingest.formats.text.csv_head import DOS_END_MARK, CsvHead, open_quote, too_long
+from ingest.formats.text.line_log import LineLog, Oddity, may_leak
 from ingest.options import ConvertOptions
 
 # The file's end is held back until it is known whether notes follow the table.

@@ -1,0 +1,1 @@
+"""JSON as a table. Start at `reader.JsonReader`."""

@@ -1,0 +1,1 @@
+"""Separated and fixed-width text. Start at `csv.DelimitedReader`."""
