@@ -29,7 +29,7 @@ from ingest.lake.metadata.manifest import (
 )
 from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored, Swap
+from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored, Swap, together
 from ingest.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
 from ingest.options import ConvertOptions
 from ingest.value import Value, replace
@@ -70,6 +70,7 @@ class Draft:
         self._unit = Identity.of(unit)
         self._stem = seen.stem or self._unit.suggested_stem
         self._created: list[Output] = []
+        self._originals: dict[str, Path] = {}
         content = [*(file.sha256 for file in files), options.model_dump_json(), str(converter)]
         self._provenance = Provenance(
             unit=self._unit,
@@ -95,11 +96,12 @@ class Draft:
     ) -> Published:
         """Raises ConflictError if another writer won. After any other error, try again."""
         store, provenance = self._store, self._provenance
-        originals = list(zip(provenance.files, raw, strict=True)) if provenance.raw else []
-        for file, path in originals:
-            self._put_raw(file, path)
+        if provenance.raw:
+            files = zip(provenance.files, raw, strict=True)
+            self._originals = {object_keys.raw_key(file.sha256): path for file, path in files}
         outputs = [(self._named(table), path) for table, path in outputs]
-        keys = self._choose_keys([table for table, _ in outputs])
+        tables = [table for table, _ in outputs]
+        _, keys = together(store, self._put_originals, lambda: self._choose_keys(tables))
         try:
             version = self._publish(dict(zip(keys, outputs, strict=True)), before_put)
         except ConflictError:
@@ -108,14 +110,18 @@ class Draft:
                 self._withdraw()
                 raise
             version = ours
-        for file, path in originals:
-            # gc may have taken it for an orphan. From now on it sees the manifest, and will not.
-            if not store.stat(object_keys.raw_key(file.sha256)):
-                self._put_raw(file, path)
+            self._put_back_originals()
         return version.published()
 
-    def _put_raw(self, file: FetchedFile, path: Path) -> None:
-        self._store.put(object_keys.raw_key(file.sha256), path, ANYTHING, writer=self._unit.tag)
+    def _put_originals(self) -> None:
+        for key, path in self._originals.items():
+            self._store.put(key, path, ANYTHING, writer=self._unit.tag)
+
+    def _put_back_originals(self) -> None:
+        """gc may have taken one for an orphan. From now on it sees the commit, and will not."""
+        for key, path in self._originals.items():
+            if not self._store.stat(key):
+                self._store.put(key, path, ANYTHING, writer=self._unit.tag)
 
     def _named(self, table: Table) -> Table:
         """The last table left in an archive keeps its name, and so its key."""
@@ -150,13 +156,20 @@ class Draft:
         old = self._seen.published
         old_keys = {*self._seen.tokens, *(old.outputs if old else ())}
         if old_keys - outputs.keys() or any(table.name for table, _ in outputs.values()):
-            return self._publish_in_steps(outputs, before_put)
+            version = self._publish_in_steps(outputs, before_put)
+            self._put_back_originals()
+            return version
         if old and self._archives:
             archive(self._store, old.commit, old.outputs, self._seen.tokens)
         with self._stage(outputs) as swap:
             written = self._swap_in(outputs, swap, before_put)
         before_put()
-        return self._record(outputs, written, in_steps=False)
+        record = partial(self._record, outputs, written, in_steps=False)
+        if self._seen.standing is None:  # gc knows a new unit by its footer alone.
+            return together(self._store, record, self._put_back_originals)[0]
+        version = record()
+        self._put_back_originals()
+        return version
 
     def _publish_in_steps(self, outputs: Outputs, before_put: Callable[[], None]) -> Version:
         store, seen, old = self._store, self._seen, self._seen.published

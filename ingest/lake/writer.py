@@ -14,7 +14,7 @@ from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
 from ingest.lake.reports import doubles, outliers, schema_changes
 from ingest.lake.storage import object_keys, open_store
-from ingest.lake.storage.base import Store, each
+from ingest.lake.storage.base import ABSENT, Store, each, together
 from ingest.model import Failure, FetchedFile, Hold, Published, ReviewTerms, Table, Unit, UnitState
 from ingest.options import ConvertOptions
 from ingest.urls import without_signatures
@@ -98,9 +98,14 @@ class LakeWriter:
 
     def observe(self, unit: Unit) -> WritePrecondition:
         identity = Identity.of(unit)
-        record = manifest_store.load(self.store, identity.key)
-        stem = record.manifest.stem if record.manifest else None
-        stem = stem or manifest_store.claimed_stem(self.store, identity, identity.suggested_stem)
+        record, claimed = together(
+            self.store,
+            lambda: manifest_store.load(self.store, identity.key),
+            lambda: manifest_store.claimed_stem(self.store, identity, identity.suggested_stem),
+        )
+        if record.token == ABSENT and not claimed:
+            return WritePrecondition(attempt=secrets.token_hex(8))
+        stem = (record.manifest and record.manifest.stem) or claimed
         repaired = repair.settle(
             self.store, identity, [stem + object_keys.PARQUET] if stem else [], record
         )

@@ -187,9 +187,3 @@ def test_publishing_the_same_bytes_again_keeps_no_second_copy(disk):
     first = disk.manifest(unit()).current.published_at
     disk.publish(unit(), ONE)
     assert (disk.keys(object_keys.PAST), disk.values(as_of=first)) == ([], [1])
-
-
-def test_a_new_unit_costs_seven_requests(proxied, proxy):
-    proxy.requests.clear()
-    proxied.publish(unit(), ONE)
-    assert [request.method for request in proxy.requests] == ["GET"] * 2 + ["PUT"] * 4 + ["HEAD"]

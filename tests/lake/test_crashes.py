@@ -24,7 +24,7 @@ STORIES = {
     "tables to lone": ({"a": rows(1), "b": rows(1)}, rows(2)),
     "lone to tables": (rows(1), {"a": rows(2), "b": rows(2)}),
 }
-WRITES = {"os.rename", "os.link", "os.remove", "os.utime", "shutil.copyfile"}
+WRITES = {"os.rename", "os.link", "os.remove", "os.utime", "os.mkdir"}
 
 
 def killed_on_disk(attempt, fatal):
@@ -36,7 +36,8 @@ def killed_on_disk(attempt, fatal):
     writes = itertools.count()
 
     def watch(event, arguments):
-        in_lake = event in WRITES and attempt.ledger.store.location in str(arguments)
+        is_write = event in WRITES or (event == "open" and arguments[2] & os.O_EXCL)
+        in_lake = is_write and attempt.ledger.store.location in str(arguments)
         if in_lake and next(writes) == fatal:
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -167,7 +168,7 @@ def test_an_upload_that_nobody_abandoned_goes_too(proxied, proxy, small_parts, c
 
 def test_no_glob_ever_sees_a_temporary_file(disk):
     disk.publish(unit(), rows(1))
-    assert killed_on_disk(disk.begin(unit(), rows(2), keep_raw=False), 2)
+    assert killed_on_disk(disk.begin(unit(), rows(2), keep_raw=False), 4)
     root = Path(disk.location)
     assert disk.keys(object_keys.TEMPORARY)
     assert [*root.rglob("*.parquet")] == [*(root / "sih/rd").iterdir()] == [root / KEY]

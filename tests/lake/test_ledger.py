@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,6 +28,28 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
     standings = proxied.ledger.survey("sih/rd")
     assert [standings[one.id].intact for one in units] == [True] * 8
     assert [request.method for request in proxy.requests] == ["GET"] * 3
+
+
+def test_a_new_unit_costs_four_round_trips(proxied, proxy):
+    """Each request is held until the others of its round have come, so none can wait for them."""
+    rounds = [
+        {"GET manifests", "GET keys"},
+        {"PUT raw", "PUT keys"},
+        {"PUT rd"},
+        {"PUT manifests", "HEAD raw"},
+    ]
+
+    def kind(request):
+        return f"{request.method} {request.path.split('/')[5]}"
+
+    for kinds in rounds:
+        meeting = threading.Barrier(len(kinds), timeout=30)
+        proxy.fail(meeting.wait, lambda one, kinds=kinds: kind(one) in kinds, times=len(kinds))
+    proxy.requests.clear()
+    proxied.publish(unit(), rows(1))
+    made = map(kind, proxy.requests)
+    assert [set(islice(made, len(kinds))) for kinds in rounds] == rounds
+    assert list(made) == []
 
 
 def test_a_small_job_on_a_big_dataset_reads_only_its_own_units(proxied, proxy, monkeypatch):

@@ -47,7 +47,7 @@ def crash_half_way(lake, monkeypatch):
 
 def test_a_disk_that_fills_up_changes_no_table(disk, monkeypatch):
     disk.publish(unit(), OLD)
-    attempt, copies, copyfile = disk.begin(unit(), NEW, keep_raw=False), [], shutil.copyfile
+    attempt, copies, copyfile = disk.begin(unit(), NEW, keep_raw=False), [], shutil.copyfileobj
 
     def room_for_two(source, target):
         copies.append(disk.glob())
@@ -55,7 +55,7 @@ def test_a_disk_that_fills_up_changes_no_table(disk, monkeypatch):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         copyfile(source, target)
 
-    monkeypatch.setattr(shutil, "copyfile", room_for_two)
+    monkeypatch.setattr(shutil, "copyfileobj", room_for_two)
     with pytest.raises(TransientError, match="No space left"):
         attempt.commit()
     assert [*copies, disk.glob()] == [shown(OLD)] * 4

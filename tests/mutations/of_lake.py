@@ -62,6 +62,16 @@ MUTATIONS = [
         swap("an_only_table_keeps_its_key_when_others_come_and_go"),
     ),
     Mutation(
+        "lake: gc overlooks a dataset that has no manifest yet",
+        "ingest/lake/maintenance/references.py",
+        "_data_keys(store) - recorded",
+        "()",
+        within(
+            "lake/maintenance/test_retention.py",
+            "gc_spares_the_original_of_a_first_commit_that_has_no_manifest_yet",
+        ),
+    ),
+    Mutation(
         "lake: a later run does not purge",
         WRITER,
         "purge.catch_up(self.store, units)",

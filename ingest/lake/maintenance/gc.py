@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from ingest.lake.maintenance import dropped_columns, references, trash
-from ingest.lake.metadata import catalog, manifest_store, nesting
+from ingest.lake.metadata import manifest_store, nesting
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
@@ -35,7 +35,7 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
     now = datetime.now(UTC)
     # Listed before the manifests are read, so that nothing published meanwhile looks unused.
     objects = [*store.objects(object_keys.RAW), *store.objects(object_keys.PAST)]
-    catalogs = [catalog.refresh(store, name, dry_run) for name in catalog.datasets(store)]
+    catalogs = references.refresh_all(store, dry_run)
     expired = sum(_expire(store, units, retention, now, dry_run) for units in catalogs)
 
     needed, known = references.needed(catalogs), references.known(catalogs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from ingest.lake.maintenance import purge, verify
+from ingest.lake.maintenance import purge, references, verify
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage.base import Store, each
@@ -32,8 +32,11 @@ def outdated(
     dry_run: bool,
     may_differ: MayDiffer,
 ) -> Iterator[Rebuild]:
-    for name in catalog.select(store, dataset):
-        units = catalog.refresh(store, name, dry_run)
+    if dataset is None:
+        catalogs = references.refresh_all(store, dry_run)
+    else:
+        catalogs = [catalog.refresh(store, catalog.select(store, dataset)[0], dry_run)]
+    for units in catalogs:
         if not dry_run:
             purge.catch_up(store, units)
 

@@ -18,6 +18,7 @@ CHUNK = 1 << 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 
 class Stored(NamedTuple):
@@ -123,3 +124,14 @@ def each(store: Store, work: Callable[[Item], Result], items: Iterable[Item]) ->
         yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def together(
+    store: Store, first: Callable[[], Result], second: Callable[[], Other]
+) -> tuple[Result, Other]:
+    """Do two things at once, to spare a round trip. A store that has none does them in order."""
+    if store.parallelism == 1:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        beside = pool.submit(second)
+        return first(), beside.result()

@@ -1,5 +1,8 @@
 """A lake in a folder: write aside, fsync, then compare and rename under a lock."""
 
+# Paths are text here: with pathlib, naming a small object costs as much as writing it.
+# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH112, PTH116, PTH123
+
 import errno
 import fcntl
 import os
@@ -11,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from stat import S_ISREG
+from typing import BinaryIO, Literal
 
 from ingest.errors import TransientError, UsageError
 from ingest.lake.storage import object_keys
@@ -38,7 +42,7 @@ class DiskStore:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self._root = Path(location)
+        self._root = f"{location}/"
 
     def check(self) -> list[str]:
         try:
@@ -67,14 +71,11 @@ class DiskStore:
             return sorted(entry.name for entry in self._entries(folder) if entry.is_dir())
 
     def stat(self, key: str) -> Stored | None:
-        with self._translated(), suppress(*_NOT_THERE):
-            status = (self._root / key).stat()
-            if S_ISREG(status.st_mode):
-                return _stored(key, status)
-        return None
+        with self._translated():
+            return self._stat(key)
 
     def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), (self._root / key).open("rb") as file:
+        with self._translated(), suppress(*_NOT_THERE), open(self._root + key, "rb") as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if last is not None:
                 file.seek(max(0, stored.size - last))
@@ -82,7 +83,7 @@ class DiskStore:
         return None
 
     def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), (self._root / key).open("rb") as file:
+        with self._translated(), suppress(*_NOT_THERE), open(self._root + key, "rb") as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if start < stored.size:
                 file.seek(start)
@@ -92,19 +93,18 @@ class DiskStore:
     def chunks(self, key: str) -> Iterator[bytes]:
         with self._translated():
             try:
-                file = (self._root / key).open("rb")
+                with open(self._root + key, "rb") as file:
+                    while chunk := file.read(CHUNK):
+                        yield chunk
             except _NOT_THERE:
                 raise GoneError(key) from None
-            with file:
-                while chunk := file.read(CHUNK):
-                    yield chunk
 
     def put(
         self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
     ) -> str:
-        with self._translated(), self._temporary() as temporary:
-            _write(temporary, body, durable)
-            return self._move(temporary, key, expect, durable)
+        with self._translated(), self._temporary() as file:
+            _write(file, body, durable)
+            return self._move(file.name, key, expect, durable)
 
     @contextmanager
     def stage(self, files: Mapping[str, Path], writer: str) -> Iterator[Swap]:
@@ -112,56 +112,61 @@ class DiskStore:
             with self._translated():
                 return self._move(staged[key], key, expect)
 
-        staged: dict[str, Path] = {}
+        staged: dict[str, str] = {}
         with ExitStack() as cleanup:
             with self._translated():
                 # One lock serves all: an archive may hold more files than a process may open.
                 lock = cleanup.enter_context(self._temporary())
                 for number, (key, path) in enumerate(files.items()):
-                    staged[key] = lock.with_suffix(f".{number}")
-                    cleanup.callback(_discard, staged[key])
-                    _write(staged[key], path)
-                    _make_folder((self._root / key).parent)
+                    if len(files) == 1:
+                        staged[key] = lock.name
+                        _write(lock, path)
+                    else:
+                        staged[key] = f"{lock.name}.{number}"
+                        cleanup.callback(_discard, staged[key])
+                        with open(staged[key], "xb") as file:
+                            _write(file, path)
+                    _make_folder(_parent(self._root + key))
             yield swap
 
     def restore(self, source: Stored, key: str, expect: str) -> None:
         with self._translated(), self._temporary() as lock:
-            staged = lock.with_suffix(".0")
+            staged = f"{lock.name}.0"
             try:
-                self.copy(source, object_keys.TEMPORARY + staged.name)
+                self.copy(source, staged.removeprefix(self._root))
                 self._move(staged, key, expect)
             finally:
                 _discard(staged)
 
     def copy(self, source: Stored, key: str) -> None:
-        original, target = self._root / source.key, self._root / key
-        with self._translated():
-            _make_folder(target.parent)
+        original, target = self._root + source.key, self._root + key
+        with self._translated(), ExitStack() as cleanup:
+            _make_folder(_parent(target))
             held = None
             with self._locked(source.key):
-                check_expected(source.key, self.stat(source.key), source.token)
+                check_expected(source.key, self._stat(source.key), source.token)
                 try:
                     # Objects are never changed in place, so a second name is as good as a copy.
-                    target.hardlink_to(original)
+                    os.link(original, target)
                 except OSError:
-                    held = original.open("rb")
+                    held = cleanup.enter_context(open(original, "rb"))
             if held:
-                with held, self._temporary() as temporary, temporary.open("wb") as file:
+                with self._temporary() as file:
                     shutil.copyfileobj(held, file, CHUNK)
                     file.flush()
                     os.fsync(file.fileno())
-                    temporary.replace(target)
-            _sync(target.parent)
+                    os.replace(file.name, target)
+            _sync(_parent(target))
 
     def delete(self, key: str, expect: str) -> None:
-        target = self._root / key
+        target = self._root + key
         with self._translated():
             with self._locked(key):
-                if not (found := self.stat(key)):
+                if not (found := self._stat(key)):
                     return
                 check_expected(key, found, expect)
-                target.unlink()
-            _sync(target.parent)
+                os.unlink(target)
+            _sync(_parent(target))
 
     def abandon(self, writer: str) -> None:
         with self._translated():
@@ -171,43 +176,49 @@ class DiskStore:
         with self._translated():
             return self._remove_unheld(dry_run)
 
-    def _move(self, temporary: Path, key: str, expect: str, durable: bool = True) -> str:
-        target = self._root / key
-        _make_folder(target.parent)
+    def _stat(self, key: str) -> Stored | None:
+        try:
+            status = os.stat(self._root + key)
+        except _NOT_THERE:
+            return None
+        return _stored(key, status) if S_ISREG(status.st_mode) else None
+
+    def _move(self, temporary: str, key: str, expect: str, durable: bool = True) -> str:
+        target = self._root + key
+        folder = _parent(target)
+        _make_folder(folder)
         with self._locked(key):
-            found = self.stat(key)
+            found = self._stat(key)
             check_expected(key, found, expect)
-            written = _stored(key, temporary.stat())
-            if found and found.token == written.token:
-                _set_time(temporary, temporary.stat().st_mtime_ns + _COARSEST_CLOCK_NS)
-                written = _stored(key, temporary.stat())
-            temporary.replace(target)
+            status = os.stat(temporary)
+            if found and found.token == _stored(key, status).token:
+                _set_time(temporary, status.st_mtime_ns + _COARSEST_CLOCK_NS)
+                status = os.stat(temporary)
+            os.replace(temporary, target)
         if durable:
-            _sync(target.parent)
-        return written.token
+            _sync(folder)
+        return _stored(key, status).token
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            with os.scandir(f"{self.location}/{folder}") as entries:
+            with os.scandir(self._root + folder) as entries:
                 return list(entries)
         except _NOT_THERE:
             return []
 
     @contextmanager
-    def _temporary(self) -> Iterator[Path]:
+    def _temporary(self) -> Iterator[BinaryIO]:
         """A file out of every glob's sight. Its lock tells a sweep that the writer lives.
 
         The lock also protects files that have the same name with a suffix.
         """
-        folder = self._root / object_keys.TEMPORARY
-        _make_folder(folder)
         while True:
-            path = folder / secrets.token_hex(8)
-            with path.open("xb") as file:
+            path = self._root + object_keys.TEMPORARY + secrets.token_hex(8)
+            with _create(path, "xb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX)
-                    if path.exists():  # Otherwise a sweep came between the open and the lock.
-                        yield path
+                    if os.path.exists(path):  # Or a sweep came between the open and the lock.
+                        yield file
                         return
                 finally:
                     _discard(path)
@@ -228,17 +239,17 @@ class DiskStore:
     @contextmanager
     def _locked(self, key: str) -> Iterator[None]:
         # Many locks, so that a process frozen inside one holds up few other keys.
-        path = self._root / object_keys.LOCKS / object_keys.digest(key)[:2]
-        _make_folder(path.parent)
-        deadline = time.monotonic() + LOCK_TIMEOUT
-        with path.open("ab") as file:
+        with _create(self._root + object_keys.LOCKS + object_keys.digest(key)[:2], "ab") as file:
+            deadline = time.monotonic() + LOCK_TIMEOUT
             while True:
-                with suppress(BlockingIOError):
+                try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     break
-                if time.monotonic() > deadline:
-                    raise TransientError(f"{key} is locked by a process that seems frozen.")
-                time.sleep(0.002)
+                except BlockingIOError:
+                    if time.monotonic() > deadline:
+                        message = f"{key} is locked by a process that seems frozen."
+                        raise TransientError(message) from None
+                    time.sleep(0.002)
             yield
 
     @contextmanager
@@ -263,35 +274,53 @@ def _stored(key: str, status: os.stat_result) -> Stored:
     return Stored(key, status.st_size, token, status.st_mtime)
 
 
-def _write(path: Path, body: bytes | Path, durable: bool = True) -> None:
-    if isinstance(body, Path):
-        shutil.copyfile(body, path)
+def _create(path: str, mode: Literal["xb", "ab"]) -> BinaryIO:
+    try:
+        return open(path, mode)
+    except FileNotFoundError:
+        _make_folder(_parent(path))
+        return open(path, mode)
+
+
+def _write(file: BinaryIO, body: bytes | Path, durable: bool = True) -> None:
+    if isinstance(body, bytes):
+        file.write(body)
     else:
-        path.write_bytes(body)
-    _set_time(path, time.time_ns())
+        with open(body, "rb") as source:
+            shutil.copyfileobj(source, file)
+    file.flush()
+    _set_time(file.name, time.time_ns())
     if durable:
-        _sync(path)
+        os.fsync(file.fileno())
 
 
-def _discard(path: Path) -> None:
+def _discard(path: str) -> None:
     with suppress(OSError):  # A sweep takes what is left.
-        path.unlink()
+        os.unlink(path)
 
 
-def _set_time(path: Path, nanoseconds: int) -> None:
+def _set_time(path: str, nanoseconds: int) -> None:
     """The kernel's own stamp moves only every few milliseconds, too seldom for a token."""
     os.utime(path, ns=(nanoseconds, nanoseconds))
 
 
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _make_folder(folder: str) -> None:
+    if not os.path.isdir(folder):
+        _make_folder(_parent(folder))
+        try:
+            os.mkdir(folder)
+        except FileExistsError:
+            if not os.path.isdir(folder):
+                raise
+        _sync(_parent(folder))
+
+
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

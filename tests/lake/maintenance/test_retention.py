@@ -106,6 +106,23 @@ def test_a_commit_puts_back_an_original_that_gc_took_meanwhile(lake):
     assert (len(removed), lake.problems(), len(lake.manifest(unit()).versions)) == (1, {}, 1)
 
 
+def test_gc_spares_the_original_of_a_first_commit_that_has_no_manifest_yet(proxied, monkeypatch):
+    """On S3 the writer looks for its originals while its manifest is still on the way."""
+    lake = proxied
+    orphan(lake, rows(1))
+    copy = lake.store.copy
+
+    def after_the_data(*arguments):
+        monkeypatch.setattr(lake.store, "copy", copy)
+        lake.publish(unit(dataset="new"), rows(1))
+        lake.remove(lake.manifest(unit(dataset="new")).key)
+        return copy(*arguments)
+
+    monkeypatch.setattr(lake.store, "copy", after_the_data)
+    assert gc(lake, grace=0).removed == ()
+    assert (lake.problems(), lake.manifest(unit(dataset="new")).current.raw) == ({}, True)
+
+
 def test_a_second_gc_does_not_empty_the_trash_of_one_that_is_running(lake, monkeypatch):
     key = orphan(lake, rows(1))
     delete = lake.store.delete

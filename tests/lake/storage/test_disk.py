@@ -40,15 +40,17 @@ def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypa
 
 def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
     disk.publish(unit("first"), rows(1))
-    events, fsync, replace = [], os.fsync, Path.replace
+    events, fsync, replace = [], os.fsync, os.replace
     monkeypatch.setattr(os, "fsync", lambda file: events.append("fsync") or fsync(file))
-    monkeypatch.setattr(Path, "replace", lambda a, b: events.append(b.parent.name) or replace(a, b))
+    monkeypatch.setattr(
+        os, "replace", lambda a, b: events.append(b.split("/")[-2]) or replace(a, b)
+    )
     disk.publish(unit(), rows(2))
     assert " ".join(events) == "fsync raw fsync keys fsync rd fsync fsync sih~rd fsync"
 
 
 def test_history_is_kept_where_there_are_no_hard_links(disk, monkeypatch):
-    monkeypatch.setattr(Path, "hardlink_to", failing(errno.EPERM))
+    monkeypatch.setattr(os, "link", failing(errno.EPERM))
     disk.publish(unit(), rows(1))
     before = now()
     disk.publish(unit(), rows(2))
