@@ -43,7 +43,8 @@ def as_text(value: Any) -> str:
 def series_of(name: str, values: Sequence[Any]) -> Series:
     kinds = set(map(type, values)) - {type(None)}
     cells = Cells.of(values if kinds <= {str} else list(map(as_text, values)))
-    if all(_PLACEHOLDER.fullmatch(one) for one in values if type(one) is str and one):
+    texts = (one for one in values if type(one) is str and one)
+    if str in kinds and all(map(_PLACEHOLDER.fullmatch, texts)):
         kinds.discard(str)
     stated = [_STATED.get(kind, TEXT) for kind in kinds]
     has_points = len(kinds) > 1 and any(type(one) is float and one % 1 for one in values)

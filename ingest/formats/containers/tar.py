@@ -46,11 +46,13 @@ class Tar(Format):
             for entry in archive:
                 # A hard link is a second name for an earlier member. Other links hold no data.
                 target = files.get(entry.linkname.removeprefix("./")) if entry.islnk() else entry
-                context.budget.spend(target.size if target else 0, members=1)
+                context.budget.spend(members=1)
                 if target and target.isfile():
                     # `tar --update` appends a file again, and the later copy replaces the first.
                     files[entry.name.removeprefix("./")] = target
         _check_end(path, archive.offset)
+        # The archive's own bytes are paid for. Hard links and sparse files stand for more.
+        context.budget.spend(max(sum(one.size for one in files.values()) - archive.offset, 0))
         return [
             Blob(readable(os.fsencode(name)), partial(_chunks, archive, entry))
             for name, entry in files.items()

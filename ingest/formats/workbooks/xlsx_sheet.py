@@ -5,6 +5,7 @@ the rest are left out, since calamine would allocate all the space between.
 """
 
 import re
+import string
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
@@ -17,7 +18,9 @@ from ingest.formats.workbooks.lost_cells import span_of
 from ingest.text import plural
 
 _PREFIX = rb"(?:\w{1,20}:)?"
-_PLACE = rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["']"""
+# A pattern that starts with plain letters is searched much faster, hence the look behind.
+_PLACE = rb"""r=(?<=\sr=)["']([A-Za-z]{1,7}\d{1,10})["']"""
+_DIGITS, _LETTERS = string.digits.encode(), string.ascii_letters.encode()
 # Cells that have content: a cell that only has a style closes itself.
 _FILLED_PLACE = re.compile(_PLACE + rb"[^<>]*+(?<!/)>")
 _FILLED_CELL = re.compile(rb"(?s)<(%bc)(\s[^<>]*+)(?<!/)>(?:(?!<\1\s).)*?</\1>" % _PREFIX)
@@ -25,6 +28,9 @@ _ERROR_TYPE = re.compile(rb"""(<%bc\s[^<>]*?\bt=["'])e(?=["'])""" % _PREFIX)
 _FORMULA = rb"<%bf\b[^<>]*+>(?:[^<]*+</%bf>)?" % (_PREFIX, _PREFIX)
 _NEGATIVE = re.compile(
     rb"(<%bc)(\s[^<>]*+)(>\s*+(?:%b\s*+)?<%bv>)(-[\d.eE+-]+)(?=<)" % (_PREFIX, _FORMULA, _PREFIX)
+)
+_NEGATIVE_STYLE = re.compile(
+    rb"""s=["'](\d{1,9})["'][^<>]*+>\s*+(?:%b\s*+)?<%bv>-""" % (_FORMULA, _PREFIX)
 )
 _STYLE = re.compile(rb"""\ss=["'](\d{1,9})["']""")
 _TYPE = re.compile(rb"""\st=["'](\w*)["']""")
@@ -60,10 +66,9 @@ class SheetScan:
     def chunks(self) -> Iterator[bytes]:
         """The first pass, which also measures the sheet."""
         for text in self._whole_cells():
-            if places := _FILLED_PLACE.findall(text):
-                columns, rows = map(set, zip(*places, strict=True))
-                self._columns.update(map(_column_number, columns))
-                self._rows.update(map(int, rows))
+            places = b" ".join(_FILLED_PLACE.findall(text))
+            self._columns.update(map(_column_number, set(places.translate(None, _DIGITS).split())))
+            self._rows.update(map(int, set(places.translate(None, _LETTERS).split())))
             if b"f>" in text:
                 self._uncalculated += len(_UNCALCULATED.findall(text))
                 self._uncalculated -= len(_EMPTY_RESULT.findall(text))
@@ -81,7 +86,7 @@ class SheetScan:
             return False
         for text in self._whole_cells():
             places = _FILLED_PLACE.findall(text)
-            self._strays += [b"".join(one).decode() for one in places if _is_beyond(one, near)]
+            self._strays += [one.decode() for one in places if _is_beyond(one, near)]
             if len(self._strays) > _MAX_STRAYS:
                 self._strays = []
                 return False
@@ -91,7 +96,7 @@ class SheetScan:
     def chunks_without_strays(self) -> Iterator[bytes]:
         def kept(cell: re.Match[bytes]) -> bytes:
             place = re.search(_PLACE, cell[2])
-            is_stray = place and (place[1] + place[2]).decode() in self._strays
+            is_stray = place and place[1].decode() in self._strays
             return b"" if is_stray else cell[0]
 
         return (self._rewritten(_FILLED_CELL.sub(kept, text)) for text in self._whole_cells())
@@ -126,14 +131,15 @@ class SheetScan:
     def _rewritten(self, text: bytes) -> bytes:
         if b't="e"' in text or b"t='e'" in text:
             text = _ERROR_TYPE.sub(rb"\1str", text)
-        if (self._dates.dates or self._dates.times) and b"v>-" in text:
+        styles = map(int, set(_NEGATIVE_STYLE.findall(text)) if b"v>-" in text else ())
+        if any(one in self._dates.dates or one in self._dates.times for one in styles):
             text = _NEGATIVE.sub(self._old_date, text)
         return text
 
     def _old_date(self, cell: re.Match[bytes]) -> bytes:
         tag, attributes, opening, days = cell.groups()
         style, kind = _STYLE.search(attributes), _TYPE.search(attributes)
-        number = int(style[1]) if style else 0
+        number = int(style[1]) if style else None
         is_date, is_time = number in self._dates.dates, number in self._dates.times
         if not (is_date or is_time) or (kind and kind[1] != b"n"):
             return cell[0]
@@ -155,6 +161,6 @@ def _last_near(places: list[int], gap: int) -> int:
     return next((one for one, after in pairwise(places) if after - one > gap), places[-1])
 
 
-def _is_beyond(place: tuple[bytes, bytes], corner: tuple[int, int]) -> bool:
-    column, row = place
+def _is_beyond(place: bytes, corner: tuple[int, int]) -> bool:
+    column, row = place.rstrip(_DIGITS), place.lstrip(_LETTERS)
     return int(row) > corner[0] or _column_number(column) > corner[1]

@@ -1,6 +1,7 @@
 import pytest
 
 from ingest.errors import FormatError
+from ingest.formats import limits
 from tests.formats.files import (
     COLUMNS,
     CSV,
@@ -37,3 +38,14 @@ def test_a_member_that_was_updated_is_read_once_and_a_link_is_not_followed(conve
     (tmp_path / "a.csv").write_bytes(CSV)
     run("tar -rf all.tar ./a.csv", folder=tmp_path)
     assert convert((tmp_path / "all.tar").read_bytes()).columns == COLUMNS
+
+
+def test_its_bytes_count_once_towards_the_limit_and_holes_count_too(convert, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 50_000)
+    monkeypatch.setattr(limits, "MAX_EXPANSION", 1)
+    assert convert(tar({"a.csv": CSV + b"1;2\n" * 9000}, "-z")).facts.rows == 9001
+    with (tmp_path / "a.csv").open("wb") as sparse:
+        sparse.truncate(1 << 20)
+    run("tar -Sczf all.tar a.csv", folder=tmp_path)
+    with pytest.raises(FormatError, match="unpacked size is past the limit"):
+        convert((tmp_path / "all.tar").read_bytes())
