@@ -1,16 +1,25 @@
 """What one layer needs of a sibling that it may not import. The pipeline joins them."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
-from ingest.model import Entry
+from ingest.errors import PermanentError
+from ingest.model import Entry, RemoteFile
+
+
+class AbsentError(PermanentError):
+    """A web server has nothing at this address."""
 
 
 class Reply(NamedTuple):
+    """`url` is where any redirects ended. The names of `headers` are in lower case."""
+
     status: int
     url: str
     content_type: str
     body: bytes
+    headers: Mapping[str, str] = MappingProxyType({})
 
 
 class OriginClient(Protocol):
@@ -24,6 +33,16 @@ class OriginClient(Protocol):
 
         `secret_headers` go with the first request only, never after a redirect.
         """
+
+    def get_page(self, url: str, linked_from: str | None = None) -> Reply | None:
+        """Fetch an HTML page. None if the address gives something else, which is left unread.
+
+        An error status raises. A page that another one links to may not be at a private address,
+        unless it is on the same host.
+        """
+
+    def stat(self, file: RemoteFile) -> RemoteFile:
+        """The file with its size and stamp. Raises AbsentError if a web server lacks it."""
 
 
 class Slots(Protocol):

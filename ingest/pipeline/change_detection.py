@@ -9,6 +9,7 @@ from ingest.jobs.request import JobRequest
 from ingest.model import FetchedFile, Hold, Published, RemoteFile, ReviewTerms, Unit, UnitState
 from ingest.pipeline.runtime import Runtime
 from ingest.sources.registry import review
+from ingest.sources.web.index_rows import has_same_row
 from ingest.urls import normalise
 from ingest.value import replace
 
@@ -99,7 +100,7 @@ class ChangeDetector:
         if not state or not (state.published or state.hold):
             return None
         published, hold = state.published, state.hold
-        files = [self.stamped(file, unit) for file in unit.files]
+        files = [self.stamped(_by_index_row(file, published), unit) for file in unit.files]
         if hold and _same(files, hold.files) and self._would_hold_again(unit, hold, published):
             return UnitOutcome("held", error=hold.reason)
         if not (published and state.intact and published.options == self._options):
@@ -133,6 +134,12 @@ def is_troubled(state: UnitState | None) -> bool:
     return bool(state and (state.hold or state.failure or state.missing_since))
 
 
+def _by_index_row(file: RemoteFile, published: Published | None) -> RemoteFile:
+    """A file keeps its stored stamp, with no request, while its row in an index is the same."""
+    old = published.files[0] if published else None
+    return replace(file, stamp=old.stamp) if old and has_same_row(file, old) else file
+
+
 def _same(listed: Sequence[RemoteFile], fetched: Sequence[FetchedFile]) -> bool:
     return len(listed) == len(fetched) and all(map(_same_file, listed, fetched))
 
@@ -149,5 +156,5 @@ def _same_file(new: RemoteFile, old: FetchedFile) -> bool:
     )
 
 
-def _claims(file: RemoteFile) -> tuple[int | None, str | None] | None:
-    return (file.portal.size, file.portal.hash) if file.portal else None
+def _claims(file: RemoteFile) -> tuple[int | None, str | None]:
+    return (file.portal.size, file.portal.hash) if file.portal else (None, None)

@@ -10,7 +10,7 @@ from ingest.errors import ConflictError, PermanentError, TransientError
 from ingest.interfaces import OriginClient, Reply
 from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
-from ingest.model import Entry, Published, Unit, UnitState
+from ingest.model import Entry, Published, RemoteFile, Unit, UnitState
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
 from ingest.pipeline.identity import LakeIndex, Listed
 from ingest.pipeline.planning import Plan
@@ -38,6 +38,12 @@ class _CachingOriginClient:
 
     def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
         return self._client.get(url, secret_headers)
+
+    def get_page(self, url: str, linked_from: str | None = None) -> Reply | None:
+        return self._client.get_page(url, linked_from)
+
+    def stat(self, file: RemoteFile) -> RemoteFile:
+        return self._client.stat(file)
 
 
 class MirrorPlanner:

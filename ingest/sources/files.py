@@ -1,4 +1,4 @@
-"""A file, a folder or a glob, on an FTP server or on disk."""
+"""A file, a folder or a glob, on a server that lists its folders or on disk."""
 
 import glob
 import os
@@ -55,7 +55,7 @@ class FileSource(Source):
                 source=url,
                 dataset=dataset_of_folder(_folder_of(url)),
                 name=stem_of(entry.name),
-                files=(remote_file(entry),),
+                files=(self._file_of(entry),),
                 skip=skip,
             )
 
@@ -83,6 +83,9 @@ class FileSource(Source):
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         return keep_published_formats(units, stored, _edition_of)
+
+    def _file_of(self, entry: Entry) -> RemoteFile:
+        return remote_file(entry)
 
     def _find_renames(self, folder: str, stored: StoredUnits) -> dict[str, str]:
         if not (states := stored.grouped(_folder_of).get(folder)):
@@ -131,8 +134,11 @@ class FileSource(Source):
         return bool(_WILDCARD.search(glob))
 
     def _enter(self, client: OriginClient, folder: Entry) -> list[Entry]:
-        entries = self._listings[normalise(f"{folder.url}/")] = client.list_folder(folder.url)
+        entries = self._listings[normalise(f"{folder.url}/")] = self._list(client, folder)
         return entries
+
+    def _list(self, client: OriginClient, folder: Entry) -> list[Entry]:
+        return client.list_folder(folder.url)
 
     def _walk(
         self, client: OriginClient, entries: list[Entry], pattern: tuple[str, ...], depth: int
@@ -147,7 +153,7 @@ class FileSource(Source):
             yield from self._walk(client, entries, rest, depth)
             rest = pattern
         for entry in entries:
-            if not _matches(entry.name, head) or entry.is_folder != bool(rest):
+            if not matches(entry.name, head) or entry.is_folder != bool(rest):
                 continue
             if not entry.is_folder or (entry.is_link and self._avoids_link(entry, head)):
                 yield entry
@@ -171,7 +177,7 @@ class FtpSource(FileSource):
         if not unquote(path).isprintable():
             raise UsageError(f"{uri}: the path holds a control character.")
         names = [name for name in path.split("/") if name not in ("", ".")]
-        fixed, pattern = _split(names, is_folder=path.endswith("/"))
+        fixed, pattern = split_glob(names, is_folder=path.endswith("/"))
         base = normalise("/".join([root, *fixed, ""]))
         super().__init__(root + path, base, tuple(name_in(name) for name in pattern))
 
@@ -195,7 +201,7 @@ class LocalSource(FileSource):
         if not rest and not existing.is_dir():
             existing, rest, names = existing.parent, (existing.name,), (glob.escape(existing.name),)
         is_folder = text.endswith("/")
-        fixed, pattern = _split(names, is_folder)
+        fixed, pattern = split_glob(names, is_folder)
         folder = existing.resolve()
         super().__init__(
             f"{folder.joinpath(*rest)}{'/' * is_folder}",
@@ -207,11 +213,12 @@ class LocalSource(FileSource):
         """On disk the target is known, so `*` follows a link that leads out of its folder."""
         path = Path(_local_path(link.url))
         return glob == "**" or (
-            path.resolve().parent == path.parent and _matches(path.resolve().name, glob)
+            path.resolve().parent == path.parent and matches(path.resolve().name, glob)
         )
 
 
-def _split(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tuple[str, ...]]:
+def split_glob(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tuple[str, ...]]:
+    """The fixed folders of a path, and the pattern for what lies under them."""
     if is_folder or not names:
         names = [*names, *_EVERYTHING]
     elif names[-1] == "**":
@@ -234,7 +241,7 @@ def _edition_of(unit_id: str, file: RemoteFile) -> Edition | None:
     return Edition(ending.lower(), [normalise(stem)]) if is_dbase else None
 
 
-def _matches(name: str, pattern: str) -> bool:
+def matches(name: str, pattern: str) -> bool:
     if name.startswith(".") and not pattern.startswith("."):
         return False
     return name == pattern or fnmatchcase(name.lower(), pattern.lower())
@@ -246,7 +253,7 @@ def _fits(path: Sequence[str], pattern: Sequence[str]) -> bool:
     if pattern[0] == "**" and _fits(path, pattern[1:]):
         return True
     rest = pattern if pattern[0] == "**" else pattern[1:]
-    return _matches(path[0], pattern[0]) and _fits(path[1:], rest)
+    return matches(path[0], pattern[0]) and _fits(path[1:], rest)
 
 
 def _holds_lake(entries: list[Entry]) -> bool:

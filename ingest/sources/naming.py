@@ -13,6 +13,14 @@ TABLE_ENDINGS = (
 )
 ARCHIVE_ENDINGS = ("zip", "gz", "7z", "tar", "tgz", "tbz2", "txz", "tzst", "xz", "bz2", "zst")
 
+_OTHER_KINDS = {
+    "a link to a service": "api wms wfs wmts wcs sparql odata rss atom",
+    "a document": "pdf doc docx odt rtf ppt pptx html htm md epub",
+    "a picture or recording": "png jpg jpeg gif svg tif tiff geotiff mp3 mp4",
+    "a format that Ingest does not read": "xml rdf ttl kml kmz gml gpkg rar",
+}
+NOT_TABLES = {name: kind for kind, names in _OTHER_KINDS.items() for name in names.split()}
+
 _HOST_BYTES = 70
 _ENDINGS = re.compile(
     rf"(\.({'|'.join([*TABLE_ENDINGS, *ARCHIVE_ENDINGS])}|txt|xml))+$", re.IGNORECASE

@@ -15,8 +15,10 @@ from ingest.value import replace
 SOURCES = Registry[type[Source]](
     "ingest.sources",
     {
-        "https": "ingest.sources.url:UrlSource",
-        "http": "ingest.sources.url:UrlSource",
+        "https": "ingest.sources.web.url:UrlSource",
+        "http": "ingest.sources.web.url:UrlSource",
+        "links+https": "ingest.sources.web.links:LinksSource",
+        "links+http": "ingest.sources.web.links:LinksSource",
         "ftp": "ingest.sources.files:FtpSource",
         "ftps": "ingest.sources.files:FtpSource",
         "file": "ingest.sources.files:LocalSource",
@@ -59,11 +61,17 @@ def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: boo
                 else file.url == before.url
             )
             if listed.id == unit.id or is_same_file:
-                # A unit's own URI has neither its signature nor its twins.
+                # A file's own URL tells nothing of its signature, twins, index or partitions.
                 signed_url = before.signed_url if file.url == before.url else None
                 file = replace(file, signed_url=file.signed_url or signed_url, twins=before.twins)
-                files = (file, *listed.files[1:])
-                return replace(listed, id=unit.id, dataset=unit.dataset, files=files)
+                files = (replace(file, portal=file.portal or before.portal), *listed.files[1:])
+                return replace(
+                    listed,
+                    id=unit.id,
+                    dataset=unit.dataset,
+                    partitions=listed.partitions or unit.partitions,
+                    files=files,
+                )
     except NothingListedError:
         pass
     return None

@@ -11,7 +11,7 @@ from ingest.text import printable
 from ingest.transfer.pool import Pool
 from ingest.transfer.registry import TRANSPORTS
 from ingest.transfer.transport import FolderLister, PageGetter, RequestContext, Transport
-from ingest.urls import bad_url, scheme_of
+from ingest.urls import bad_url, scheme_of, server_of
 from ingest.value import replace
 
 
@@ -65,10 +65,24 @@ class _OriginClient:
 
     def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
         with naming_file(url.partition("?")[0]):
-            transport = self._network.transport(url, self._policy)
-            if not isinstance(transport, PageGetter):
-                raise PermanentError("this is not a valid address for a portal. Use http or https.")
-            return transport.get(url, RequestContext(self._policy, secret_headers or {}))
+            return self._getter(url).get(url, RequestContext(self._policy, secret_headers or {}))
+
+    def get_page(self, url: str, linked_from: str | None = None) -> Reply | None:
+        policy = self._policy
+        if linked_from and not policy.public_only:
+            allowed = (*policy.allowed_hosts, server_of(linked_from).host)
+            policy = AddressPolicy(public_only=True, allowed_hosts=allowed)
+        with naming_file(url.partition("?")[0]):
+            return self._getter(url).get_page(url, RequestContext(policy))
+
+    def stat(self, file: RemoteFile) -> RemoteFile:
+        return self._network.stat(file, self._policy)
+
+    def _getter(self, url: str) -> PageGetter:
+        transport = self._network.transport(url, self._policy)
+        if not isinstance(transport, PageGetter):
+            raise PermanentError("this is not a valid address for a portal. Use http or https.")
+        return transport
 
 
 @contextmanager

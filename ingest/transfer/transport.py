@@ -98,6 +98,9 @@ class PageGetter(Protocol):
     def get(self, url: str, context: RequestContext) -> Reply:
         """Statuses worth a retry raise; all others are returned."""
 
+    def get_page(self, url: str, context: RequestContext) -> Reply | None:
+        """None if the reply is not an HTML page. An error status raises."""
+
 
 class Watchdog:
     """Ends a transfer that stalls or trickles. Only time spent waiting for the origin counts."""

@@ -1,7 +1,7 @@
 from tests.mutations.mutation import Mutation, within
 
 FILES = "ingest/sources/files.py"
-URL = "ingest/sources/url.py"
+URL = "ingest/sources/web/url.py"
 MATCHING = "ingest/sources/matching.py"
 PORTALS = "ingest/sources/portals/base.py"
 

@@ -8,6 +8,7 @@ from ingest.testing.sources import Offer, SourceContract
 from tests.support.origins.base import LONG_AGO, put
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, resource
+from tests.support.servers.nginx import Nginx
 
 
 def in_folder(uri, folder, name="cases_{}.csv", fail=None):
@@ -80,3 +81,25 @@ class TestDadosGov(SourceContract):
             monkeypatch.setenv("INGEST_DADOSGOV_URL", portal.url)
             monkeypatch.setenv("INGEST_DADOSGOV_TOKEN", "key")
             yield on_portal("dadosgov:cases", portal)
+
+
+class _OnNginx(SourceContract):
+    uri = ""
+
+    @pytest.fixture
+    def origin(self):
+        with Nginx() as server:
+            uri, folder = self.uri.replace("URL", server.url), server.folder / "pub"
+            yield in_folder(uri, folder, fail=lambda: shutil.rmtree(folder))
+
+
+class TestIndex(_OnNginx):
+    uri = "URL/pub/"
+
+
+class TestIndexGlob(_OnNginx):
+    uri = "URL/**/*.csv"
+
+
+class TestLinks(_OnNginx):
+    uri = "links+URL/pub/#*.csv"

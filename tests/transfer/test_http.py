@@ -239,7 +239,8 @@ def test_portal_is_asked_by_valid_http_only(rig, link):
 
 def test_portal_reply_is_decoded_and_bounded(rig, http, url, monkeypatch):
     http.script("/a.csv", Fault(body=PACKED, headers={**GZIP, "Content-Type": "text/csv"}))
-    assert rig.get(url) == (200, url, "text/csv", CONTENT)
+    *reply, headers = rig.get(url)
+    assert (reply, headers["content-encoding"]) == ([200, url, "text/csv", CONTENT], "gzip")
     monkeypatch.setattr("ingest.transfer.http.transport.MAX_REPLY_BYTES", 1000)
     with pytest.raises(PermanentError, match="longer than 1,000 bytes"):
         rig.get(url)

@@ -7,22 +7,14 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from ingest.errors import UsageError
 from ingest.model import PortalLink, RemoteFile, Unit
 from ingest.sources.base import fold
 from ingest.sources.format_preference import OTHER_FORMAT
-from ingest.sources.naming import ARCHIVE_ENDINGS, TABLE_ENDINGS, stem_of
-from ingest.urls import split_url, without_signature
+from ingest.sources.link_rules import fault_of_link, without_login
+from ingest.sources.naming import ARCHIVE_ENDINGS, NOT_TABLES, TABLE_ENDINGS, stem_of
+from ingest.urls import without_signature
 
 BEST_FIRST = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS, "txt")
-
-_KINDS_LEFT = {
-    "a link to a service": "api wms wfs wmts wcs sparql odata rss atom",
-    "a document": "pdf doc docx odt rtf ppt pptx html htm md epub",
-    "a picture or recording": "png jpg jpeg gif svg tif tiff geotiff mp3 mp4",
-    "a format that Ingest does not read": "xml rdf ttl kml kmz gml gpkg rar",
-}
-_LEFT = {name: kind for kind, names in _KINDS_LEFT.items() for name in names.split()}
 
 
 class Resource(NamedTuple):
@@ -70,8 +62,8 @@ def units_of(package: Package, resources: Sequence[Resource]) -> Iterator[Unit]:
     taken = Counter(stems[each.id].casefold() for each in resources if each.id not in skips)
     for resource in sorted(resources, key=_latest_year, reverse=True):
         stem, skip = stems[resource.id], skips.get(resource.id)
-        error = None if skip else _fault_of_link(resource)
-        link = package.page if error or not resource.url else _without_login(resource.url)
+        error = None if skip else fault_of_link(resource.url, resource.name)
+        link = package.page if error or not resource.url else without_login(resource.url)
         url = without_signature(link)
         file = RemoteFile(
             url=url,
@@ -125,7 +117,7 @@ def _format_of(resource: Resource) -> str:
     linked = _file_name(resource).lower().split(".")[1:][-2:]
     if linked and linked[-1] not in ARCHIVE_ENDINGS:
         linked = linked[-1:]
-    known = [word for word in (*said, *linked) if word in BEST_FIRST or word in _LEFT]
+    known = [word for word in (*said, *linked) if word in BEST_FIRST or word in NOT_TABLES]
     tables = [word for word in known if word not in ARCHIVE_ENDINGS]
     if "spreadsheetml" in said:
         return "xlsx"
@@ -143,8 +135,8 @@ def _reasons_to_skip(resources: Sequence[Resource]) -> dict[str, str]:
     editions: dict[str, list[tuple[str, Resource]]] = {}
     for resource in resources:
         kind = _format_of(resource)
-        if kind in _LEFT:
-            reasons[resource.id] = f"Not a table: {kind.upper()} is {_LEFT[kind]}."
+        if kind in NOT_TABLES:
+            reasons[resource.id] = f"Not a table: {kind.upper()} is {NOT_TABLES[kind]}."
         elif not resource.url:
             reasons[resource.id] = f"The resource {resource.name!r} has no link."
         elif kind and resource.name:
@@ -158,18 +150,3 @@ def _reasons_to_skip(resources: Sequence[Resource]) -> dict[str, str]:
                     f" For this one, add format={kind} to the source."
                 )
     return reasons
-
-
-def _without_login(url: str) -> str:
-    return re.sub(r"(?<=//)[^/?#]*@", "", url, count=1)
-
-
-def _fault_of_link(resource: Resource) -> str | None:
-    """A portal's link must never reach the worker's disk, nor bring a password into the lake."""
-    if not re.match(r"(?i)(https?|ftps?)://", resource.url):
-        return f"The link of {resource.name!r} is neither HTTP nor FTP, so it is not followed."
-    try:
-        split_url(resource.url)
-    except UsageError as error:
-        return f"The link of {resource.name!r} is not followed. {error}"
-    return None

@@ -8,14 +8,14 @@ from itertools import chain
 import httpx
 
 from ingest.errors import PermanentError, TransientError
-from ingest.markup import is_html
+from ingest.markup import is_html, is_index
 from ingest.streams import gunzip
 from ingest.transfer.transport import CHUNK_BYTES
 
 # Past the allowance, an encoded reply may unpack to this many times its size, as an archive may.
 MAX_EXPANSION = 500
 EXPANSION_ALLOWANCE = 256 << 20
-_SNIFF_BYTES = 1024
+SNIFF_BYTES = 1024
 
 
 def encoding_of(response: httpx.Response, name: str = "") -> str | None:
@@ -78,11 +78,16 @@ def refuse_page(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Goes by the bytes alone, since many servers label their CSV files text/html."""
     head = b""
     for chunk in chunks:
-        if len(head) < _SNIFF_BYTES:
-            head += chunk[:_SNIFF_BYTES]
+        if len(head) < SNIFF_BYTES:
+            head += chunk[:SNIFF_BYTES]
+            if is_html(head) and is_index(head):
+                raise PermanentError(
+                    "this address is a folder's index. To mirror its files, end it with a slash."
+                )
             if is_html(head):
                 raise TransientError(
                     "the origin sent an HTML page where data was due. "
-                    "It may be under maintenance, or want a login."
+                    "It may be under maintenance, or want a login. "
+                    "If it is a page of links to files, write links+ before its address."
                 )
         yield chunk

@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from ingest.errors import PermanentError, TransientError
+from ingest.interfaces import AbsentError
 
 _REMEDIES = {
     401: "Put a login for that host in the worker's .netrc, or check the portal's token.",
@@ -19,15 +20,20 @@ _REMEDIES = {
 def demand_success(response: httpx.Response) -> None:
     raise_if_transient(response)
     if response.status_code not in (200, 203, 206):
-        raise PermanentError(
-            f"{_status(response)} {_REMEDIES.get(response.status_code, '')}".strip()
-        )
+        kind = AbsentError if _means_absent(response) else PermanentError
+        raise kind(f"{_status(response)} {_REMEDIES.get(response.status_code, '')}".strip())
 
 
 def raise_if_transient(response: httpx.Response) -> None:
     # 202: the file is still being prepared.
     if response.status_code >= 500 or response.status_code in (202, 408, 425, 429):
         raise TransientError(_status(response), _retry_after(response.headers))
+
+
+def _means_absent(response: httpx.Response) -> bool:
+    """A bucket that we may not list answers 403 for a key that it lacks."""
+    is_bucket = "x-amz-request-id" in response.headers
+    return response.status_code in (404, 410) or (response.status_code == 403 and is_bucket)
 
 
 def _status(response: httpx.Response) -> str:

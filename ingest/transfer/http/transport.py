@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import partial
+from itertools import chain
 
 import httpx
 
 from ingest.errors import PermanentError, TransientError
 from ingest.interfaces import Reply
+from ingest.markup import is_page
 from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.http.client import open_response
-from ingest.transfer.http.content import decoded, encoding_of, refuse_page
+from ingest.transfer.http.content import SNIFF_BYTES, decoded, encoding_of, refuse_page
 from ingest.transfer.http.resume import read_resuming
 from ingest.transfer.http.session import announced_length, drain
 from ingest.transfer.http.status import demand_success, parse_date, raise_if_transient
@@ -38,13 +40,17 @@ class HttpTransport:
     def get(self, url: str, context: RequestContext) -> Reply:
         with self._request(context, "GET", url) as response:
             raise_if_transient(response)
-            body = bytearray()
-            for chunk in decoded(response.iter_raw(), encoding_of(response)):
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise PermanentError(f"the reply is longer than {MAX_REPLY_BYTES:,} bytes.")
-        content_type = response.headers.get("Content-Type", "")
-        return Reply(response.status_code, str(response.url), content_type, bytes(body))
+            return _read_reply(response, decoded(response.iter_raw(), encoding_of(response)))
+
+    def get_page(self, url: str, context: RequestContext) -> Reply | None:
+        with self._request(context, "GET", url) as response:
+            demand_success(response)
+            chunks, head = decoded(response.iter_raw(), encoding_of(response)), b""
+            while len(head) < SNIFF_BYTES and (chunk := next(chunks, None)) is not None:
+                head += chunk
+            if not is_page(head, response.headers.get("Content-Type", "")):
+                return None
+            return _read_reply(response, chain([head], chunks))
 
     def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         # Servers refuse HEAD in every way: 405, 501, 403 for a signed link, or by hanging up.
@@ -92,6 +98,17 @@ class HttpTransport:
                 modified=_modified(response),
                 has_end_mark=bool(encoding) or "Transfer-Encoding" in response.headers,
             )
+
+
+def _read_reply(response: httpx.Response, chunks: Iterator[bytes]) -> Reply:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise PermanentError(f"the reply is longer than {MAX_REPLY_BYTES:,} bytes.")
+    headers = dict(response.headers)
+    content_type = headers.get("content-type", "")
+    return Reply(response.status_code, str(response.url), content_type, bytes(body), headers)
 
 
 def _describe(file: RemoteFile, response: httpx.Response) -> RemoteFile:

@@ -1,8 +1,9 @@
-"""One file on the web, or a portal's page pasted from a browser."""
+"""An http or https address: one file, a directory index, or a portal's page from a browser."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from ingest.interfaces import OriginClient
@@ -15,6 +16,7 @@ from ingest.sources.portals import ckan
 from ingest.sources.portals.dadosgov import DadosGovSource
 from ingest.sources.portals.portal import RESOURCE_FILTERS
 from ingest.sources.portals.saude import SaudeSource
+from ingest.sources.web.index import GivesDataError, index_named_by
 from ingest.text import safe_name
 from ingest.urls import normalise, root_of, split_url, without_signature
 
@@ -30,14 +32,18 @@ class UrlSource(Source):
         self._parts = parts._replace(path=parts.path or "/", fragment="")
         super().__init__(self._parts.geturl())
         self._id = normalise(self.uri)
-        self._portal: Source | None = None
+        self._index = index_named_by(self.uri)
+        # The source that does the work, unless the address turns out to be one file.
+        self._listing: Source | None = self._index
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        self._portal = self._find_portal(client, settings)
-        if self._portal:
-            self._portal.warnings = self.warnings
-            yield from self._portal.units(client, settings, restricted)
-            return
+        self._listing = self._find_portal(client, settings) or self._index
+        if self._listing:
+            self._listing.warnings = self.warnings
+            with suppress(GivesDataError):
+                yield from self._listing.units(client, settings, restricted)
+                return
+            self._listing = None
         name = safe_name(unquote(self._parts.path.rpartition("/")[2]))
         url = without_signature(self.uri)
         yield Unit(
@@ -51,19 +57,21 @@ class UrlSource(Source):
         )
 
     def datasets(self) -> Collection[str]:
-        return self._portal.datasets() if self._portal else ()
+        return self._listing.datasets() if self._listing else ()
 
     def covers(self, state: UnitState) -> bool:
-        if self._portal:
-            return self._portal.covers(state)
+        if self._listing and self._listing is not self._index:
+            return self._listing.covers(state)
+        if self._listing and self._listing.covers(state):
+            return True
         file = state.published.files[0] if state.published else None
         last_url = (file.portal or file).url if file else state.unit_id
         return self._id in (normalise(state.unit_id), normalise(last_url))
 
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
         """A web server has no listing to show that a name is gone, so few renames are certain."""
-        if self._portal:
-            return self._portal.stored_id(unit, stored)
+        if self._listing:
+            return self._listing.stored_id(unit, stored)
         if found := stored.find(unit.id):
             return found
         likeness = _likeness(unit.id)
@@ -74,10 +82,10 @@ class UrlSource(Source):
 
     def former_dataset(self, unit: Unit) -> str | None:
         """Lakes of release 0.1 have `.` and `..` of a path in the dataset's name."""
-        return None if self._portal else _dataset_of(self.uri)
+        return None if self._listing else _dataset_of(self.uri)
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
-        return self._portal.reconcile(units, stored) if self._portal else units
+        return self._listing.reconcile(units, stored) if self._listing else units
 
     @classmethod
     def secret_headers(

@@ -1,0 +1,117 @@
+"""The links of an HTML page, and whether all of the page came."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from ingest.errors import PermanentError, TransientError
+from ingest.interfaces import Reply
+from ingest.markup import is_index
+from ingest.sources.naming import NOT_TABLES
+from ingest.text import readable
+from ingest.urls import without_signature
+
+MAX_LINKS = 200_000
+MAX_PAGE_BYTES = 64 * 2**20
+
+_TEXT_KEPT = 300
+# Browsers keep `?id=1&section=2` as it is. The parser would read `&sect` as a character.
+_BARE_AMPERSAND = re.compile(r"&(?![#\w]{1,32};)")
+_PAGE_ENDINGS = ("php", "asp", "aspx", "jsp", "shtml", "xhtml", "css", "js")
+
+
+@dataclass(slots=True)
+class Link:
+    """`url` is absolute and has no fragment. `after` is the text up to the next link."""
+
+    url: str
+    text: str = ""
+    after: str = ""
+
+
+class Page(NamedTuple):
+    url: str
+    links: list[Link]
+    is_index: bool
+    has_next_page: bool
+
+
+def read_page(reply: Reply) -> Page:
+    shown = without_signature(reply.url)
+    if len(reply.body) > MAX_PAGE_BYTES:
+        raise PermanentError(f"{shown} is longer than the {MAX_PAGE_BYTES:,} bytes of a page.")
+    parser = _LinkParser(reply.url)
+    try:
+        parser.feed(_BARE_AMPERSAND.sub("&amp;", readable(reply.body)))
+    except AssertionError:  # How the parser refuses some malformed declarations.
+        raise PermanentError(f"{shown} is not valid HTML. Name its files one by one.") from None
+    page = Page(reply.url, parser.links, is_index(reply.body), parser.has_next_page)
+    # A proxy can end a cut reply in good form, so the page itself must show its end.
+    if page.is_index:
+        is_whole = parser.links_at_end == len(page.links)
+    else:
+        is_whole = parser.links_at_end is not None or "content-length" in reply.headers
+    if not (is_whole or parser.is_closed_list):
+        raise TransientError(f"{shown}: the page was cut short, so it may not name every file.")
+    return page
+
+
+def why_not_a_table(name: str, glob: str) -> str | None:
+    """Judged by its ending, so that it is not fetched each night. A glob may ask for it."""
+    _, dot, ending = name.lower().rpartition(".")
+    kind = "a web page's file" if ending in _PAGE_ENDINGS else NOT_TABLES.get(ending)
+    if not (dot and kind) or glob.lower().endswith(f".{ending}"):
+        return None
+    return f"Not a table: {ending.upper()} is {kind}."
+
+
+class _LinkParser(HTMLParser):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self.links: list[Link] = []
+        self.has_next_page = False
+        # How many links there were at the last </body> or </html>.
+        self.links_at_end: int | None = None
+        # Whether it is a bare list with no <html> around it, and that list was closed.
+        self.is_closed_list = False
+        self._url = self._base = url
+        self._is_document = self._is_in_link = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._is_document |= tag in ("html", "body")
+        self.is_closed_list = False
+        if tag not in ("a", "area", "base", "link"):
+            return
+        values = dict(reversed(attrs))
+        self.has_next_page |= "next" in (values.get("rel") or "").lower().split()
+        if not (href := (values.get("href") or "").strip()) or tag == "link":
+            return
+        with suppress(ValueError):  # A browser could not follow it either.
+            url = urljoin(self._base, href.replace("\\", "/")).partition("#")[0]
+            if tag == "base":
+                self._base = url
+            else:
+                self.links.append(Link(url))
+                self._is_in_link = tag == "a"
+        if len(self.links) > MAX_LINKS:
+            raise PermanentError(
+                f"{without_signature(self._url)} has more than the {MAX_LINKS:,} links that a page"
+                " may have. Name its files one by one, or with a template."
+            )
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_in_link &= tag != "a"
+        self.is_closed_list = tag in ("pre", "table", "ul") and not self._is_document
+        if tag in ("html", "body"):
+            self.links_at_end = len(self.links)
+
+    def handle_data(self, data: str) -> None:
+        if self.links:
+            link, text = self.links[-1], " ".join(data.split())
+            if self._is_in_link:
+                link.text = (link.text + text)[-_TEXT_KEPT:]
+            elif text:
+                link.after = f"{link.after} {text}".lstrip()[:_TEXT_KEPT]
