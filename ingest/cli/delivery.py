@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from ingest.cli.flags import Json, LakeArgument
-from ingest.cli.lake import MINUTE, AnyDataset, open_lake
+from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
+from ingest.text import plural
 
 commands = typer.Typer()
 
@@ -39,3 +40,35 @@ def changes(
     if found.more:
         note("There are more changes. Give this cursor to --after to see them.")
     say(f"cursor: {found.cursor}")
+
+
+@commands.command()
+def push(
+    lake: LakeArgument,
+    dataset: Dataset,
+    target: Annotated[
+        str, typer.Argument(help="postgresql://user@host/database, delta+FOLDER or delta+s3://…")
+    ],
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="In PostgreSQL. Default: sih_rd for sih/rd."),
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Only the rows that meet this condition.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(metavar="A,B", help="Only these columns.")] = None,
+    decoded: Annotated[bool, typer.Option("--decoded", help="Add labels, dates and ages.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make a PostgreSQL or Delta table equal to a dataset, moving only the units that differ."""
+    report = open_lake(lake).push(
+        dataset, target, table=table, where=where, columns=columns, decoded=decoded
+    )
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+        return
+    say(
+        f"{report.table or report.target}: {plural(report.added, 'unit')} added, "
+        f"{report.replaced:,} replaced, {report.removed:,} removed, {report.unchanged:,} "
+        f"unchanged. Wrote {plural(report.rows, 'row')}; the table has {report.total_rows:,}."
+    )

@@ -23,6 +23,7 @@ from ingest.value import Value
 if TYPE_CHECKING:
     from pyarrow.dataset import FileSystemDataset
 
+    from ingest.delivery.push import PushReport
     from ingest.jobs.report import JobReport
     from ingest.lake.maintenance.gc import Collected
     from ingest.lake.maintenance.verify import VerifyReport
@@ -123,6 +124,29 @@ class Lake:
                 ]
             )
         return found
+
+    def push(
+        self,
+        dataset: str,
+        target: str,
+        table: str | None = None,
+        where: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        decoded: bool = False,
+    ) -> "PushReport":
+        """Make a PostgreSQL or Delta table equal to the dataset, moving only what differs."""
+        from ingest.delivery.push import push
+        from ingest.delivery.request import PushRequest
+
+        if isinstance(columns, str):
+            columns = [name.strip() for name in columns.split(",")]
+        chosen = None if columns is None else tuple(columns)
+        request = PushRequest(
+            target=target, table=table, where=where, columns=chosen, decoded=decoded
+        )
+        report = push(self._store, dataset, request)
+        self._warn(report.warnings)
+        return report
 
     def verify(self, dataset: str | None = None) -> "VerifyReport":
         """Read every object and check it against its manifest. A problem raises nothing."""

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+
+from ingest import Lake
+from tests.delivery.targets import Delta, Postgres
+from tests.lake.conftest import seaweedfs  # noqa: F401
+from tests.lake.writer import Writer
+from tests.support.servers import postgres as servers
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not servers.programs():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("PostgreSQL (initdb) is not installed")
+    with servers.postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    return Postgres(postgres_server.new_database())
+
+
+@pytest.fixture
+def delta(tmp_path):
+    return Delta(str(tmp_path / "delta table"))
+
+
+@pytest.fixture
+def delta_s3(request, monkeypatch):
+    server = request.getfixturevalue("seaweedfs")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
+    return Delta(f"s3://{server.new_bucket()}/some/table")
+
+
+@pytest.fixture(params=["postgres", "delta"])
+def target(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def writer(tmp_path):
+    writer = Writer(str(tmp_path / "lake"), tmp_path)
+    writer.ledger.check()
+    return writer
+
+
+@pytest.fixture
+def lake(writer):
+    return Lake(writer.location)
