@@ -111,6 +111,8 @@ class _Supervisor:
                 if time.monotonic() >= self._next_tick:
                     self._keep_house()
                 self._admit()
+                if self._host.is_behind:
+                    time.sleep(_NAP)  # No converter will idle, and the next units go in a batch.
                 while not (self._should_stop() or time.monotonic() >= self._next_tick):
                     if news.get_message(timeout=_NAP):
                         break

@@ -75,11 +75,14 @@ def _settle_unfetched(run: UnitTask, seen: WritePrecondition) -> str | None:
         return run.finish(
             UnitOutcome("unchanged", warnings=["Replaced or retired since the plan."])
         )
+    is_as_planned = (published.commit if published else None) == work.planned_commit
+    if is_as_planned and not work.replans:
+        return None
     detector = ChangeDetector(run.runtime, run.request)
-    if (published.commit if published else None) != work.planned_commit:
+    if not is_as_planned:
         outcome = None if work.force else detector.is_unchanged(run.unit, seen.standing)
         return run.finish(outcome) if outcome else run.replan(run.relisted())
-    outcome = detector.reject(run.unit, seen.standing) if work.replans else None
+    outcome = detector.reject(run.unit, seen.standing)
     return run.finish(outcome) if outcome else None
 
 

@@ -1,6 +1,5 @@
 """`ingest.convert_and_upload`: from complete files to a new version in the lake."""
 
-import shutil
 from collections.abc import Sequence
 
 from ingest.errors import ConflictError, NotDataError, TransientError
@@ -69,16 +68,16 @@ def publish(
     draft = lake_writer.draft(
         unit, precondition, files, terms.options, CONVERTER_VERSION, request.keep_raw
     )
-    folder = task.runtime.scratch.new_directory(task.tag)
+    inputs, outputs = [Input(part.path, part.file.name) for part in parts], []
     try:
-        inputs = [Input(part.path, part.file.name) for part in parts]
-        conversion = convert_files(inputs, folder, terms.options, draft.footer)
+        conversion = convert_files(inputs, parts[0].path.parent, terms.options, draft.footer)
+        outputs = conversion.outputs
         baseline = _baseline(task, precondition.published, files)
         findings = review(_candidate(unit, conversion), baseline, terms)
         if findings.hold:
             return held(findings.hold)
         raw = [part.path for part in parts]
-        published = draft.commit(raw, conversion.outputs, before_put=task.lease.ensure)
+        published = draft.commit(raw, outputs, before_put=task.lease.ensure)
         outcome = UnitOutcome(
             "published", published, warnings=[*conversion.warnings, *findings.warnings]
         )
@@ -87,7 +86,8 @@ def publish(
             raise  # It used to be data, so something is wrong.
         outcome = UnitOutcome("skipped", warnings=[str(error)])
     except TransientError:
-        shutil.rmtree(folder, ignore_errors=True)  # The retry keeps only the downloads.
+        for output in outputs:  # The retry keeps only the downloads.
+            output.path.unlink(missing_ok=True)
         raise
     # A commit of the same files cannot tell that they came from the origin.
     if not rebuilding and is_troubled(precondition.standing):

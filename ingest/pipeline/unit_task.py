@@ -49,7 +49,7 @@ class UnitTask:
         self.request, self.work = self.lease.request, self.lease.work
         self.unit = self.work.unit
         self.tag = message.ticket.tag
-        self.reports = list(runtime.records.files(message.ticket.job, self.work.entries).values())
+        self.reports = self.lease.reports()
         self._context = {"job": message.ticket.job, "unit": self.unit.name}
 
     @contextmanager

@@ -1,8 +1,6 @@
 """A mirror with the real detector, converter, review and lake, but no broker and no network."""
 
 import hashlib
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +22,6 @@ class Mirror:
         self.downloads = 0
         self.runtime = SimpleNamespace(
             lake_writer=lambda _: self.writer,
-            scratch=SimpleNamespace(new_directory=lambda _: Path(tempfile.mkdtemp(dir=folder))),
         )
 
     def sync(self, body, name="cases.csv", *, proof="length", url=None, listed=None, **options):

@@ -38,6 +38,8 @@ class Host:
         self.name = name
         self._broker = broker
         self._capacity = capacity
+        # Whether, at the last `admit`, downloads were waiting for a converter.
+        self.is_behind = False
 
     def admit(self, room: int) -> list[tuple[LeaseToken, WorkItem]]:
         """Lease the next units in turn, while this host and their origins have room."""
@@ -45,7 +47,8 @@ class Host:
         limits = (downloads, 2 * converters + 2, MOST_LEASES, room)
         connections = self._broker.settings.host_connections
         stem = uuid.uuid4().hex
-        granted = self._broker.run("hosts", "admit", self.name, stem, *limits, connections)
+        backlog, granted = self._broker.run("hosts", "admit", self.name, stem, *limits, connections)
+        self.is_behind = backlog > converters
         return [
             (
                 LeaseToken(job=job, number=number, generation=generation),

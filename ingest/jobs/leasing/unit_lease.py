@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from time import monotonic
 from typing import Any
 
@@ -19,6 +20,9 @@ from ingest.model import Unit
 
 _PROGRESS_INTERVAL = 0.5
 
+# Every unit of a job has the same request, which may name a thousand sources.
+_parsed_request = lru_cache(maxsize=64)(JobRequest.model_validate_json)
+
 
 class Lease:
     def __init__(self, broker: Broker, token: LeaseToken, step: int) -> None:
@@ -30,10 +34,19 @@ class Lease:
         self._lost = threading.Event()
         self._interval = min(_PROGRESS_INTERVAL, broker.settings.lease_seconds / 5)
         self._confirmed = monotonic()
-        request, work, lapses, crashes, self.crash_cause = self._run("claim", step, self._runner)
-        self.request = JobRequest.model_validate_json(request)
+        claim = self._run("claim", step, self._runner)
+        request, work, self._first_report, lapses, crashes, self.crash_cause = claim
+        self.request = _parsed_request(request)
         self.work = WorkItem.model_validate_json(work)
         self.lapses, self.crashes = int(lapses), int(crashes)
+
+    def reports(self) -> list[FileReport]:
+        """Of the unit's files. Most units have one, whose report came with the claim."""
+        stored = [self._first_report]
+        if self.work.entries != (self.token.number,):
+            with self._broker.reachable():
+                stored = self._broker.redis.hmget(key("files", self.token.job), self.work.entries)
+        return [FileReport.model_validate_json(text) for text in stored if text]
 
     @contextmanager
     def renewing(self) -> Iterator[None]:

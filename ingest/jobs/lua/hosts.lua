@@ -52,11 +52,12 @@ local function admit_one(host, generation, downloads, backlog, leases, room, con
   end
 end
 
+-- Returns how many of the host's units are downloaded and not yet done, and the new leases.
 function ops.admit(host, stem, ...)
   local granted = {}
   while true do
     local one = admit_one(host, stem .. #granted, ...)
-    if not one then return granted end
+    if not one then return {size('converting', host), granted} end
     granted[#granted + 1] = one
   end
 end

@@ -15,11 +15,12 @@ local function step_aside(lease, seconds)
   extend(lease, seconds)
 end
 
+-- Returns the request, the work, the report of the unit's first file, and its trouble so far.
 function steps.claim(lease, step, runner)
   if lease.step ~= step or (lease.runner and lease.runner ~= runner) then return nil end
   set(lease, 'runner', runner)
   extend(lease, 0)
-  if lease.stage ~= 'converting' then
+  if lease.stage == 'retrying' then
     set(lease, 'stage', 'downloading')
     call('SADD', key('downloading', lease.host), lease.generation)
     call('SADD', key('connected', lease.origin), lease.generation)
@@ -28,6 +29,7 @@ function steps.claim(lease, step, runner)
     'crashes:' .. lease.number, 'cause:' .. lease.number)
   return {call('HGET', key('job', lease.job), 'request'),
     call('HGET', key('work', lease.job), lease.number),
+    call('HGET', key('files', lease.job), lease.number) or '',
     trouble[1] or '0', trouble[2] or '0', trouble[3] or ''}
 end
 

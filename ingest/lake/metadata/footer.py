@@ -49,7 +49,7 @@ class Provenance(Value):
 
     def footer(self, table: Table) -> dict[str, str]:
         # Warnings may quote cells, which belong in the data alone.
-        return {KEY: Footer(**dict(self), table=replace(table, warnings=())).model_dump_json()}
+        return {KEY: Footer(**vars(self), table=replace(table, warnings=())).model_dump_json()}
 
     def version(self, outputs: Sequence[Output], published_at: datetime) -> Version:
         return Version(

@@ -6,6 +6,8 @@ Stored for ever. A field may be added with a default; any other change needs a n
 import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import chain
+from operator import attrgetter
 from typing import Self
 
 from pydantic import Field
@@ -306,11 +308,11 @@ class Manifest(Identity):
 
 
 def schema_of(columns: Iterable[Column]) -> Schema:
-    return tuple((column.name, column.type) for column in columns)
+    return tuple(map(attrgetter("name", "type"), columns))
 
 
 def schema_id(schema: Schema) -> str:
-    return object_keys.digest(*(text for column in schema for text in column))[:16]
+    return object_keys.digest(*chain.from_iterable(schema))[:16]
 
 
 def dropped(options: ConvertOptions) -> set[str]:
