@@ -101,15 +101,15 @@ class Scratch:
 
     def notes(self, tag: str) -> dict[Path, str]:
         """The directories that can be resumed, each with its note."""
-        records = [record for record in _records(self._folder) if record.tag == tag]
+        records = _records(self._folder, tag)
         return {self.root / r.directory: note for r in records if (note := self._note(r))}
 
     def tags(self) -> set[str]:
         return {record.tag for record in _records(self._folder)}
 
     def discard(self, tag: str, keep_resumable: bool = False) -> None:
-        for record in _records(self._folder):
-            if record.tag == tag and not (keep_resumable and self._note(record)):
+        for record in _records(self._folder, tag):
+            if not (keep_resumable and self._note(record)):
                 self.remove(self.root / record.directory, tag)
 
     def sweep(self, adopt: Callable[[str], bool] = lambda _: False) -> int:
@@ -162,12 +162,13 @@ class Scratch:
         return ""
 
 
-def _records(folder: Path) -> list[_Record]:
+def _records(folder: Path, tag: str | None = None) -> list[_Record]:
     try:
-        names = [path.name for path in folder.iterdir()]
+        names = os.listdir(folder)  # noqa: PTH208  (each file lists the records twice)
     except OSError:
         return []
-    return [_Record(folder, name[:8], unquote(name[9:])) for name in names]
+    wanted = tag and quote(tag, safe="")
+    return [_Record(folder, n[:8], unquote(n[9:])) for n in names if wanted in (None, n[9:])]
 
 
 @contextmanager
