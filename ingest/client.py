@@ -146,11 +146,15 @@ class Job:
         self.queue.store.cancel(self.id)
         return self.status(limit=0)
 
-    def retry(self) -> "Job":
-        """A new job for the same request, which does only what this one left undone."""
+    def retry(self, *, idempotency_key: str | None = None) -> "Job":
+        """A new job for the same request, which does only what this one left undone.
+
+        While an earlier retry has not ended, that one is returned.
+        """
         if not self.status(limit=0).done:
             raise UnfinishedJobError(f"Job {self.id} has not ended. Wait for it, or cancel it.")
-        return self.queue.submit({**self.queue.store.request(self.id), "retry_of": self.id})
+        request = {**self.queue.store.request(self.id), "retry_of": self.id}
+        return self.queue.submit(request, idempotency_key)
 
 
 def request_of(

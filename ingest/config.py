@@ -1,4 +1,4 @@
-"""Mirrors named in ingest.toml."""
+"""The mirrors of ingest.toml, and the upkeep of their lakes."""
 
 import re
 import tomllib
@@ -13,8 +13,10 @@ from pydantic import BaseModel, Field, ValidationError
 from ingest.errors import UsageError
 from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
-from ingest.jobs.cron import parse_schedule
+from ingest.formats.registry import format_named
+from ingest.jobs.cron import parse_duration, parse_schedule
 from ingest.jobs.request import MAX_SOURCES, JobRequest
+from ingest.jobs.upkeep import UpkeepPlan, UpkeepRequest
 from ingest.lake.storage.location import check_dataset, normalise
 from ingest.options import JobOptions
 from ingest.sources.base import suggest
@@ -25,6 +27,8 @@ from ingest.value import Value, replace
 _Model = TypeVar("_Model", bound=BaseModel)
 _Result = TypeVar("_Result")
 
+_NO_MIRROR = "names no mirror. Add a [mirrors.NAME] table with `sources`."
+
 
 class Mirror(JobOptions):
     """`lake` and `timezone` are the mirror's own, or else the file's."""
@@ -34,6 +38,7 @@ class Mirror(JobOptions):
     lake: str | None = None
     schedule: str | None = None
     timezone: str = "UTC"
+    max_age: str | None = None
 
     def request(self, to: str | None = None) -> JobRequest:
         """The mirror as a job. `to`, from --to or INGEST_LAKE, beats the file."""
@@ -43,16 +48,47 @@ class Mirror(JobOptions):
                 f"The mirror {self.name} has no lake. Set `lake` in the file, or INGEST_LAKE."
             )
         options = self.model_dump(include=set(JobOptions.model_fields), exclude_unset=True)
+        if self.max_age:
+            options["max_age"] = parse_duration(self.max_age)
         return JobRequest(**options, sources=self.sources, to=normalise(lake), mirror=self.name)
+
+
+class Upkeep(Value):
+    """With neither `keep_versions` nor `keep_days`, every past version stays."""
+
+    schedule: str = "0 5 * * sun"
+    verify: bool = True
+    keep_versions: int | None = Field(default=None, ge=0, le=99_999, strict=True)
+    keep_days: float | None = Field(default=None, ge=0, le=99_999, strict=True)
 
 
 class Config(Value):
     lake: str | None
     timezone: str
     mirrors: dict[str, Mirror]
+    upkeep: Upkeep | None = None
+
+    def upkeep_plan(self, to: str | None = None) -> UpkeepPlan | None:
+        """It covers the mirrors' lakes or, with no mirror, the file's. `to` beats the file."""
+        if not self.upkeep:
+            return None
+        own = to or self.lake
+        mirrors: dict[str, list[str]] = {normalise(own): []} if own and not self.mirrors else {}
+        for name, mirror in self.mirrors.items():
+            mirrors.setdefault(mirror.request(to).to, []).append(name)
+        if not mirrors:
+            raise UsageError("[upkeep] has no lake. Set `lake` in the file, or INGEST_LAKE.")
+        rules = self.upkeep.model_dump(exclude={"schedule"})
+        requests = tuple(
+            UpkeepRequest(lake=lake, mirrors=tuple(names), **rules)
+            for lake, names in mirrors.items()
+        )
+        return UpkeepPlan(schedule=self.upkeep.schedule, timezone=self.timezone, requests=requests)
 
     def select(self, names: Collection[str]) -> list[Mirror]:
         """The mirrors of those names; all of them if none is given."""
+        if not self.mirrors:
+            raise UsageError(f"The config file {_NO_MIRROR}")
         for name in names:
             if name not in self.mirrors:
                 raise UsageError(
@@ -66,6 +102,7 @@ class _TopLevel(Value):
     lake: str | None = None
     timezone: str = "UTC"
     mirrors: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    upkeep: dict[str, Any] | None = None
 
 
 def load_config(path: Path) -> Config:
@@ -83,15 +120,18 @@ def load_config(path: Path) -> Config:
 
 def _build(document: dict[str, Any], folder: Path) -> Config:
     top = _validate(_TopLevel, document, "")
-    if not top.mirrors:
-        raise UsageError("it names no mirror. Add a [mirrors.NAME] table with `sources`.")
+    if not top.mirrors and top.upkeep is None:
+        raise UsageError(f"it {_NO_MIRROR}")
     _at("timezone", _check_timezone, top.timezone)
     lake = _at("lake", partial(_lake, folder), top.lake)
     mirrors = {
         name: _mirror(name, {"lake": lake, "timezone": top.timezone, **table}, folder)
         for name, table in top.mirrors.items()
     }
-    return Config(lake=lake, timezone=top.timezone, mirrors=mirrors)
+    upkeep = None if top.upkeep is None else _validate(Upkeep, top.upkeep, "upkeep.")
+    if upkeep:
+        _at("upkeep.schedule", parse_schedule, upkeep.schedule)
+    return Config(lake=lake, timezone=top.timezone, mirrors=mirrors, upkeep=upkeep)
 
 
 def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
@@ -103,10 +143,14 @@ def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
     _at(f"{key}.timezone", _check_timezone, mirror.timezone)
     if mirror.schedule is not None:
         _at(f"{key}.schedule", parse_schedule, mirror.schedule)
+    if mirror.max_age is not None:
+        _at(f"{key}.max_age", parse_duration, mirror.max_age)
     if mirror.dataset is not None:
         _at(f"{key}.dataset", check_dataset, mirror.dataset)
     for option, value in mirror.given_convert_options().items():
         _at(f"{key}.{option}", check_options, JobOptions(**{option: value}))
+    if mirror.format:
+        _at(f"{key}.format", format_named, mirror.format)
     _at(key, check_options, mirror.convert_options())  # Some are wrong only together.
     return replace(
         mirror,

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from ingest.errors import UsageError
 from ingest.formats.options import check_options
+from ingest.formats.registry import format_named
 from ingest.jobs.request import JobRequest
 from ingest.lake.storage.location import check_dataset, is_within, normalise
 from ingest.settings import Settings
@@ -29,6 +30,8 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
     if not request.sources and not request.rebuild:
         raise UsageError("No source is given. Name a URL or a path; `ingest sources` lists more.")
     check_options(request.convert_options())
+    if request.format:
+        format_named(request.format)
     if request.dataset is not None:
         check_dataset(request.dataset)
     sources = [parse_source(uri) for uri in request.sources]

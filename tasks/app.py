@@ -11,8 +11,10 @@ from ingest.jobs.celery_app import new_app
 from ingest.jobs.connection import LeaseLostError
 from ingest.jobs.leasing.hosts import queue_of
 from ingest.jobs.leasing.work import LeaseToken, WorkItem
-from ingest.pipeline import plan, webhook
+from ingest.jobs.outbox import Outbox
+from ingest.pipeline import plan
 from ingest.pipeline.download import download as download_file
+from ingest.pipeline.followups import digest, notifications, upkeep, webhook
 from ingest.pipeline.retries import RetryLaterError, RetryState
 from ingest.pipeline.runtime import Runtime
 from ingest.pipeline.unit_task import UnitMessage
@@ -66,6 +68,31 @@ def convert_and_upload(self: AnyTask, step: Json) -> str:
 @app.task(name="ingest.notify", bind=True, shared=False, throws=(IngestError,))
 def notify(self: AnyTask, job: str) -> str:
     return _attempt(self, lambda retry_state: webhook.notify(job, _runtime, retry_state))
+
+
+@app.task(name="ingest.digest", bind=True, shared=False, throws=(IngestError,))
+def make_digest(self: AnyTask, item: str) -> str:
+    return _attempt(self, lambda retry_state: digest.digest(item, _runtime, retry_state))
+
+
+@app.task(name="ingest.send_message", bind=True, shared=False, throws=(IngestError,))
+def send_message(self: AnyTask, item: str) -> str:
+    return _attempt(
+        self, lambda retry_state: notifications.send_message(item, _runtime, retry_state)
+    )
+
+
+@app.task(name="ingest.upkeep", bind=True, shared=False, throws=(IngestError,))
+def keep_up(self: AnyTask, lake: str) -> str:
+    return _attempt(self, lambda retry_state: upkeep.upkeep(lake, _runtime, retry_state))
+
+
+OUTBOX_TASKS: dict[Outbox, AnyTask] = {
+    "webhooks": notify,
+    "digests": make_digest,
+    "messages": send_message,
+    "upkeep": keep_up,
+}
 
 
 def send_chain(host: str, token: LeaseToken, work: WorkItem) -> None:

@@ -6,7 +6,7 @@ time on. So two beats make one job, and a beat that dies between the two steps l
 
 import logging
 import signal
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from celery.beat import Scheduler, Service
@@ -15,8 +15,9 @@ from ingest.client import JobQueue, KeyReusedError
 from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app
 from ingest.jobs.connection import Broker, BrokerError
-from ingest.jobs.cron import next_run, parse_schedule
+from ingest.jobs.cron import first_run, next_run
 from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.jobs.upkeep import UpkeepPlan, UpkeepStore
 from ingest.settings import Settings
 from ingest.text import plural
 from ingest.value import replace
@@ -26,9 +27,9 @@ log = logging.getLogger(__name__)
 _LONGEST_NAP = 1.0
 
 
-def serve(settings: Settings, mirrors: dict[str, MirrorState]) -> None:
-    """Submit mirrors as they fall due, until SIGTERM or SIGINT."""
-    timetable = Timetable(settings, mirrors)
+def serve(settings: Settings, mirrors: dict[str, MirrorState], upkeep: UpkeepPlan | None) -> None:
+    """Start mirrors and upkeep as they fall due, until SIGTERM or SIGINT."""
+    timetable = Timetable(settings, mirrors, upkeep)
 
     class MirrorScheduler(Scheduler):
         def tick(self, *_: Any, **__: Any) -> float:
@@ -41,10 +42,13 @@ def serve(settings: Settings, mirrors: dict[str, MirrorState]) -> None:
 
 
 class Timetable:
-    def __init__(self, settings: Settings, mirrors: dict[str, MirrorState]) -> None:
+    def __init__(
+        self, settings: Settings, mirrors: dict[str, MirrorState], upkeep: UpkeepPlan | None = None
+    ) -> None:
         self._queue = JobQueue(Broker(None, settings))
         self._mirrors = Schedules(self._queue.broker)
         self._ours = mirrors
+        self._upkeep = upkeep
         self._started = False
 
     def tick(self) -> float:
@@ -58,6 +62,8 @@ class Timetable:
                 for name, mirror in self._ours.items()
                 if name in known
             ]
+            if self._upkeep:
+                dues.append(self._keep_up_if_due(self._upkeep, now))
         except BrokerError as error:
             log.warning("%s", error)
             return _LONGEST_NAP
@@ -68,7 +74,8 @@ class Timetable:
         present = {name for name, mirror in known.items() if mirror.request and self._started}
         absent = [mirror for name, mirror in self._ours.items() if name not in present]
         for mirror in absent:
-            self._mirrors.declare(replace(mirror, due=_first_run(mirror, now)))
+            due = first_run(mirror.schedule, mirror.timezone, now) if mirror.schedule else None
+            self._mirrors.declare(replace(mirror, due=due))
         if not self._started:
             for name in known.keys() - self._ours.keys():
                 self._mirrors.forget(name)
@@ -76,6 +83,17 @@ class Timetable:
             log.info("Beat is up, with %s on a schedule.", plural(scheduled, "mirror"))
             self._started = True
         return bool(absent)
+
+    def _keep_up_if_due(self, plan: UpkeepPlan, now: datetime) -> datetime:
+        """Returns when it is due next."""
+        upkeep = UpkeepStore(self._queue.broker)
+        due = upkeep.declare(plan, first_run(plan.schedule, plan.timezone, now))
+        if due > now:
+            return due
+        following = next_run(plan.schedule, plan.timezone, now)
+        upkeep.start(plan.requests, due, following)
+        log.info("Upkeep is due.")
+        return following
 
     def _submit_if_due(
         self, mirror: MirrorState, due: datetime | None, now: datetime
@@ -98,11 +116,3 @@ class Timetable:
         following = next_run(mirror.schedule, mirror.timezone, now)
         self._mirrors.advance(mirror.name, due, following)
         return following
-
-
-def _first_run(mirror: MirrorState, now: datetime) -> datetime | None:
-    if not mirror.schedule:
-        return None
-    if isinstance(parse_schedule(mirror.schedule), timedelta):
-        return now
-    return next_run(mirror.schedule, mirror.timezone, now)

@@ -13,12 +13,14 @@ from kombu.exceptions import OperationalError
 from ingest.errors import IngestError
 from ingest.jobs.celery_app import point_at
 from ingest.jobs.connection import Broker, BrokerError, key
+from ingest.jobs.digests import Digests
 from ingest.jobs.job_store import JobStore
 from ingest.jobs.leasing.hosts import Capacity, Host, HostRole
-from ingest.jobs.webhooks import Webhooks
+from ingest.jobs.outbox import OwedItem, take_due
+from ingest.pipeline.followups.notifications import destinations
 from ingest.pipeline.runtime import scratch_room
 from ingest.settings import Settings
-from ingest.tasks.app import app, notify, send_chain, sync
+from ingest.tasks.app import OUTBOX_TASKS, app, send_chain, sync
 from ingest.tasks.cores import usable_cores
 from ingest.tasks.restarts import Restarts
 from ingest.tasks.worker import Role, Worker
@@ -38,6 +40,7 @@ _NAP = 0.03
 def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -> None:
     """Work until SIGTERM or SIGINT. An `embedded` host serves one run, and ends with its stdin."""
     broker = Broker(None, settings)
+    destinations(settings)  # A wrong URL is refused now, not on the night that needs it.
     point_at(app, broker.url)
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
@@ -129,16 +132,19 @@ class _Supervisor:
         if time.monotonic() >= self._reap_from:
             for job in self._host.reap():
                 sync.apply_async(kwargs=JobStore(self._broker).request(job), task_id=job)
-        webhooks = Webhooks(self._broker)
-        for job in webhooks.take_due():
-            if self._settings.webhook_url:
-                notify.apply_async((job,))
-            else:
-                webhooks.settle(job)
+        self._send_owed()
         self._scratch.sweep(adopt=self._host.is_unfinished)
         # Only this thread leases, so a tag that is not held now has no task.
         for tag in self._scratch.tags() - {held.tag for held in self._host.holdings()}:
             self._scratch.discard(tag, keep_resumable=self._host.is_unfinished(tag))
+
+    def _send_owed(self) -> None:
+        Digests(self._broker).gather()
+        for outbox, item in take_due(self._broker):
+            if outbox == "webhooks" and not self._settings.webhook_url:
+                OwedItem(self._broker, outbox, item).settle()
+            else:
+                OUTBOX_TASKS[outbox].apply_async((item,))
 
     def _revive(self, lapsed: set[HostRole]) -> None:
         """Replace a worker that died, or that lets leases lapse while it runs nothing."""

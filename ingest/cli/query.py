@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ingest.cli import coverage_check
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
@@ -98,10 +99,15 @@ def coverage(
     lake: LakeArgument,
     dataset: AnyDataset = None,
     days: Annotated[int, typer.Option(min=0, max=99_999, help="How far back to list changes.")] = 7,
+    check: coverage_check.Check = False,
+    config: coverage_check.ConfigFile = None,
     as_json: Json = False,
 ) -> None:
     """Show freshness, holes, what is held or missing, and what changed lately."""
     reports = open_lake(lake).coverage(dataset, days)
+    if check:
+        coverage_check.conclude(lake, reports, dataset, config, as_json)
+        return
     if as_json:
         print_json({"datasets": [report.model_dump(mode="json") for report in reports]})
         return

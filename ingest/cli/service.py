@@ -27,13 +27,13 @@ Host = Annotated[str, Option(help="The address to listen on. Any but loopback ne
 
 @commands.command()
 def beat(path: ConfigFile = None) -> None:
-    """Submit each mirror of a config file on its schedule."""
+    """Start each mirror of a config file, and its upkeep, on their schedules."""
     from ingest.tasks.beat import serve
 
     settings, config = _start(path)
     if not config:
         raise UsageError("Beat has no mirrors. Pass --config FILE, or set INGEST_CONFIG.")
-    serve(settings, _mirrors(config, settings))
+    serve(settings, _mirrors(config, settings), config.upkeep_plan(settings.lake))
 
 
 @commands.command()
@@ -63,7 +63,9 @@ def up(port: Port = 8000, path: ConfigFile = None) -> None:
 
     settings, config = _start(path)
     if config:
-        _mirrors(config, settings)  # What beat would refuse is refused before anything starts.
+        # What beat would refuse is refused before anything starts.
+        _mirrors(config, settings)
+        config.upkeep_plan(settings.lake)
     serve(settings, settings.lake or (config and config.lake) or "lake", port, path, say)
 
 

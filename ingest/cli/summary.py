@@ -56,6 +56,9 @@ def _merged(reports: "Sequence[JobReport]") -> "JobReport":
         mirror=None,
         finished_at=max(each.finished_at for each in reports if each.finished_at),
         warnings=[warning for each in reports for warning in each.warnings],
+        changes=[change for each in reports for change in each.changes],
+        pushes=[push for each in reports for push in each.pushes],
+        stale=" ".join(each.stale for each in reports if each.stale) or None,
         error=" ".join(f"{each.mirror}: {each.error}" for each in reports if each.error) or None,
     )
 
@@ -70,6 +73,7 @@ def _print_json(report: "JobReport", files: "Iterable[FileReport]") -> None:
 
 def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
     lines: dict[str, dict[str, None]] = defaultdict(dict, warning=dict.fromkeys(report.warnings))
+    lines["warning"] |= dict.fromkeys(line for push in report.pushes for line in push.warnings)
     rows: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
     unsized = 0
@@ -84,6 +88,10 @@ def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
             say(f"{kind:<10} {text}", style)
         if (more := len(lines[kind]) - _LINES_OF_A_KIND) > 0:
             say(f"{kind:<10} and {more:,} more; --json has them all.", style)
+    if report.stale:
+        say(f"stale      {report.stale}", "yellow")
+    for push in report.pushes:
+        say(f"push       {push.describe()}", "red" if push.state == "failed" else None)
     if report.error:
         say(f"error      {report.error}", "red")
 
@@ -101,17 +109,12 @@ def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
 
 
 def _remarks(file: "FileReport") -> Iterator[tuple[str, str]]:
-    name = file.source.partition("?")[0].rstrip("/").rpartition("/")[2]
-
-    def about(text: str) -> str:
-        return text if name and name in text else f"{file.source}: {text}"
-
     if file.state == "planned":
         yield (
             "planned",
             file.source if file.bytes is None else f"{file.source} ({decimal(file.bytes)})",
         )
     if file.error:
-        yield file.state, about(file.error)
+        yield file.state, file.about(file.error)
     for warning in file.warnings:
-        yield "skipped" if file.state == "skipped" else "warning", about(warning)
+        yield "skipped" if file.state == "skipped" else "warning", file.about(warning)

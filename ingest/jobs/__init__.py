@@ -1,1 +1,4 @@
-"""What Redis holds: jobs, their reports and their schedules. Start at `job_store`."""
+"""What Redis holds: jobs, their reports, their schedules and the work owed after them.
+
+Start at `job_store`.
+"""

@@ -20,12 +20,21 @@ _FIELDS = (
 _LONGEST_CLOCK_CHANGE = timedelta(hours=2)
 
 
+def parse_duration(text: str) -> timedelta:
+    found = re.fullmatch(r"(\d{1,6}) ?([smhd])", text.strip().lower())
+    if not found or not int(found[1]):
+        raise UsageError(
+            f'Cannot read {text!r}. Write a number above zero and s, m, h or d, as in "45d".'
+        )
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
 def parse_schedule(text: str) -> timedelta | str:
     """An interval, or the cron expression as cronsim reads it."""
-    if interval := re.fullmatch(r"every +(\d{1,6}) ?([smhd])", text.strip().lower()):
-        if not int(interval[1]):
+    if interval := re.fullmatch(r"every +((\d{1,6}) ?[smhd])", text.strip().lower()):
+        if not int(interval[2]):
             raise UsageError("An interval cannot be zero.")
-        return timedelta(seconds=int(interval[1]) * _SECONDS[interval[2]])
+        return parse_duration(interval[1])
     fields = text.split()
     if len(fields) != len(_FIELDS):
         raise UsageError(f"Cannot read {text!r}. {_FORMS}")
@@ -53,6 +62,12 @@ def _in_numbers(field: str, what: str, low: int, high: int) -> str:
     # A leading star stays, since it tells cron that both kinds of day must match.
     star = re.findall(r"^\*[^,]*", field)
     return ",".join([*star, *map(str, sorted(numbers))])
+
+
+def first_run(schedule: str, timezone: str, now: datetime) -> datetime:
+    """A new interval starts at once."""
+    is_interval = isinstance(parse_schedule(schedule), timedelta)
+    return now if is_interval else next_run(schedule, timezone, now)
 
 
 def next_run(schedule: str, timezone: str, after: datetime) -> datetime:

@@ -8,7 +8,15 @@ from typing import Any
 from ingest.errors import IngestError
 from ingest.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
 from ingest.jobs.leasing.work import WorkItem
-from ingest.jobs.report import COUNTED, OUTCOMES, Activity, FileReport, JobReport
+from ingest.jobs.report import (
+    COUNTED,
+    OUTCOMES,
+    Activity,
+    FileReport,
+    JobReport,
+    JobState,
+    PushStatus,
+)
 from ingest.text import printable
 from ingest.urls import without_signature
 from ingest.value import replace
@@ -36,16 +44,22 @@ class JobStore:
     def create(self, job: str, request: dict[str, Any]) -> tuple[str, bool]:
         """The job that stands for the request, and whether this call made it.
 
-        A mirror that is still running is not started again: its running job is returned.
+        A mirror or a retry that is still running is not started again: its job is returned.
         """
         mirror = "" if request.get("dry_run") else printable(str(request.get("mirror") or ""))
-        standing, made = self._broker.run("jobs", "create", job, json.dumps(request), mirror)
+        retried = printable(str(request.get("retry_of") or ""))
+        arguments = (job, json.dumps(request), mirror, retried)
+        standing, made = self._broker.run("jobs", "create", *arguments)
         return standing, bool(made)
 
     def cancel(self, job: str) -> None:
         if self.report(job, limit=0).created_at is None:
             self.create(job, {})  # Only a message so far: its worker must find it cancelled.
         self._broker.run("jobs", "cancel", job)
+
+    def update_push(self, job: str, number: int, push: PushStatus) -> None:
+        """The last push to end also ends the job."""
+        self._broker.run("jobs", "update_push", job, number, push.state, push.model_dump_json())
 
     def request(self, job: str) -> dict[str, Any]:
         with self._broker.reachable():
@@ -66,18 +80,42 @@ class JobStore:
             files = [f if f.state in OUTCOMES else replace(f, state="cancelled") for f in files]
         return replace(_summary(job, record, total), files=files)
 
-    def recent(self, offset: int = 0, limit: int = 50) -> tuple[list[JobReport], int]:
-        """One page of jobs, newest first and without their files, and how many there are."""
+    def recent(
+        self,
+        offset: int = 0,
+        limit: int = 50,
+        *,
+        state: JobState | None = None,
+        mirror: str | None = None,
+        source: str | None = None,
+    ) -> tuple[list[JobReport], int]:
+        """One page of jobs, newest first and without their files, and how many there are.
+
+        `source` is a part of a source, in any case. With a filter, every job is read.
+        """
+        if not (state or mirror or source):
+            with self._broker.reachable():
+                total = self._broker.redis.zcard(key("jobs"))
+            return self._summaries(offset, min(total, offset + limit)), total
+        found = [
+            job
+            for start in range(0, self.recent(limit=0)[1], _BATCH)
+            for job in self._summaries(start, start + _BATCH)
+            if (not state or job.state == state)
+            and (not mirror or job.mirror == mirror)
+            and (not source or any(source.casefold() in each.casefold() for each in job.sources))
+        ]
+        return found[offset : offset + limit], len(found)
+
+    def _summaries(self, start: int, end: int) -> list[JobReport]:
         with self._broker.reachable():
-            total = self._broker.redis.zcard(key("jobs"))
-            last = min(total, offset + limit) - 1
-            jobs = self._broker.redis.zrevrange(key("jobs"), offset, last) if offset <= last else []
+            jobs = self._broker.redis.zrevrange(key("jobs"), start, end - 1) if start < end else []
             pipeline = self._broker.redis.pipeline()
             for job in jobs:
                 self._ask_summary(pipeline, job)
             replies = pipeline.execute()
         found = zip(jobs, replies[::2], replies[1::2], strict=True)
-        return [_summary(job, record, files) for job, record, files in found if record], total
+        return [_summary(job, record, files) for job, record, files in found if record]
 
     def files(self, job: str, entries: Sequence[int]) -> dict[int, FileReport]:
         found = {}
@@ -153,5 +191,16 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
             "warnings": json.loads(record.get("warnings", "[]")),
             "error": record.get("error"),
             "misconfigured": "misconfigured" in record,
+            "changes": json.loads(record.get("changes", "[]")),
+            "pushes": [_push(record, number) for number in range(int(record.get("pushes", 0)))],
+            "stale": record.get("stale") or None,
+            "retry_of": record.get("retry_of"),
+            "retried_by": record.get("retried_by"),
         }
     )
+
+
+def _push(record: dict[str, str], number: int) -> PushStatus:
+    push = PushStatus.model_validate_json(record[f"push:{number}"])
+    is_cut_short = record["state"] == "cancelled" and push.state not in ("succeeded", "failed")
+    return replace(push, state="cancelled") if is_cut_short else push

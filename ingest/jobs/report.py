@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ingest.text import plural
 from ingest.value import Value
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["published", "unchanged", "skipped", "held", "failed", "planned"]
 FileState = Literal["queued", "downloading", "retrying", "converting", "cancelled"] | Outcome
+PushState = Literal["queued", "running", "retrying", "succeeded", "failed", "cancelled"]
 
 COUNTED = ("published", "unchanged", "skipped", "held", "failed")
 OUTCOMES = (*COUNTED, "planned")
@@ -29,9 +31,65 @@ class FileReport(Value):
     error: str | None = None
     attempt_errors: list[str] = Field(default_factory=list)
 
+    def about(self, text: str) -> str:
+        """The text, with the file in front unless it names the file already."""
+        name = self.source.partition("?")[0].rstrip("/").rpartition("/")[2]
+        return text if name and name in text else f"{self.source}: {text}"
+
+
+class UnitChange(Value):
+    name: str
+    kind: Literal["added", "replaced"]
+    rows: int
+    row_delta: int
+
+
+class DatasetChange(Value):
+    """What a job published in one dataset. `units` are the few that changed most."""
+
+    dataset: str
+    added: int
+    replaced: int
+    row_delta: int
+    units: list[UnitChange]
+
+
+class PushStatus(Value):
+    """One dataset on its way to one target. `entry` is its place among the mirror's pushes.
+
+    `added`, `replaced`, `removed` and `unchanged` count units. `rows` are those it wrote.
+    """
+
+    entry: int
+    target: str
+    dataset: str | None
+    table: str | None = None
+    state: PushState = "queued"
+    attempts: int = 0
+    added: int = 0
+    replaced: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    rows: int = 0
+    warnings: list[str] = Field(default_factory=list)
+    error: str | None = None
+
+    def describe(self) -> str:
+        table = f", table {self.table}" if self.table else ""
+        outcome = self.error or f"{self.state}."
+        if self.state == "succeeded":
+            outcome = (
+                f"{self.added:,} added, {self.replaced:,} replaced, {self.removed:,} removed, "
+                f"{self.unchanged:,} unchanged; {plural(self.rows, 'row')} written."
+            )
+        return f"{self.dataset or 'the mirror'} to {self.target}{table}: {outcome}"
+
 
 class JobReport(Value):
-    """`files` may be one page of `total_files`. `misconfigured` blames a setting, not a file."""
+    """`files` may be one page of `total_files`. `misconfigured` blames a setting, not a file.
+
+    `stale` is the alarm of a mirror whose data is older than its `max_age`.
+    """
 
     job: str
     state: JobState
@@ -46,6 +104,11 @@ class JobReport(Value):
     warnings: list[str] = Field(default_factory=list)
     error: str | None = None
     misconfigured: bool = False
+    changes: list[DatasetChange] = Field(default_factory=list)
+    pushes: list[PushStatus] = Field(default_factory=list)
+    stale: str | None = None
+    retry_of: str | None = None
+    retried_by: str | None = None
 
     @property
     def done(self) -> bool:

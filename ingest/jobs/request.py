@@ -1,5 +1,6 @@
 """What a job is asked to do. These fields are the keyword arguments of `ingest.sync`."""
 
+from datetime import timedelta
 from typing import Any
 
 from pydantic import Field
@@ -15,6 +16,7 @@ class JobRequest(JobOptions):
     sources: tuple[str, ...] = Field(default=(), max_length=MAX_SOURCES)
     to: str
     mirror: str | None = None
+    max_age: timedelta | None = None
     restricted: bool = False
     rebuild: bool = False
     retry_of: str | None = None

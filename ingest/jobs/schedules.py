@@ -11,7 +11,10 @@ _GRACE = timedelta(minutes=1)
 
 
 class MirrorState(Value):
-    """`job`, `state` and `started` are its last run's. `declared` is when beat first saw it."""
+    """`job`, `state` and `started` are its last run's. `declared` is when beat first saw it.
+
+    `pushed_by` is the job whose `pushes` are the latest, and `stale` is that job's alarm.
+    """
 
     name: str
     request: dict[str, Any] | None = None
@@ -23,6 +26,8 @@ class MirrorState(Value):
     state: str | None = None
     started: datetime | None = None
     succeeded: datetime | None = None
+    pushed_by: str | None = None
+    stale: str | None = None
 
     def is_overdue(self, now: datetime) -> bool:
         return self.due is not None and now > self.due + _GRACE

@@ -1,45 +1,55 @@
-"""The end of a job that published: update the lake's index, and compare with the dataset."""
+"""The end of a job: update the lake's index, compare with the dataset, and say what changed."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from ingest.errors import PermanentError, TransientError, UsageError
+from ingest.jobs.job_store import JobStore
 from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.jobs.report import DatasetChange, UnitChange
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.writer import LakeWriter
+from ingest.pipeline.mirror_record import own_datasets, record_run
 from ingest.pipeline.runtime import Runtime
 from ingest.validation import checked_request
 from ingest.value import replace
 
+_LAKE_ERRORS = (TransientError, PermanentError, UsageError)
+_UNITS_NAMED = 10
+
 
 def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
     records, job = runtime.records, lease.job
+    request = checked_request(records.request(job), runtime.settings)
+    lake_writer = runtime.lake_writer(request.to)
     warnings = list(records.report(job, limit=0).warnings)
     entries: dict[str, dict[str, int]] = defaultdict(dict)
     for dataset, unit_id, entry in lease.fresh():
         entries[dataset][unit_id] = entry
-    lake = checked_request(records.request(job), runtime.settings).to
-    for dataset, units in entries.items():
+    published: dict[str, list[Manifest]] = {}
+    for dataset, places in entries.items():
         try:
-            by_unit = finish_dataset(runtime.lake_writer(lake), dataset, units)
-        except (TransientError, PermanentError, UsageError) as error:
+            units = lake_writer.refresh(dataset)
+            published[dataset] = [unit for unit in units.manifests if unit.unit_id in places]
+            _add_warnings(lease, records, places, finish_dataset(lake_writer, units, places))
+        except _LAKE_ERRORS as error:
             warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
-            continue
-        added = {units[unit_id]: lines for unit_id, lines in by_unit.items()}
-        lease.add_files(
-            (
-                entry,
-                replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))),
-            )
-            for entry, report in records.files(job, list(added)).items()
-        )
-    lease.close(warnings)
+    datasets, stale = own_datasets(request, lease.datasets()), None
+    if request.mirror:
+        try:
+            record = record_run(job, request, datasets, published, runtime)
+            datasets, stale = record.datasets, record.alarm()
+        except _LAKE_ERRORS as error:
+            warnings.append(f"The age of the mirror's data was not recorded: {error}")
+    changes = [dataset_change(dataset, units) for dataset, units in published.items()]
+    lease.close(warnings, changes, stale)
 
 
 def finish_dataset(
-    lake_writer: LakeWriter, dataset: str, published: Collection[str]
+    lake_writer: LakeWriter, units: Catalog, published: Collection[str]
 ) -> dict[str, list[str]]:
-    """Returns warnings by unit id. One reading of the dataset serves every step."""
-    units = lake_writer.refresh(dataset)
+    """Returns warnings by unit id."""
     warnings: dict[str, list[str]] = defaultdict(list)
     for found in (
         lake_writer.schema_warnings(units, published),
@@ -49,3 +59,38 @@ def finish_dataset(
         for unit_id, lines in found.items():
             warnings[unit_id] += lines
     return dict(warnings)
+
+
+def _add_warnings(
+    lease: PlanLease, records: JobStore, places: Mapping[str, int], by_unit: Mapping[str, list[str]]
+) -> None:
+    added = {places[unit_id]: lines for unit_id, lines in by_unit.items()}
+    lease.add_files(
+        (entry, replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
+        for entry, report in records.files(lease.job, list(added)).items()
+    )
+
+
+def dataset_change(dataset: str, published: Sequence[Manifest]) -> DatasetChange:
+    changes = [_unit_change(unit) for unit in published if unit.current]
+    added = sum(change.kind == "added" for change in changes)
+    # A loss of rows is what a reader most wants to see.
+    changes.sort(key=lambda change: (change.row_delta >= 0, -abs(change.row_delta), change.name))
+    return DatasetChange(
+        dataset=dataset,
+        added=added,
+        replaced=len(changes) - added,
+        row_delta=sum(change.row_delta for change in changes),
+        units=changes[:_UNITS_NAMED],
+    )
+
+
+def _unit_change(unit: Manifest) -> UnitChange:
+    *earlier, current = unit.versions
+    before = earlier[-1].rows if earlier and not earlier[-1].retired_at else None
+    return UnitChange(
+        name=unit.name,
+        kind="added" if before is None else "replaced",
+        rows=current.rows,
+        row_delta=current.rows - (before or 0),
+    )

@@ -55,4 +55,7 @@ def _plan(lease: PlanLease, request: JobRequest, runtime: Runtime, retry_state: 
         plan_rebuild(plan, request, lake_writer)
     else:
         MirrorPlanner(plan, request, runtime, retry_state).run()
-    return plan.start()
+    summary = plan.start()
+    if lease.wrapping_up:
+        wrap_up(lease, runtime)
+    return summary

@@ -24,6 +24,7 @@ class Plan:
         self._lake = lake
         self._reports: list[tuple[int, FileReport]] = []
         self._queued: list[Queued] = []
+        self._datasets: set[str] = set()
         self._entries = self._to_do = 0
 
     def report(self, reports: Sequence[FileReport]) -> tuple[int, ...]:
@@ -35,9 +36,12 @@ class Plan:
 
     def settle(self, unit: Unit, outcome: UnitOutcome) -> None:
         """Report a unit that needs no work."""
+        if outcome.outcome != "skipped":
+            self._datasets.add(unit.dataset)
         self.report(outcome.applied_to(unit, first_reports(unit)))
 
     def queue(self, unit: Unit, origin: str, **work: Any) -> None:
+        self._datasets.add(unit.dataset)
         entries = self.report(first_reports(unit))
         needed = scratch_needed([file.size for file in unit.files])
         self._queued.append(Queued(WorkItem(unit=unit, entries=entries, **work), origin, needed))
@@ -51,7 +55,7 @@ class Plan:
     def start(self) -> str:
         """Let the workers begin. Returns a summary."""
         self.flush()
-        self._lease.start(list(dict.fromkeys(self.warnings)))
+        self._lease.start(list(dict.fromkeys(self.warnings)), sorted(self._datasets))
         summary = f"{plural(self._entries, 'file')} listed, {plural(self._to_do, 'unit')} to do."
         log.info(summary, extra={"job": self._lease.job})
         return summary

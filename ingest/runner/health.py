@@ -6,6 +6,7 @@ from ingest.errors import IngestError
 from ingest.jobs.connection import Broker
 from ingest.jobs.schedules import Schedules
 from ingest.jobs.stats import read_stats
+from ingest.jobs.upkeep import UpkeepStore
 from ingest.settings import load_settings
 
 
@@ -20,7 +21,7 @@ def _worker(broker: Broker) -> str | None:
 def _beat(broker: Broker) -> str | None:
     mirrors = Schedules(broker)
     known, now = mirrors.all().values(), mirrors.now()
-    if not any(mirror.declared for mirror in known):
+    if not (any(mirror.declared for mirror in known) or UpkeepStore(broker).is_declared()):
         return "No beat has declared its mirrors."
     overdue = [mirror.name for mirror in known if mirror.is_overdue(now)]
     return f"Overdue: {', '.join(overdue)}." if overdue else None

@@ -1,5 +1,6 @@
 """A whole service for the length of one call: the same tasks, on real workers."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,17 +9,21 @@ from typing import Any
 from ingest.client import Job, JobQueue, Location, request_of
 from ingest.errors import IngestError, UsageError
 from ingest.jobs.connection import Broker
+from ingest.jobs.digests import Digests, unreached
+from ingest.jobs.outbox import is_owed
 from ingest.jobs.report import JobReport
-from ingest.jobs.webhooks import Webhooks
 from ingest.options import JobOptions, takes
 from ingest.runner.children import dismiss, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import load_settings
 
+log = logging.getLogger(__name__)
+
 Watcher = Callable[[Sequence[Job], Sequence[JobReport]], None]
 
 _POLL_SECONDS = 0.03
 _WEBHOOK_TIMEOUT = 15
+_MESSAGE_TIMEOUT = 90
 
 
 @takes(JobOptions)
@@ -48,7 +53,7 @@ def finished_jobs(
             check_alive()
             time.sleep(pause)
             pause = min(pause * 1.01, 0.25)
-        _await_webhooks(queue.broker, jobs)
+        _await_notices(queue.broker)
         for summary in summaries:
             if summary.misconfigured:
                 raise UsageError(summary.error)
@@ -75,8 +80,18 @@ def _service(concurrency: int | None) -> Iterator[tuple[JobQueue, Callable[[], N
         yield JobQueue(Broker(broker.url, load_settings())), check_alive
 
 
-def _await_webhooks(broker: Broker, jobs: Sequence[Job]) -> None:
+def _await_notices(broker: Broker) -> None:
+    """The workers end with the run, so they get some time for the webhook and the message."""
     if broker.settings.webhook_url:
-        webhooks, deadline = Webhooks(broker), time.monotonic() + _WEBHOOK_TIMEOUT
-        while time.monotonic() < deadline and any(webhooks.is_owed(job.id) for job in jobs):
-            time.sleep(_POLL_SECONDS)
+        _wait_while(lambda: is_owed(broker, "webhooks"), _WEBHOOK_TIMEOUT)
+    if broker.settings.notify_urls:
+        digests = Digests(broker)
+        _wait_while(digests.is_pending, _MESSAGE_TIMEOUT)
+        for place in digests.unreached():
+            log.warning("%s", unreached(place))
+
+
+def _wait_while(is_busy: Callable[[], bool], timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline and is_busy():
+        time.sleep(_POLL_SECONDS)

@@ -21,7 +21,7 @@ from tests.support.servers.s3 import proxy, seaweedfs
 from tests.support.servers.tcp import Link
 
 SECONDS_BETWEEN_FAULTS = 0.3
-RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "metrics", "hosts")
+RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "untold", "metrics", "hosts")
 
 
 class Submitter(threading.Thread):

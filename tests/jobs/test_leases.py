@@ -65,7 +65,8 @@ def test_a_job_ends_when_its_last_unit_does_and_leaves_only_its_record(broker):
 
     report = JobStore(broker).report("job")
     assert (report.state, report.counts["unchanged"], report.counts["held"]) == ("failed", 1, 1)
-    kept = {"jobs", "expiry", "webhooks", "metrics", "job:job", "files:job", "changes:job"}
+    kept = {"jobs", "expiry", "webhooks", "untold", "metrics"}
+    kept |= {"job:job", "files:job", "changes:job"}
     assert set(broker.redis.keys()) == {key(name) for name in kept}
     assert all(broker.redis.ttl(name) > 0 for name in broker.redis.keys("*:job"))
 

@@ -19,7 +19,7 @@ def file(mirror, name, body):
 
 
 def warnings(mirror, *published):
-    return finish_dataset(mirror.writer, "d", published)
+    return finish_dataset(mirror.writer, mirror.writer.refresh("d"), published)
 
 
 def test_a_new_month_with_few_rows_or_a_column_less_is_reported(mirror):

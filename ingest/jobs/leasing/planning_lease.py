@@ -11,6 +11,7 @@ from ingest.errors import UsageError
 from ingest.jobs.connection import Broker, LeaseLostError, Reports, flatten, key
 from ingest.jobs.leasing.keepalive import renewing
 from ingest.jobs.leasing.work import WorkItem
+from ingest.jobs.report import DatasetChange, PushStatus
 from ingest.text import printable
 
 # Lua's stack holds about 8,000 arguments.
@@ -57,8 +58,9 @@ class PlanLease:
             arguments += [work.entries[0], origin, f"{lock} {scratch_bytes}", stored]
         self._run_in_batches("add_work", arguments)
 
-    def start(self, warnings: Sequence[str]) -> None:
-        self._run("start", json.dumps(warnings))
+    def start(self, warnings: Sequence[str], datasets: Sequence[str] = ()) -> None:
+        """If that leaves only the wrap-up, the lease goes on, and `wrapping_up` is set."""
+        self.wrapping_up = bool(self._run("start", json.dumps(warnings), json.dumps(datasets)))
 
     def postpone(self, seconds: float, error: Exception) -> None:
         self._run("postpone", seconds, str(error))
@@ -72,8 +74,28 @@ class PlanLease:
             stored = self._broker.redis.lrange(key("fresh", self.job), 0, -1)
         return [PublishedUnit(*json.loads(each)) for each in stored]
 
-    def close(self, warnings: Sequence[str]) -> None:
-        self._run("close", "", "warnings", json.dumps(warnings))
+    def datasets(self) -> list[str]:
+        """Those of the units that the job listed."""
+        with self._broker.reachable():
+            stored = self._broker.redis.hget(key("job", self.job), "datasets")
+        return list(json.loads(stored or "[]"))
+
+    def close(
+        self,
+        warnings: Sequence[str],
+        changes: Sequence[DatasetChange] = (),
+        stale: str | None = None,
+        pushes: Sequence[PushStatus] = (),
+    ) -> None:
+        """End the job, or leave that to the last of its `pushes`."""
+        fields: dict[str, str | int] = {
+            "warnings": json.dumps(warnings),
+            "changes": json.dumps([change.model_dump() for change in changes]),
+            "stale": stale or "",
+            "pushes": len(pushes),
+            **{f"push:{number}": push.model_dump_json() for number, push in enumerate(pushes)},
+        }
+        self._run("close", "", *(each for pair in fields.items() for each in pair))
 
     def _run_in_batches(self, operation: str, arguments: Sequence[str | int]) -> None:
         for start in range(0, len(arguments), _ARGUMENTS_PER_CALL):

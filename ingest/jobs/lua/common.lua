@@ -5,7 +5,7 @@
 --   work:ID origins:ID           its unfinished units, and the origins they come from
 --   active:ID trouble:ID         its leases; each unit's count of crashes and lapses
 --   fresh:ID                     the units it published, for its wrap-up
---   jobs expiry plans webhooks   job ids by creation, expiry, planning deadline, delivery time
+--   jobs expiry plans            job ids by creation, expiry and planning deadline
 --   line:ORIGIN:ID               "number lock bytes" of each unit that waits for a host
 --   turns turns:ORIGIN           origins, and their jobs, by when each was last served
 --   lease:GEN leases locks       a lease; all by deadline; the one lease of each unit of a lake
@@ -33,6 +33,11 @@ end
 
 local function count(metric, amount)
   call('HINCRBY', key('metrics'), metric, amount)
+end
+
+-- See outbox.lua.
+local function owe(outbox, item)
+  call('ZADD', key(outbox), 'NX', 0, item)
 end
 
 local function is_open(job)
@@ -93,13 +98,14 @@ end
 
 local function close_job(job, state)
   local record = key('job', job)
-  local bad = tally(job, 'failed') + tally(job, 'held') > 0
+  local bad = tally(job, 'failed') + tally(job, 'held') + tally(job, 'failed_pushes') > 0
   state = state or (bad and 'failed' or 'succeeded')
   drop_work(job)
   call('HSET', record, 'state', state, 'finished', after(0))
   call('HDEL', record, 'planner')
   call('ZREM', key('plans'), job)
-  call('ZADD', key('webhooks'), after(0), job)
+  owe('webhooks', job)
+  call('ZADD', key('untold'), after(0), 'job ' .. job)
   call('ZADD', key('expiry'), after(job_ttl), job)
   for _, kind in ipairs({'job', 'files', 'changes'}) do call('EXPIRE', key(kind, job), job_ttl) end
   count('jobs:' .. state, 1)
@@ -129,7 +135,8 @@ end
 -- Returns 1 if the job has only its wrap-up left, which is leased like its planning.
 local function end_if_done(job)
   if call('EXISTS', key('work', job)) == 1 then return 0 end
-  if call('EXISTS', key('fresh', job)) == 0 then
+  local is_mirror = call('HEXISTS', key('job', job), 'mirror') == 1
+  if call('EXISTS', key('fresh', job)) == 0 and not is_mirror then
     close_job(job)
     return 0
   end

@@ -1,14 +1,21 @@
 -- A job's record, and the lease on its planning.
 
--- Returns the id that stands for this request: its own, or that of the mirror's unfinished run.
-function ops.create(job, request, mirror)
+-- Returns the id that stands for this request: its own, or that of an unfinished run of the same
+-- mirror or retry of the same job.
+function ops.create(job, request, mirror, retried)
   if call('EXISTS', key('job', job)) == 1 then return {job, 0} end
+  local retry = call('HGET', key('job', retried), 'retried_by')
+  if retry and is_open(retry) then return {retry, 0} end
   if mirror ~= '' then
     local previous = call('HGET', key('mirror', mirror), 'job')
     if previous and is_open(previous) then return {previous, 0} end
     call('HSET', key('mirror', mirror), 'job', job, 'started', after(0), 'state', 'running')
     call('HSET', key('job', job), 'mirror', mirror)
     call('SADD', key('mirrors'), mirror)
+  end
+  if retried ~= '' and call('EXISTS', key('job', retried)) == 1 then
+    call('HSET', key('job', retried), 'retried_by', job)
+    call('HSET', key('job', job), 'retry_of', retried)
   end
   call('HSET', key('job', job), 'request', request, 'state', 'queued', 'phase', 'plan',
     'created', after(0))
@@ -28,7 +35,8 @@ end
 function ops.claim(job, planner, host)
   local record = key('job', job)
   local phase, holder = unpack(call('HMGET', record, 'phase', 'planner'))
-  if not is_open(job) or phase == 'work' or (holder and holder ~= planner) then return nil end
+  local needs_planner = phase == 'plan' or phase == 'wrap-up'
+  if not is_open(job) or not needs_planner or (holder and holder ~= planner) then return nil end
   if phase == 'plan' then
     -- An earlier planner may have died halfway.
     drop_work(job)
@@ -70,17 +78,19 @@ function ops.add_work(job, planner, ...)
   return 1
 end
 
-function ops.start(job, planner, warnings)
+-- Returns 1 if only the wrap-up is left. The planner then keeps its lease, to do that too.
+function ops.start(job, planner, warnings, datasets)
   if not is_planner(job, planner) then return nil end
   local record = key('job', job)
-  call('HSET', record, 'phase', 'work', 'warnings', warnings,
+  call('HSET', record, 'phase', 'work', 'warnings', warnings, 'datasets', datasets,
     'entries', call('HLEN', key('files', job)))
   call('HDEL', record, 'planner', 'error')
   call('ZREM', key('plans'), job)
   for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do join_turns(origin, job) end
-  end_if_done(job)
+  local wrapping_up = end_if_done(job)
+  if wrapping_up == 1 then call('HSET', record, 'planner', planner) end
   wake_hosts()
-  return 1
+  return wrapping_up
 end
 
 function ops.postpone(job, planner, seconds, error)
@@ -91,12 +101,45 @@ function ops.postpone(job, planner, seconds, error)
   return 1
 end
 
+-- The job stays open until each has ended. The mirror's earlier pushes need no longer catch up.
+local function start_pushes(job)
+  local record = key('job', job)
+  call('HSET', record, 'phase', 'push')
+  call('HDEL', record, 'planner')
+  call('ZREM', key('plans'), job)
+  for number = 0, tally(job, 'pushes') - 1 do owe('pushes', job .. ' ' .. number) end
+end
+
 -- `...` is: field, value; for the record.
 function ops.close(job, planner, state, ...)
   if not is_planner(job, planner) then return nil end
   call('HSET', key('job', job), ...)
-  close_job(job, state ~= '' and state or nil)
+  if state ~= '' then
+    close_job(job, state)
+    return 1
+  end
+  local mirror, stale = unpack(call('HMGET', key('job', job), 'mirror', 'stale'))
+  if mirror then call('HSET', key('mirror', mirror), 'pushed_by', job, 'stale', stale or '') end
+  if tally(job, 'pushes') > 0 then start_pushes(job) else close_job(job) end
   return 1
+end
+
+function ops.update_push(job, number, state, status)
+  local record = key('job', job)
+  if call('EXISTS', record) == 0 then return end
+  call('HSET', record, 'push:' .. number, status)
+  if state ~= 'succeeded' and state ~= 'failed' then return end
+  if call('HSETNX', record, 'ended:' .. number, state) == 0 then
+    if state == 'succeeded' and call('HGET', record, 'ended:' .. number) == 'failed' then
+      call('ZADD', key('untold'), after(0), 'push ' .. job .. ' ' .. number)
+    end
+  elseif is_open(job) then
+    if state == 'failed' then
+      call('HINCRBY', record, 'failed_pushes', 1)
+      call('HSET', record, 'error', 'A push failed, so its target is behind the lake.')
+    end
+    if call('HINCRBY', record, 'ended_pushes', 1) == tally(job, 'pushes') then close_job(job) end
+  end
 end
 
 function ops.hand_back(host)
@@ -122,17 +165,7 @@ function ops.reap(queue, most_lapses)
     end
   end
   for _, job in ipairs(call('ZRANGEBYSCORE', key('expiry'), '-inf', after(0), 'LIMIT', 0, 500)) do
-    for _, index in ipairs({'expiry', 'jobs', 'webhooks'}) do call('ZREM', key(index), job) end
+    for _, index in ipairs({'expiry', 'jobs'}) do call('ZREM', key(index), job) end
   end
   return lost
-end
-
-function ops.take_webhooks(seconds)
-  local due = call('ZRANGEBYSCORE', key('webhooks'), '-inf', after(0), 'LIMIT', 0, 100)
-  for _, job in ipairs(due) do call('ZADD', key('webhooks'), after(tonumber(seconds)), job) end
-  return due
-end
-
-function ops.postpone_webhook(job, seconds)
-  call('ZADD', key('webhooks'), 'XX', after(tonumber(seconds)), job)
 end

@@ -2,38 +2,27 @@
 
 import hashlib
 import hmac
-import logging
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError
-from ingest.jobs.webhooks import Webhooks
-from ingest.pipeline.retries import RetryLaterError, RetryState
+from ingest.errors import TransientError
+from ingest.jobs.outbox import OwedItem
+from ingest.pipeline.followups.outbox_task import attempt
+from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime
 from ingest.settings import Settings
-
-log = logging.getLogger(__name__)
 
 _FILES_SENT = 100
 _TIMEOUT = 10
 
 
 def notify(job: str, runtime: Runtime, retry_state: RetryState) -> str:
-    webhooks = Webhooks(runtime.broker)
-    if not webhooks.is_owed(job):
-        return "already told"
-    body = runtime.records.report(job, limit=_FILES_SENT).model_dump_json().encode()
-    try:
-        _post(runtime.settings, body)
-    except TransientError as error:
-        log.warning("%s", error, extra={"job": job})
-        if (delay := retry_state.delay_after(error)) is not None:
-            webhooks.postpone(job, delay)
-            raise RetryLaterError(error, delay) from None
-        webhooks.settle(job)
-        raise PermanentError(f"{error} Gave up.") from None
-    webhooks.settle(job)
-    return "told"
+    def tell() -> str:
+        report = runtime.records.report(job, limit=_FILES_SENT)
+        _post(runtime.settings, report.model_dump_json().encode())
+        return "told"
+
+    return attempt(OwedItem(runtime.broker, "webhooks", job), retry_state, tell, job=job)
 
 
 def _post(settings: Settings, body: bytes) -> None:
