@@ -77,11 +77,30 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         (f'{MIRROR}encoding = "klingon"', "mirrors.a.encoding: .*klingon"),
         (f'{MIRROR}dataset = "../x"', "mirrors.a.dataset: "),
         (f"{MIRROR}max_shrink = 20", "mirrors.a.max_shrink: .*1"),
+        (f'{MIRROR}format = "cvs"', "mirrors.a.format: .*csv"),
+        (f'{MIRROR}max_age = "soon"', 'mirrors.a.max_age: Cannot read.*"45d"'),
+        (f'{MIRROR}max_age = "0d"', "mirrors.a.max_age: .*above zero"),
+        (f"{MIRROR}max_age = 45", "mirrors.a.max_age: "),
+        (f"{MIRROR}[upkeep]\nkeep_version = 1", "upkeep.keep_version: .*mean keep_versions"),
+        (f"{MIRROR}[upkeep]\nkeep_days = -1", "upkeep.keep_days: .*0"),
+        (f"{MIRROR}[upkeep]\nkeep_versions = true", "upkeep.keep_versions: "),
+        (f'{MIRROR}[upkeep]\nschedule = "weekly"', "upkeep.schedule: Cannot read"),
     ],
 )
 def test_an_error_names_the_file_and_the_line_or_key(load, text, message):
     with pytest.raises(UsageError, match=rf"ingest\.toml: .*{message}"):
         load(text)
+
+
+def test_upkeep_covers_each_lake_once_and_keeps_every_version_unless_told(load):
+    other = '[mirrors.b]\nsources = ["saude:dengue"]\nlake = "s3://two"'
+    config = load(f'lake = "s3://one"\n{MIRROR}{other}\n[upkeep]')
+    one, two = config.upkeep_plan().requests
+    assert (one.lake, one.mirrors, two.lake) == ("s3://one", ("a",), "s3://two")
+    assert (one.verify, one.keep_versions, one.keep_days) == (True, None, None)
+    assert [each.mirrors for each in config.upkeep_plan("s3://flag").requests] == [("a", "b")]
+    assert load('lake = "s3://one"\n[upkeep]').upkeep_plan().requests[0].lake == "s3://one"
+    assert load(MIRROR).upkeep_plan() is None
 
 
 def test_a_file_that_cannot_be_read_is_a_usage_error(load, tmp_path):

@@ -13,7 +13,7 @@ from ingest.pipeline.runtime import Runtime
 from ingest.value import replace
 
 _PAGE = 5000
-_CODE_TABLES = "ref/"
+_CODE_TABLES = ("ref/", "kit/")
 
 
 def own_datasets(request: JobRequest, listed: Sequence[str]) -> Sequence[str]:

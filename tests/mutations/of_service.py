@@ -6,6 +6,14 @@ SURROUNDINGS = "e2e/test_surroundings.py"
 ASCII_LOCALE = within(
     SURROUNDINGS, "an_ascii_locale_mirrors_accented_names_and_no_temporary_folder_stays"
 )
+OUTBOX = "jobs/test_outbox.py"
+DIGEST_TEXT = "ingest/pipeline/followups/digest_text.py"
+STAYS_TEXT = within(
+    "pipeline/test_digest_text.py", "an_origins_text_stays_text_for_html_markdown_and_chats"
+)
+OWN_BYTES = within(
+    "pipeline/test_mirror_record.py", "only_new_bytes_of_the_mirrors_own_files_make_it_younger"
+)
 
 MUTATIONS = [
     Mutation(
@@ -53,5 +61,64 @@ MUTATIONS = [
         "if quota.isdigit():",
         "if False:",
         within("tasks/test_cores.py", "a_containers_quota_limits_the_hosts_cores"),
+    ),
+    Mutation(
+        "service outbox with no claims",
+        "ingest/jobs/lua/outbox.lua",
+        " or (holder and holder ~= task) then",
+        " then",
+        within(OUTBOX, "one_task_at_a_time_has_an_item_and_none_after_it_is_done"),
+    ),
+    Mutation(
+        "service outbox that never catches up",
+        "ingest/pipeline/followups/outbox_task.py",
+        "item.shelve()",
+        "item.settle()",
+        within(OUTBOX, "an_outage_longer_than_the_retries_is_caught_up_later"),
+    ),
+    Mutation(
+        "service message with an origin's line breaks",
+        DIGEST_TEXT,
+        "printable(without_signatures(line))",
+        "without_signatures(line)",
+        STAYS_TEXT,
+    ),
+    Mutation(
+        "service message that is not marked as text",
+        "ingest/pipeline/followups/notifications.py",
+        "kind, NotifyFormat.TEXT)",
+        "kind)",
+        STAYS_TEXT,
+    ),
+    Mutation(
+        "service message that repeats itself",
+        "ingest/pipeline/followups/digest.py",
+        "if section.fingerprint == before and not section.news:",
+        "if False:",
+        within(
+            "e2e/test_morning_message.py",
+            "the_service_keeps_up_its_lake_and_tells_each_trouble_once",
+        ),
+    ),
+    Mutation(
+        "service max_age that takes a rebuild for new data",
+        "ingest/lake/reports/freshness.py",
+        "        first = earlier\n",
+        "",
+        OWN_BYTES,
+    ),
+    Mutation(
+        "service max_age that counts another mirror's files",
+        "ingest/pipeline/mirror_record.py",
+        " if ours & unit.data_keys",
+        "",
+        OWN_BYTES,
+    ),
+    Mutation(
+        "service retry that a second click doubles",
+        "ingest/jobs/lua/jobs.lua",
+        "if retry and is_open(retry) then",
+        "if false then",
+        within("jobs/test_job_store.py", "a_retry_is_linked_both_ways_and_asking_twice_makes_one"),
     ),
 ]

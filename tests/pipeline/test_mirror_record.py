@@ -69,7 +69,8 @@ def test_row_deltas_add_up_and_a_loss_is_named_first(mirror):
         mirror.sync(csv(rows), f"{name}.csv")
     change = dataset_change("d", list(units(mirror).values()))
     assert (change.added, change.replaced, change.row_delta) == (1, 2, 33)
-    assert [(unit.name, unit.row_delta) for unit in change.units] == [
+    deltas = [(unit.name, unit.row_delta) for unit in change.units]
+    assert deltas == [
         ("a", -2),
         ("b", 30),
         ("c", 5),
