@@ -9,6 +9,8 @@ from ingest.model import Published, RemoteFile, Unit, UnitState
 from ingest.registry import PluginError, Registry
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source, suggest
+from ingest.sources.template import TemplateSource
+from ingest.sources.template_fields import is_template
 from ingest.urls import scheme_of
 from ingest.value import replace
 
@@ -46,6 +48,10 @@ def parse_source(uri: str) -> Source:
     if not is_path(uri):
         scheme, _, rest = uri.strip().partition(":")
         uri = f"{scheme.lower()}:{rest}"
+    return TemplateSource(uri, _parse_one) if is_template(uri) else _parse_one(uri)
+
+
+def _parse_one(uri: str) -> Source:
     return _class_of(uri)(uri)
 
 
@@ -53,7 +59,7 @@ def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: boo
     """The unit as its origin shows it now, under the same id and dataset; None if it is gone."""
     before = unit.files[0]
     try:
-        for listed in parse_source(unit.source).units(client, settings, restricted):
+        for listed in _parse_one(unit.source).units(client, settings, restricted):
             file = listed.files[0]
             is_same_file = not listed.skip and (
                 file.resource_id == before.resource_id

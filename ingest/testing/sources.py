@@ -156,6 +156,7 @@ class SourceContract:
             lister.units()
         assert not isinstance(raised.value, NothingListedError)
 
-    def test_api_job_cannot_list_this_machine(self, lister: _Lister) -> None:
+    def test_api_job_cannot_read_from_this_machine(self, lister: _Lister) -> None:
+        public = AddressPolicy(public_only=True)
         with pytest.raises(PermanentError):
-            lister.units(restricted=True)
+            lister.network.stat(lister.units(restricted=True)[0].files[0], public)

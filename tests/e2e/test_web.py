@@ -2,6 +2,8 @@
 
 import duckdb
 
+from ingest import Lake
+from ingest.lake.reports.coverage import coverage
 from tests.support.fleet import ingest
 from tests.support.origins.base import LONG_AGO, put
 from tests.support.origins.http import HttpOrigin
@@ -49,3 +51,35 @@ def test_a_page_s_link_cannot_reach_another_private_host(tmp_path):
         done = ingest("run", f"links+{site.url}/p#*.csv", "--to", lake, "--json", status=1)
         assert "private address" in done.files["b.csv"]["error"]
         assert (values_in(lake), inner.connections) == (["open"], 0)
+
+
+def test_a_template_s_names_are_partitions_and_a_lost_file_is_not_skipped(tmp_path):
+    lake, folder = tmp_path / "lake", tmp_path / "site"
+    with HttpOrigin(folder) as site:
+        for name in ("2020/AC_01", "2020/AC_03", "2020/RJ_01"):
+            put(folder, f"{name}.csv", f"v,w\n{name},1\n".encode())
+        source = site.url + "/{year:2020}/{state:AC,RJ}_{month:01..03}.csv"
+        run = ["run", source, "--to", lake, "--dataset", "d", "--json"]
+        counts = ingest(*run, status=0).json["counts"]
+        assert (counts["published"], counts["skipped"]) == (3, 3)
+
+        (folder / "2020/RJ_01.csv").unlink()
+        site.log.clear()
+        again = ingest(*run, status=0).json
+        assert (again["counts"]["unchanged"], again["counts"]["skipped"]) == (2, 3)
+        assert "no longer lists 1 unit" in again["warnings"][0]
+        assert "/2020/AC_01.csv" not in site.requests("GET")
+
+    rows = Lake(lake).sql("select state, year, month from d order by all").fetchall()
+    assert rows == [("AC", 2020, 1), ("AC", 2020, 3), ("RJ", 2020, 1)]
+    [report] = coverage(str(lake))
+    cells = {(cell.state, cell.period): cell.status for cell in report.cells}
+    assert (cells["AC", "2020-02"], cells["RJ", "2020-01"]) == ("hole", "missing")
+
+
+def test_unrelated_folders_of_one_name_get_a_warning(tmp_path):
+    put(tmp_path, "births/2024/a.csv", b"mother,weight\n1,2\n")
+    put(tmp_path, "deaths/2024/b.csv", b"cause,age\n1,2\n")
+    folders = tmp_path / "births/2024", tmp_path / "deaths/2024"
+    done = ingest("run", *folders, "--to", tmp_path / "lake", status=0)
+    assert "Shares no column with the rest of local/2024" in done.stdout + done.stderr

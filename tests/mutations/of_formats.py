@@ -16,7 +16,9 @@ def of(file, *names):
 
 
 JOINED = of("test_completeness", "two_files_joined_are_refused")
-OLD_DATES = of("workbooks/test_lost_cells", "dates_before_the_epoch_are_kept_and_negative_numbers_stay_numbers")
+OLD_DATES = of(
+    "workbooks/test_lost_cells", "dates_before_the_epoch_are_kept_and_negative_numbers_stay_numbers"
+)
 ERROR_CELLS = of("workbooks/test_lost_cells", "an_error_cell_is_rescued_even_alone_in_its_row")
 
 MUTATIONS = [

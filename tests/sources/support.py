@@ -44,7 +44,7 @@ def published(unit):
 
 
 def state(unit):
-    return UnitState(unit_id=unit.id, published=published(unit))
+    return UnitState(unit_id=unit.id, partitions=unit.partitions, published=published(unit))
 
 
 def stored(*units):

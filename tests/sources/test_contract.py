@@ -103,3 +103,7 @@ class TestIndexGlob(_OnNginx):
 
 class TestLinks(_OnNginx):
     uri = "links+URL/pub/#*.csv"
+
+
+class TestTemplate(_OnNginx):
+    uri = "URL/pub/cases_{year:2019..2022}.csv"

@@ -4,11 +4,8 @@ from collections.abc import Collection
 from datetime import date
 
 from ingest.sources.datasus.catalogue import STATES
-from ingest.sources.datasus.names import Slice
+from ingest.sources.datasus.names import Period, Slice
 from ingest.sources.datasus.query import Query
-
-# A year and a month. The month is 0 in a group that has one file a year.
-Period = tuple[int, int]
 
 # How long after its end a period may take to be published at all.
 _DELAY_MONTHS = {"month": 3, "year": 12}
@@ -39,7 +36,7 @@ def absent(
 
 def _due(query: Query, periods: Collection[Period], today: date) -> list[Period]:
     """The periods asked for, less those still to come and those past an open range's real end."""
-    first, last = min(periods), max(periods)
+    first, last = max(min(periods), query.first_period), max(periods)
     listed_years = {year for year, _ in periods}
     monthly = query.group.monthly
     delay = _DELAY_MONTHS["month" if monthly else "year"]

@@ -76,6 +76,7 @@ class Group(NamedTuple):
             "state": not self.national,
             "year": True,
             "month": self.monthly,
+            "last": True,
             "release": self.has_releases,
         }
         return [name for name in applies if applies[name]]

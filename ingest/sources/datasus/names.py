@@ -9,6 +9,9 @@ from ingest.sources.datasus.catalogue import NATIONAL, PLACES, Group, groups
 # The oldest file is from 1979.
 _FIRST_YEAR = 1970
 
+# A year and a month. The month is 0 in a group that has one file a year.
+Period = tuple[int, int]
+
 
 class Slice(NamedTuple):
     """A place and period: what one unit holds."""
@@ -16,6 +19,10 @@ class Slice(NamedTuple):
     year: int
     month: int | None
     place: str
+
+    @property
+    def period(self) -> Period:
+        return self.year, self.month or 0
 
 
 class Name(NamedTuple):

@@ -1,6 +1,7 @@
 """Reading `datasus:sih/rd?state=AC,RJ&year=2020-2024&month=1`."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ingest.errors import UsageError
@@ -8,7 +9,7 @@ from ingest.model import Release
 from ingest.sources.base import fold, read_filters, suggest
 from ingest.sources.datasus import catalogue
 from ingest.sources.datasus.catalogue import NATIONAL, PLACES, STATES, Folder, Group
-from ingest.sources.datasus.names import Slice
+from ingest.sources.datasus.names import Period, Slice
 
 _RELEASES: dict[str, Release] = {
     "final": "final",
@@ -21,7 +22,8 @@ _BOUNDS = {"year": (1970, 2069), "month": (1, 12)}
 class Query(NamedTuple):
     """An empty set of years or months means all of them.
 
-    `named_years` are those of `years` that come from no open range, such as `2020-`.
+    `named_years` are those of `years` that come from no open range, such as `2020-`. `last` is a
+    number of the group's periods. It stays set until a listing shows which periods those are.
     """
 
     group: Group
@@ -30,11 +32,23 @@ class Query(NamedTuple):
     months: frozenset[int]
     release: Release | None
     named_years: frozenset[int]
+    last: int | None = None
+    first_period: Period = (0, 0)
 
     def wants_period(self, where: Slice) -> bool:
-        return (not self.years or where.year in self.years) and (
-            not self.months or where.month in self.months
+        return (
+            (not self.years or where.year in self.years)
+            and (not self.months or where.month in self.months)
+            and where.period >= self.first_period
         )
+
+    def with_newest(self, periods: Collection[Period]) -> "Query":
+        """The query with `last` turned into the newest of these periods."""
+        if not (self.last and periods):
+            return self
+        first = sorted(periods)[-self.last :][0]
+        years = frozenset(range(first[0], _BOUNDS["year"][1] + 1))
+        return self._replace(last=None, first_period=first, years=years)
 
     def needs(self, folder: Folder) -> bool:
         if self.release and folder.preliminary != (self.release == "preliminary"):
@@ -45,7 +59,7 @@ class Query(NamedTuple):
 def read_query(uri: str) -> Query:
     name, _, query = uri.partition(":")[2].partition("?")
     group = _find_group(name.strip("/"))
-    filters = read_filters(query, ("state", "uf", "year", "month", "release"), uri)
+    filters = read_filters(query, ("state", "uf", "year", "month", "last", "release"), uri)
 
     def values(*keys: str) -> list[str]:
         texts = [text for key in keys for text in filters.get(key, ())]
@@ -59,6 +73,8 @@ def read_query(uri: str) -> Query:
         )
     if "month" in filters and not group.monthly:
         raise UsageError(f"{group.name} comes in one file a year. Leave out month.")
+    if "last" in filters and "year" in filters:
+        raise UsageError(f"{uri}: last and year both choose the periods. Leave out one of them.")
     return Query(
         group,
         places or frozenset([NATIONAL] if group.national else STATES),
@@ -71,6 +87,7 @@ def read_query(uri: str) -> Query:
             if value == value.strip("-")
             for year in _numbers("year", value)
         ),
+        _last(group, ",".join(values("last"))),
     )
 
 
@@ -114,6 +131,22 @@ def _numbers(key: str, text: str) -> range:
             return range(first, last + 1)
     example = "2024, 2020-2024 or 2020-" if key == "year" else "1, 1-6 or 1,7"
     raise UsageError(f"Cannot read {key}={text}. Write it as {example}, from {low} to {high}.")
+
+
+def _last(group: Group, text: str) -> int | None:
+    if not text:
+        return None
+    found = re.fullmatch(r"([1-9][0-9]{0,3})([ym])", text.lower())
+    if not found:
+        raise UsageError(
+            f"Cannot read last={text}. Write last=3y for years, or last=18m for months."
+        )
+    count, is_years = int(found[1]), found[2] == "y"
+    if group.monthly:
+        return count * 12 if is_years else count
+    if not is_years and count % 12:
+        raise UsageError(f"{group.name} comes in one file a year. Write last={count // 12 + 1}y.")
+    return count if is_years else count // 12
 
 
 def _release(group: Group, text: str) -> Release | None:

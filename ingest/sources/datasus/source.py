@@ -9,9 +9,9 @@ from ingest.model import Entry, Published, Release, Unit, UnitState
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.datasus import republish_rules
-from ingest.sources.datasus.absences import Period, absent
+from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
-from ingest.sources.datasus.names import Slice, names_in
+from ingest.sources.datasus.names import Period, Slice, names_in
 from ingest.sources.datasus.parts import Offer, choose
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
@@ -34,6 +34,8 @@ class DatasusSource(Source):
         self._periods: set[Period] = set()
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+        if self.query.last:
+            self.query = self.query.with_newest(self._periods_of_places(client, settings))
         offers, left = self._list(client, settings)
         if not offers:
             note = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
@@ -54,7 +56,7 @@ class DatasusSource(Source):
 
     def covers(self, state: UnitState) -> bool:
         found = _UNIT_ID.fullmatch(state.unit_id)
-        if not found or found[1] != self.query.group.name:
+        if not found or found[1] != self.query.group.name or self.query.last:
             return False
         release = state.published.release if state.published else None
         if release and self.query.release not in (None, release):
@@ -65,6 +67,17 @@ class DatasusSource(Source):
     @classmethod
     def review(cls, unit: Unit, published: Published) -> Unit:
         return republish_rules.review(unit, published)
+
+    def _periods_of_places(self, client: OriginClient, settings: Settings) -> set[Period]:
+        query = self.query
+        return {
+            name.slice.period
+            for folder in filter(query.needs, query.group.folders)
+            for entry in _files_in(folder.path, client, settings)
+            if not isinstance(name := names_in(folder.path).read(entry.name), str)
+            and name.group is query.group
+            and name.slice.place in query.places
+        }
 
     def _list(
         self, client: OriginClient, settings: Settings
@@ -79,7 +92,7 @@ class DatasusSource(Source):
                 if isinstance(name, str):
                     left.append((entry, name))
                 elif name.group is query.group:
-                    self._periods.add((name.slice.year, name.slice.month or 0))
+                    self._periods.add(name.slice.period)
                     if not query.wants_period(name.slice):
                         continue
                     if name.slice.place in query.places:
