@@ -18,31 +18,22 @@ def sources(
     as_json: Json = False,
 ) -> None:
     """Browse the built-in datasets. Needs no network."""
-    from ingest.sources.datasus.catalogue import search
+    from ingest.sources.search import search
 
     words = " ".join(text or ())
-    found = [
-        {
-            "source": f"datasus:{group.name}",
-            "dataset": group.name,
-            "title_pt": group.title.pt,
-            "title_en": group.title.en,
-            "filters": group.filters,
-        }
-        for group in search(words)
-    ]
+    found = search(words)
     if as_json:
-        print_json({"sources": found})
+        print_json({"sources": [each._asdict() for each in found]})
     elif found:
         print_table(
             ["Source", "Title", "Título", "Filters"],
-            (
-                [each["source"], each["title_en"], each["title_pt"], ", ".join(each["filters"])]
-                for each in found
-            ),
+            ([one.source, one.title_en, one.title_pt, ", ".join(one.filters)] for one in found),
         )
     else:
-        note(f"No built-in dataset matches {words!r}. `ingest sources` lists them all.")
+        note(
+            f"No built-in dataset matches {words!r}. `ingest sources` lists them all, and the"
+            " source `saude:?q=WORD` searches the whole Saude portal."
+        )
 
 
 @commands.command()

@@ -4,6 +4,13 @@ FILES = "ingest/sources/files.py"
 URL = "ingest/sources/web/url.py"
 MATCHING = "ingest/sources/matching.py"
 PORTALS = "ingest/sources/portals/base.py"
+READER = "ingest/sources/web/index_reader.py"
+ROWS = "ingest/sources/web/index_rows.py"
+TEMPLATE = "ingest/sources/template.py"
+
+
+def of_index(*names):
+    return within("sources/test_index.py", *names)
 
 
 def of_identity(*names):
@@ -79,5 +86,87 @@ MUTATIONS = [
             "sources/test_datasus_absences.py",
             "one_warning_names_all_that_was_asked_for_and_is_absent",
         ),
+    ),
+    Mutation(
+        "source that trusts a cut page",
+        "ingest/sources/web/page.py",
+        "if not (is_whole or parser.is_closed_list):",
+        "if False:",
+        [
+            *of_index("no_cut_of_an_index_loses_a_file"),
+            *within("sources/test_links.py", "a_cut_page_is_not_taken_for_a_shorter_one"),
+        ],
+    ),
+    Mutation(
+        "source that leaves its folder",
+        READER,
+        "if address.startswith(folder) and is_name:",
+        "if name:",
+        of_index("links_that_leave_the_folder_or_sort_it_are_never_requested"),
+    ),
+    Mutation(
+        "source that follows a folder's redirect",
+        READER,
+        "if _folder_of(page) != self._real(url):",
+        "if False:",
+        of_index("a_subfolder_that_redirects_elsewhere_is_left_out_with_a_warning"),
+    ),
+    Mutation(
+        "source whose subfolders reach private hosts",
+        READER,
+        "linked_from=self._real_base",
+        "linked_from=None",
+        of_index("a_subfolder_may_not_redirect_to_another_private_host"),
+    ),
+    Mutation(
+        "source that goes round a loop",
+        READER,
+        "if self._contents.get(ancestor) == contents:",
+        "if False:",
+        of_index("a_link_back_to_a_folder_above_repeats_no_file"),
+    ),
+    Mutation(
+        "source that takes a notice for an empty folder",
+        READER,
+        "if not (has_files or (not self._is_generated and (kept or has_parent))):",
+        "if False:",
+        of_index("a_maintenance_page_is_not_an_empty_folder"),
+    ),
+    Mutation(
+        "source that trusts a row within its minute",
+        READER,
+        "if row and is_trusted else None",
+        "if row else None",
+        of_index("a_file_written_this_minute_is_always_asked_about"),
+    ),
+    Mutation(
+        "source that trusts a changed row",
+        ROWS,
+        "listed.index_row == stored.index_row and ",
+        "",
+        of_index("in_a_large_index_a_row_spares_the_request_until_its_file_changes"),
+    ),
+    Mutation(
+        "source whose links reach private hosts",
+        "ingest/sources/web/links.py",
+        "portal=self._portal",
+        "portal=None",
+        within("e2e/test_web.py", "a_page_s_link_cannot_reach_another_private_host"),
+    ),
+    Mutation(
+        "source that skips a template's lost file",
+        TEMPLATE,
+        "elif not stored.is_published(listed[0].id):",
+        "else:",
+        within(
+            "e2e/test_web.py", "a_template_s_names_are_partitions_and_a_lost_file_is_not_skipped"
+        ),
+    ),
+    Mutation(
+        "source content with an empty template",
+        TEMPLATE,
+        "if all(unit.skip == _ABSENT for unit in units):",
+        "if False:",
+        within("sources/test_template.py", "a_template_with_no_file_at_all_fails"),
     ),
 ]

@@ -159,14 +159,16 @@ def test_a_system_of_one_group_needs_no_group():
 
 
 @pytest.mark.parametrize(
-    ("words", "source"),
-    [(["dengue"], "sinan/deng"), (["OBITOS", "fetais"], "sim/dofet"), (["whooping"], "sinan/coqu")],
+    ("words", "sources"),
+    [
+        (["dengue"], ["datasus:sinan/deng", "saude:arboviroses-dengue"]),
+        (["OBITOS", "fetais"], ["datasus:sim/dofet"]),
+        (["whooping"], ["datasus:sinan/coqu"]),
+    ],
 )
-def test_the_command_finds_a_group_in_either_language(words, source):
+def test_the_command_finds_a_group_in_either_language(words, sources):
     result = CliRunner().invoke(app, ["sources", *words, "--json"])
-    assert [each["source"] for each in json.loads(result.stdout)["sources"]] == [
-        f"datasus:{source}"
-    ]
+    assert [each["source"] for each in json.loads(result.stdout)["sources"]] == sources
 
 
 def test_the_command_lists_every_group_or_says_that_none_matches():

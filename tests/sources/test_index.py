@@ -120,6 +120,12 @@ def test_in_a_large_index_a_row_spares_the_request_until_its_file_changes(server
     assert not any(unit.files[0].index_row for unit in list_units(f"{server.url}/pub/", client))
 
 
+def test_a_file_written_this_minute_is_always_asked_about(server, client):
+    for number in range(index_reader.FEW_FILES + 1):
+        put(server.folder, f"fresh/{number}.csv", b"x", datetime.now(UTC).timestamp())
+    assert not any(unit.files[0].index_row for unit in list_units(f"{server.url}/fresh/", client))
+
+
 @pytest.mark.parametrize("zone", [0, -180, 345])
 @pytest.mark.parametrize(("age", "settled"), [(0, False), (59, False), (200, True), (86400, True)])
 def test_a_row_is_not_trusted_while_its_minute_may_last(zone, age, settled):
