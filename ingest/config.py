@@ -10,12 +10,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import BaseModel, Field, ValidationError
 
+from ingest.delivery.request import PushRequest
 from ingest.errors import UsageError
 from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
 from ingest.formats.registry import format_named
 from ingest.jobs.cron import parse_duration, parse_schedule
-from ingest.jobs.request import MAX_SOURCES, JobRequest
+from ingest.jobs.request import MAX_SOURCES, JobRequest, MirrorPush
 from ingest.jobs.upkeep import UpkeepPlan, UpkeepRequest
 from ingest.lake.storage.location import check_dataset, normalise
 from ingest.options import JobOptions
@@ -28,6 +29,31 @@ _Model = TypeVar("_Model", bound=BaseModel)
 _Result = TypeVar("_Result")
 
 _NO_MIRROR = "names no mirror. Add a [mirrors.NAME] table with `sources`."
+_PASSWORD = re.compile(r"^(postgres(?:ql)?://[^:@/?]*):[^@/]*(?=@)")
+_SECRET_PARAMETER = re.compile(r"(?<=[?&])\w*(?:password|secret|scram_\w+_key)=[^&]*&?")
+
+
+def without_password(target: str) -> str:
+    """Unlike a push's `shown`, it keeps the options that connecting needs, such as sslmode."""
+    if target.startswith("delta+"):
+        return target
+    return _SECRET_PARAMETER.sub("", _PASSWORD.sub(r"\1", target)).rstrip("?&")
+
+
+class PushTable(PushRequest):
+    """One [[mirrors.NAME.push]]. `file` is the config file that it stands in."""
+
+    file: str
+    dataset: str | None = None
+
+    def request(self) -> MirrorPush:
+        options = self.model_dump(include=set(PushRequest.model_fields), exclude_unset=True)
+        target = without_password(self.target)
+        return MirrorPush(
+            options=options | {"target": target},
+            dataset=self.dataset,
+            password_file=self.file if target != self.target else None,
+        )
 
 
 class Mirror(JobOptions):
@@ -39,6 +65,7 @@ class Mirror(JobOptions):
     schedule: str | None = None
     timezone: str = "UTC"
     max_age: str | None = None
+    push: tuple[PushTable, ...] = ()
 
     def request(self, to: str | None = None) -> JobRequest:
         """The mirror as a job. `to`, from --to or INGEST_LAKE, beats the file."""
@@ -50,6 +77,8 @@ class Mirror(JobOptions):
         options = self.model_dump(include=set(JobOptions.model_fields), exclude_unset=True)
         if self.max_age:
             options["max_age"] = parse_duration(self.max_age)
+        if self.push:
+            options["pushes"] = [each.request() for each in self.push]
         return JobRequest(**options, sources=self.sources, to=normalise(lake), mirror=self.name)
 
 
@@ -108,7 +137,7 @@ class _TopLevel(Value):
 def load_config(path: Path) -> Config:
     """Read and check the whole file, so that no mirror fails at night over a typing error."""
     try:
-        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute().parent)
+        return _build(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute())
     except OSError as error:
         raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -118,14 +147,14 @@ def load_config(path: Path) -> Config:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _build(document: dict[str, Any], folder: Path) -> Config:
+def _build(document: dict[str, Any], path: Path) -> Config:
     top = _validate(_TopLevel, document, "")
     if not top.mirrors and top.upkeep is None:
         raise UsageError(f"it {_NO_MIRROR}")
     _at("timezone", _check_timezone, top.timezone)
-    lake = _at("lake", partial(_lake, folder), top.lake)
+    lake = _at("lake", partial(_lake, path.parent), top.lake)
     mirrors = {
-        name: _mirror(name, {"lake": lake, "timezone": top.timezone, **table}, folder)
+        name: _mirror(name, {"lake": lake, "timezone": top.timezone, **table}, path)
         for name, table in top.mirrors.items()
     }
     upkeep = None if top.upkeep is None else _validate(Upkeep, top.upkeep, "upkeep.")
@@ -134,12 +163,13 @@ def _build(document: dict[str, Any], folder: Path) -> Config:
     return Config(lake=lake, timezone=top.timezone, mirrors=mirrors, upkeep=upkeep)
 
 
-def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
-    key = f"mirrors.{name}"
+def _mirror(name: str, table: dict[str, Any], path: Path) -> Mirror:
+    key, folder = f"mirrors.{name}", path.parent
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError(f"{key}: a mirror's name takes letters, digits, '_', '-' and '.'.")
     table = _at(f"{key}.layout", partial(with_file_contents, folder=folder), table)
-    mirror = _validate(Mirror, table, f"{key}.", name=name)
+    pushes = _pushes(f"{key}.push", table.get("push", []), path)
+    mirror = _validate(Mirror, {**table, "push": pushes}, f"{key}.", name=name)
     _at(f"{key}.timezone", _check_timezone, mirror.timezone)
     if mirror.schedule is not None:
         _at(f"{key}.schedule", parse_schedule, mirror.schedule)
@@ -160,6 +190,22 @@ def _mirror(name: str, table: dict[str, Any], folder: Path) -> Mirror:
             for index, source in enumerate(mirror.sources)
         ),
     )
+
+
+def _pushes(key: str, tables: object, path: Path) -> list[PushTable]:
+    if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise UsageError(f"{key}: write each push as a [[{key}]] table with a `target`.")
+    pushes = []
+    for index, table in enumerate(tables):
+        push = _validate(PushTable, table, f"{key}[{index}].", file=str(path))
+        if push.target.startswith("delta+") and "://" not in push.target:
+            folder = _beside(path.parent, push.target.removeprefix("delta+"))
+            push = replace(push, target=f"delta+{folder}")
+        _at(f"{key}[{index}]", PushTable.check, push)
+        if push.dataset is not None:
+            _at(f"{key}[{index}].dataset", check_dataset, push.dataset)
+        pushes.append(push)
+    return pushes
 
 
 def _validate(model: type[_Model], table: Mapping[str, Any], prefix: str, **fixed: str) -> _Model:

@@ -35,6 +35,8 @@ def checked_request(given: Mapping[str, object], settings: Settings) -> JobReque
     if request.dataset is not None:
         check_dataset(request.dataset)
     sources = [parse_source(uri) for uri in request.sources]
+    if request.pushes and (request.restricted or not request.mirror):
+        raise UsageError("Only a mirror of a config file can name a target to push to.")
     if request.restricted:
         if any(source.is_local for source in sources):
             raise UsageError("An API job cannot read a local path. Give a URL.")

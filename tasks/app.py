@@ -15,6 +15,7 @@ from ingest.jobs.outbox import Outbox
 from ingest.pipeline import plan
 from ingest.pipeline.download import download as download_file
 from ingest.pipeline.followups import digest, notifications, upkeep, webhook
+from ingest.pipeline.followups.push import push as push_dataset
 from ingest.pipeline.retries import RetryLaterError, RetryState
 from ingest.pipeline.runtime import Runtime
 from ingest.pipeline.unit_task import UnitMessage
@@ -70,6 +71,11 @@ def notify(self: AnyTask, job: str) -> str:
     return _attempt(self, lambda retry_state: webhook.notify(job, _runtime, retry_state))
 
 
+@app.task(name="ingest.push", bind=True, shared=False, throws=(IngestError,))
+def push(self: AnyTask, item: str) -> str:
+    return _attempt(self, lambda retry_state: push_dataset(item, _runtime, retry_state))
+
+
 @app.task(name="ingest.digest", bind=True, shared=False, throws=(IngestError,))
 def make_digest(self: AnyTask, item: str) -> str:
     return _attempt(self, lambda retry_state: digest.digest(item, _runtime, retry_state))
@@ -88,6 +94,7 @@ def keep_up(self: AnyTask, lake: str) -> str:
 
 
 OUTBOX_TASKS: dict[Outbox, AnyTask] = {
+    "pushes": push,
     "webhooks": notify,
     "digests": make_digest,
     "messages": send_message,

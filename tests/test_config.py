@@ -7,6 +7,7 @@ from ingest.errors import UsageError
 from ingest.jobs.cron import next_run, parse_schedule
 
 MIRROR = '[mirrors.a]\nsources = ["datasus:sih/rd"]\n'
+PUSH = f"{MIRROR}[[mirrors.a.push]]\n"
 
 
 @pytest.fixture
@@ -77,6 +78,11 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         (f'{MIRROR}encoding = "klingon"', "mirrors.a.encoding: .*klingon"),
         (f'{MIRROR}dataset = "../x"', "mirrors.a.dataset: "),
         (f"{MIRROR}max_shrink = 20", "mirrors.a.max_shrink: .*1"),
+        (f'{MIRROR}[mirrors.a.push]\ntarget = "x"', r"as a \[\[mirrors.a.push\]\] table"),
+        (f'{PUSH}table = "t"', r"push\[0\].target: Field required"),
+        (f'{PUSH}target = "mysql://h/d"', r"push\[0\]: A target is written"),
+        (f'{PUSH}target = "delta+"', r"push\[0\]: A Delta target is written"),
+        (f'{PUSH}target = "delta+d"\nwere = "x"', "were: unknown key. Did you mean where"),
         (f'{MIRROR}format = "cvs"', "mirrors.a.format: .*csv"),
         (f'{MIRROR}max_age = "soon"', 'mirrors.a.max_age: Cannot read.*"45d"'),
         (f'{MIRROR}max_age = "0d"', "mirrors.a.max_age: .*above zero"),
@@ -90,6 +96,23 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
 def test_an_error_names_the_file_and_the_line_or_key(load, text, message):
     with pytest.raises(UsageError, match=rf"ingest\.toml: .*{message}"):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("postgresql://u:hush@h:5/d?sslmode=require", "postgresql://u@h:5/d?sslmode=require"),
+        ("postgres://u:h%40:hush@h/d", "postgres://u@h/d"),
+        ("postgresql://h/d?password=hush&user=u&sslpassword=hush", "postgresql://h/d?user=u"),
+        ("postgresql://h:5/d?password=hush", "postgresql://h:5/d"),
+        ("postgresql:///d?host=/run/postgresql", "postgresql:///d?host=/run/postgresql"),
+        ("delta+out", "delta+{folder}/out"),
+    ],
+)
+def test_a_mirrors_job_names_its_target_without_the_password(load, tmp_path, written, sent):
+    request = load(f'{PUSH}target = "{written}"').mirrors["a"].request("s3://lake")
+    assert request.pushes[0].options == {"target": sent.format(folder=tmp_path)}
+    assert "hush" not in request.model_dump_json()
 
 
 def test_upkeep_covers_each_lake_once_and_keeps_every_version_unless_told(load):

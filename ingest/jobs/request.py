@@ -6,8 +6,20 @@ from typing import Any
 from pydantic import Field
 
 from ingest.options import JobOptions
+from ingest.value import Value
 
 MAX_SOURCES = 1000
+
+
+class MirrorPush(Value):
+    """`options` are those of a `PushRequest`, with no password in the target.
+
+    `password_file` is the config file that has the password, if one has.
+    """
+
+    options: dict[str, Any]
+    dataset: str | None = None
+    password_file: str | None = None
 
 
 class JobRequest(JobOptions):
@@ -17,6 +29,7 @@ class JobRequest(JobOptions):
     to: str
     mirror: str | None = None
     max_age: timedelta | None = None
+    pushes: tuple[MirrorPush, ...] = ()
     restricted: bool = False
     rebuild: bool = False
     retry_of: str | None = None

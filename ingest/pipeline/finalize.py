@@ -10,6 +10,7 @@ from ingest.jobs.report import DatasetChange, UnitChange
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.writer import LakeWriter
+from ingest.pipeline.followups.push import plan_pushes
 from ingest.pipeline.mirror_record import own_datasets, record_run
 from ingest.pipeline.runtime import Runtime
 from ingest.validation import checked_request
@@ -43,7 +44,8 @@ def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
         except _LAKE_ERRORS as error:
             warnings.append(f"The age of the mirror's data was not recorded: {error}")
     changes = [dataset_change(dataset, units) for dataset, units in published.items()]
-    lease.close(warnings, changes, stale)
+    pushes = list(plan_pushes(request, datasets, lake_writer.store))
+    lease.close(warnings, changes, stale, pushes)
 
 
 def finish_dataset(
