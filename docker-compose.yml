@@ -85,6 +85,22 @@ services:
       <<: *often
       test: [CMD, curl, -fsS, "http://127.0.0.1:8333/healthz"]
 
+  # docker compose --profile postgres up -d
+  postgres:
+    profiles: [postgres]
+    image: postgres:17.6-alpine
+    user: postgres
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: ingest
+      # Without one, the image refuses to start.
+      POSTGRES_PASSWORD: ${PGPASSWORD:-}
+    ports: ["127.0.0.1:5432:5432"]
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *often
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, ingest]
+
   bucket:
     <<: *ingest
     restart: on-failure
@@ -110,6 +126,8 @@ services:
       INGEST_SCRATCH_DIR: /scratch
       INGEST_WEBHOOK_URL: ${INGEST_WEBHOOK_URL:-}
       INGEST_WEBHOOK_SECRET: ${INGEST_WEBHOOK_SECRET:-}
+      INGEST_NOTIFY_URLS: ${INGEST_NOTIFY_URLS:-}
+      PGPASSWORD: ${PGPASSWORD:-}
       INGEST_ALLOWED_HOSTS: ${INGEST_ALLOWED_HOSTS:-}
       INGEST_DADOSGOV_TOKEN: ${INGEST_DADOSGOV_TOKEN:-}
       INGEST_CKAN_URL: ${INGEST_CKAN_URL:-}
@@ -158,5 +176,6 @@ services:
       test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:5555/healthcheck')"]
 
 volumes:
+  postgres:
   redis:
   s3:

@@ -54,7 +54,7 @@ def test_images_are_pinned_ports_are_on_loopback_and_nothing_is_root():
     dockerfile = (ROOT / "Dockerfile").read_text()
     assert re.match(r"FROM python:\d+\.\d+\.\d+", dockerfile)
     assert re.search(r"^USER [1-9]", dockerfile, re.M)
-    services = services_with()
+    services = services_with(COMPOSE_PROFILES="postgres")
     for name, service in services.items():
         assert "build" in service or (re.search(r":\d+\.\d+", service["image"]) and service["user"])
         assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
@@ -63,6 +63,13 @@ def test_images_are_pinned_ports_are_on_loopback_and_nothing_is_root():
     assert "source" not in scratch
     assert not {"ports", "container_name"} & set(services["worker"])
     assert Path(services["beat"]["volumes"][0]["source"]).is_file()
+
+
+def test_postgres_is_optional_and_the_workers_get_its_password():
+    assert "postgres" not in services_with()
+    services = services_with(COMPOSE_PROFILES="postgres", PGPASSWORD="chosen")
+    assert services["postgres"]["environment"]["POSTGRES_PASSWORD"] == "chosen"
+    assert services["worker"]["environment"]["PGPASSWORD"] == "chosen"
 
 
 class Stack:

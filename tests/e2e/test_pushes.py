@@ -1,23 +1,21 @@
 """A mirror's pushes, to a real PostgreSQL and to Delta, from `ingest run` and from the service."""
 
 import httpx
+import polars
 import pytest
-from deltalake import DeltaTable
 
 from ingest import UsageError
+from tests.delivery.conftest import postgres_server  # noqa: F401
 from tests.support.fleet import ingest, wait_until
 from tests.support.origins.http import put
 from tests.support.servers.inbox import WebhookInbox
-from tests.support.servers.postgres import PASSWORD, postgres, programs, query
+from tests.support.servers.postgres import PASSWORD, query
 from tests.support.servers.redis import free_port
 
 
-@pytest.fixture(scope="module")
-def server():
-    if not programs():
-        pytest.skip("PostgreSQL is not installed")
-    with postgres() as server:
-        yield server
+@pytest.fixture
+def server(postgres_server):  # noqa: F811
+    return postgres_server
 
 
 def config(folder, text):
@@ -45,7 +43,7 @@ def test_a_run_pushes_after_its_job_and_the_next_run_catches_up(server, tmp_path
     assert (down.json["state"], down.json["counts"]["published"]) == ("failed", 1)
     pushes = [(push["state"], push["attempts"]) for push in down.json["pushes"]]
     assert pushes == [("failed", 3), ("succeeded", 1)]
-    assert DeltaTable(tmp_path / "out").to_pyarrow_table().num_rows == 2
+    assert polars.read_delta(str(tmp_path / "out")).height == 2
 
     back = ingest(*run, status=0)
     assert "1 unchanged" in back.stdout.splitlines()[-1]

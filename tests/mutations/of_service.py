@@ -121,4 +121,38 @@ MUTATIONS = [
         "if false then",
         within("jobs/test_job_store.py", "a_retry_is_linked_both_ways_and_asking_twice_makes_one"),
     ),
+    Mutation(
+        "service job that succeeds over a failed push",
+        "ingest/jobs/lua/common.lua",
+        " + tally(job, 'failed_pushes')",
+        "",
+        within(
+            "jobs/test_job_store.py",
+            "a_job_ends_with_its_last_push_and_a_repeated_result_counts_once",
+        ),
+    ),
+    Mutation(
+        "service push that overtakes a later job's",
+        "ingest/pipeline/followups/push.py",
+        "mirror and mirror.pushed_by == report.job",
+        "mirror",
+        within(
+            "jobs/test_job_store.py",
+            "a_push_is_dropped_once_its_job_is_cancelled_expired_or_overtaken",
+        ),
+    ),
+    Mutation(
+        "service that sends a password through Redis",
+        "ingest/config.py",
+        "target = without_password(self.target)",
+        "target = self.target",
+        within("test_config.py", "a_mirrors_job_names_its_target_without_the_password"),
+    ),
+    Mutation(
+        "service that lets any job name a target",
+        "ingest/validation.py",
+        "if request.pushes and (request.restricted or not request.mirror):",
+        "if False:",
+        within("e2e/test_pushes.py", "a_restricted_job_cannot_name_a_target"),
+    ),
 ]

@@ -81,6 +81,8 @@ def test_a_job_reads_no_local_path_nor_learns_whether_it_exists(http, broker, tm
         ({"restricted": False}, "restricted: Extra inputs"),
         ({"mirror": "nightly"}, "mirror: Extra inputs"),
         ({"rebuild": True}, "rebuild: Extra inputs"),
+        ({"push": [{"target": "delta+/tmp/x"}]}, "push: Extra inputs"),
+        ({"pushes": [{"options": {"target": "delta+/tmp/x"}}]}, "pushes: Extra inputs"),
         ({"retry_of": "x"}, "retry_of: Extra inputs"),
         ({"idempotency_key": "x"}, "idempotency_key: Extra inputs"),
         ({"sources": []}, "at least 1 item"),
