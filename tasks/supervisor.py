@@ -20,6 +20,7 @@ from ingest.jobs.outbox import OwedItem, take_due
 from ingest.pipeline.followups.notifications import destinations
 from ingest.pipeline.runtime import scratch_room
 from ingest.settings import Settings
+from ingest.tasks import preload
 from ingest.tasks.app import OUTBOX_TASKS, app, send_chain, sync
 from ingest.tasks.cores import usable_cores
 from ingest.tasks.restarts import Restarts
@@ -42,6 +43,7 @@ def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -
     broker = Broker(None, settings)
     destinations(settings)  # A wrong URL is refused now, not on the night that needs it.
     point_at(app, broker.url)
+    preload.for_every_worker(app)
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
         _Supervisor(broker, scratch, concurrency, embedded).run()

@@ -19,6 +19,7 @@ from ingest.jobs.leasing.unit_lease import report_crash
 from ingest.pipeline.runtime import Runtime
 from ingest.pipeline.unit_task import UnitMessage
 from ingest.settings import Settings
+from ingest.tasks import preload
 from ingest.tasks.app import app, convert_and_upload, use_runtime
 from ingest.transfer.scratch import Scratch
 
@@ -93,8 +94,7 @@ def _serve(
         use_runtime(Runtime(settings, scratch))
 
     if role == "convert":
-        import ingest.pipeline.publish  # noqa: F401  (once, before the pool forks)
-
+        preload.for_converters()
         signals.task_failure.connect(_crash_reporter(settings), convert_and_upload, weak=False)
     begin()
     signals.worker_process_init.connect(begin, weak=False)

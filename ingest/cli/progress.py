@@ -7,22 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rich.filesize import decimal
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
-
-from ingest.cli.output import console, note
-from ingest.text import plural, printable
+from ingest.cli.output import note
+from ingest.text import plural
 
 if TYPE_CHECKING:
+    from ingest.cli.progress_bars import Draw
     from ingest.client import Job
-    from ingest.jobs.report import Activity, FileReport, JobReport
+    from ingest.jobs.report import FileReport, JobReport
     from ingest.runner.run import Watcher
 
 _REFRESH_SECONDS = 0.2
-_BARS = 12
 
 
 @contextmanager
@@ -30,15 +24,15 @@ def progress() -> "Iterator[Watcher]":
     if not sys.stderr.isatty():
         yield _Follower(None).update
         return
-    with Live(
-        Text("Starting…"), console=console(stderr=True), auto_refresh=False, transient=True
-    ) as live:
-        yield _Follower(live).update
+    from ingest.cli.progress_bars import live_bars
+
+    with live_bars() as draw:
+        yield _Follower(draw).update
 
 
 class _Follower:
-    def __init__(self, live: Live | None) -> None:
-        self._live = live
+    def __init__(self, draw: "Draw | None") -> None:
+        self._draw = draw
         self._changes_read: Counter[str] = Counter()
         self._listing_errors: set[str] = set()
         self._told: dict[tuple[str, int], tuple[int, str]] = {}
@@ -53,9 +47,9 @@ class _Follower:
                 self._listing_errors.add(summary.error)
                 note(f"retry      {summary.error}", style="yellow")
             self._tell_changes(job)
-        if self._live:
+        if self._draw:
             activity = [unit for job in jobs for unit in job.queue.store.activity(job.id)]
-            self._live.update(_bars(summaries, activity), refresh=True)
+            self._draw(summaries, activity)
 
     def _tell_changes(self, job: "Job") -> None:
         changed = job.queue.store.changes(job.id, self._changes_read[job.id])
@@ -72,18 +66,3 @@ class _Follower:
             note(f"retry      {error}", style="yellow")
         if file.state == "published" and state_told != "published":
             note(f"published  {', '.join(file.outputs)} ({plural(file.rows or 0, 'row')})")
-
-
-def _bars(summaries: "Sequence[JobReport]", activity: "Sequence[Activity]") -> Table:
-    table = Table.grid(padding=(0, 2))
-    for unit in activity[:_BARS]:
-        bar = ProgressBar(unit.size or 1, unit.received, width=24)
-        amount = f"{decimal(unit.received)} of {decimal(unit.size)}" if unit.size else ""
-        table.add_row(Text(printable(unit.name)), unit.stage, bar if unit.size else "", amount)
-    total = sum(summary.total_files for summary in summaries)
-    done = sum(sum(summary.counts.values()) for summary in summaries)
-    if total:
-        table.add_row("All files", "", ProgressBar(total, done, width=24), f"{done:,} of {total:,}")
-    else:
-        table.add_row("Listing…")
-    return table

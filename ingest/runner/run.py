@@ -1,6 +1,7 @@
 """A whole service for the length of one call: the same tasks, on real workers."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -42,7 +43,9 @@ def finished_jobs(
     watch: Watcher = lambda *_: None,
 ) -> Iterator[list[Job]]:
     """Run them, calling `watch` often. Their reports can be read until the block ends."""
-    with _service(concurrency) as (queue, check_alive):
+    lakes = [request.get("to") or os.environ.get("INGEST_LAKE") for request in requests]
+    uses_s3 = any(str(lake).startswith("s3:") for lake in lakes)
+    with _service(concurrency, uses_s3) as (queue, check_alive):
         jobs = [queue.submit(request) for request in requests]
         pause = _POLL_SECONDS
         while True:
@@ -61,11 +64,13 @@ def finished_jobs(
 
 
 @contextmanager
-def _service(concurrency: int | None) -> Iterator[tuple[JobQueue, Callable[[], None]]]:
+def _service(
+    concurrency: int | None, uses_s3: bool
+) -> Iterator[tuple[JobQueue, Callable[[], None]]]:
     with ExitStack() as stack:
         broker = EmbeddedBroker()
         stack.callback(broker.stop)
-        host = spawn("ingest.runner.run_worker", str(concurrency or 0))
+        host = spawn("ingest.runner.run_worker", str(concurrency or 0), "s3" if uses_s3 else "")
         stack.callback(dismiss, host)
         print(broker.url, file=host.stdin, flush=True)
 

@@ -7,7 +7,7 @@ import sys
 from ingest.runner.children import first_line
 
 
-def _main(concurrency: str) -> None:
+def _main(concurrency: str, store: str) -> None:
     # Until the supervisor takes over, Ctrl-C is the parent's business, also during these imports.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     from ingest.errors import IngestError, UsageError
@@ -15,6 +15,8 @@ def _main(concurrency: str) -> None:
     from ingest.settings import load_settings
     from ingest.tasks.supervisor import serve
 
+    if store == "s3":  # Or six processes would import boto3, most of them one after another.
+        import ingest.lake.storage.s3  # noqa: F401
     if not (url := first_line()):
         return
     try:

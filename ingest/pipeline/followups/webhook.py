@@ -3,8 +3,6 @@
 import hashlib
 import hmac
 
-import httpx
-
 from ingest.errors import TransientError
 from ingest.jobs.outbox import OwedItem
 from ingest.pipeline.followups.outbox_task import attempt
@@ -26,6 +24,8 @@ def notify(job: str, runtime: Runtime, retry_state: RetryState) -> str:
 
 
 def _post(settings: Settings, body: bytes) -> None:
+    import httpx  # Slow to import, and most runs have no webhook.
+
     assert settings.webhook_url
     headers = {"Content-Type": "application/json"}
     if settings.webhook_secret:

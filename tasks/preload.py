@@ -1,0 +1,28 @@
+"""Work that is done once before a fork, and that each process would otherwise do for itself."""
+
+from celery import Celery
+
+from ingest.jobs.leasing.work import WorkItem
+from ingest.jobs.report import FileReport
+from ingest.jobs.request import JobRequest
+from ingest.pipeline.unit_task import UnitMessage
+
+
+def for_every_worker(app: Celery) -> None:
+    # Otherwise each thread makes a result backend of its own, reading every installed package.
+    app.conf.result_backend_thread_safe = True
+    _ = app.backend
+    for model in (FileReport, JobRequest, UnitMessage, WorkItem):
+        model.model_rebuild()  # A model's validator is built on first use.
+
+
+def for_converters() -> None:
+    """Only this worker pays for pyarrow."""
+    import ingest.pipeline.publish  # noqa: F401
+    from ingest.formats.registry import FORMATS
+    from ingest.lake.metadata.footer import Footer, Provenance
+    from ingest.lake.metadata.manifest import Manifest, Output, Version
+
+    FORMATS.working()
+    for model in (Footer, Manifest, Output, Provenance, Version):
+        model.model_rebuild()
