@@ -47,8 +47,10 @@ wheel: $(READY)
 	$(BIN)/uv build -q -p .venv -o dist/plain
 	PATH=$(CURDIR)/$(BIN):$$PATH auditwheel repair -w dist dist/plain/*.whl
 
+# DBC="a.dbc b.dbc" mirrors copies of real files, in place of a made-up one.
 bench: $(READY)
 	$(BIN)/python -m benchmarks.convert
+	$(BIN)/python -m benchmarks.small_files $(if $(DBC),--dbc $(DBC))
 	$(BIN)/python -m benchmarks.pipeline
 
 fuzz: $(READY)
