@@ -73,6 +73,7 @@ def _refuse_cut_header(head: bytes, name: str) -> None:
     if len(head) >= _SHORTEST_HEADER or b"\n" in head or b"\r" in head:
         return
     for kind in _in_order():
-        is_named = kind.is_container and name.lower().endswith(kind.endings)
+        # A tar starts with a member's name, so only its own name can tell.
+        is_named = kind.is_container and not kind.signature and name.lower().endswith(kind.endings)
         if kind.signature.startswith(head) or (is_named and not set(head) & set(b",;\t|{[")):
             raise DamagedError(f"it ends within the first bytes of a {kind.name} file")

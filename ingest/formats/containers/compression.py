@@ -131,7 +131,7 @@ class Zstandard(Compression):
 
     def matches(self, head: bytes) -> bool:
         """pzstd starts with a frame that is to be skipped."""
-        return super().matches(head) or bool(re.match(rb"[P-_]\*M\x18", head))
+        return super().matches(head) or bool(re.match(rb"[P-_]\*(M\x18|M?\Z)", head))
 
     def unpack(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         bits = MAX_DICTIONARY_BYTES.bit_length() - 1

@@ -33,7 +33,7 @@ def test_joined_streams_are_all_read_and_a_cut_in_the_second_is_refused(convert,
             convert(first + second[:size])
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [*PROGRAMS, "pzstd"])
 def test_a_cut_at_any_byte_is_refused_without_the_help_of_a_name(convert, program):
     content = run(program, CSV)
     for size in range(len(content)):
