@@ -1,6 +1,7 @@
 """Whether a download proves by its own format that it is complete."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ingest.formats.base import ReadContext
@@ -15,22 +16,31 @@ from ingest.options import ConvertOptions
 
 def ending_of(path: Path) -> Ending:
     """Returns "whole" only if the file cannot be the first part of a longer, valid one."""
-    with ExitStack() as cleanup:
-        context = ReadContext(ConvertOptions(), path.parent, cleanup, Budget(path.stat().st_size))
-        return _ending(Blob.at(path, ""), context, MAX_NESTING)
-
-
-def _ending(file: Blob, context: ReadContext, layers_left: int) -> Ending:
     try:
-        kind = detect(file.head(HEAD_BYTES))
-        if not isinstance(kind, Compression) or not layers_left:
-            return kind.ending(file, context)
-        # A cut between two compressed streams shows only in what they hold.
-        inner = kind.open(file, context)
-        drain(inner.chunks())
-        ending = _ending(inner, context, layers_left - 1)
-        return "unknown" if ending == "mid-line" else ending
+        with uncompressed(path) as (file, context):
+            # A cut between two compressed streams shows only in what they hold.
+            if is_compressed := file.path is None:
+                drain(file.chunks())
+            ending = detect(file.head(HEAD_BYTES)).ending(file, context)
+            return "unknown" if is_compressed and ending == "mid-line" else ending
     except DamagedError:
         return "cut"
     except (NoTableError, UnreadableError):
         return "unknown"
+
+
+@contextmanager
+def uncompressed(path: Path) -> Iterator[tuple[Blob, ReadContext]]:
+    """What the file holds within any layers of gzip and the like."""
+    with ExitStack() as cleanup:
+        context = ReadContext(ConvertOptions(), path.parent, cleanup, Budget(path.stat().st_size))
+        file = Blob.at(path, "")
+        for _ in range(MAX_NESTING):
+            try:
+                kind = detect(file.head(HEAD_BYTES))
+            except NoTableError:
+                break
+            if not isinstance(kind, Compression):
+                break
+            file = kind.open(file, context)
+        yield file, context

@@ -1,21 +1,21 @@
-"""A rough scan of a separated text, for downloads that have no better proof of their end.
+"""A rough scan of a text, for downloads that have no better proof of their end.
 
 It runs before conversion, and only asks how many rows there are and whether the last one is short.
 """
 
 import csv
-import gzip
+import io
 import re
-import zlib
 from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from ingest.formats.completeness import uncompressed
 from ingest.formats.encoding import wide_encoding
 from ingest.formats.errors import UnreadableError
-from ingest.formats.limits import MAX_ROW_BYTES, Budget
+from ingest.formats.limits import MAX_ROW_BYTES
 from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
 from ingest.options import ConvertOptions
 
@@ -24,6 +24,7 @@ _SAMPLE_ROWS = 50
 # The titles and the header are taken to lie within these rows.
 _HEADING_ROWS = 5
 _NOT_SEPARATED_TEXT = re.compile(r"\A(\ufeff|\xef\xbb\xbf)?\s*[{\[<]|[\0-\x08]")
+_UTF8_BOM = "\xef\xbb\xbf"
 # Added as a last line. It is a row of its own unless a quote was left open.
 _SENTINEL = "\x01"
 
@@ -36,37 +37,34 @@ class RowScan(NamedTuple):
 
 
 def scan_rows(path: Path, options: ConvertOptions) -> RowScan | None:
-    """None unless the file is separated text, plain or in gzip, that this scan can follow."""
-    with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+    """None unless the file is a text, plain or compressed, that this scan can follow."""
     try:
-        with opener(path, "rb") as file:
-            encoding = wide_encoding(file.read(512)) or "latin-1"
-        with opener(path, "rt", encoding=encoding, errors="replace") as text:
-            return _scan(_Lines(text, Budget(path.stat().st_size)), options)
-    except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error, UnreadableError):
+        with uncompressed(path) as (file, _):
+            encoding = wide_encoding(file.head(512)) or "latin-1"
+            with io.TextIOWrapper(file.open(), encoding, errors="replace") as text:
+                lines = _Lines(text)
+                return _scan_fixed_width(lines) if options.layout else _scan(lines, options)
+    except (csv.Error, UnreadableError):
         return None
 
 
 class _Lines:
     """A text's lines, each of bounded length. `last` is the latest one that was read."""
 
-    def __init__(self, text: TextIO, budget: Budget) -> None:
+    def __init__(self, text: TextIO) -> None:
         self._text = text
-        self._budget = budget
         self.last = ""
 
     def __iter__(self) -> Iterator[str]:
         # DOS programs add an end mark.
         while line := self._text.readline(MAX_ROW_BYTES).rstrip("\x1a"):
-            self._budget.spend(len(line))
             self.last = line
             yield line
 
 
 def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
     sample = list(islice(lines, _SAMPLE_ROWS))
-    if options.layout or not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
+    if not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
         return None
     quote, escape = quote_byte(options.quote), escape_byte(options.escape)
     if options.delimiter is None:
@@ -91,7 +89,8 @@ def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
             last_cell_lengths.add(len(recent[-1][-1]))
         recent.append(row)
         count += 1
-    ends_short = is_quote_open
+    # A header with no line end may be only the start of one.
+    ends_short = is_quote_open or (count == 1 and not lines.last.endswith("\n"))
     if count > 1 and not lines.last.endswith("\n"):
         last = recent.pop()
         # A code of fixed length shows a cut within the last cell. A few rows may agree by chance.
@@ -99,6 +98,16 @@ def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
         ends_short |= len(last) < min(_usual_width(list(recent))[0], len(recent[-1]))
         ends_short |= is_fixed and len(last[-1]) < min(last_cell_lengths)
     return RowScan(count - (not options.no_header), ends_short)
+
+
+def _scan_fixed_width(lines: _Lines) -> RowScan:
+    lengths = Counter(len(line.removeprefix(_UTF8_BOM)) for line in lines)
+    if not lengths or lines.last.endswith("\n"):
+        return RowScan(lengths.total(), ends_short=False)
+    others = lengths - Counter([len(lines.last)])
+    # Lines whose blanks were trimmed differ anyway.
+    ends_short = not others or (len(others) == 1 and len(lines.last) + 1 < min(others))
+    return RowScan(lengths.total(), ends_short)
 
 
 def _fit(sample: list[str], separator: str) -> int:

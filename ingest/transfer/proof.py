@@ -90,7 +90,7 @@ class Prover:
             raise self._refusal("it is empty")
         waived = []
         if ending == "short-row":
-            waived.append(self._waive("its last row is shorter than the rows before it"))
+            waived.append(self._waive("its last row is shorter than a whole one would be"))
         elif ending == "mid-line" and (claim_doubt or not (self._has_end_mark or size_agrees)):
             waived.append(self._waive(claim_doubt or "it stops in the middle of a line"))
         if size_agrees and not claim_doubt:

@@ -1,18 +1,21 @@
+import bz2
 import gzip
+import lzma
 
 import pytest
 
 from ingest.formats.text_rows import scan_rows
 from ingest.options import ConvertOptions
 
+PACKERS = {"gzip": gzip.compress, "bzip2": bz2.compress, "xz": lzma.compress}
 CODES = "id;code\n" + "".join(f"{n};{n:06}\n" for n in range(60))
 
 
-@pytest.fixture(params=["utf-8", "utf-8-sig", "cp1252", "utf-16", "gzip"])
+@pytest.fixture(params=["utf-8", "utf-8-sig", "cp1252", "utf-16", *PACKERS])
 def scan(request, tmp_path):
     def scan(text, **options):
-        is_gzip = request.param == "gzip"
-        content = gzip.compress(text.encode()) if is_gzip else text.encode(request.param)
+        pack = PACKERS.get(request.param)
+        content = pack(text.encode()) if pack else text.encode(request.param)
         (tmp_path / "file").write_bytes(content)
         return scan_rows(tmp_path / "file", ConvertOptions(**options))
 
@@ -36,7 +39,7 @@ def test_whole_text_is_counted_and_does_not_end_short(scan, text, rows):
 
 
 @pytest.mark.parametrize(
-    "text", ["a,b,c\n1,2,3\n4,5", "a\tb\n1", 'a,b\n1,"two\n', 'a,b\n1,2\n3,"fo', CODES[:-2]]
+    "text", ["a,b", "a,b,c\n1,2,3\n4,5", "a\tb\n1", 'a,b\n1,"two\n', 'a,b\n1,2\n3,"fo', CODES[:-2]]
 )
 def test_text_that_stops_within_a_row_ends_short(scan, text):
     assert scan(text).ends_short
@@ -47,7 +50,14 @@ def test_the_jobs_own_options_are_used(scan):
     assert scan("a:b\n1:2\n3", delimiter=":").ends_short
     assert scan('a\tb,c\n"x\\"\t2,3', delimiter="tab", escape="none") == (1, False)
     assert scan('a,b\n1,"x"', escape='"') == (1, False)
-    assert scan('01"A\n02 B\n', layout="code,1,4") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "ends_short"),
+    [('01"A\n02 B\n', False), ("01 A\r\n02 B", False), ("01 A\n02 ", True)],
+)
+def test_fixed_width_text_ends_short_if_its_last_line_is(scan, text, ends_short):
+    assert scan(text, layout="code,1,4") == (2, ends_short)
 
 
 @pytest.mark.parametrize("text", ['{"a": "1,2"}\n{"a"', "\x03\x01binary"])

@@ -17,6 +17,7 @@ from ingest.formats.workbooks.lost_cells import restore
 from ingest.formats.workbooks.xls import XlsRecords
 from ingest.formats.workbooks.xlsb import XlsbRecords
 from ingest.formats.workbooks.xlsx_package import Parts
+from ingest.model import Ending
 
 _STREAMS = {"WordDocument": "a Word document", "PowerPoint Document": "a PowerPoint presentation"}
 _SECTOR_BYTES = 512
@@ -46,6 +47,10 @@ class Xls(Format):
             return restore(loader.load(name), cells, records.epoch, context.temporary_file())
 
         return _sheets(file, loader.sheet_names, load, context)
+
+    def ending(self, file: Blob, context: ReadContext) -> Ending:
+        """A cut between two sectors is left for the reader to find."""
+        return "cut" if context.on_disk(file).stat().st_size % _SECTOR_BYTES else "unknown"
 
 
 class _Packaged(Format):
