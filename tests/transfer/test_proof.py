@@ -59,6 +59,13 @@ def test_end_of_a_gzip_encoding_is_no_proof(fetch, http, framing):
         fetch(gzip.compress(CSV), headers=GZIP, framing=framing)
 
 
+def test_gzip_that_ends_between_two_members_is_no_proof(fetch, http):
+    first = gzip.compress(HALF)
+    http.script("/a.csv", Fault(body=first, framing="close"))
+    with pytest.raises(TransientError, match="a second download differed"):
+        fetch(first + gzip.compress(CSV[len(HALF) :]), framing="close")
+
+
 @pytest.mark.parametrize(
     ("body", "claims", "proof"),
     [

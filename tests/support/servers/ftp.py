@@ -20,7 +20,7 @@ class Vsftpd(ServerProgram):
         skip_unless(os.geteuid() == 0, "root")
         authority, self.authority = trustme.CA(), self.home / "authority.pem"
         authority.cert_pem.write_to_path(self.authority)
-        own = authority.issue_cert("127.0.0.1")
+        own = authority.issue_cert("127.0.0.1", "localhost")
         own.private_key_and_cert_chain_pem.write_to_path(self.home / "server.pem")
         (self.home / "empty").mkdir()
         settings = {
