@@ -70,6 +70,7 @@ def behind_nginx(app, proxy):
     for name, (content, cut) in DIES_ALWAYS.items():
         yield serve(name, content, cut=cut)
     yield serve("unended.csv", CSV[:-1])
+    yield serve("endless.csv", CSV * 10)
     yield serve("page.json", b'[{"id": 1}]', headers={"Link": '<?page=2>; rel="next"'})
 
 
@@ -79,7 +80,8 @@ def on_vsftpd(server):
     (server.folder / "open/latest").symlink_to("../2024")
     put(server.folder, "closed/a.csv", CSV).parent.chmod(0o711)
     # By another name than Pure-FTPd's, whose login it would refuse.
-    return [f"ftps://localhost:{server.port}/{folder}/" for folder in ("open", "closed")]
+    paths = ["open/", "open/latest/*.csv", "closed/"]
+    return [f"ftps://localhost:{server.port}/{path}" for path in paths]
 
 
 def on_pure_ftpd(server):
@@ -110,6 +112,7 @@ def night(tmp_path_factory):
             "INGEST_MAX_RETRIES": 1,
             "INGEST_MAX_RETRY_DELAY": 0.1,
             "INGEST_EXTRA_CA_FILE": vsftpd.authority,
+            "INGEST_MAX_UNSIZED_BYTES": 1_000_000,
             "NETRC": pure.netrc,
         }
         result = ingest("run", *sources, "--to", root / "lake", "--json", env=env, status=1)
@@ -144,6 +147,11 @@ def test_whole_csv_with_no_final_line_end_passes_nginx(night):
     assert_published(night, "unended.csv", CSV[:-1], 10_000)
 
 
+def test_body_with_no_size_is_refused_once_at_the_limit(night):
+    assert_failed(night, "endless.csv", "limit of 1,000,000 bytes")
+    assert night.files["endless.csv"]["attempts"] == 1
+
+
 def test_one_page_of_many_is_not_published(night):
     assert_failed(night, "page.json", "only one page")
 
@@ -158,7 +166,8 @@ def test_ftp_and_ftps_servers_are_listed_and_read(night, name):
     assert_published(night, name, DBC, 100)
 
 
-def test_link_to_a_folder_is_followed(night):
+def test_link_to_a_folder_is_passed_over_by_a_wildcard_and_followed_by_name(night):
+    assert night.files["latest"]["state"] == "skipped"
     assert_published(night, "linked.csv", CSV, 10_000)
 
 

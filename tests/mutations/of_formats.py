@@ -46,8 +46,8 @@ MUTATIONS = [
     Mutation(
         "format: a stream's end as proof",
         COMPLETENESS,
-        'return "unknown" if ending == "mid-line" else ending',
-        'return "whole"',
+        '"unknown" if is_compressed and ending == "mid-line" else ending',
+        '"whole" if is_compressed else ending',
         of("test_completeness", "the_end_of_a_compressed_stream_is_no_proof"),
     ),
     Mutation(

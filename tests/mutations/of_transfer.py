@@ -117,13 +117,6 @@ MUTATIONS = [
         within("transfer/test_proof.py", "accepting_shrinking_does_not_waive_proof"),
     ),
     Mutation(
-        "the end of a compressed stream is proof",
-        "ingest/formats/completeness.py",
-        'return "unknown" if is_compressed and ending == "mid-line" else ending',
-        'return "whole" if is_compressed else ending',
-        within("transfer/test_proof.py", "gzip_that_ends_between_two_members_is_no_proof"),
-    ),
-    Mutation(
         "a cut header passes for a table",
         "ingest/formats/text_rows.py",
         "(count == 1 and not",
