@@ -66,6 +66,7 @@ def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
     sample = list(islice(lines, _SAMPLE_ROWS))
     if not sample or _NOT_SEPARATED_TEXT.search(sample[0]):
         return None
+    csv.field_size_limit(MAX_ROW_BYTES)  # A map's outline in one cell passes the default.
     quote, escape = quote_byte(options.quote), escape_byte(options.escape)
     if options.delimiter is None:
         separator = max(_SEPARATORS, key=lambda one: _fit(sample, one))

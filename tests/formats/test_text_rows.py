@@ -45,6 +45,10 @@ def test_text_that_stops_within_a_row_ends_short(scan, text):
     assert scan(text).ends_short
 
 
+def test_a_long_cell_does_not_hide_a_short_row(scan):
+    assert scan(f"a,b\n1,{'x' * 200_000}\n2").ends_short
+
+
 def test_the_jobs_own_options_are_used(scan):
     assert scan('a:b\n1:"2\n3:4', delimiter=":", quote="none", no_header=True) == (3, False)
     assert scan("a:b\n1:2\n3", delimiter=":").ends_short
