@@ -1,5 +1,6 @@
 """`ingest convert`: one local file to Parquet, with no broker and no lake."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +28,8 @@ def convert(
     **options: Any,
 ) -> None:
     """Convert one local file to Parquet."""
+    # Arrow's default allocator takes huge pages, and so 30 MB more, for no gain in speed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from ingest.formats import api
 
     conversion = api.convert(file, out, **options)

@@ -17,6 +17,9 @@ _Shape: TypeAlias = tuple[int, bytes, bool]
 # Kind, spelling, strict, precision, scale.
 _Reading: TypeAlias = tuple[int, int, bool, int, int]
 
+def choose_instructions(portable: bool, /) -> bool:
+    """For tests: use only what every processor has, or all that this one has. True if AVX2."""
+
 def crc32(data: ReadableBuffer, crc: int, /) -> int: ...
 def explode(
     data: bytes, bit: int, output: bytearray, at: int, coded_literals: bool, window_bits: int, /
@@ -24,7 +27,9 @@ def explode(
     """Returns the status and the new `bit` and `at`."""
 
 def new_table(width: int, indices: WriteableBuffer, /) -> _Table:
-    """Each column gets an equal share of `indices`: an int32 per row, -1 if it is empty."""
+    """Row groups take turns in the halves of `indices`. Each column gets an equal share of a half:
+    an int32 per row, -1 if it is empty.
+    """
 
 def read_dbf(
     table: _Table, data: ReadableBuffer, record_size: int, fields: bytes, log: bytearray, /

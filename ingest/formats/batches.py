@@ -3,7 +3,7 @@
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import count, cycle, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ingest.formats import _core
@@ -19,6 +19,7 @@ READER_OPTIONS = HEADER_OPTIONS | {"encoding", "delimiter", "quote", "escape", "
 # A null costs the writer as much as a value, though it may take no byte of the file.
 _SPARSE_ALLOWANCE = 50_000_000
 _MAX_CELLS_PER_BYTE = 20
+_SMALL_TABLE = 4 << 20
 
 
 def check_sparseness(cells: int, size: int) -> None:
@@ -62,14 +63,16 @@ class Cells(NamedTuple):
 
 
 class Builder:
-    """The core's table. Its memory is reused: what `take` gives is good until it is fed."""
+    """The core's table. Its memory is reused: what `take` gives is good until the next `take`."""
 
     def __init__(self, width: int, capacity: int) -> None:
         self._capacity = capacity
         self._cells = 0
-        # Mapped, so that a small file touches little of it.
-        memory = mmap.mmap(-1, 4 * width * capacity, mmap.MAP_PRIVATE)
-        self._indices = memoryview(memory).cast("i")
+        # A mapping costs only where it is touched, but much more than memory that was used before.
+        size = 8 * width * capacity
+        memory = bytearray(size) if size <= _SMALL_TABLE else mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        indices = memoryview(memory).cast("i")
+        self._halves = cycle([indices, indices[width * capacity :]])
         self.table = _core.new_table(width, memory)
 
     def take(self, bytes_read: int | None = None) -> list[Cells]:
@@ -78,9 +81,10 @@ class Builder:
         self._cells += rows * len(columns)
         if bytes_read is not None:
             check_sparseness(self._cells, bytes_read)
+        indices, starts = next(self._halves), count(0, self._capacity)
         return [
-            Cells(self._indices[at * self._capacity :][:rows], *column)
-            for at, column in enumerate(columns)
+            Cells(indices[start : start + rows], *column)
+            for start, column in zip(starts, columns, strict=False)
         ]
 
 
@@ -97,7 +101,7 @@ class Series(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Valid until the next is read, which may have more columns after the same first ones.
+    """Valid while the next is read, which may have more columns after the same first ones.
 
     `surplus` is the text that rows had beyond their last column.
     """

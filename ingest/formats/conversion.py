@@ -170,6 +170,8 @@ def _first_pass(
             output = ParquetOutput(path, survey.plan())
             cleanup.callback(output.close)
         sound = sound and output.plan == survey.plan() != () and output.write(group)
+        if not sound:
+            output.close()
         del group  # or two would be in memory while the next is read
     return output if sound else None, rows
 

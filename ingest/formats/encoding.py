@@ -5,7 +5,7 @@ import struct
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, compress, pairwise, product
 from typing import NamedTuple
 
 from ingest.formats import _core
@@ -17,6 +17,7 @@ from ingest.text import plural
 
 _OTHER, _LOWER, _UPPER, _DIGIT, _HIGH = _NEIGHBOURS = range(5)
 _TALLY = struct.Struct(f"{3 + len(_NEIGHBOURS) ** 2 * 128}q")
+_TOTALS = struct.Struct("3q")
 _WESTERN = ("cp1252", "cp850", "cp437", "cp860", "cp863", "cp865")
 _PORTUGUESE = "áàâãçéêíóôõú"
 # Python has no codec for this Polish variant of cp437.
@@ -120,7 +121,12 @@ class Decoder:
     def decode(self, columns: Sequence[Cells]) -> list[Cells]:
         for cells in columns:
             self.observe(cells.strings)
-        return [cells._replace(strings=self.recode(cells.strings)) for cells in columns]
+        return [
+            cells
+            if cells.strings[1].isascii()
+            else cells._replace(strings=self.recode(cells.strings))
+            for cells in columns
+        ]
 
     def decode_with_names(
         self, names: Sequence[bytes], columns: Sequence[Cells]
@@ -145,7 +151,7 @@ class Decoder:
         return used not in (None, self._in_use)
 
     def warnings(self) -> list[str]:
-        utf8, others, _, *seen = _TALLY.unpack(self._counts)
+        utf8, others, _ = _TOTALS.unpack_from(self._counts)
         if not others:
             return []
         charset = self._verdict()
@@ -160,28 +166,30 @@ class Decoder:
                 f"Read as {charset}, though {plural(utf8, 'character')} would fit UTF-8. "
                 "To choose, use --encoding."
             )
-        if charset.page in _WESTERN and _score(seen, charset.page) <= 0:
+        if charset.page in _WESTERN and _score(self._counts, charset.page) <= 0:
             notes.append(f"Read as {charset} on weak evidence. If text is garbled, use --encoding.")
         return notes
 
     def _verdict(self) -> Charset:
-        utf8, others, latin, *seen = _TALLY.unpack(self._counts)
+        utf8, others, latin = _TOTALS.unpack_from(self._counts)
         if not others:
             return Charset(utf8 > 0, None)
         # The first of equals wins. Letters of other languages score less, so their hint gets help.
         pages = {"cp1252": 1, "cp850": 1}
         if self._hint:
             pages = {self._hint: 1 if self._hint in _WESTERN else 4, **pages}
-        page = max(pages, key=lambda page: _score(seen, page) * pages[page])
+        page = max(pages, key=lambda page: _score(self._counts, page) * pages[page])
         return Charset(utf8 > others or latin > _MIN_UTF8_SHARE * (latin + others), page)
 
 
-def _score(seen: Sequence[int], page: str) -> float:
+def _score(tally: bytearray, page: str) -> float:
+    seen = _TALLY.unpack(tally)[3:]
     places = product(_NEIGHBOURS, _NEIGHBOURS, _high_characters(page))
     return sum(
         count * _likelihood(character, before, after)
-        for count, (before, after, character) in zip(seen, places, strict=True)
-        if count
+        for count, (before, after, character) in zip(
+            filter(None, seen), compress(places, seen), strict=True
+        )
     )
 
 
@@ -207,7 +215,7 @@ def _recode_as(strings: tuple[bytes, bytes], encoding: str) -> tuple[bytes, byte
     if encoding == "utf-8":
         counts = bytearray(_TALLY.size)
         _core.tally(strings, counts)
-        if struct.unpack_from("2q", counts)[1]:
+        if _TOTALS.unpack_from(counts)[1]:
             raise _invalid(encoding)
         return strings
     offsets, text = memoryview(strings[0]).cast("i"), strings[1]

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import lru_cache
 from itertools import starmap
 from pathlib import Path
@@ -25,12 +27,20 @@ from ingest.model import RESCUED, Column
 from ingest.text import plural
 
 _SURPLUS_KEY = "_extra"
+_BUFFER_BYTES = 1 << 16
+# In cells. A smaller group is not worth a thread.
+_LARGE_GROUP = 1 << 20
 
 
 @lru_cache(maxsize=4096)  # A mirror's files have the same columns, month after month.
 def _column(name: str, choice: ColumnType | pa.DataType) -> Column:
     kind = arrow_type(choice) if isinstance(choice, ColumnType) else choice
     return Column.model_construct(name=name, type=str(kind))
+
+
+def _is_unique(values: "Cells | Array") -> bool:
+    """Whether nearly every row has its own value. A dictionary would only add time and size."""
+    return isinstance(values, Cells) and values.distinct_count > max(0.9 * values.rows, 100)
 
 
 class ParquetOutput:
@@ -41,13 +51,20 @@ class ParquetOutput:
         self._path = path
         self._rescues = rescues
         self._writer: pq.ParquetWriter | None = None
+        self._cleanup = ExitStack()
+        self._thread: ThreadPoolExecutor | None = None
+        self._writing: Future[None] | None = None
         self._misfits: Counter[str] = Counter()
         # Arrow's own schema is stored only for a source's arrays, whose types may need it.
         # It would make readers see dictionaries, so then text goes in as plain strings.
         self._has_native = any(not isinstance(choice, ColumnType) for _, choice in plan)
 
     def write(self, group: RowGroup) -> bool:
-        """False if the group needs a `_rescued` column that the file was started without."""
+        """False if the group needs a `_rescued` column that the file was started without.
+
+        A large group is written while the next is read. Write that one too, or close, before
+        reading a third: it takes the memory of the first.
+        """
         rescued: defaultdict[int, dict[str, str]] = defaultdict(dict)
         arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
         if (surplus := group.surplus) and surplus.distinct_count:
@@ -62,10 +79,19 @@ class ParquetOutput:
             ]
             arrays[RESCUED] = self._text(Cells.of(documents))
         batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
-        self._writer = self._writer or self._open(batch.schema)
-        if group.rows:
-            self._writer.write_batch(batch, row_group_size=group.rows)
+        self._writer = self._writer or self._open(batch.schema, group)
+        self._wait()
+        if group.rows * len(arrays) >= _LARGE_GROUP and not self._has_native:
+            self._thread = self._thread or self._cleanup.enter_context(ThreadPoolExecutor(1))
+            self._writing = self._thread.submit(self._writer.write_batch, batch, group.rows)
+        elif group.rows:
+            self._writer.write_batch(batch, group.rows)
         return True
+
+    def _wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
 
     def _array(
         self,
@@ -93,20 +119,26 @@ class ParquetOutput:
     def _text(self, cells: Cells) -> Array:
         return text_array(cells).cast(pa.string()) if self._has_native else text_array(cells)
 
-    def _open(self, schema: pa.Schema) -> pq.ParquetWriter:
+    def _open(self, schema: pa.Schema, first: RowGroup) -> pq.ParquetWriter:
         # The minimum and maximum of text take half the writer's time, and seldom prune anything.
-        ranged = [name for name, choice in self.plan if choice not in (TEXT, pa.string())]
-        return pq.ParquetWriter(
-            self._path,
+        texts = TEXT, pa.string()
+        ranged = [name for name, choice in self.plan if choice not in texts]
+        unique = {name for name, series in first.columns.items() if _is_unique(series.values)}
+        repeating: Any = [name for name in schema.names if name not in unique]
+        file = self._cleanup.enter_context(pa.OSFile(str(self._path), "wb"))
+        writer = pq.ParquetWriter(
+            self._cleanup.enter_context(pa.BufferedOutputStream(file, _BUFFER_BYTES)),
             schema,
             compression="zstd",
             compression_level=1,
             data_page_version="1.0",
+            use_dictionary=repeating if unique and not self._has_native else True,
             write_statistics=ranged,
             write_batch_size=8192,
             max_rows_per_page=1 << 20,
             store_schema=self._has_native,
         )
+        return self._cleanup.enter_context(writer)
 
     def columns(self) -> tuple[Column, ...]:
         plan = (*self.plan, *[(RESCUED, TEXT)] * self._rescues)
@@ -122,7 +154,7 @@ class ParquetOutput:
 
     def close(self, metadata: Mapping[str, str] | None = None) -> None:
         writer, self._writer = self._writer, None
-        if writer:
-            if metadata:
+        with self._cleanup:
+            self._wait()
+            if writer and metadata:
                 writer.add_key_value_metadata(dict(metadata))
-            writer.close()

@@ -105,6 +105,56 @@ def test_rows_split_alike_one_by_one_and_in_bulk():
     assert list(map(texts_of, builder.take())) == [["a", "d\ne"], ['b"c', "f"], [None, "g"]]
 
 
+def columns_on_both_paths(width, feed):
+    """What `feed` puts in a table, after checking that the portable code gives the same bytes."""
+    found = []
+    try:
+        for portable in (True, False):
+            _core.choose_instructions(portable)
+            builder = Builder(width, 5000)
+            found.append((feed(builder.table), builder.take()))
+    finally:
+        _core.choose_instructions(False)
+    assert found[0] == found[1]
+    return found[0][1]
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 9, 16, 31, 32, 33, 63, 64, 65])
+@pytest.mark.parametrize("trim_left", [False, True])
+def test_fields_lose_only_their_padding_with_or_without_vectors(size, trim_left):
+    rng = random.Random(size)
+    texts = ["".join(rng.choices("ab \0", k=rng.randint(0, size))) for _ in range(300)]
+    fields = [text.ljust(size, rng.choice("  \0")) for text in rng.choices(texts, k=1500)]
+    data = "".join(" " + field for field in fields).encode()
+    layout = struct.pack("3I", 1, size, trim_left)
+    (cells,) = columns_on_both_paths(
+        1, lambda table: _core.read_dbf(table, data, size + 1, layout, bytearray(16))
+    )
+    due = [(str.strip if trim_left else str.rstrip)(field, " \0") or None for field in fields]
+    assert (texts_of(cells), cells.distinct_count) == (due, len(set(due) - {None}))
+
+
+def test_rows_split_alike_with_or_without_vectors():
+    rng = random.Random(5)
+    cells = ["", "x", '""', '"a,b"', "y" * 61, f'"{"z" * 62}"'] * 6 + [
+        '"a""b"',
+        '"\n"',
+        '5"',
+        '"a" ',
+    ]
+    ends = ["\n", "\r\n", "\r"]
+    lines = [
+        ",".join(rng.choices(cells, k=rng.randint(3, 5))) + rng.choice(ends) for _ in range(3000)
+    ]
+    text = "".join(lines).encode()
+
+    def feed(table):
+        log, csv = LineLog(1), (text, *Dialect(44), True)
+        return _core.read_csv(table, csv, 0, len(text), (4, b"", False), log.counters), log.counters
+
+    assert columns_on_both_paths(5, feed)[0].rows > 2500
+
+
 def test_recoding_takes_exactly_what_python_calls_utf8():
     rng = random.Random(3)
     alphabet = b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5"

@@ -1,10 +1,13 @@
 import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from time import sleep
 
+import pyarrow.parquet as pq
 import pytest
 
 from ingest.errors import FormatError, UsageError
+from ingest.formats import parquet_writer
 from ingest.formats.options import check_options
 from ingest.options import ConvertOptions
 from tests.support.builders import make_dbc, make_dbf, make_zip
@@ -233,3 +236,27 @@ def test_two_spellings_of_one_number_stay_text_however_far_apart(convert, small_
 def test_numbers_that_keep_their_trailing_zeros_are_still_numbers(convert):
     result = convert("price;n\n1.50;1\n2.00;1\n1.50;1\n", types="infer")
     assert (result.columns["price"], result.warnings) == ([1.5, 2.0, 1.5], "")
+
+
+@pytest.mark.parametrize("last", ["7;x", "seven;x", "7;x;surplus"])
+def test_groups_written_while_the_next_is_read_keep_their_values(
+    convert, small_groups, monkeypatch, last
+):
+    write = pq.ParquetWriter.write_batch
+    monkeypatch.setattr(parquet_writer, "_LARGE_GROUP", 1)
+    monkeypatch.setattr(
+        pq.ParquetWriter, "write_batch", lambda *batch: sleep(0.01) or write(*batch)
+    )
+    words = [f"w{at * at % 89 % (at // 100 + 2)}" for at in range(700)]
+    text = "n;word\n" + "".join(f"{at};{word}\n" for at, word in enumerate(words))
+    assert convert(text + last, types="infer").columns["word"] == [*words, "x"]
+
+
+def test_a_failure_of_a_write_in_the_background_fails_the_file(convert, monkeypatch):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(parquet_writer, "_LARGE_GROUP", 1)
+    monkeypatch.setattr(pq.ParquetWriter, "write_batch", fail)
+    with pytest.raises(OSError, match="No space"):
+        convert("a,b\n1,2\n")

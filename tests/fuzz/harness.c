@@ -54,8 +54,24 @@ static void fuzz_explode(const uint8_t *settings, Bytes input) {
     assert(crc == crc32_update(0, input));
 }
 
+/* Each live record's cell is its field without the padding. */
+static void check_cells(const Column *column, Bytes input, size_t used, size_t record_size,
+                        DbfField field) {
+    const int32_t *index = column->indices;
+    for (size_t at = 0; at < used; at += record_size) {
+        if (input.data[at] == '*') continue;
+        Bytes due = {input.data + at + field.offset, field.size}, found = {0};
+        while (due.size && !(due.data[due.size - 1] & ~' ')) due.size--;
+        while (field.trim_left && due.size && !(*due.data & ~' ')) due.data++, due.size--;
+        if (*index != EMPTY_CELL)
+            found = string_at((Strings){column->offsets, column->text, 0}, (size_t)*index);
+        assert(found.size == due.size && (!due.size || !memcmp(found.data, due.data, due.size)));
+        index++;
+    }
+}
+
 static void fuzz_dbf(const uint8_t *settings, Bytes input) {
-    const uint32_t first = settings[0] % 16, second = settings[1] % 40;
+    const uint32_t first = settings[0] % 16, second = settings[1] % 128;
     const DbfField fields[] = {{1, first, settings[0] >> 7}, {1 + first, second, settings[1] >> 7}};
     const size_t record_size = 1 + first + second, capacity = 1 + 4 * (size_t)settings[2];
     int32_t *indices = malloc(2 * capacity * sizeof *indices);
@@ -65,6 +81,8 @@ static void fuzz_dbf(const uint8_t *settings, Bytes input) {
     while (input.size >= record_size) {
         int64_t deleted = log.deleted;
         size_t used = dbf_read(&table, input, record_size, fields, &log);
+        check_cells(&table.columns[0], input, used, record_size, fields[0]);
+        check_cells(&table.columns[1], input, used, record_size, fields[1]);
         assert(used && used == (table.rows + (size_t)(log.deleted - deleted)) * record_size);
         input = (Bytes){input.data + used, input.size - used};
         check_table(&table);
@@ -75,8 +93,8 @@ static void fuzz_dbf(const uint8_t *settings, Bytes input) {
 
 static void fuzz_csv(const uint8_t *settings, Bytes input) {
     const Csv csv = {input,
-                     (uint8_t)",;\t \n"[settings[0] % 5],
-                     (int[]){'"', '"', '\'', NO_CHARACTER}[settings[0] >> 3 & 3],
+                     (uint8_t) ",;\t \n" [settings[0] % 5],
+                     (int[]) { '"', '"', '\'', NO_CHARACTER }[settings[0] >> 3 & 3],
                      settings[0] >> 5 & 1 ? '\\' : NO_CHARACTER,
                      settings[0] >> 6 & 1,
                      settings[0] >> 7};
@@ -184,11 +202,7 @@ static void with_strings(void (*fuzz)(const uint8_t *, Strings), const uint8_t *
     free(text);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static bool ready;
-    if (!ready) crc32_init(), explode_init();
-    ready = true;
-    if (size < 4) return 0;
+static void fuzz_part(const uint8_t *data, size_t size) {
     const Bytes input = {data + 4, size - 4};
     switch (data[0] % 6) {
     case 0: fuzz_explode(data + 1, input); break;
@@ -198,5 +212,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 4: with_strings(fuzz_values, data + 1, input); break;
     default: fuzz_fixed(data + 1, input);
     }
+}
+
+/* Each input runs twice, as vector instructions must change no result. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static bool ready;
+    if (!ready) crc32_init(), explode_init();
+    ready = true;
+    if (size < 4) return 0;
+    const uint32_t before = digest;
+    choose_instructions(true);
+    fuzz_part(data, size);
+    const uint32_t portable = digest;
+    digest = before;
+    choose_instructions(false);
+    fuzz_part(data, size);
+    assert(digest == portable);
     return 0;
 }

@@ -17,6 +17,8 @@ from ingest.formats.errors import UnreadableError
 Array: TypeAlias = "pa.Array[Any]"
 
 MISFIT, FITS = 0, 1
+_STRING = pa.string()
+DICTIONARY = pa.dictionary(pa.int32(), _STRING)
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _TYPES: dict[Kind, pa.DataType] = {
     Kind.INTEGER: pa.int64(),
@@ -36,19 +38,13 @@ def arrow_type(reading: ColumnType) -> pa.DataType:
     return _TYPES[reading.kind]
 
 
-def _array(
-    kind: pa.DataType, rows: int, *buffers: bytes | memoryview | None, nulls: int = -1
-) -> Array:
-    wrapped: list[Any] = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
-    return pa.Array.from_buffers(kind, rows, wrapped, nulls)
-
-
 def text_array(cells: Cells) -> Array:
     """Dictionary-encoded, which the Parquet writer takes without hashing each row again."""
-    filled = cells.filled if cells.empty_count else None
-    indices = _array(pa.int32(), cells.rows, filled, cells.indices, nulls=cells.empty_count)
-    values = _array(pa.string(), cells.distinct_count, None, *cells.strings, nulls=0)
-    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+    indices, filled, nulls, (offsets, text) = cells
+    strings: list[Any] = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    values = pa.Array.from_buffers(_STRING, cells.distinct_count, strings, 0)
+    rows: list[Any] = [pa.py_buffer(filled) if nulls else None, pa.py_buffer(indices)]
+    return pa.DictionaryArray.from_buffers(DICTIONARY, len(indices), rows, values, nulls)
 
 
 def typed_array(cells: Cells, reading: ColumnType) -> tuple[Array, Iterator[tuple[int, str]]]:
@@ -56,7 +52,8 @@ def typed_array(cells: Cells, reading: ColumnType) -> tuple[Array, Iterator[tupl
     values, fits = _core.read_values(cells.strings, reading)
     filled, data = _core.spread(reading.kind, values, fits, cells.indices)
     misfits = cells.select([fit == MISFIT for fit in fits]) if MISFIT in fits else iter(())
-    return _array(arrow_type(reading), cells.rows, filled, data), misfits
+    buffers: list[Any] = [pa.py_buffer(filled), pa.py_buffer(data)]
+    return pa.Array.from_buffers(arrow_type(reading), cells.rows, buffers), misfits
 
 
 def as_cells(name: str, array: Array) -> Cells:

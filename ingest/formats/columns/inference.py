@@ -132,7 +132,7 @@ class Profile:
         self._stated: ColumnType | None = None
         self._native: pa.DataType | None = None
         self._has_points = False
-        self._numbers = _Trial(_ANY_NUMBER)
+        self._numbers: _Trial | None = None
         guesses = _GUESSES if types == "infer" else ()
         self._trials = [_Trial(one) for one in declared or guesses if one != TEXT]
 
@@ -147,11 +147,13 @@ class Profile:
         if stated := series.stated:
             self._stated = widen(self._stated or stated, stated) if self._native is None else MIXED
             if stated.kind in NUMERIC:
+                self._numbers = self._numbers or _Trial(_ANY_NUMBER)
                 self._numbers.add(cells)
-        self._has_points |= series.has_points or bool(self._numbers.measure.marked)
+                self._has_points |= bool(self._numbers.measure.marked)
+        self._has_points |= series.has_points
         for trial in self._trials:
             trial.add(cells)
-        if not self._declared:
+        if self._trials and not self._declared:
             self._trials = [trial for trial in self._trials if not trial.measure.misfits]
 
     def choice(self) -> ColumnType | pa.DataType:
@@ -162,7 +164,7 @@ class Profile:
             return TEXT
         if self._native is not None:
             return self._native
-        if self._stated == NUMBER:
+        if self._numbers and self._stated == NUMBER:
             return self._numbers.result()
         if self._stated and self._is_typed():
             return self._stated

@@ -71,6 +71,7 @@ class SchemaBuilder:
         }
         self._profiles: dict[str, Profile] = {}
         self._wanted: set[str] = set()
+        self._plan: Plan | None = None
 
     def groups(self) -> Iterator[RowGroup]:
         """One pass over all the parts. No group spans two of them."""
@@ -83,20 +84,20 @@ class SchemaBuilder:
     def _columns(self, part: int, batch: Batch) -> dict[str, Series]:
         names, columns = self._names[part], {}
         names.extend(batch)
+        keeps_unnamed = not self._parts[part].has_spare_columns
         for given, name, series in zip(names.given, names.unique, batch.columns, strict=False):
             key = name.casefold()
             if key in self._dropped or given.casefold() in self._dropped:
                 continue
-            if key not in self._profiles:
-                check_width(len(self._profiles) + 1)
-                self._profiles[key] = Profile(
-                    name, self._options.types, self._declared.get(key, ())
-                )
-            if given or not self._parts[part].has_spare_columns:
-                self._wanted.add(self._profiles[key].name)
+            if not (profile := self._profiles.get(key)):
+                profile = Profile(name, self._options.types, self._declared.get(key, ()))
+                self._profiles[key] = profile
+            if given or keeps_unnamed:
+                self._wanted.add(profile.name)
             if not isinstance(series.values, Cells) and self._needs_text(key, series.values.type):
                 series = Series(name, as_cells(name, series.values), _stated(series.values.type))
-            columns[self._profiles[key].name] = series
+            columns[profile.name] = series
+        check_width(len(self._profiles))
         return columns
 
     def _needs_text(self, key: str, native: pa.DataType) -> bool:
@@ -105,6 +106,7 @@ class SchemaBuilder:
         return key in self._declared or types == "text" or (types == "infer" and is_text)
 
     def observe(self, group: RowGroup) -> None:
+        self._plan = None
         for name, series in group.columns.items():
             self._profiles[name.casefold()].observe(series)
 
@@ -114,13 +116,16 @@ class SchemaBuilder:
         ]
 
     def plan(self) -> Plan:
-        return tuple((profile.name, profile.choice()) for profile in self._kept())
+        if self._plan is None:
+            self._plan = tuple((profile.name, profile.choice()) for profile in self._kept())
+        return self._plan
 
     def names_seen(self) -> set[str]:
         return {name.casefold() for names in self._names for name in (*names.given, *names.unique)}
 
     def warnings(self) -> list[str]:
-        kept = {profile.name.casefold() for profile in self._kept()}
+        profiles = self._kept()
+        kept = {profile.name.casefold() for profile in profiles}
         notes = [
             f"Column {at} {f'repeats the name {given!r}' if given else 'has no name'}, "
             f"so it is called {name!r}."
@@ -134,7 +139,7 @@ class SchemaBuilder:
             *self._unused_options(),
             *renamed[:_RENAMES_SHOWN],
             *[f"Renamed {plural(unshown, 'more column')} in the same way."] * (unshown > 0),
-            *(note for one in self._kept() for note in one.warnings()),
+            *(note for one in profiles for note in one.warnings()),
         ]
 
     def _unused_options(self) -> list[str]:

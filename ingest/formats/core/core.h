@@ -12,6 +12,10 @@
 #error "Ingest needs GCC or Clang and a 64-bit little-endian processor."
 #endif
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define INLINE static inline __attribute__((always_inline))
@@ -42,6 +46,13 @@ INLINE Bytes string_at(Strings strings, size_t index) {
     return (Bytes){strings.text + offset[0], (size_t)(offset[1] - offset[0])};
 }
 
+/* processor.c */
+
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,pclmul")))
+
+extern __attribute__((visibility("hidden"))) bool has_avx2, has_pclmul;
+void choose_instructions(bool portable);
+
 /* crc32.c */
 
 void crc32_init(void);
@@ -67,9 +78,9 @@ ExplodeStatus explode(Explosion *state, Bytes input, uint8_t *output, size_t out
 #define EMPTY_CELL (-1)
 
 typedef struct {
-    uint64_t key;  /* the value itself up to 8 bytes, else its hash */
-    uint32_t span; /* the value's size plus one; 0 in a vacant slot */
-    int32_t index;
+    uint64_t key;   /* see key_of */
+    uint32_t span;  /* the value's size plus one; 0 in a vacant slot */
+    int32_t number; /* its index plus one, so that a vacant slot stands for the empty cell */
 } Slot;
 
 typedef struct {
@@ -80,6 +91,7 @@ typedef struct {
     uint8_t *text;
     size_t text_room;
     size_t distinct;
+    int32_t by_byte[256]; /* for fields of one byte: the index plus two, or 0 if not yet seen */
 } Column;
 
 typedef struct {
@@ -156,7 +168,7 @@ typedef struct {
 typedef struct {
     size_t cells, end, next, line_breaks; /* its line end lies from `end` to `next` */
     CsvCell surplus;                      /* the text of the cells that found no room */
-    size_t first_stray; /* where the first cell with a stray quote starts */
+    size_t first_stray;                   /* where the first cell with a stray quote starts */
     bool stray_quote;
 } CsvRow;
 

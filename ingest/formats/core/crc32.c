@@ -27,8 +27,6 @@ static uint32_t by_table(uint32_t crc, const uint8_t *data, size_t size) {
 }
 
 #ifdef __x86_64__
-#include <wmmintrin.h>
-
 /* Carry-less multiplication folds whole 64-byte blocks into one that has the same CRC. */
 __attribute__((target("pclmul"))) static uint32_t by_folding(uint32_t crc, const uint8_t *data,
                                                              size_t size) {
@@ -50,7 +48,7 @@ uint32_t crc32_update(uint32_t crc, Bytes input) {
     size_t done = 0;
     crc = ~crc;
 #ifdef __x86_64__
-    if (input.size >= 128 && __builtin_cpu_supports("pclmul")) {
+    if (input.size >= 128 && has_pclmul) {
         done = input.size / 64 * 64;
         crc = by_folding(crc, input.data, done);
     }

@@ -177,6 +177,67 @@ CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow
     return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, NOWHERE, row);
 }
 
+#ifdef __x86_64__
+/* A bit for each of 64 bytes that equals `byte`. */
+AVX2 INLINE uint64_t places_of(const uint8_t *data, uint8_t byte) {
+    const __m256i wanted = _mm256_set1_epi8((char)byte), *halves = (const __m256i *)data;
+    const int low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves), wanted));
+    const int high =
+        _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves + 1), wanted));
+    return (uint32_t)low | (uint64_t)(uint32_t)high << 32;
+}
+
+/* Each bit becomes the parity of those up to it. */
+AVX2 INLINE uint64_t running_parity(uint64_t bits) {
+    const __m128i word = _mm_cvtsi64_si128((long long)bits);
+    return (uint64_t)_mm_cvtsi128_si64(_mm_clmulepi64_si128(word, _mm_set1_epi8(-1), 0));
+}
+
+/* Splits a row 64 bytes at a time, if it is one line whose quotes only surround whole cells. */
+AVX2 static bool split_plain_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride,
+                                 size_t room, CsvRow *row) {
+    const uint8_t *data = csv->input.data;
+    const int quote = csv->quote;
+    size_t count = 0, start = at;
+    /* What the last byte of the previous 64 was. */
+    uint64_t was_quoted = 0, was_end = 1, was_closing = 0;
+    for (; at + 66 <= csv->input.size; at += 64) {
+        const uint64_t breaks = places_of(data + at, '\n') | places_of(data + at, '\r');
+        const uint64_t line = _blsmsk_u64(breaks);
+        const uint64_t quotes = quote == NO_CHARACTER ? 0 : places_of(data + at, (uint8_t)quote);
+        const uint64_t quoted = running_parity(quotes) ^ was_quoted, closing = quotes & ~quoted;
+        uint64_t ends = (places_of(data + at, csv->separator) | breaks) & ~quoted & line;
+        const uint64_t odd = (quotes & quoted & ~(ends << 1 | was_end)) |
+                             ((closing << 1 | was_closing) & ~ends) | (breaks & quoted);
+        if (odd & line || count + (size_t)__builtin_popcountll(ends) > room) return false;
+        was_quoted = -(quoted >> 63), was_end = ends >> 63, was_closing = closing >> 63;
+        for (; ends; ends &= ends - 1) {
+            const size_t end = at + _tzcnt_u64(ends), wrapped = data[start] == quote;
+            cells[count++ * stride] = cell_between(start + wrapped, end - wrapped, false, false);
+            start = end + 1;
+        }
+        if (breaks) {
+            const bool is_crlf = data[start - 1] == '\r' && data[start] == '\n';
+            *row = (CsvRow){
+                .cells = count, .end = start - 1, .next = start + is_crlf, .line_breaks = 1};
+            return true;
+        }
+    }
+    return false;
+}
+#endif
+
+INLINE CsvStatus next_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
+                          CsvRow *row) {
+    if (UNLIKELY(csv->escape != NO_CHARACTER))
+        return split_row(csv, at, cells, stride, room, true, NOWHERE, row);
+#ifdef __x86_64__
+    if (has_avx2 && !csv->spaced && split_plain_row(csv, at, cells, stride, room, row))
+        return CSV_OK;
+#endif
+    return split_row(csv, at, cells, stride, room, false, NOWHERE, row);
+}
+
 /* In a,"b,c,"d" the first quote has no pair. It is taken as text if that mends the whole line. */
 static void mend_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
                      size_t width, CsvRow *row) {
@@ -349,9 +410,7 @@ CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const 
         while (count < room && count < stride && *at < block_stop) {
             CsvCell *cells = block + count;
             CsvRow row;
-            status = LIKELY(csv->escape == NO_CHARACTER)
-                         ? split_row(csv, *at, cells, stride, width, false, NOWHERE, &row)
-                         : split_row(csv, *at, cells, stride, width, true, NOWHERE, &row);
+            status = next_row(csv, *at, cells, stride, width, &row);
             if (status != CSV_OK) break;
             if (UNLIKELY(row.stray_quote) && row.cells != shape->cells && row.line_breaks == 1)
                 mend_row(csv, *at, cells, stride, width, shape->cells, &row);

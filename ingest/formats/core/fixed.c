@@ -50,7 +50,7 @@ INLINE Bytes cell_of(Line *line, FixedField field) {
 static void read_characters(Table *table, Column *column, FixedField field, Line *lines,
                             size_t count) {
     int32_t *indices = column->indices + table->rows;
-    int32_t known[256] = {0}; /* an index plus two */
+    int32_t *known = column->by_byte;
     for (size_t row = 0; row < count; row++) {
         Line *line = &lines[row];
         if (UNLIKELY(line->length != line->text.size || field.offset >= line->length)) {

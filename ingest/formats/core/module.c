@@ -83,6 +83,13 @@ static PyObject *zeroed(size_t size, uint8_t **data) {
     return bytes;
 }
 
+static PyObject *py_choose_instructions(PyObject *module, PyObject *args) {
+    int portable;
+    if (!PyArg_ParseTuple(args, "p", &portable)) return NULL;
+    choose_instructions(portable);
+    return PyBool_FromLong(has_avx2);
+}
+
 static PyObject *py_crc32(PyObject *module, PyObject *args) {
     Bytes input;
     unsigned crc;
@@ -160,7 +167,7 @@ static PyObject *py_recode(PyObject *module, PyObject *args) {
     int32_t *offsets = PyMem_Malloc(offsets_size + 3 * (size_t)strings.offsets[strings.count] + 1);
     if (!offsets) return PyErr_NoMemory();
     uint8_t *text = (uint8_t *)offsets + offsets_size;
-    text_recode(strings, (const uint8_t (*)[4])page.data, keep_utf8, offsets, text);
+    text_recode(strings, (const uint8_t(*)[4])page.data, keep_utf8, offsets, text);
     PyObject *result = Py_BuildValue("y#y#", offsets, (Py_ssize_t)offsets_size, text,
                                      (Py_ssize_t)offsets[strings.count]);
     PyMem_Free(offsets);
@@ -275,7 +282,7 @@ static PyObject *py_new_table(PyObject *module, PyObject *args) {
     if (!owned) return PyErr_NoMemory();
     if (PyArg_ParseTuple(args, "nw*", &width, &owned->indices)) {
         bool sound = width >= 1 && width <= MAX_WIDTH && (uintptr_t)owned->indices.buf % 4 == 0;
-        size_t capacity = sound ? (size_t)(owned->indices.len / 4 / width) : 0;
+        size_t capacity = sound ? (size_t)(owned->indices.len / 8 / width) : 0;
         if (!capacity)
             bad_arguments();
         else if (!table_open(&owned->table, (size_t)width, capacity, owned->indices.buf))
@@ -356,25 +363,40 @@ static PyObject *py_take(PyObject *module, PyObject *capsule) {
     }
     PyObject *result = Py_BuildValue("nN", (Py_ssize_t)table->rows, list);
     table_clear(table);
+    /* The next rows go to the other half of the memory, so that these can be written meanwhile. */
+    int32_t *indices = ((OwnedTable *)table)->indices.buf;
+    if (table->columns->indices == indices) indices += table->width * table->capacity;
+    for (size_t at = 0; at < table->width; at++)
+        table->columns[at].indices = indices + at * table->capacity;
     return result;
 }
 
-#define FUNCTION(name, flags) {#name, py_##name, flags, NULL}
+#define FUNCTION(name, flags)                                                                      \
+    { #name, py_##name, flags, NULL }
 
 static PyMethodDef functions[] = {
-    FUNCTION(crc32, METH_VARARGS),     FUNCTION(explode, METH_VARARGS),
-    FUNCTION(new_table, METH_VARARGS), FUNCTION(read_dbf, METH_VARARGS),
-    FUNCTION(read_csv, METH_VARARGS),  FUNCTION(take, METH_O),
-    FUNCTION(intern, METH_VARARGS),    FUNCTION(split_row, METH_VARARGS),
-    FUNCTION(tally, METH_VARARGS),     FUNCTION(recode, METH_VARARGS),
-    FUNCTION(measure, METH_VARARGS),   FUNCTION(read_values, METH_VARARGS),
-    FUNCTION(spread, METH_VARARGS),    FUNCTION(read_fixed, METH_VARARGS),
+    FUNCTION(crc32, METH_VARARGS),
+    FUNCTION(explode, METH_VARARGS),
+    FUNCTION(new_table, METH_VARARGS),
+    FUNCTION(read_dbf, METH_VARARGS),
+    FUNCTION(read_csv, METH_VARARGS),
+    FUNCTION(take, METH_O),
+    FUNCTION(intern, METH_VARARGS),
+    FUNCTION(split_row, METH_VARARGS),
+    FUNCTION(tally, METH_VARARGS),
+    FUNCTION(recode, METH_VARARGS),
+    FUNCTION(measure, METH_VARARGS),
+    FUNCTION(read_values, METH_VARARGS),
+    FUNCTION(spread, METH_VARARGS),
+    FUNCTION(read_fixed, METH_VARARGS),
+    FUNCTION(choose_instructions, METH_VARARGS),
     {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_core", .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__core(void) {
+    choose_instructions(false);
     crc32_init();
     explode_init();
     return PyModuleDef_Init(&definition);

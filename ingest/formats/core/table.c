@@ -5,10 +5,12 @@
 enum { MIN_SLOTS = 16, MAX_WEIGHT = 40 << 20, WEIGHT_PER_VALUE = 64 };
 
 const char hash_salt = 0;
+/* The empty cell is found like any value, which saves a branch that is hard to predict. */
+static const Slot EMPTY_SLOT = {.span = 1};
 
-/* Small tables are kept sparse, because a collision costs a mispredicted branch. */
+/* A collision costs a mispredicted branch, but a large, sparse table costs cache misses. */
 static size_t values_held_by(size_t slot_count) {
-    return slot_count / (slot_count <= 1024 ? 16 : slot_count <= 32768 ? 4 : 2);
+    return slot_count / (slot_count <= 256 ? 8 : slot_count <= 2048 ? 4 : 2);
 }
 
 static void place(Slot *slots, size_t slot_count, Slot slot) {
@@ -25,8 +27,7 @@ static bool resize(Column *column, size_t slot_count) {
     offsets[0] = 0;
     Slot *slots = calloc(slot_count, sizeof *slots);
     if (!slots) return false;
-    /* The empty cell is found like any value, which saves a branch that is hard to predict. */
-    place(slots, slot_count, (Slot){0, 1, EMPTY_CELL});
+    place(slots, slot_count, EMPTY_SLOT);
     for (size_t at = 0; column->distinct && at < column->slot_count; at++)
         if (column->slots[at].span > 1) place(slots, slot_count, column->slots[at]);
     free(column->slots);
@@ -48,7 +49,7 @@ static bool append(Column *column, Bytes cell, uint64_t key) {
         !resize(column, 2 * column->slot_count))
         return false;
     memcpy(column->text + start, cell.data, cell.size);
-    Slot slot = {key, (uint32_t)cell.size + 1, (int32_t)column->distinct};
+    Slot slot = {key, (uint32_t)cell.size + 1, (int32_t)column->distinct + 1};
     place(column->slots, column->slot_count, slot);
     column->offsets[++column->distinct] = (int32_t)end;
     return true;
@@ -57,11 +58,13 @@ static bool append(Column *column, Bytes cell, uint64_t key) {
 uint64_t key_of(Bytes cell) {
     uint64_t key = 0;
     if (cell.size <= 8) {
-        for (size_t at = 0; at < cell.size; at++) key |= (uint64_t)cell.data[at] << 8 * at;
+        for (size_t at = 0; at < cell.size; at++) key |= (uint64_t)(cell.data[at] ^ ' ') << 8 * at;
         return key;
     }
-    for (size_t at = 0; at + 8 < cell.size; at += 8) key = mix(key ^ load64(cell.data + at));
-    return key ^ load64(cell.data + cell.size - 8);
+    key = key_word(cell.data + cell.size - 8) >> 8 * (-cell.size % 8);
+    for (size_t word = (cell.size - 1) / 8; word--;)
+        key = key_step(key, key_word(cell.data + 8 * word));
+    return key_end(key, cell.size);
 }
 
 static int32_t add(Table *table, Column *column, const Probe *probe) {
@@ -77,9 +80,9 @@ INLINE int32_t find_or_add(Table *table, Column *column, const Probe *probe) {
     for (size_t at = probe->hash;; at++) {
         const Slot *slot = &column->slots[at & (column->slot_count - 1)];
         if (LIKELY(slot->key == probe->key && slot->span == probe->span) &&
-            (LIKELY(probe->span <= 9) ||
-             !memcmp(column->text + column->offsets[slot->index], probe->data, probe->span - 1)))
-            return slot->index;
+            (LIKELY(probe->span <= 9) || !memcmp(column->text + column->offsets[index_in(*slot)],
+                                                 probe->data, probe->span - 1)))
+            return index_in(*slot);
         if (!slot->span) return add(table, column, probe);
     }
 }
@@ -113,7 +116,13 @@ void table_clear(Table *table) {
         free(column->text);
         column->text = NULL;
         column->text_room = column->distinct = 0;
-        if (!resize(column, slot_count)) table->failed = true;
+        memset(column->by_byte, 0, sizeof column->by_byte);
+        if (slot_count == column->slot_count) {
+            memset(column->slots, 0, slot_count * sizeof *column->slots);
+            place(column->slots, slot_count, EMPTY_SLOT);
+        } else if (!resize(column, slot_count)) {
+            table->failed = true;
+        }
     }
     table->rows = table->weight = 0;
 }
@@ -132,9 +141,25 @@ size_t table_room(const Table *table) {
     return table->failed || table->weight > MAX_WEIGHT ? 0 : table->capacity - table->rows;
 }
 
-size_t mark_filled(const int32_t *indices, size_t rows, uint8_t *bitmap) {
+#ifdef __x86_64__
+/* Only EMPTY_CELL is negative, so the signs of eight indices make a byte. */
+AVX2 static size_t mark_by_signs(const int32_t *indices, size_t bytes, uint8_t *bitmap) {
     size_t empty = 0;
-    for (size_t start = 0; start < rows; start += 256) {
+    for (size_t at = 0; at < bytes; at++) {
+        const int signs = _mm256_movemask_ps(_mm256_loadu_ps((const float *)(indices + 8 * at)));
+        bitmap[at] = (uint8_t)~signs;
+        empty += (size_t)__builtin_popcount((unsigned)signs);
+    }
+    return empty;
+}
+#endif
+
+size_t mark_filled(const int32_t *indices, size_t rows, uint8_t *bitmap) {
+    size_t empty = 0, start = 0;
+#ifdef __x86_64__
+    if (has_avx2) empty = mark_by_signs(indices, rows / 8, bitmap), start = rows / 8 * 8;
+#endif
+    for (; start < rows; start += 256) {
         uint8_t filled[256] = {0};
         size_t count = rows - start < 256 ? rows - start : 256;
         for (size_t at = 0; at < count; at++) filled[at] = indices[start + at] != EMPTY_CELL;

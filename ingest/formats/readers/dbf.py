@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -110,30 +111,30 @@ class DbfHeader:
             raise UnreadableError("the dBase table is encrypted. Export it without a password.")
         self.bytes = head[:size]
         self.hint = next((page for page, ids in _DRIVERS.items() if head[29] in ids), None)
-        self.fields = self._fields()
+        self.fields = _fields(self.bytes[32:], self.record_size)
 
-    def _fields(self) -> list[Field]:
-        fields, left = [], self.record_size - 1
-        for at in range(32, len(self.bytes) - 31, 32):
-            name, kind, size, decimals = _DESCRIPTOR.unpack_from(self.bytes, at)
-            # The list may end in a NUL, and junk may follow it.
-            if name[:1] == b"\r" or (name[:1] == b"\0" and (kind == b"\0" or not left)):
-                break
-            left -= size
-            fields.append(Field(name.partition(b"\0")[0], chr(kind[0]).upper(), size, decimals))
-        # Clipper keeps the high byte of a long text's size where the decimals go.
-        long = [
-            one._replace(size=one.size + 256 * one.decimals)
-            if one.type == "C" and one.decimals
-            else one
-            for one in fields
-        ]
-        for layout in (fields, long):
-            if 1 + sum(field.size for field in layout) == self.record_size:
-                return layout
-        raise DamagedError(
-            f"its fields do not add up to its record size of {self.record_size:,} bytes"
-        )
+
+@lru_cache(maxsize=64)  # A mirror's files have the same fields, month after month.
+def _fields(descriptors: bytes, record_size: int) -> tuple[Field, ...]:
+    fields, left = [], record_size - 1
+    for at in range(0, len(descriptors) - 31, 32):
+        name, kind, size, decimals = _DESCRIPTOR.unpack_from(descriptors, at)
+        # The list may end in a NUL, and junk may follow it.
+        if name[:1] == b"\r" or (name[:1] == b"\0" and (kind == b"\0" or not left)):
+            break
+        left -= size
+        fields.append(Field(name.partition(b"\0")[0], chr(kind[0]).upper(), size, decimals))
+    # Clipper keeps the high byte of a long text's size where the decimals go.
+    long = [
+        one._replace(size=one.size + 256 * one.decimals)
+        if one.type == "C" and one.decimals
+        else one
+        for one in fields
+    ]
+    for layout in (fields, long):
+        if 1 + sum(field.size for field in layout) == record_size:
+            return tuple(layout)
+    raise DamagedError(f"its fields do not add up to its record size of {record_size:,} bytes")
 
 
 class DbfRecords:
