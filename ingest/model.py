@@ -82,6 +82,7 @@ class Unit(Value):
     `id` is stable for good. `name` and `partitions` suggest the key for its first publication.
     `source` is a URI that lists this unit again. At most one of `skip` (not data), `hold`
     (looks incomplete) and `error` (could not be listed) gives the reason not to fetch it.
+    `options`, if the source sets them, stand in for the job's reading options.
     """
 
     id: str
@@ -96,6 +97,7 @@ class Unit(Value):
     skip: str | None = None
     hold: str | None = None
     error: str | None = None
+    options: ConvertOptions | None = Field(default=None, exclude_if=operator.not_)
 
 
 class Column(Value):

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from ingest.cli import convert, delivery, jobs, lake, maintenance, query, run, service, sources
+from ingest.cli import (
+    codes,
+    convert,
+    delivery,
+    jobs,
+    lake,
+    maintenance,
+    query,
+    run,
+    service,
+    sources,
+)
 from ingest.cli.output import note, say
 from ingest.errors import IngestError, UsageError
 
@@ -17,7 +28,7 @@ app = typer.Typer(
 )
 for panel, modules in {
     "Mirror": (run, convert, sources),
-    "Lake": (lake, query, delivery, maintenance),
+    "Lake": (lake, query, codes, delivery, maintenance),
     "Service": (jobs, service),
 }.items():
     for module in modules:

@@ -25,6 +25,9 @@ AsOf = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="As the lake was then: 2026-03-01 or 2026-03-01T12:00Z."),
 ]
+Decoded = Annotated[
+    bool, typer.Option("--decoded", help="Add labels, dates, ages and places to DATASUS's codes.")
+]
 
 _MARKS = {
     "published": "#",
@@ -45,6 +48,7 @@ def sql(
     lake: LakeArgument,
     query: Annotated[str, typer.Argument(help='DuckDB SQL. Each dataset is a table: "sih/rd".')],
     as_of: AsOf = None,
+    decoded: Decoded = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_json: Json = False,
     out: Annotated[
@@ -61,7 +65,7 @@ def sql(
     opened = open_lake(lake)
     if out:
         sql_output.check_target(out, opened.location)
-    result = opened.sql(query, as_of)
+    result = opened.sql(query, as_of, decoded)
     with explaining_errors():
         if out:
             sql_output.write(result, out)
@@ -80,18 +84,21 @@ def schema(
     view: Annotated[
         bool, typer.Option("--view", help="Print the CREATE VIEW for your own DuckDB.")
     ] = False,
+    decoded: Decoded = False,
     as_json: Json = False,
 ) -> None:
     """Show a dataset's columns, their types and the periods that have them."""
+    if view and decoded:
+        raise UsageError("A view has no decoded columns. Use `ingest export --decoded` instead.")
     opened = open_lake(lake)
     if as_json:
-        columns = [column.model_dump(mode="json") for column in opened.schema(dataset)]
+        columns = [column.model_dump(mode="json") for column in opened.schema(dataset, decoded)]
         statement = {"view": opened.view(dataset)} if view else {}
         print_json({"dataset": dataset.strip("/"), "columns": columns, **statement})
     elif view:
         print(opened.view(dataset))
     else:
-        _print_columns(opened.schema(dataset))
+        _print_columns(opened.schema(dataset, decoded))
 
 
 @commands.command()
@@ -125,12 +132,13 @@ def export(
     dataset: Dataset,
     out: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
     as_of: AsOf = None,
+    decoded: Decoded = False,
     as_json: Json = False,
 ) -> None:
     """Copy a dataset, as it is or as it was, with a provenance file to cite."""
     from ingest.lake.query.export import PROVENANCE
 
-    provenance = open_lake(lake).export(dataset, out, as_of)
+    provenance = open_lake(lake).export(dataset, out, as_of, decoded)
     if as_json:
         print_json(provenance)
     else:

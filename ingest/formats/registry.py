@@ -33,6 +33,10 @@ _BUILT_IN = {
     "json": "ingest.formats.readers.builtin:Json",
     "csv": "ingest.formats.readers.builtin:Csv",
     "fixed": "ingest.formats.readers.builtin:FixedWidth",
+    "tabwin": "ingest.formats.datasus.formats:TabwinKit",
+    "datasus-municipalities": "ingest.formats.datasus.formats:Municipalities",
+    "datasus-icd10": "ingest.formats.datasus.formats:Icd10",
+    "datasus-population": "ingest.formats.datasus.formats:Population",
 }
 FORMATS: Registry[type[Format]] = Registry(
     "ingest.formats", _BUILT_IN, requires=("name", "endings", "matches", "open", "ending")

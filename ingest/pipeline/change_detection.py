@@ -56,7 +56,7 @@ def first_reports(unit: Unit) -> list[FileReport]:
 
 def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
     return ReviewTerms(
-        options=request.convert_options(),
+        options=unit.options or request.convert_options(),
         accept_shrink=request.accept_shrink,
         restore_columns=request.restore_columns,
         max_shrink=unit.max_shrink if request.max_shrink is None else request.max_shrink,
@@ -103,7 +103,8 @@ class ChangeDetector:
         files = [self.stamped(_by_index_row(file, published), unit) for file in unit.files]
         if hold and _same(files, hold.files) and self._would_hold_again(unit, hold, published):
             return UnitOutcome("held", error=hold.reason)
-        if not (published and state.intact and published.options == self._options):
+        options = unit.options or self._options
+        if not (published and state.intact and published.options == options):
             return None
         if not _same(files, published.files):
             return None

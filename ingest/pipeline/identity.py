@@ -14,8 +14,11 @@ from ingest.value import replace
 
 
 class Listed(NamedTuple):
+    """`is_named` is false for code tables that the job added, which `--dataset` does not move."""
+
     source: Source
     unit: Unit
+    is_named: bool = True
 
 
 class LakeIndex:
@@ -34,8 +37,9 @@ class LakeIndex:
     def match(self, batch: Sequence[Listed]) -> list[Unit]:
         """The units under their stored ids, less those that the job has listed before."""
         datasets: dict[str, dict[Source, list[Unit]]] = defaultdict(lambda: defaultdict(list))
-        for source, unit in batch:
-            dataset = self._request.dataset or self._dataset_of(source, unit)
+        for source, unit, is_named in batch:
+            chosen = self._request.dataset if is_named else None
+            dataset = chosen or self._dataset_of(source, unit)
             datasets[dataset][source].append(
                 unit if dataset == unit.dataset else replace(unit, dataset=dataset)
             )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
+from ingest.decoding.catalogue import sources_for
 from ingest.errors import ConflictError, PermanentError, TransientError
 from ingest.interfaces import OriginClient, Reply
 from ingest.jobs.report import FileReport
@@ -72,21 +73,40 @@ class MirrorPlanner:
     def _list(self) -> Iterator[Listed]:
         request = self._request
         client = _CachingOriginClient(self._runtime.client(request))
+        code_tables: dict[str, None] = {}
         for source in map(parse_source, request.sources):
             try:
                 for unit in source.units(client, self._runtime.settings, request.restricted):
+                    if request.decoded:
+                        code_tables.update(dict.fromkeys(sources_for(unit.id)))
                     yield Listed(source, unit)
             except (TransientError, PermanentError) as error:
-                if (
-                    isinstance(error, TransientError)
-                    and self._retry_state.delay_after(error) is not None
-                ):
+                if self._will_retry(error):
                     raise
                 uri = without_signature(source.uri)
                 self._plan.report([FileReport(source=uri, state="failed", error=str(error))])
                 if not isinstance(error, NothingListedError):
                     continue
             self._answered.append(source)
+        for source in map(parse_source, code_tables):
+            yield from self._list_code_tables(source, client)
+
+    def _list_code_tables(self, source: Source, client: OriginClient) -> Iterator[Listed]:
+        """The data is published even if the origin lacks these."""
+        try:
+            for unit in source.units(client, self._runtime.settings, self._request.restricted):
+                yield Listed(source, unit, is_named=False)
+        except (TransientError, PermanentError) as error:
+            if self._will_retry(error):
+                raise
+            self._plan.warnings.append(
+                f"{error} Its labels are null, unless the lake has an earlier copy of it."
+            )
+
+    def _will_retry(self, error: Exception) -> bool:
+        return (
+            isinstance(error, TransientError) and self._retry_state.delay_after(error) is not None
+        )
 
     def _plan_units(self, units: Sequence[Unit]) -> None:
         states = [self._index.state_of(unit) for unit in units]

@@ -23,6 +23,8 @@ from ingest.value import Value
 if TYPE_CHECKING:
     from pyarrow.dataset import FileSystemDataset
 
+    from ingest.decoding.report import CodeList, DatasetCodes
+    from ingest.decoding.table import DecodedTable
     from ingest.delivery.push import PushReport
     from ingest.jobs.report import JobReport
     from ingest.lake.maintenance.gc import Collected
@@ -72,28 +74,54 @@ class Lake:
 
         return as_dataset(self._store, self._snapshot(name, _moment(as_of)))
 
-    def sql(self, query: str, as_of: Moment = None) -> "Relation":
+    def sql(self, query: str, as_of: Moment = None, decoded: bool = False) -> "Relation":
         """A DuckDB relation. Whenever it is read, it gives the data of this call or of `as_of`."""
         from ingest.lake.query import sql
 
         moment, datasets = _moment(as_of), self.datasets()
-        snapshots = [self._snapshot(name, moment) for name in sql.datasets_named(query, datasets)]
+        named = sql.datasets_named(query, datasets)
+        snapshots = [self._table(name, moment, decoded) for name in named]
         with sql.explaining_errors(datasets):
             return sql.query(self._store, snapshots, query)
 
-    def schema(self, dataset: str) -> list[schema_changes.ColumnHistory]:
+    def schema(self, dataset: str, decoded: bool = False) -> list[schema_changes.ColumnHistory]:
         """Each column, with its spellings and types and the periods that have them."""
-        return schema_changes.describe(self._snapshot(dataset))
+        return schema_changes.describe(self._table(dataset, None, decoded))
+
+    def codes(
+        self,
+        dataset: str,
+        column: str | None = None,
+        *,
+        grouping: str | None = None,
+        as_of: Moment = None,
+    ) -> "DatasetCodes | CodeList":
+        """Each column's description and labelled share, or one column's codes and labels."""
+        from ingest.decoding import report
+        from ingest.lake.query.sql import explaining_errors
+
+        if grouping is not None and column is None:
+            raise UsageError("A grouping is a table of one column. Name that column too.")
+        table = self._decoded(dataset, _moment(as_of))
+        with explaining_errors():
+            if column is None:
+                return report.of_dataset(self._store, table)
+            return report.of_column(self._store, table, column, grouping)
 
     def view(self, dataset: str) -> str:
         """A CREATE VIEW over today's files, for a DuckDB of your own."""
         return duckdb_view.create_view(self.location, self._snapshot(dataset))
 
     def export(
-        self, dataset: str, to: str | os.PathLike[str], as_of: Moment = None
+        self, dataset: str, to: str | os.PathLike[str], as_of: Moment = None, decoded: bool = False
     ) -> dict[str, Any]:
         """Copy a dataset into the new folder `to`. Returns what its provenance file says."""
         moment = _moment(as_of)
+        if decoded:
+            from ingest.decoding.export import export as export_decoded
+
+            table = self._decoded(dataset, moment)
+            return export_decoded(self._store, table, moment or datetime.now(UTC), Path(to))
         taken = self._snapshot(dataset, moment)
         return export.export(self._store, taken, moment or datetime.now(UTC), Path(to))
 
@@ -197,6 +225,18 @@ class Lake:
         taken = snapshot.take(self._store, name, moment)
         self._warn(taken.warnings)
         return taken
+
+    def _table(self, dataset: str, moment: datetime | None, decoded: bool) -> snapshot.Snapshot:
+        return (
+            self._decoded(dataset, moment).snapshot if decoded else self._snapshot(dataset, moment)
+        )
+
+    def _decoded(self, dataset: str, moment: datetime | None) -> "DecodedTable":
+        from ingest.decoding.table import DecodedTable
+
+        table = DecodedTable(self._store, self._snapshot(dataset, moment), moment)
+        self._warn(table.warnings)
+        return table
 
     def _catalogs(self, dataset: str | None) -> list[catalog.Catalog]:
         catalogs = [catalog.read(self._store, one) for one in catalog.select(self._store, dataset)]

@@ -7,6 +7,8 @@ from contextlib import closing
 
 from platformdirs import user_data_path
 
+from ingest.client import request_of
+from ingest.decoding.table import DecodedTable
 from ingest.errors import IngestError, PermanentError, UnreachableError, UsageError
 from ingest.jobs.report import JobReport
 from ingest.lake.metadata import catalog
@@ -18,9 +20,12 @@ from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
 from ingest.model import AddressPolicy
-from ingest.runner.run import run
+from ingest.python_api.progress import progress_line
+from ingest.runner.run import finished_jobs
 from ingest.settings import load_settings
-from ingest.sources.registry import Source, parse_source
+from ingest.sources.base import Source
+from ingest.sources.datasus.references import ReferenceSource, references
+from ingest.sources.registry import parse_source
 from ingest.text import plural
 from ingest.transfer.network import Network
 
@@ -31,11 +36,13 @@ def load(
     source: str | os.PathLike[str],
     to: str | os.PathLike[str] | None = None,
     columns: Sequence[str] | None = None,
+    decoded: bool = False,
 ) -> sql.Relation:
     """Mirror what the lake lacks of `source`, and give just its rows as a DuckDB relation.
 
     The lake is in the user's data folder unless `to` is given. If the origin cannot be reached,
     the lake answers, with a warning. A file that failed or is held raises an IngestError.
+    With `decoded`, the code tables are mirrored too, and the rows have the decoded columns.
     """
     parsed = parse_source(os.fspath(source))
     location = os.fspath(user_data_path("ingest") / "lake" if to is None else to)
@@ -45,7 +52,13 @@ def load(
     except UnreachableError as error:
         store, taken = _from_lake(parsed, location, error)
     else:
-        store, taken = _from_job(run(parsed.spelling, location), location)
+        store, taken = _from_job(
+            _mirror(parsed.spelling, location, decoded),
+            location,
+            decoded and not isinstance(parsed, ReferenceSource),
+        )
+    if decoded:
+        taken = DecodedTable(store, taken).snapshot
     for warning in taken.warnings:
         warnings.warn(warning, stacklevel=2)
     with sql.explaining_errors():
@@ -94,7 +107,13 @@ def _check_reachable(source: Source) -> None:
         return
 
 
-def _from_job(report: JobReport, location: str) -> tuple[Store, Snapshot]:
+def _mirror(source: str, location: str, decoded: bool) -> JobReport:
+    request = request_of(source, location, {"decoded": decoded})
+    with progress_line() as watch, finished_jobs([request], watch=watch) as (job,):
+        return job.status()
+
+
+def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[Store, Snapshot]:
     """The units that the job found at the origin."""
     name = report.sources[0]
     _refuse_part(
@@ -107,7 +126,9 @@ def _from_job(report: JobReport, location: str) -> tuple[Store, Snapshot]:
     )
     if report.state != "succeeded":
         raise PermanentError(f"{name} was not loaded: {report.error or report.state}.")
-    keys = {key for file in report.files if file.state != "skipped" for key in file.outputs}
+    code_tables = tuple(f"{name}/" for name in references() if has_code_tables)
+    files = [f for f in report.files if not any(key.startswith(code_tables) for key in f.outputs)]
+    keys = {key for file in files if file.state != "skipped" for key in file.outputs}
     if not keys:
         reasons = [text for file in report.files for text in (file.error, *file.warnings) if text]
         raise PermanentError(" ".join([f"{name} holds no table.", *reasons[:1]]))
@@ -118,7 +139,7 @@ def _from_job(report: JobReport, location: str) -> tuple[Store, Snapshot]:
     if lost := keys - {data_file.output.key for data_file in taken.files}:
         raise PermanentError(f"{min(lost)} was removed from the lake just now. Load {name} again.")
     taken.warnings += report.warnings
-    for file in report.files:
+    for file in files:
         if file.state == "published":
             taken.warnings += (f"{file.source}: {warning}" for warning in file.warnings)
     return store, taken
@@ -162,6 +183,7 @@ def _choose(store: Store, datasets: Iterable[str], is_named: Callable[[Manifest]
         units = catalog.read(store, dataset)
         known = {unit.unit_id for unit in chosen.manifests}
         if named := [u for u in units.manifests if u.unit_id not in known and is_named(u)]:
+            chosen.dataset = chosen.dataset if chosen.manifests else dataset
             chosen.manifests += named
             chosen.schemas |= units.schemas
             chosen.unreadable += units.unreadable

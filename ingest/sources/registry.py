@@ -34,6 +34,7 @@ SOURCES = Registry[type[Source]](
 )
 # A plug-in's transport makes its URLs sources too, unless a source has that scheme.
 _PLUGIN_TRANSPORTS = Registry[object]("ingest.transports", {})
+_REFERENCE = re.compile(r"datasus:/*(ref|kit)(/|\?|$)", re.IGNORECASE)
 _SCHEME = re.compile(r"([A-Za-z][\w+-]+:)")
 
 
@@ -103,6 +104,10 @@ def covers(uri: str, state: UnitState) -> bool:
 
 def _class_of(uri: str) -> type[Source]:
     scheme = "file" if is_path(uri) else scheme_of(uri)
+    if _REFERENCE.match(uri):
+        from ingest.sources.datasus.references import ReferenceSource
+
+        return ReferenceSource
     try:
         found = SOURCES.get(scheme)
         if not found and (transport := _PLUGIN_TRANSPORTS.get(scheme)):

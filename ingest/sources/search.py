@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ingest.sources.base import fold
 from ingest.sources.datasus import catalogue
+from ingest.sources.datasus.references import references
 from ingest.sources.naming import dataset_name
 from ingest.sources.portals.portal import RESOURCE_FILTERS
 
@@ -26,11 +27,16 @@ def search(text: str) -> list[KnownSource]:
         KnownSource(f"datasus:{group.name}", group.name, *group.title, group.filters)
         for group in catalogue.search(text)
     ]
-    for each in _of_saude():
+    for each in (*_references(), *_of_saude()):
         description = fold(f"{each.source} {each.title_pt} {each.title_en}")
         if all(word in description for word in words):
             found.append(each)
     return found
+
+
+def _references() -> Iterator[KnownSource]:
+    for each in references().values():
+        yield KnownSource(f"datasus:{each.name}", each.name, *each.title, each.filters)
 
 
 def _of_saude() -> Iterator[KnownSource]:

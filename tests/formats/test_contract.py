@@ -49,6 +49,7 @@ TestZstd = contract("zstd", lambda rows: files.run("zstd", csv(rows)))
 
 
 def test_no_built_in_format_is_left_out():
-    # Fixed width cannot be detected, which the contract asks for. It has tests of its own.
-    tested = {kind.name for kind in FormatContract.__subclasses__()} | {"fixed"}
+    # These cannot be detected, which the contract asks for. They have tests of their own.
+    named = {"fixed", "tabwin", "datasus-municipalities", "datasus-icd10", "datasus-population"}
+    tested = {kind.name for kind in FormatContract.__subclasses__()} | named
     assert {line.name for line in FORMATS.describe() if line.package == "ingest"} <= tested

@@ -22,7 +22,7 @@ def deaths(*codes):
 
 def job_gives(monkeypatch, *files, state="succeeded"):
     report = JobReport(job="1", state=state, sources=["cases.csv"], files=list(files))
-    monkeypatch.setattr(loading, "run", lambda *_: report)
+    monkeypatch.setattr(loading, "_mirror", lambda *_: report)
 
 
 def test_load_gives_just_the_rows_that_the_source_names_online_and_offline(tmp_path, monkeypatch):

@@ -13,6 +13,9 @@ from ingest.value import Value
 # Whether today's converter may read files of these names otherwise than the numbered one did.
 MayDiffer = Callable[[int, Iterable[str], ConvertOptions], bool]
 
+# Decoding reads these tables, so they keep the options that their source gave them.
+_FIXED_OPTIONS = ("datasus:kit/", "datasus:ref/")
+
 
 class Rebuild(Value):
     """A unit to convert again. `unit.error` is set if its originals are not in the lake."""
@@ -43,7 +46,8 @@ def outdated(
         def judge(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
             if not (version := manifest.current):
                 return None
-            options = ConvertOptions.model_validate(version.options.model_dump() | dict(changes))
+            own = {} if manifest.unit_id.startswith(_FIXED_OPTIONS) else dict(changes)
+            options = ConvertOptions.model_validate(version.options.model_dump() | own)
             names = [file.name for file in version.files]
             if options != version.options:
                 reason = "other options"

@@ -1,9 +1,9 @@
 """A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,6 +33,29 @@ def as_dataset(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
     return _Builder(store, snapshot).build()
 
 
+def open_file(store: Store, data_file: DataFile) -> pa.NativeFile:
+    """One object, in the snapshot's version."""
+    return open_pinned(store, data_file)
+
+
+def batches_by_file(
+    store: Store, snapshot: Snapshot, columns: Collection[str]
+) -> Iterator[tuple[DataFile, pa.RecordBatch]]:
+    """The stored columns that have these names, in any case."""
+    builder = _Builder(store, snapshot)
+    return builder.batches(builder.stored_names(columns))
+
+
+class _ComputingScanner(NamedTuple):
+    """All that DuckDB asks of a scanner. Its reader works only as fast as it is read."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches)
+
+
 class ScanOnlyDataset(ds.FileSystemDataset):
     """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it.
 
@@ -49,9 +72,14 @@ class ScanOnlyDataset(ds.FileSystemDataset):
         self._builder = builder
 
     def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
+        condition, columns = options.get("filter"), options.get("columns")
+        shown = self.schema.names if columns is None else columns
+        if self._builder.computed.keys() & {*shown, *self._builder.named_in(condition)}:
+            schema = pa.schema(map(self.schema.field, shown))
+            batches = self._builder.computed_batches(shown, condition)
+            return cast(ds.Scanner, _ComputingScanner(schema, batches))
         options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
-        dataset = self._builder.build(options.get("filter"), options.get("columns"))
-        return dataset.scanner(*args, **options)
+        return self._builder.build(condition, columns).scanner(*args, **options)
 
 
 class _Builder:
@@ -59,10 +87,13 @@ class _Builder:
         self._store = store
         self._snapshot = snapshot
         self._merged = MergedSchema(snapshot)
-        self.column_names = [*(c.name for c in self._merged.columns), *self._constant_types]
+        self.computed = {column.name: column for column in snapshot.computed}
+        own = (column.name for column in self._merged.columns)
+        self.column_names = [*own, *self._constant_types, *self.computed]
         self._merged.reserve(_SCANNER_COLUMNS)
         fields = [(column.name, self._arrow_type(column)) for column in self._merged.columns]
-        self.schema = pa.schema([*fields, *self._constant_types.items()])
+        computed = [(column.name, column.type) for column in snapshot.computed]
+        self.schema = pa.schema([*fields, *self._constant_types.items(), *computed])
 
     def build(
         self, condition: pc.Expression | None = None, columns: Collection[str] | None = None
@@ -95,11 +126,49 @@ class _Builder:
 
     def _narrowed(self, columns: Collection[str], condition: pc.Expression | None) -> pa.Schema:
         """pyarrow works on every column of the schema for each file, whether it is read or not."""
-        needed = {*columns, *self._constant_types}
-        text = str(condition)  # An expression cannot list its columns, but its text names them.
-        return pa.schema(
-            field for field in self.schema if field.name in needed or field.name in text
-        )
+        needed = {*columns, *self._constant_types, *self.named_in(condition)}
+        return pa.schema(field for field in self.schema if field.name in needed)
+
+    def named_in(self, condition: pc.Expression | None) -> list[str]:
+        """An expression cannot list its columns, but its text names them, and perhaps others."""
+        text = "" if condition is None else str(condition)
+        return [name for name in self.schema.names if name in text]
+
+    def stored_names(self, names: Collection[str]) -> list[str]:
+        wanted = {name.casefold() for name in names}
+        return [column.name for column in self._merged.columns if column.name.casefold() in wanted]
+
+    def batches(
+        self, columns: list[str], condition: pc.Expression | None = None, is_exact: bool = True
+    ) -> Iterator[tuple[DataFile, pa.RecordBatch]]:
+        """Unless `is_exact`, the condition only rules out whole objects."""
+        files = {self._path(data_file): data_file for data_file in self._snapshot.files}
+        options: dict[str, Any] = {
+            "filter": condition if is_exact else None,
+            "cache_metadata": False,
+        }
+        scanner = self.build(condition, columns).scanner(columns=columns, **options)
+        for batch, fragment in scanner.scan_batches():
+            if len(batch):
+                yield files[cast(ds.FileFragment, fragment).path], batch
+
+    def computed_batches(
+        self, shown: Sequence[str], condition: pc.Expression | None
+    ) -> Iterator[pa.RecordBatch]:
+        """A condition on a computed column can be applied only after it is computed."""
+        tested = self.named_in(condition)
+        is_late = not self.computed.keys().isdisjoint(tested)
+        needed = dict.fromkeys([*shown, *(tested if is_late else ())])
+        computed = [self.computed[name] for name in needed if name in self.computed]
+        inputs = self.stored_names({name for column in computed for name in column.inputs()})
+        stored = [name for name in dict.fromkeys([*inputs, *needed]) if name not in self.computed]
+        for data_file, batch in self.batches(stored, condition, is_exact=not is_late):
+            arrays = [*batch.columns, *(column.compute(data_file, batch) for column in computed)]
+            whole = pa.RecordBatch.from_arrays(arrays, [*stored, *(one.name for one in computed)])
+            if condition is not None and is_late:
+                yield from pa.table(whole).filter(condition).select(list(shown)).to_batches()
+            else:
+                yield whole.select(list(shown))
 
     def _path(self, data_file: DataFile) -> str:
         return f"{self._store.location.removeprefix(S3)}/{data_file.places[0]}"

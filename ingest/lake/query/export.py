@@ -1,15 +1,16 @@
 """Copying a snapshot out of the lake, with a record of where each byte came from."""
 
+import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ingest.errors import PermanentError, UsageError
 from ingest.lake.query.snapshot import DataFile, Snapshot
@@ -19,7 +20,16 @@ from ingest.lake.storage.location import is_within
 PROVENANCE = "provenance.json"
 
 
-def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> dict[str, Any]:
+class Rewrite(NamedTuple):
+    """`write` makes the exported file from a checked copy. `provenance` says how."""
+
+    write: Callable[[DataFile, Path, Path], None]
+    provenance: Mapping[str, object]
+
+
+def export(
+    store: Store, snapshot: Snapshot, as_of: datetime, folder: Path, rewrite: Rewrite | None = None
+) -> dict[str, Any]:
     """The folder appears whole or not at all. Returns what its provenance file says."""
     folder = folder.resolve()
     if is_within(str(folder), store.location):
@@ -30,6 +40,7 @@ def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> d
             "`ingest history` shows when it did."
         )
     staging = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part")
+    entries = [_entry(data_file) for data_file in snapshot.files]
     provenance = {
         "dataset": snapshot.dataset,
         "as_of": as_of.isoformat(),
@@ -38,13 +49,17 @@ def export(store: Store, snapshot: Snapshot, as_of: datetime, folder: Path) -> d
         "lake": store.location,
         "rows": sum(data_file.output.rows for data_file in snapshot.files),
         "warnings": snapshot.warnings,
-        "files": [_entry(data_file) for data_file in snapshot.files],
+        **(rewrite.provenance if rewrite else {}),
+        "files": entries,
     }
     try:
         if folder.exists() and any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty. Name a new folder.")
         staging.mkdir(parents=True)
         list(each(store, partial(_copy, store, staging), snapshot.files))
+        if rewrite:
+            for data_file, entry in zip(snapshot.files, entries, strict=True):
+                entry |= _rewritten(rewrite, data_file, staging / _path(data_file))
         (staging / PROVENANCE).write_text(json.dumps(provenance, indent=2) + "\n")
         staging.replace(folder)
     except OSError as error:
@@ -85,6 +100,19 @@ def _copy(store: Store, staging: Path, data_file: DataFile) -> None:
         f"{data_file.output.key} is missing, damaged or no longer kept. Nothing was exported. "
         "Try again, and if it fails again run `ingest verify`."
     )
+
+
+def _rewritten(rewrite: Rewrite, data_file: DataFile, path: Path) -> dict[str, object]:
+    stored = path.rename(path.with_suffix(".stored"))
+    rewrite.write(data_file, stored, path)
+    stored.unlink()
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return {
+        "sha256": sha256,
+        "bytes": path.stat().st_size,
+        "stored_sha256": data_file.output.sha256,
+    }
 
 
 def _written(chunks: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:

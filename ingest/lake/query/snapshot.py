@@ -9,6 +9,7 @@ from ingest.errors import PermanentError, UsageError
 from ingest.lake.metadata import catalog, repair
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
+from ingest.lake.query.computed import ComputedColumn
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
 from ingest.text import plural
@@ -37,6 +38,8 @@ class Snapshot:
     examples: list[DataFile] = field(default_factory=list)
     # By unit id. If given, the table has a column with the number of each row's unit.
     unit_numbers: dict[str, int] | None = None
+    # For SQL: columns that follow the files' own and the lake's.
+    computed: list[ComputedColumn] = field(default_factory=list)
 
 
 def parse_moment(moment: str | date) -> datetime:

@@ -1,0 +1,182 @@
+"""The decoded columns of one file: what each reads, and the rule that gives its value."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ingest.decoding import values
+from ingest.decoding.catalogue import Era
+from ingest.decoding.code_tables import CodeTable
+from ingest.decoding.labels import ChosenTable, EraLabels
+from ingest.formats.datasus.icd10 import chapter_of
+from ingest.lake.metadata.manifest import Schema
+
+LABEL, DATE, NUMBER = "_label", "_date", "_number"
+_TEXT, _WHOLE = pa.string(), pa.int32()
+# By the end of the name, or by all of it.
+TYPES: dict[str, pa.DataType] = {
+    LABEL: _TEXT,
+    DATE: pa.date32(),
+    NUMBER: _WHOLE,
+    "event_date": pa.date32(),
+    "epi_year": _WHOLE,
+    "epi_week": _WHOLE,
+    "age_years": _WHOLE,
+    "sex": _TEXT,
+    "municipality": _TEXT,
+    "municipality_name": _TEXT,
+    "icd_chapter": _TEXT,
+}
+_SEPARATOR = "\x1f"
+_MUNICIPALITY_DIGITS = 6
+
+
+class Key(NamedTuple):
+    """One of `TYPES`, and for a suffix the file's column, in upper case."""
+
+    kind: str
+    column: str = ""
+
+
+class Rule(NamedTuple):
+    """`value` gets the text of the cells in `inputs`, in which a null is empty."""
+
+    inputs: Sequence[str]
+    value: Callable[..., object]
+
+    def apply(self, cells: "Sequence[pa.Array[Any]]", kind: pa.DataType) -> "pa.Array[Any]":
+        """The rule runs once for each distinct value, and the rows keep their number and order."""
+        distinct, rows = distinct_cells(cells)
+        return pa.array([self.value(*each) for each in distinct], kind).take(rows)
+
+
+def distinct_cells(cells: "Sequence[pa.Array[Any]]") -> "tuple[list[list[str]], pa.Array[Any]]":
+    """Each combination of the columns' texts, and which of them each row has."""
+    column = cells[0]
+    if len(cells) > 1:
+        texts: Any = [each.cast(_TEXT).fill_null("") for each in cells]
+        column = pc.binary_join_element_wise(*texts, _SEPARATOR)  # type: ignore[call-overload]
+    encoded = column.dictionary_encode(null_encoding="encode")
+    joined = encoded.dictionary.cast(_TEXT).to_pylist()
+    return [(text or "").split(_SEPARATOR, len(cells) - 1) for text in joined], encoded.indices
+
+
+class FileRules:
+    """The rules for the files that share an era, a layout and a year."""
+
+    def __init__(self, era: Era, labels: EraLabels, layout: Schema, year: int) -> None:
+        self.labels = labels
+        self.era = era
+        self._year = year
+        self._types = {name.upper(): kind for name, kind in layout}
+        self._rules: dict[Key, Rule | None] = {}
+
+    def keys(self) -> Iterator[Key]:
+        """Found without reading a code table."""
+        era = self.era
+        for column, kind in self._types.items():
+            if not kind.startswith(("string", "large_string", "int", "null")):
+                continue
+            if self.labels.has_label(column):
+                yield Key(LABEL, column)
+            if era.is_date(column):
+                yield Key(DATE, column)
+            if column in era.numbers:
+                yield Key(NUMBER, column)
+        yield from (Key(name) for name, columns in self._common.items() if columns is not None)
+
+    def rule(self, key: Key) -> Rule | None:
+        """None if these files cannot give the column, which is then null."""
+        if key not in self._rules:
+            rule = self._rule(key) if key in self._keys else None
+            self._rules[key] = rule and Rule(rule.inputs, cache(rule.value))
+        return self._rules[key]
+
+    def inputs(self, key: Key) -> Sequence[str]:
+        if key.column:
+            names = list(
+                self.era.joined.get(key.column, [key.column]) if key.kind == LABEL else [key.column]
+            )
+            return names if self._types.keys() >= set(names) else []
+        if key.kind == "age_years":
+            ages = (rule.columns for rule in self.era.age or ())
+            return next((names for names in ages if self._types.keys() >= set(names)), [])
+        return [name for name in self._common[key.kind] or () if name in self._types][:1]
+
+    def code_reader(self, column: str, chosen: ChosenTable) -> Callable[..., str]:
+        """Gives the code that the table reads in a row's cells."""
+        table, skipped = chosen.load(), chosen.start - 1
+        if widths := self.era.joined.get(column):
+            return partial(_joined_code, table, list(widths.values()))
+        is_number = self._types[column].startswith("int")
+        return lambda cell: table.code_of(cell[skipped:], is_number)
+
+    @cached_property
+    def _keys(self) -> set[Key]:
+        return set(self.keys())
+
+    @cached_property
+    def _common(self) -> Mapping[str, Sequence[Any] | None]:
+        era = self.era
+        return {
+            **dict.fromkeys(("event_date", "epi_year", "epi_week"), era.event_date),
+            "age_years": era.age,
+            "sex": era.sex,
+            **dict.fromkeys(("municipality", "municipality_name"), era.residence),
+            "icd_chapter": era.diagnosis,
+        }
+
+    def _rule(self, key: Key) -> Rule | None:
+        if not (inputs := self.inputs(key)):
+            return None
+        if key.kind in (LABEL, "municipality_name"):
+            if not (chosen := self.labels.choose(inputs[0])):
+                return None
+            table, code = chosen.load(), self.code_reader(inputs[0], chosen)
+            return Rule(inputs, lambda *cells: table.text(code(*cells)))
+        value = self._value(key.kind, inputs)
+        return Rule(inputs, lambda *cells: value(*map(str.strip, cells)))
+
+    def _value(self, kind: str, inputs: Sequence[str]) -> Callable[..., object]:
+        era = self.era
+        if kind in (DATE, "event_date"):
+            return self._date
+        if kind in ("epi_year", "epi_week"):
+            part = int(kind == "epi_week")
+            return lambda cell: (day := self._date(cell)) and values.epidemiological_week(day)[part]
+        if kind == NUMBER:
+            return partial(values.number, unknown=era.numbers[inputs[0]])
+        if kind == "age_years":
+            age = next(rule for rule in era.age or () if rule.columns == inputs)
+            return lambda *cells: values.age_in_years(cells, age)
+        if kind == "sex":
+            return era.sexes.get
+        if kind == "municipality":
+            chosen = self.labels.choose(inputs[0])
+            return partial(_municipality, chosen.load() if chosen else None)
+        return lambda cell: (chapter := chapter_of(cell)) and chapter.number
+
+    def _date(self, cell: str) -> date | None:
+        return values.parse_date(cell, self.era.date_formats, self._year)
+
+
+def _joined_code(table: CodeTable, widths: Sequence[int], *cells: str) -> str:
+    """A code that runs over several fields, such as `4` and ` 5` for five years."""
+    if not all(cells):
+        return ""
+    fields = zip(cells, widths, strict=True)
+    return table.code_of("".join(cell.strip().zfill(width) for cell, width in fields))
+
+
+def _municipality(table: CodeTable | None, cell: str) -> str | None:
+    """An old code, such as that of a district of Brasília, gives today's."""
+    if len(cell) not in (_MUNICIPALITY_DIGITS, _MUNICIPALITY_DIGITS + 1) or not values.is_digits(
+        cell
+    ):
+        return None
+    code = cell[:_MUNICIPALITY_DIGITS]
+    return (table and table.current_code(code)) or code

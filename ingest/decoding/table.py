@@ -1,0 +1,139 @@
+"""A snapshot with its decoded columns, which are computed as its files are read."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from ingest.decoding import catalogue
+from ingest.decoding.catalogue import ICD10, MUNICIPALITIES, Era
+from ingest.decoding.code_tables import Mirrored
+from ingest.decoding.columns import TYPES, FileRules, Key
+from ingest.decoding.labels import EraLabels
+from ingest.lake.query import sql
+from ingest.lake.query.computed import ComputedColumn
+from ingest.lake.query.duckdb_view import identifier
+from ingest.lake.query.merged_schema import MergedSchema
+from ingest.lake.query.snapshot import DataFile, Snapshot
+from ingest.lake.storage.base import Store
+from ingest.text import some_of
+
+
+class DecodedTable:
+    """`snapshot` is the dataset's own, with the decoded columns added as computed ones.
+
+    The code tables are those that the lake holds now, or held at `as_of`.
+    """
+
+    def __init__(self, store: Store, snapshot: Snapshot, as_of: datetime | None = None) -> None:
+        self._store = store
+        found = (catalogue.era_of(one.manifest.unit_id) for one in snapshot.examples)
+        eras = [era for era in dict.fromkeys(found) if era]
+        needed = [*(name for era in eras for name in era.kit_datasets), MUNICIPALITIES, ICD10]
+        self._mirrored = {
+            name: Mirrored(store, name, as_of) for name in dict.fromkeys(needed if eras else ())
+        }
+        labels = {era: EraLabels(era, self._mirrored) for era in eras}
+        self._rules: dict[tuple[Era | None, str, str | None], FileRules] = {}
+        for data_file in reversed(snapshot.examples):
+            era, layout, year = kind = _kind_of(data_file)
+            if era and kind not in self._rules:
+                self._rules[kind] = FileRules(
+                    era, labels[era], snapshot.schemas[layout], int(year or 0)
+                )
+        self.keys = self._name_columns(MergedSchema(snapshot))
+        self.warnings = self._warnings(snapshot.dataset, as_of)
+        self.snapshot = replace(
+            snapshot,
+            computed=[*map(self._computed, self.keys)],
+            warnings=[*snapshot.warnings, *self.warnings],
+        )
+
+    @property
+    def rules(self) -> list[FileRules]:
+        """For each kind of file in the dataset, the newest first."""
+        return list(self._rules.values())
+
+    @property
+    def code_tables(self) -> list[dict[str, object]]:
+        """The origin's file behind each kit and reference table in use."""
+        return [one.provenance for _, one in sorted(self._mirrored.items()) if one]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever a decoded value could, for the same data."""
+        tables = [
+            (one["dataset"], one["sha256"], one["converter_version"]) for one in self.code_tables
+        ]
+        return hashlib.sha256(repr((catalogue.fingerprint(), tables)).encode()).hexdigest()
+
+    def rows(self, files: Sequence[DataFile] | None = None) -> sql.Relation:
+        """Those of some of its files, always with the columns of the whole table."""
+        chosen = self.snapshot if files is None else replace(self.snapshot, files=list(files))
+        return sql.query(self._store, [chosen], f"FROM {identifier(chosen.dataset)}")
+
+    def rules_of(self, data_file: DataFile) -> FileRules | None:
+        return self._rules.get(_kind_of(data_file))
+
+    def _name_columns(self, merged: MergedSchema) -> dict[str, Key]:
+        """In the order of their own columns. A name that a file already has gets a suffix."""
+        layouts = {(era, layout): rules for (era, layout, _), rules in self._rules.items()}
+        found = {key for rules in layouts.values() for key in rules.keys()}  # noqa: SIM118
+        own = [column.name for column in merged.columns]
+        taken = {name.casefold() for name in (*own, *merged.partitions, *merged.added)}
+        keys = {}
+        for column in (*own, ""):
+            for kind in TYPES:
+                if (key := Key(kind, column.upper())) in found:
+                    names = (column + kind + (f"_{n}" if n > 1 else "") for n in count(1))
+                    keys[next(name for name in names if name.casefold() not in taken)] = key
+        return keys
+
+    def _computed(self, name: str) -> ComputedColumn:
+        key = self.keys[name]
+        return ComputedColumn(
+            name, TYPES[key.kind], partial(self._inputs, key), partial(self._compute, key)
+        )
+
+    def _inputs(self, key: Key) -> set[str]:
+        return {name for rules in self._rules.values() for name in rules.inputs(key)}
+
+    def _compute(self, key: Key, data_file: DataFile, batch: pa.RecordBatch) -> "pa.Array[Any]":
+        rules = self.rules_of(data_file)
+        if not (rule := rules and rules.rule(key)):
+            return pa.nulls(len(batch)).cast(TYPES[key.kind])
+        return rule.apply(cells_in(batch, rule.inputs), TYPES[key.kind])
+
+    def _warnings(self, dataset: str, as_of: datetime | None) -> list[str]:
+        if not self._rules:
+            is_reference = dataset.startswith(("ref/", "kit/"))
+            no_rules = f"{dataset} is not decoded: it has no file of a DATASUS group with a kit."
+            return [] if is_reference else [no_rules]
+        warnings = [warning for one in self._mirrored.values() for warning in one.warnings]
+        if absent := [name for name, one in self._mirrored.items() if not one]:
+            remedy = "" if as_of else " Run the job with --decoded to mirror what the origin has."
+            warnings.append(
+                f"The lake {'had' if as_of else 'has'} no {some_of(absent)}"
+                f"{' at that time' if as_of else ''}, so some labels of {dataset} are null.{remedy}"
+            )
+        return warnings
+
+
+def cells_in(batch: pa.RecordBatch, columns: Sequence[str]) -> "list[pa.Array[Any]]":
+    """Files differ in the case of their columns' names."""
+    names = [name.upper() for name in batch.schema.names]
+    return [batch.column(names.index(column)) for column in columns]
+
+
+def _kind_of(data_file: DataFile) -> tuple[Era | None, str, str | None]:
+    manifest = data_file.manifest
+    return (
+        catalogue.era_of(manifest.unit_id),
+        data_file.output.schema_id,
+        manifest.partitions.get("year"),
+    )

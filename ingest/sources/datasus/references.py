@@ -1,0 +1,154 @@
+"""DATASUS's reference tables (`datasus:ref/…`) and TabWin kits (`datasus:kit/…`) as units."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ingest.errors import UsageError
+from ingest.interfaces import OriginClient
+from ingest.model import Entry, Unit, UnitState
+from ingest.options import ConvertOptions
+from ingest.settings import Settings
+from ingest.sources.base import NothingListedError, Source, read_filters, suggest
+from ingest.sources.datasus.catalogue import ROOT, Title
+from ingest.sources.datasus.query import read_query
+from ingest.sources.datasus.source import DatasusSource
+from ingest.sources.folders import age_of, list_if_present, named, remote_file
+from ingest.urls import root_of
+from ingest.value import replace
+
+MUNICIPALITIES = "ref/municipalities"
+POPULATION = "ref/population"
+
+_TERRITORY_FOLDERS = ("/territorio/tabelas", f"{ROOT}/territorio/tabelas")
+_TERRITORY = re.compile(r"(?:(\d\d)\W)?.*base_territorial.*\.zip", re.IGNORECASE)
+# The first year of the preferred series. The older one serves only the years before it.
+_FIRST_SVS_YEAR = 2000
+
+
+class Reference(NamedTuple):
+    """`name` is also its dataset. `format` compiles the file at `path`."""
+
+    name: str
+    title: Title
+    format: str
+    path: str
+
+    @property
+    def filters(self) -> list[str]:
+        return ["year"] if self.name == POPULATION else []
+
+
+@cache
+def references() -> dict[str, Reference]:
+    entries = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return {
+        name: Reference(name, Title(*each["title"]), each.get("format", "tabwin"), each["path"])
+        for name, each in entries.items()
+    }
+
+
+class ReferenceSource(Source):
+    """Its units have their own reading options, since their tables have a fixed shape."""
+
+    def __init__(self, uri: str) -> None:
+        super().__init__(uri)
+        name, _, self._filters = uri.partition(":")[2].partition("?")
+        if not (reference := references().get(name.strip("/").lower())):
+            raise UsageError(
+                f"DATASUS has no reference table {name!r}.{suggest(name, references())} "
+                "`ingest sources` lists them all."
+            )
+        self._reference = reference
+        if self._filters and not reference.filters:
+            raise UsageError(f"{reference.name} is one table, and takes no filter.")
+        read_filters(self._filters, reference.filters, uri)
+        self._years = read_query(f"datasus:ibge/pops?{self._filters}")
+
+    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+        if self._reference.name == POPULATION:
+            yield from self._population(client, settings, restricted)
+            return
+        root, (folder, _, file) = (
+            root_of(settings.datasus_url),
+            self._reference.path.rpartition("/"),
+        )
+        entry = _newest_territory(client, root) if self._reference.name == MUNICIPALITIES else None
+        entry = entry or next(iter(named(_list(client, f"{root}{ROOT}/{folder}"), file)), None)
+        if not entry:
+            raise NothingListedError(f"{self.uri}: DATASUS does not list {self._reference.path}.")
+        name = self._reference.name
+        yield Unit(
+            id=f"datasus:{name}",
+            source=f"datasus:{name}",
+            dataset=name,
+            name=name.partition("/")[2],
+            files=(remote_file(entry),),
+            options=ConvertOptions(format=self._reference.format),
+        )
+
+    def datasets(self) -> Collection[str]:
+        return [self._reference.name]
+
+    def covers(self, state: UnitState) -> bool:
+        year = state.partitions.get("year", "")
+        is_wanted = not (year and self._years.years) or int(year) in self._years.years
+        return is_wanted and state.unit_id == f"datasus:{self._reference.name}/{year}".rstrip("/")
+
+    def _population(
+        self, client: OriginClient, settings: Settings, restricted: bool
+    ) -> Iterator[Unit]:
+        found = set()
+        for group, is_older in (("ibge/pops", False), ("ibge/pop", True)):
+            source = DatasusSource(f"datasus:{group}?{self._filters}")
+            try:
+                units = [
+                    unit for unit in source.units(client, settings, restricted) if not unit.skip
+                ]
+            except NothingListedError:
+                continue
+            for unit in units:
+                if ((year := int(unit.partitions["year"])) < _FIRST_SVS_YEAR) == is_older:
+                    found.add(year)
+                    yield replace(
+                        unit,
+                        id=f"datasus:{POPULATION}/{year}",
+                        source=f"datasus:{POPULATION}?year={year}",
+                        dataset=POPULATION,
+                        options=ConvertOptions(format=self._reference.format),
+                    )
+        if not found:
+            raise NothingListedError(f"{self.uri}: DATASUS lists no such file.")
+        if absent := sorted(self._years.named_years - found):
+            self.warnings.append(
+                f"{self.uri}: DATASUS has no population for {', '.join(map(str, absent))}."
+            )
+
+
+def _list(client: OriginClient, folder: str) -> list[Entry]:
+    return list_if_present(client, f"{folder.rstrip('/')}/") or []
+
+
+def _newest_territory(client: OriginClient, root: str) -> Entry | None:
+    """There is a folder for each year, and in it an archive whose name starts with its month."""
+    for path in _TERRITORY_FOLDERS:
+        entries = _list(client, f"{root}{path}")
+        years = [each for each in entries if each.is_folder and re.fullmatch(r"\d{4}", each.name)]
+        for year in sorted(years, key=lambda each: each.name, reverse=True):
+            if found := _newest_archive(_list(client, year.url)):
+                return found
+        if found := _newest_archive(entries):
+            return found
+    return None
+
+
+def _newest_archive(entries: list[Entry]) -> Entry | None:
+    months = {
+        entry: int(found[1] or 0)
+        for entry in entries
+        if not entry.is_folder and (found := _TERRITORY.fullmatch(entry.name))
+    }
+    return min(months, key=lambda entry: (-months[entry], age_of(entry)), default=None)
