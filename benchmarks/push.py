@@ -1,7 +1,7 @@
 """A push to PostgreSQL beside dlt on the same Parquet: python -m benchmarks.push
 
-Each contender is a whole process, and fills a new database of one local server. dlt loads in each
-of its two fast ways, and is installed under .bench/.
+Each contender is a whole process, and fills a new database of one local server. dlt is installed
+under .bench/. It loads Parquet through ADBC, which is its fastest way; `--dlt csv` tries the other.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--units", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=10_000, help="in each unit")
-    parser.add_argument("--dlt", nargs="*", choices=["parquet", "csv"], default=["parquet", "csv"])
+    parser.add_argument("--dlt", nargs="*", choices=["parquet", "csv"], default=["parquet"])
     parser.add_argument("--prepare", action="store_true", help="only install dlt and fill the lake")
     given = parser.parse_args()
     lake = convert.BENCH / "push" / f"lake-{given.units}-{given.rows}"

@@ -42,7 +42,7 @@ class DeltaTarget:
         self._state_id: int | None = None
 
     def column_name(self, name: str) -> str:
-        return name
+        return name.replace("\0", "\ufffd")  # Arrow hands names over as C strings.
 
     def has_type(self, kind: pa.DataType) -> bool:
         return pa.types.is_nested(kind)

@@ -6,7 +6,6 @@ makes pushes to one table take turns, and does not concern readers.
 
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,8 +41,19 @@ _TYPES: dict[pa.DataType, str] = {
     pa.timestamp("us"): "timestamp without time zone",
     pa.timestamp("us", "UTC"): "timestamp with time zone",
 }
-_LOCK_TRIES = 20
-_LOCK_NOT_AVAILABLE = "55P03"
+# New readers queue behind a waiting ALTER, so it steps aside while a long query runs.
+_LOCK_POLITELY = """
+DO $$ BEGIN
+    FOR try IN 1..20 LOOP
+        BEGIN
+            EXECUTE 'LOCK TABLE ' || current_setting('ingest.altered');
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(1.5);
+        END;
+    END LOOP;
+END $$
+"""
 # SQLSTATE classes: connection, read-only, rollback, resources, lock, shutdown, and input/output.
 _MAY_PASS = ("08", "25", "40", "53", "55", "57", "58")
 # libpq gives no SQLSTATE for a refused connection.
@@ -162,18 +172,10 @@ class PostgresTarget:
         self._run(f"INSERT INTO {self._quoted} ({names}) TABLE pg_temp.{_STAGE}")
 
     def _alter(self, alterations: list[str]) -> None:
-        """New readers queue behind a waiting ALTER, so it steps aside while a long query runs."""
         self._run("SET LOCAL lock_timeout = '1500ms'")
-        self._run("SAVEPOINT before_lock")
-        for tries_left in reversed(range(_LOCK_TRIES)):
-            try:
-                self._run(f"ALTER TABLE {self._quoted} {', '.join(alterations)}")
-                return
-            except dbapi.Error as error:
-                if error.sqlstate != _LOCK_NOT_AVAILABLE or not tries_left:
-                    raise
-            self._run("ROLLBACK TO before_lock")
-            time.sleep(1.5)
+        self._ask("SELECT set_config('ingest.altered', $1, true)", self._quoted)
+        self._run(_LOCK_POLITELY)
+        self._run(f"ALTER TABLE {self._quoted} {', '.join(alterations)}")
 
     def _take_turn(self, name: str, is_first: bool = True) -> None:
         if is_first:

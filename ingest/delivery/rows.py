@@ -45,7 +45,8 @@ class Rows:
             relation = self._filtered([])
             chosen = _choose(relation.columns, request.columns)
             source = relation.limit(0).to_arrow_reader().schema
-        self._fields = [source.field(name) for name in chosen]
+        types = dict(zip(relation.columns, source.types, strict=True))
+        self._fields = [pa.field(name, types[name]) for name in chosen]
         self._schema = pa.schema(
             (target.column_name(one.name), self._stored_type(one.type)) for one in self._fields
         )

@@ -49,7 +49,7 @@ def _arm(fatal):
         step()
 
     def changing(self, statement, *parameters, real=postgres.PostgresTarget._run):
-        if not statement.startswith(("SET", "SELECT", "SAVEPOINT")):
+        if not statement.startswith(("SET", "SELECT")):
             step()
         real(self, statement, *parameters)
 

@@ -1,0 +1,87 @@
+"""What is particular to Delta: commits, partitions, other readers and other tools' upkeep."""
+
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import polars
+import pyarrow as pa
+import pytest
+
+from ingest import UsageError
+from ingest.errors import TransientError
+from tests.delivery.targets import cells
+from tests.lake.writer import month, rows, unit
+
+
+@pytest.mark.parametrize("target", ["delta", "delta_s3"], indirect=True)
+def test_each_push_is_one_commit_that_polars_reads_too(writer, lake, target):
+    wide = {f"c{number}": ["a\0b"] for number in range(40)}
+    for version, columns in enumerate([{"n": [1]}, {"new": ["x"]}, {"n": [Decimal("1.5")]}]):
+        writer.publish(month("AC", 2024, version + 1), pa.table(wide | columns))
+        for _ in range(2):
+            lake.push("sih/rd", target.url)
+            assert target.open().version() == version
+        frame = polars.read_delta(target.location, storage_options=target.options)
+        wanted = cells(pa.table(lake.sql('FROM "sih/rd"').arrow()))
+        assert cells(frame.to_arrow()) == cells(target.table()) == wanted
+    assert target.open().metadata().partition_columns == ["state", "year", "month"]
+
+
+def test_the_files_of_unchanged_units_are_not_even_read(writer, lake, delta):
+    wide = {f"c{number}": [number] for number in range(40)}
+    for number in (1, 2):
+        writer.publish(month("AC", 2024, number), pa.table(wide))
+    lake.push("sih/rd", delta.url)
+    (january,) = Path(delta.location).glob("state=AC/year=2024/month=1/*.parquet")
+    content = january.read_bytes()
+    january.write_bytes(bytes(len(content)))
+    writer.publish(month("AC", 2024, 2), pa.table(wide | {"c0": [9]}))
+    assert lake.push("sih/rd", delta.url).replaced == 1
+    january.write_bytes(content)
+    assert [row["c0"] for row in cells(delta.table())] == [0, 9]
+
+
+def test_compaction_vacuum_and_a_cleaned_log_lose_nothing(writer, lake, delta):
+    for name in "ab":
+        writer.publish(unit(name), rows(name))
+        lake.push("sih/rd", delta.url)
+    table = delta.open()
+    assert table.optimize.compact()["numFilesRemoved"] == 2
+    table.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
+    table.create_checkpoint()
+    for version in range(2):
+        Path(delta.location, f"_delta_log/{version:020}.json").unlink()
+    writer.publish(unit("a"), rows("c"))
+    report = lake.push("sih/rd", delta.url)
+    assert (report.replaced, report.unchanged) == (1, 1)
+    assert sorted(delta.table()["value"].to_pylist()) == ["b", "c"]
+
+
+@pytest.mark.parametrize("accident", ["restore", "lost record"])
+def test_a_table_that_no_longer_matches_its_record_is_written_again(writer, lake, delta, accident):
+    writer.publish(unit("other"), rows(0))
+    for value in (1, 2):
+        writer.publish(unit(), rows(value))
+        lake.push("sih/rd", delta.url)
+    if accident == "restore":
+        delta.open().restore(0)
+    else:
+        shutil.rmtree(Path(delta.location, "_ingest"))
+    assert lake.push("sih/rd", delta.url).rows == 2
+    assert sorted(delta.table()["value"].to_pylist()) == [0, 2]
+
+
+def test_a_place_that_is_not_ours_or_not_there_is_refused(writer, lake, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    writer.publish(unit(), rows(1))
+    for place, kind, cause in [
+        (tmp_path, UsageError, "did not make it"),
+        (f"{lake.location}/delta", UsageError, "inside the lake"),
+        (tmp_path / "a%20b", UsageError, "plainer name"),
+        ("gs://bucket/table", UsageError, "is written"),
+        ("s3://bucket/table", TransientError, "did not answer"),
+    ]:
+        with pytest.raises(kind, match=cause):
+            lake.push("sih/rd", f"delta+{place}")
+    assert not list(tmp_path.rglob("_delta_log"))
