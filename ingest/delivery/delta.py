@@ -37,7 +37,8 @@ class DeltaTarget:
     def __init__(self, location: str, dataset: str) -> None:
         self._store = open_store(location)
         self._dataset = dataset
-        self._options = _s3_options(cast("S3Store", self._store)) if S3 in location else None
+        is_on_s3 = location.startswith(S3)
+        self._options = _s3_options(cast("S3Store", self._store)) if is_on_s3 else None
         self._table: DeltaTable | None = None
         self._state_id: int | None = None
 

@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ingest.decoding.table import DecodedTable
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushedColumn, Target
 from ingest.errors import IngestError, PermanentError, UsageError
@@ -37,8 +38,14 @@ class Rows:
     def __init__(self, store: Store, snapshot: Snapshot, request: PushRequest, target: Target):
         self._store, self._request, self._target = store, request, target
         self._numbers: dict[str, int] = {}
+        self.recipe = request.model_dump_json(include={"where", "columns"})
+        if request.decoded:
+            decoded = DecodedTable(store, snapshot)
+            snapshot = decoded.snapshot
+            # A new file's own column may take the name of a decoded one, which gets a number.
+            renamed = [one.name for one in snapshot.computed if one.name[-1].isdigit()]
+            self.recipe += decoded.fingerprint + repr(renamed)
         self.snapshot = replace(snapshot, unit_numbers=self._numbers)
-        self.recipe = request.model_dump_json(include={"where", "columns", "decoded"})
         self.failure: IngestError | None = None
         self._cleaned: set[str] = set()
         with sql.explaining_errors():

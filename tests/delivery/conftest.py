@@ -25,7 +25,7 @@ def postgres(postgres_server):
 
 @pytest.fixture
 def delta(tmp_path):
-    return Delta(str(tmp_path / "delta table"))
+    return Delta(str(tmp_path / "delta table #1?"))
 
 
 @pytest.fixture

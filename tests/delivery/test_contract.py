@@ -17,9 +17,10 @@ from ingest.lake.metadata import manifest_store
 from ingest.lake.metadata.manifest import Restamp
 from ingest.lake.storage import object_keys
 from ingest.value import replace
+from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.delivery.killer import Killer
 from tests.delivery.targets import Postgres, cells
-from tests.lake.writer import KEY, month, now, rows, unit
+from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
 JANUARY, FEBRUARY, MARCH = (month("AC", 2024, number) for number in (1, 2, 3))
 
@@ -149,6 +150,37 @@ def test_a_filter_is_applied_again_when_a_type_changes_its_meaning(writer, lake,
     push(lake, target, where="value > '9'")
     writer.publish(FEBRUARY, rows("x"))
     assert push(lake, target, where="value > '9'") == (1, 1, 0, 0, 1)
+
+
+def test_a_change_of_decoding_is_applied_to_the_whole_table(target, tmp_path):
+    site = DecodedLake(tmp_path)
+
+    def kit(label):
+        files = {"RD2008.DEF": definition("XSex, SEXO, 1, SEXO.CNV")}
+        site.kit("sih", files | {"SEXO.CNV": cnv("1 1", (label, "1"))})
+
+    def moved(decoded=True):
+        report = site.lake.push("sih/rd", target.url, decoded=decoded)
+        wanted = site.lake.sql('FROM "sih/rd"', decoded=decoded).arrow()
+        assert cells(target.table()) == cells(pa.table(wanted))
+        return report.added, report.replaced
+
+    kit("Masc")
+    site.data("sih/rd", "2022-01", SEXO=["1"])
+    assert [moved(False), moved(), moved()] == [(1, 0), (0, 1), (0, 0)]
+    site.data("sih/rd", "2022-02", SEXO=["3"])
+    assert moved() == (1, 0)
+    kit("Masculino")
+    assert moved() == (0, 2)
+    assert {row["sexo_label"] for row in cells(target.table())} == {"Masculino", None}
+    site.data("sih/rd", "2022-03", SEXO=["1"], sex=["the file's own"])
+    assert [moved(), moved(False)] == [(1, 2), (0, 3)]
+
+
+def test_a_lake_on_s3_is_pushed_too(target, delta_s3, tmp_path):
+    writer = Writer(f"{delta_s3.location}-lake", tmp_path)
+    writer.publish(JANUARY, rows(1, 2))
+    assert push(ingest.Lake(writer.location), target) == (1, 0, 0, 0, 2)
 
 
 def test_every_type_keeps_its_extreme_values(writer, lake, target):
