@@ -189,7 +189,9 @@ def trial(request, tmp_path):
 
 def test_every_format_is_among_the_files():
     covered = {name.rpartition(".")[2] for name in [*SELF_ENDING, *OPEN_ENDED]}
-    assert covered >= {line.name for line in FORMATS.describe() if line.package == "ingest"}
+    built_in = [line for line in FORMATS.describe() if line.package == "ingest"]
+    # DATASUS's code tables are ZIP, DBF or CSV files, and are proved as those.
+    assert covered >= {line.name for line in built_in if ".datasus." not in line.target}
 
 
 def test_only_the_whole_file_is_published(trial):
