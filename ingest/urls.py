@@ -92,6 +92,7 @@ def server_of(url: str) -> Server:
 
 def origin_of(url: str) -> str:
     """The key of connection limits and back-off. Never raises: a bad URL fails when fetched."""
+    url = url.removeprefix("api+")
     if scheme_of(url) == "file":
         return "local"
     try:

@@ -18,7 +18,7 @@ _USUAL_NAMES = ("state", "year", "month", "day")
 
 
 def is_template(uri: str) -> bool:
-    return "://" in uri and "{" in uri and bool(_specs(uri))
+    return ("://" in uri or uri.startswith("demas:")) and "{" in uri and bool(_specs(uri))
 
 
 def expand(uri: str) -> Iterator[tuple[str, dict[str, str]]]:

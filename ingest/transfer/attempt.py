@@ -155,7 +155,7 @@ class _Attempt:
             # From the start, and with the transport watching for a change.
             body = self._transfer(transport, context, None, progress)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
-        proof, warnings = Proven(body.proof) if body.proof else prover.prove()
+        proof, warnings = Proven(body.proof, body.warnings) if body.proof else prover.prove()
         writer.commit()
         dated = file if file.stamp else body
         fetched = FetchedFile(

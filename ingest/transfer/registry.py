@@ -12,6 +12,8 @@ TRANSPORTS: Registry[Callable[[Settings, Pool], Transport]] = Registry(
     {
         "http": "ingest.transfer.http.transport:HttpTransport",
         "https": "ingest.transfer.http.transport:HttpTransport",
+        "api+http": "ingest.paging.transport:PagedTransport",
+        "api+https": "ingest.paging.transport:PagedTransport",
         "ftp": "ingest.transfer.ftp.transport:FtpTransport",
         "ftps": "ingest.transfer.ftp.transport:FtpTransport",
         "file": "ingest.transfer.local:LocalTransport",

@@ -58,6 +58,7 @@ class Body:
     start: int = 0
     version: str | None = None
     has_end_mark: bool = False
+    warnings: tuple[str, ...] = ()
     needs_checksum: bool = False
 
 

@@ -105,6 +105,44 @@ def sign_of_more(array: Member, others: Iterable[Member], records: Iterator[Any]
     return None
 
 
+class Paging(NamedTuple):
+    """What an envelope says of its other pages. `totals` may also count this page alone."""
+
+    totals: dict[str, int]
+    pages: int = 0
+    next_link: str | None = None
+    has_more: bool = False
+    is_paged: bool = False
+
+
+def paging_of(array: Member, others: Iterable[Member]) -> Paging:
+    about = [(_key(member), member) for member in others if _describes(member, array)]
+    numbers = [(key, one, n) for key, one in about if (n := _integer(one.value)) is not None]
+    totals = {
+        ".".join(member.path): number
+        for key, member, number in numbers
+        if _TOTAL.fullmatch(key) or _COUNT.fullmatch(key)
+    }
+    pages = max((number for key, _, number in numbers if _PAGES.fullmatch(key)), default=0)
+    nexts = [member.value for key, member in about if _NEXT.fullmatch(key)]
+    listed = [
+        dict(link)
+        for key, member in about
+        if key == "links" and isinstance(member.value, list)
+        for link in member.value
+        if isinstance(link, tuple)
+    ]
+    targets = [*nexts, *(link.get("href") for link in listed if link.get("rel") == "next")]
+    links = [one for one in targets if isinstance(one, str) and re.match(r"https?://|/|.*\?", one)]
+    return Paging(
+        totals,
+        pages,
+        next_link=links[0] if links else None,
+        has_more=any(_names_next_page(key, member.value) for key, member in about),
+        is_paged=bool(totals or pages or nexts or listed),
+    )
+
+
 def _letters(key: str) -> str:
     return re.sub("[^a-z]", "", key.lower())
 
