@@ -22,6 +22,10 @@ _HEADER = re.compile(r"([\w-]+): *([!-~][ -~]*)", re.ASCII)
 class NoPageError(PermanentError):
     """The API refuses this address, as many do past their last page."""
 
+    def __init__(self, status: int) -> None:
+        super().__init__(f"the API answered HTTP {status}. Check its address and its parameters.")
+        self.status = status
+
 
 class _GaveUpError(PermanentError):
     pass
@@ -64,11 +68,12 @@ class Fetcher:
         server_of(url)
         headers = self._keys.get(root_of(url), {})
         reply = self._http.get(url, replace(self._context, secret_headers=headers))
-        refusal = f"the API answered HTTP {reply.status}."
         if reply.status in (401, 403):
-            raise PermanentError(f"{refusal} If it wants a key, see INGEST_ORIGIN_KEYS.")
+            raise PermanentError(
+                f"the API answered HTTP {reply.status}. If it wants a key, set INGEST_ORIGIN_KEYS."
+            )
         if reply.status not in (200, 203, 206):
-            raise NoPageError(f"{refusal} Check its address and its parameters.")
+            raise NoPageError(reply.status)
         self._last = read_page(url, reply, self._last.path if self._last else None)
         return self._last
 

@@ -1,5 +1,7 @@
 """Proof that an API's pages hold each row once, as far as the pages can show it."""
 
+from typing import Any
+
 from ingest.errors import PermanentError, TransientError
 from ingest.paging.page import Page
 
@@ -18,7 +20,7 @@ class Tally:
         self._stated = {key: n for key, n in first.paging.totals.items() if n >= len(first.rows)}
         self._of_one_page = {key for key, n in self._stated.items() if n == len(first.rows)}
         self._digests: set[bytes] = set()
-        self._last: Page | None = None
+        self.last_rows: list[dict[str, Any]] = []
 
     @property
     def totals(self) -> list[int]:
@@ -37,7 +39,7 @@ class Tally:
         self._check_new(page)
         self._check_totals(page)
         self._digests.add(page.digest)
-        self._last = page
+        self.last_rows = page.rows
         self.rows += len(page.rows)
         self.pages += 1
         if self.totals and self.rows > max(self.totals):
@@ -59,8 +61,13 @@ class Tally:
         if self.has_seen(page):
             raise repeated(self.pages + 1)
         # Rows without an id may well be equal, as in de-identified data.
-        row = page.rows[0]
-        if self._last and not _ID_KEYS.isdisjoint(row) and row in self._last.rows:
+        row, before = page.rows[0], self.last_rows
+        if len(before) > 2 and page.rows[: len(before) - 1] == before[1:]:
+            raise PermanentError(
+                "each page starts one row after the last, so the API counts rows and not pages."
+                " Write {offset} in place of {page}."
+            )
+        if not _ID_KEYS.isdisjoint(row) and row in before:
             raise TransientError(
                 f"page {self.pages + 1:,} repeats a row of the page before. {_CHANGED}"
                 " If the API can sort its rows, ask it to."

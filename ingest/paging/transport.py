@@ -14,7 +14,7 @@ from ingest.transfer.transport import Body, RequestContext, Resume
 
 
 class PagedTransport:
-    """Unlike other transports it retries, page by page, so that one fault does not cost them all."""
+    """Unlike other transports it retries, so that one failed page does not cost the others."""
 
     def __init__(self, settings: Settings, pool: Pool) -> None:
         self._settings = settings
@@ -34,8 +34,8 @@ class PagedTransport:
         fetcher = Fetcher(self._http, self._settings, context)
         walk = Walk(file.download_url.removeprefix("api+"), fetcher)
         warning = (
-            f"The API gave {plural(len(walk.first.rows), 'row')}, with no total and no link to more."
-            " If it has more, put {offset} or {page} in its address."
+            f"The API gave {plural(len(walk.first.rows), 'row')}, with no total and no link to"
+            " more. If it has more, put {offset} or {page} in its address."
         )
         yield Body(
             _chunks(walk),

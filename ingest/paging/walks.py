@@ -58,8 +58,11 @@ class Walk:
             return None if not page or self.tally.has_seen(page) else page
         try:
             return self._fetcher.get(url)
-        except NoPageError:
-            if self.tally.totals or not self.is_numbered:
+        except NoPageError as error:
+            # After a full page, a 400 is more likely a limit on how deep one may go.
+            was_short = len(self.tally.last_rows) < len(self.first.rows)
+            may_be_end = was_short or error.status in (404, 416)
+            if self.tally.totals or not (self.is_numbered and may_be_end):
                 raise
             return None
 
@@ -91,10 +94,8 @@ class Walk:
     def _by_offset(self) -> Iterator[Page]:
         """It advances by the rows received, since a server may give fewer than it is asked for."""
         page: Page | None = self.first
-        last_row = None
         while page and page.rows:
             yield page
-            last_row = page.rows[-1]
             page = self._next(self._address(self.tally.rows))
         if self.tally.rows < 2 or self.tally.totals:
             return
@@ -105,7 +106,7 @@ class Walk:
                 f"the API has no row at offset {self.tally.rows - 1:,}, so it may count pages and"
                 " not rows. If so, write {page} in place of {offset}."
             )
-        if end.rows[-1] != last_row:
+        if end.rows[-1] != self.tally.last_rows[-1]:
             raise TransientError(
                 f"the API ended at {self.tally.rows:,} rows, and then gave others."
             )
@@ -121,8 +122,13 @@ class Walk:
         # Most APIs count their pages from 1, and some from 0.
         if "{page}" in self._url:
             zero = self._fetcher.probe(self._address(0))
-            if zero and not self.tally.has_seen(zero):
+            if zero and not self._is_from_either_end(zero):
                 yield zero
+
+    def _is_from_either_end(self, page: Page) -> bool:
+        """For a page 0 that it lacks, an API may give its first rows, its last, or all of them."""
+        first, last = self.first.rows, self.tally.last_rows
+        return bool(first) and (page.rows[: len(first)] == first or page.rows[-len(last) :] == last)
 
     def _pages_from(self, number: int) -> Generator[Page, None, int]:
         """Returns the number of the first page that has no rows."""
@@ -134,7 +140,7 @@ class Walk:
         return number
 
     def _resolve_either(self) -> None:
-        """See what offset 1 is: the second row, or the second page. DEMAS is reported to do both."""
+        """See whether offset 1 is the second row or the second page. DEMAS may do either."""
         self._url = self._url.replace(_EITHER, _OFFSET)
         self.first = self._first_at_any_limit()
         rows = self.first.rows
@@ -142,8 +148,9 @@ class Walk:
             return
         # A server that caps its pages may still multiply the offset by the limit that we give.
         self._url = _LIMIT.sub(str(len(rows)), self._url)
-        second = self._fetcher.probe(self._address(1))
-        others = second.rows if second else []
+        others = []
+        with suppress(NoPageError):
+            others = self._fetcher.get(self._address(1)).rows
         if others == rows:
             raise repeated(2)
         if others[: len(rows) - 1] == rows[1:]:

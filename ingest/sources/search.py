@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ingest.sources.api import demas_dataset
 from ingest.sources.base import fold
 from ingest.sources.datasus import catalogue
 from ingest.sources.datasus.references import references
@@ -27,7 +28,7 @@ def search(text: str) -> list[KnownSource]:
         KnownSource(f"datasus:{group.name}", group.name, *group.title, group.filters)
         for group in catalogue.search(text)
     ]
-    for each in (*_references(), *_of_saude()):
+    for each in (*_references(), *_of_the_ministry()):
         description = fold(f"{each.source} {each.title_pt} {each.title_en}")
         if all(word in description for word in words):
             found.append(each)
@@ -39,7 +40,9 @@ def _references() -> Iterator[KnownSource]:
         yield KnownSource(f"datasus:{each.name}", each.name, *each.title, each.filters)
 
 
-def _of_saude() -> Iterator[KnownSource]:
-    path = Path(__file__).parent / "portals" / "saude.toml"
-    for name, (pt, en) in tomllib.loads(path.read_text(encoding="utf-8")).items():
+def _of_the_ministry() -> Iterator[KnownSource]:
+    titles = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    for name, (pt, en) in titles["saude"].items():
         yield KnownSource(f"saude:{name}", dataset_name("saude", name), pt, en, RESOURCE_FILTERS)
+    for name, (pt, en) in titles["demas"].items():
+        yield KnownSource(f"demas:{name}", demas_dataset(name), pt, en, ())

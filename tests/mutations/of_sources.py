@@ -7,6 +7,12 @@ PORTALS = "ingest/sources/portals/base.py"
 READER = "ingest/sources/web/index_reader.py"
 ROWS = "ingest/sources/web/index_rows.py"
 TEMPLATE = "ingest/sources/template.py"
+TALLY = "ingest/paging/tally.py"
+WALKS = "ingest/paging/walks.py"
+
+
+def of_api(*names):
+    return within("paging/test_api.py", *names)
 
 
 def of_index(*names):
@@ -168,5 +174,70 @@ MUTATIONS = [
         "if all(unit.skip == _ABSENT for unit in units):",
         "if False:",
         within("sources/test_template.py", "a_template_with_no_file_at_all_fails"),
+    ),
+    Mutation(
+        "API source that takes a repeated page",
+        TALLY,
+        "if self.has_seen(page):",
+        "if False:",
+        of_api("a_repeated_page_is_never_published"),
+    ),
+    Mutation(
+        "API source blind to a changing total",
+        TALLY,
+        "if number != first and key not in self._of_one_page:",
+        "if False:",
+        of_api("a_total_that_changes_or_is_not_met_is_never_published"),
+    ),
+    Mutation(
+        "API source that stops short of its total",
+        TALLY,
+        "if self.totals and not self.is_complete:",
+        "if False:",
+        of_api("an_empty_page_in_the_middle_is_not_the_end"),
+    ),
+    Mutation(
+        "API source blind to a row that slips",
+        TALLY,
+        "if not _ID_KEYS.isdisjoint(row) and row in before:",
+        "if False:",
+        of_api("a_row_that_slips_into_the_next_page_is_noticed"),
+    ),
+    Mutation(
+        "API source that trusts its last offset",
+        WALKS,
+        "if self.tally.rows < 2 or self.tally.totals:",
+        "if True:",
+        of_api(
+            "an_offset_that_counts_pages_is_noticed", "an_empty_page_in_the_middle_is_not_the_end"
+        ),
+    ),
+    Mutation(
+        "API source that never tries page 0",
+        WALKS,
+        'if "{page}" in self._url:',
+        "if False:",
+        of_api("pages_that_count_from_zero_lose_none"),
+    ),
+    Mutation(
+        "API source that takes a refusal for the end",
+        WALKS,
+        "was_short or error.status in (404, 416)",
+        "True",
+        of_api("a_limit_on_how_deep_one_may_go_is_not_the_end"),
+    ),
+    Mutation(
+        "API source that keeps a limit the server caps",
+        WALKS,
+        "self._url = _LIMIT.sub(str(len(rows)), self._url)",
+        "pass",
+        of_api("demas_gives_every_row_whatever_its_offset_means"),
+    ),
+    Mutation(
+        "API source that sends its key anywhere",
+        "ingest/paging/fetcher.py",
+        "self._keys.get(root_of(url), {})",
+        "next(iter(self._keys.values()), {})",
+        of_api("a_key_goes_to_its_own_host_and_no_other"),
     ),
 ]

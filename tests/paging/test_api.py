@@ -183,9 +183,27 @@ def test_a_row_that_slips_into_the_next_page_is_noticed(api):
         read(api, OFFSET)
 
 
+@pytest.mark.parametrize("zero", [slice(None), slice(-20, None), slice(20)])
+def test_a_page_zero_made_of_other_pages_adds_no_row(api, zero):
+    answer = Answer(200, {"estabelecimentos": api.rows[zero]})
+    api.intercept = lambda request: answer if request.query["page"] == "0" else None
+    assert read(api, PAGE) == list(range(95))
+
+
+def test_a_limit_on_how_deep_one_may_go_is_not_the_end(api):
+    api.intercept = lambda request: Answer(422) if int(request.query["page"]) > 3 else None
+    with pytest.raises(PermanentError, match="HTTP 422"):
+        read(api, PAGE)
+
+
+def test_a_page_number_that_counts_rows_is_noticed(api):
+    with pytest.raises(PermanentError, match="counts rows and not pages"):
+        read(api, "?offset={page}")
+
+
 def test_an_offset_that_counts_pages_is_noticed(api):
     api.offset_counts_pages = True
-    with pytest.raises(PermanentError, match="write {page}"):
+    with pytest.raises(PermanentError, match=r"write \{page\}"):
         read(api, "?offset={offset}")
 
 
@@ -194,7 +212,7 @@ def test_an_offset_that_counts_pages_is_noticed(api):
 )
 def test_more_rows_with_no_way_to_them_is_an_error(api, sign):
     api.wrap = lambda rows, *_: {"data": rows, **sign}
-    with pytest.raises(PermanentError, match="Put {offset} or {page}"):
+    with pytest.raises(PermanentError, match=r"Put \{offset\} or"):
         read(api)
 
 

@@ -161,7 +161,10 @@ def test_a_system_of_one_group_needs_no_group():
 @pytest.mark.parametrize(
     ("words", "sources"),
     [
-        (["dengue"], ["datasus:sinan/deng", "saude:arboviroses-dengue"]),
+        (
+            ["dengue"],
+            ["datasus:sinan/deng", "saude:arboviroses-dengue", "demas:arboviroses/dengue"],
+        ),
         (["OBITOS", "fetais"], ["datasus:sim/dofet"]),
         (["whooping"], ["datasus:sinan/coqu"]),
     ],
