@@ -63,7 +63,8 @@ def test_a_file_is_fetched_only_when_it_or_the_options_change_or_it_is_forced(
     assert mirror(force=True) == ("published", 1)
     assert mirror(drop_columns=["name"]) == ("published", 1)
     put(http.folder, "states.csv", CSV.replace(b"007", b"008"), mtime=1.65e9)
-    assert mirror() == ("published", 1)
+    assert mirror() == ("held", 1)
+    assert mirror(restore_columns=True) == ("published", 1)
     assert pq.read_table(output)["code"].to_pylist() == ["008", "012"]
 
 

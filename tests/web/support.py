@@ -32,6 +32,8 @@ def ended_job(broker, files, warnings=(), **request):
     lease = PlanLease(broker, job, "host")
     lease.add_files(enumerate(files))
     lease.start(list(warnings))
+    if lease.wrapping_up:
+        lease.close(warnings)
     return job
 
 
