@@ -13,6 +13,9 @@ MAX_DICTIONARY_BYTES = 128 << 20
 MAX_7Z_DICTIONARY_BYTES = 256 << 20
 MAX_COLUMNS = 16_384
 MAX_ROW_BYTES = 32 << 20
+MAX_HEADER_BYTES = 4 << 20
+# Of the distinct `_rescued` values in one row group.
+MAX_RESCUED_BYTES = 64 << 20
 # Each takes some 50 bytes once parsed.
 MAX_JSON_ITEMS = 2_000_000
 # A sheet is loaded whole.

@@ -1,11 +1,12 @@
 """Writing row groups to one Parquet file, by a plan that is fixed beforehand."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import lru_cache
-from itertools import starmap
+from heapq import merge
+from itertools import groupby, repeat, starmap
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ import pyarrow.parquet as pq
 from ingest.formats.batches import Cells
 from ingest.formats.columns.arrow import (
     Array,
+    Misfits,
     arrow_type,
     as_cells,
     text_array,
@@ -23,6 +25,7 @@ from ingest.formats.columns.arrow import (
 )
 from ingest.formats.columns.schema_builder import Plan, RowGroup
 from ingest.formats.columns.types import TEXT, ColumnType
+from ingest.formats.limits import MAX_RESCUED_BYTES, past_limit
 from ingest.model import RESCUED, Column
 from ingest.text import plural
 
@@ -41,6 +44,25 @@ def _column(name: str, choice: ColumnType | pa.DataType) -> Column:
 def _is_unique(values: "Cells | Array") -> bool:
     """Whether nearly every row has its own value. A dictionary would only add time and size."""
     return isinstance(values, Cells) and values.distinct_count > max(0.9 * values.rows, 100)
+
+
+def _documents(rescued: Mapping[str, Misfits], rows: int) -> Cells:
+    """Each row's rescued texts as a JSON object. Equal objects share their memory."""
+    documents: list[str | None] = [None] * rows
+    distinct: dict[str, str] = {}
+    size = 0
+    cells = merge(*(zip(one, repeat(name)) for name, one in rescued.items()), key=_row_of)
+    for row, found in groupby(cells, _row_of):
+        document = to_json({name: text for (_, text), name in found})
+        size += len(document) * (document not in distinct)
+        if size > MAX_RESCUED_BYTES:
+            raise past_limit(f"the text for {RESCUED}", MAX_RESCUED_BYTES, "bytes in a row group")
+        documents[row] = distinct.setdefault(document, document)
+    return Cells.of(documents)
+
+
+def _row_of(cell: tuple[tuple[int, str], str]) -> int:
+    return cell[0][0]
 
 
 class ParquetOutput:
@@ -65,19 +87,15 @@ class ParquetOutput:
         A large group is written while the next is read. Write that one too, or close, before
         reading a third: it takes the memory of the first.
         """
-        rescued: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        rescued: dict[str, Misfits] = {}
         arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
         if (surplus := group.surplus) and surplus.distinct_count:
-            for row, text in surplus.select([True] * surplus.distinct_count):
-                rescued[row][_SURPLUS_KEY] = text
+            rescued[_SURPLUS_KEY] = surplus.select([True] * surplus.distinct_count)
         if rescued and self._writer and not self._rescues:
             return False
         if rescued or self._rescues:
             self._rescues = True
-            documents = [
-                to_json(rescued[row]) if row in rescued else None for row in range(group.rows)
-            ]
-            arrays[RESCUED] = self._text(Cells.of(documents))
+            arrays[RESCUED] = self._text(_documents(rescued, group.rows))
         batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
         self._writer = self._writer or self._open(batch.schema, group)
         self._wait()
@@ -98,7 +116,7 @@ class ParquetOutput:
         name: str,
         choice: ColumnType | pa.DataType,
         group: RowGroup,
-        rescued: defaultdict[int, dict[str, str]],
+        rescued: dict[str, Misfits],
     ) -> Array:
         values = group.columns[name].values if name in group.columns else None
         if not isinstance(choice, ColumnType):
@@ -111,10 +129,14 @@ class ParquetOutput:
         if choice == TEXT:
             return self._text(cells)
         array, misfits = typed_array(cells, choice)
-        for row, text in misfits:
-            rescued[row][name] = text
-            self._misfits[name] += 1
+        if misfits:
+            rescued[name] = self._counted(name, misfits)
         return array
+
+    def _counted(self, name: str, misfits: Misfits) -> Misfits:
+        for misfit in misfits:
+            self._misfits[name] += 1
+            yield misfit
 
     def _text(self, cells: Cells) -> Array:
         return text_array(cells).cast(pa.string()) if self._has_native else text_array(cells)
@@ -149,7 +171,8 @@ class ParquetOutput:
         return [
             f"Column {name!r}: {plural(count, 'value')} did not fit {types[name]}, "
             f"and went to {RESCUED} as text."
-            for name, count in self._misfits.items()
+            for name, _ in self.plan
+            if (count := self._misfits[name])
         ]
 
     def close(self, metadata: Mapping[str, str] | None = None) -> None:

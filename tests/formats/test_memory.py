@@ -1,5 +1,6 @@
 """Small files that stand for huge tables, at one and at ten times the size, under a memory cap."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -69,6 +70,28 @@ def far_xlsb_cell(path, rows):
     path.write_bytes(xlsb(s=["ab", *[[]] * rows, [*[None] * 16_000, 1]]))
 
 
+def equal_column_names(path, rows):
+    width = rows * 4 // 5
+    path.write_text("name," * width + "\n" + "1," * width + "\n")
+    return 1
+
+
+def sparse_json_keys(path, rows):
+    path.write_text(json.dumps([{f"key{at}": at} for at in range(rows // 5)]))
+    return rows // 5
+
+
+def long_column_name(path, rows):
+    path.write_bytes(gzip.compress(b"x" * 1500 * rows + b",b\n1,2\n", 1))
+    return 1
+
+
+def long_extra_cells(path, rows):
+    block = gzip.compress((b"1,2," + b"x" * 10_000 + b"\n") * 100)
+    path.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 300) + block * (rows // 100))
+    return rows + 300
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -77,16 +100,20 @@ def far_xlsb_cell(path, rows):
         long_shared_string,
         repeated_ods_row,
         far_xlsb_cell,
+        equal_column_names,
+        sparse_json_keys,
+        long_column_name,
+        long_extra_cells,
     ],
 )
 def test_a_small_file_is_read_in_bounded_memory_or_refused_by_a_limit(tmp_path, write):
     sizes = [2000, 20_000]
-    for rows in sizes:
-        write(tmp_path / str(rows), rows)
+    # A writer says how many rows it made, if that is not the number that it was given.
+    counts = [write(tmp_path / str(rows), rows) or rows for rows in sizes]
     command = [sys.executable, "-c", PROGRAM, *map(str, sizes)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     outcomes, peak_kb = json.loads(done.stdout)
-    for rows, outcome in zip(sizes, outcomes, strict=True):
+    for rows, outcome in zip(counts, outcomes, strict=True):
         assert outcome == rows or re.search(r"past the limit of [\d,]+ bytes", str(outcome))
     assert peak_kb < 400_000

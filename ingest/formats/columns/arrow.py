@@ -15,6 +15,8 @@ from ingest.formats.columns.types import ColumnType, Kind
 from ingest.formats.errors import UnreadableError
 
 Array: TypeAlias = "pa.Array[Any]"
+# The row and the text of each cell that does not fit its column, in order.
+Misfits: TypeAlias = Iterator[tuple[int, str]]
 
 MISFIT, FITS = 0, 1
 _STRING = pa.string()
@@ -47,11 +49,10 @@ def text_array(cells: Cells) -> Array:
     return pa.DictionaryArray.from_buffers(DICTIONARY, len(indices), rows, values, nulls)
 
 
-def typed_array(cells: Cells, reading: ColumnType) -> tuple[Array, Iterator[tuple[int, str]]]:
-    """The array, and the row and text of each cell that did not fit."""
+def typed_array(cells: Cells, reading: ColumnType) -> tuple[Array, Misfits | None]:
     values, fits = _core.read_values(cells.strings, reading)
     filled, data = _core.spread(reading.kind, values, fits, cells.indices)
-    misfits = cells.select([fit == MISFIT for fit in fits]) if MISFIT in fits else iter(())
+    misfits = cells.select([fit == MISFIT for fit in fits]) if MISFIT in fits else None
     buffers: list[Any] = [pa.py_buffer(filled), pa.py_buffer(data)]
     return pa.Array.from_buffers(arrow_type(reading), cells.rows, buffers), misfits
 

@@ -7,7 +7,7 @@ from itertools import islice
 from ingest.formats.blobs import take
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError, UnreadableError
-from ingest.formats.limits import MAX_ROW_BYTES, check_width, past_limit
+from ingest.formats.limits import MAX_HEADER_BYTES, MAX_ROW_BYTES, check_width, past_limit
 from ingest.formats.options import header_rows
 from ingest.formats.readers import header_detection
 from ingest.formats.readers.table_bounds import NumberedRow, choose_header, join_names
@@ -41,6 +41,8 @@ class CsvHead:
         check_width(len(self.header.names))
         start, stop = (at - len(titles) for at in (self.header.rows.start, self.header.rows.stop))
         self._before_data, self._header_lines = self._lines[:stop], self._lines[start:stop]
+        if sum(len(line.raw) for line in self._header_lines) > MAX_HEADER_BYTES:
+            raise past_limit("the header (see --no-header)", MAX_HEADER_BYTES, "bytes")
         self._table = [line for line in self._lines[start:] if any(line.texts)]
         self._body = [line for line in self._lines[stop:] if any(line.texts)]
 
