@@ -1,9 +1,9 @@
-"""Conversion beside its peers: python -m benchmarks.convert [dbc pysus explode csv memory]
+"""Conversion beside its peers: python -m benchmarks.convert [PART...]
 
 Contenders take turns, as whole processes, and CPU is the median of user plus system time.
 The peers need Python 3.12 or later (PEER_PYTHON names one) and are installed under .bench/.
-The reference input is real records, which are not ours to publish: without them, only the
-memory figures are measured.
+The reference input is real records, which are not ours to publish: without them, only the parts
+`fixed` and `memory` are measured. BASELINE_PYTHON names the Python of another Ingest to compare.
 """
 
 import argparse
@@ -13,12 +13,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 PROJECT = Path(__file__).parent.parent
 BENCH = PROJECT / ".bench"
-SHARED = PROJECT.parent / "shared"
+SHARED = Path(os.environ.get("BENCH_SHARED", PROJECT.parent / "shared"))
+BASELINE = os.environ.get("BASELINE_PYTHON")
 DRIVERS = PROJECT / "benchmarks" / "convert_peers.py"
 ENVIRONMENTS = {
     "peers": "omnisus-dbf==0.2.1 pyreaddbc==2.0.4 polars==2.2.0 duckdb==2.0.1 "
@@ -34,11 +37,13 @@ ENV["PYTHONPYCACHEPREFIX"] = str(BENCH / "pycache")
 
 class Run(NamedTuple):
     cpu: float
+    wall: float
     megabytes: float
     printed: str
 
 
 def run(*command):
+    start = time.perf_counter()
     with subprocess.Popen(
         command, env=ENV, cwd=PROJECT, stdout=subprocess.PIPE, text=True
     ) as child:
@@ -48,7 +53,7 @@ def run(*command):
     if child.returncode:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(usage.ru_utime + usage.ru_stime, peak / 1e6, printed)
+    return Run(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak / 1e6, printed)
 
 
 def newer_python():
@@ -79,8 +84,10 @@ def reference(kind):
     return BENCH / f"big.{kind}"
 
 
-def ingest(source, target):
-    return sys.executable, "-m", "ingest", "convert", source, "-o", target
+def ingest(source, target, python=sys.executable):
+    layout = ["--layout", source.with_suffix(".layout")] * (source.suffix == ".txt")
+    # With -P, a baseline imports its own package and not the one in this folder.
+    return python, "-P", "-m", "ingest", "convert", source, "-o", target, *layout
 
 
 def take_turns(commands, rounds):
@@ -92,19 +99,42 @@ def take_turns(commands, rounds):
 def compare(source, peers, folder, rounds):
     """`peers` maps a name to a function that makes its command from an input and an output."""
     contenders = {"Ingest": ingest, **peers}
+    if BASELINE and source.suffix != ".txt":
+        contenders["Baseline"] = partial(ingest, python=BASELINE)
     targets = [folder / f"{at}.parquet" for at in range(len(contenders))]
     commands = [make(source, to) for make, to in zip(contenders.values(), targets, strict=True)]
     results = take_turns(commands, rounds)
     if "," in (rows := run(sys.executable, "-c", COUNT_ROWS, *targets).printed):
         sys.exit(f"The contenders wrote different numbers of rows: {rows}")
-    print(
-        f"\n| {source.name} | CPU | Times Ingest's | Peak memory | Output |\n|---|--:|--:|--:|--:|"
-    )
+    print(f"\n| {source.name} | CPU | Times Ingest's | Wall | Peak memory | Output |")
+    print("|---|--:|--:|--:|--:|--:|")
     ours = statistics.median(one.cpu for one in results[0])
     for name, target, runs in zip(contenders, targets, results, strict=True):
         cpu, peak = statistics.median(one.cpu for one in runs), max(one.megabytes for one in runs)
-        size = target.stat().st_size / 1e6
-        print(f"| {name} | {cpu:.2f} s | {cpu / ours:.1f} | {peak:.0f} MB | {size:.1f} MB |")
+        wall, size = statistics.median(one.wall for one in runs), target.stat().st_size / 1e6
+        times = f"{cpu:.2f} s | {cpu / ours:.1f} | {wall:.2f} s"
+        print(f"| {name} | {times} | {peak:.0f} MB | {size:.1f} MB |")
+
+
+def compare_printed(title, commands, rounds):
+    """For contenders that time themselves, and print their seconds of CPU."""
+    seconds = [
+        statistics.median(float(one.printed.split()[-1]) for one in runs)
+        for runs in take_turns(commands.values(), rounds)
+    ]
+    print(f"\n| {title} | CPU | Times Ingest's |\n|---|--:|--:|")
+    for name, cpu in zip(commands, seconds, strict=True):
+        print(f"| {name} | {cpu * 1000:.1f} ms | {cpu / seconds[0]:.1f} |")
+
+
+def small(_folder, rounds):
+    files = [SHARED / f"samples/dbc/{name}.dbc" for name in ("PAAP0607", "LTSP2307", "DORR2009")]
+    script = SHARED / "bench/peer_omnisus.py"
+    commands = {
+        "Ingest": (sys.executable, DRIVERS, "small-ingest", *files),
+        "omnisus-dbf": (peer_python("peers"), DRIVERS, "small-omnisus", script, *files),
+    }
+    compare_printed("One small DBC in a warm process", commands, rounds)
 
 
 def dbc(folder, rounds):
@@ -121,17 +151,11 @@ def pysus(folder, _rounds):
 def explode(_folder, rounds):
     peers = peer_python("peers")
     pythons = {"Ingest": sys.executable, "omnisus": peers, "pyreaddbc": peers}
-    commands = [
-        (python, DRIVERS, f"explode-{name.lower()}", reference("dbc"))
+    commands = {
+        name: (python, DRIVERS, f"explode-{name.lower()}", reference("dbc"))
         for name, python in pythons.items()
-    ]
-    seconds = [
-        statistics.median(float(one.printed.split()[-1]) for one in runs)
-        for runs in take_turns(commands, rounds)
-    ]
-    print("\n| Decompression alone | CPU | Times Ingest's |\n|---|--:|--:|")
-    for name, cpu in zip(pythons, seconds, strict=True):
-        print(f"| {name} | {cpu:.2f} s | {cpu / seconds[0]:.1f} |")
+    }
+    compare_printed("Decompression alone", commands, rounds)
 
 
 def csv(folder, rounds):
@@ -142,6 +166,13 @@ def csv(folder, rounds):
     }
     for kind in ("csv", "zip"):
         compare(reference(kind), peers, folder, rounds)
+
+
+def fixed(folder, rounds):
+    source, python = folder / "fixed-width.txt", peer_python("peers")
+    run(sys.executable, "-m", "benchmarks.convert_inputs", source, "300")
+    peers = {"polars": lambda *files: (python, DRIVERS, "polars-slices", *files)}
+    compare(source, peers, folder, rounds)
 
 
 def memory(folder, _rounds):
@@ -156,7 +187,7 @@ def memory(folder, _rounds):
 
 
 def main():
-    parts = {part.__name__: part for part in (dbc, pysus, explode, csv, memory)}
+    parts = {part.__name__: part for part in (small, dbc, pysus, explode, csv, fixed, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     parser.add_argument("--rounds", type=int, default=5)
@@ -166,7 +197,7 @@ def main():
     BENCH.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=BENCH) as folder:
         for name in arguments.parts or parts:
-            if name == "memory" or (SHARED / "bench").is_dir():
+            if name in ("fixed", "memory") or (SHARED / "bench").is_dir():
                 parts[name](Path(folder), arguments.rounds)
             else:
                 print(f"Skipped {name}: the reference input is not on this machine.")

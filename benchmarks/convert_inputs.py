@@ -1,4 +1,4 @@
-"""Make a large synthetic input: python -m benchmarks.convert_inputs OUT.{dbc,csv,json} MEGABYTES
+"""Make a synthetic input: python -m benchmarks.convert_inputs OUT.{dbc,csv,json,txt} MEGABYTES
 
 A block of records is repeated. It is longer than a row group, so repeats flatter no dictionary.
 """
@@ -8,6 +8,7 @@ import random
 import struct
 import sys
 import zlib
+from itertools import accumulate
 from pathlib import Path
 
 from tests.support.builders import implode, make_dbf
@@ -65,11 +66,20 @@ def write_json(file, rows, size):
     file.write(b"]")
 
 
+def write_fixed(file, rows, size):
+    """Its layout goes beside it, with the ending .layout."""
+    widths = [width for width, _ in COLUMNS]
+    lines = "".join("".join(map(str.ljust, row, widths)) + "\r\n" for row in rows).encode()
+    file.writelines([lines] * round(size / len(lines)))
+    fields = map("{},{},{}\n".format, NAMES, accumulate(widths, initial=1), widths)
+    Path(file.name).with_suffix(".layout").write_text("name,start,width\n" + "".join(fields))
+
+
 def main():
     path, size = Path(sys.argv[1]), int(sys.argv[2]) * 10**6
-    write = {".dbc": write_dbc, ".csv": write_csv, ".json": write_json}[path.suffix]
+    writers = {".dbc": write_dbc, ".csv": write_csv, ".json": write_json, ".txt": write_fixed}
     with path.open("wb") as file:
-        write(file, block(), size)
+        writers[path.suffix](file, block(), size)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The contenders that benchmarks.convert starts: python convert_peers.py NAME INPUT [OUTPUT]
 
-All but `explode-ingest` run in the peers' environment, so each imports only what it uses.
+Those that are not Ingest run in the peers' environment, so each imports only what it uses.
 """
 
+import runpy
 import sys
 import tempfile
 import time
@@ -29,6 +30,20 @@ def polars(source, target):
         frame.sink_parquet(target, compression="zstd", compression_level=1, statistics=False)
 
 
+def polars_slices(source, target):
+    import polars
+
+    fields = polars.read_csv(source.with_suffix(".layout")).iter_rows()
+    lines = polars.scan_csv(
+        source, has_header=False, separator="\x1f", quote_char=None, schema={"line": polars.String}
+    )
+    frame = lines.select(
+        polars.col("line").str.slice(start - 1, width).str.strip_chars(" ").alias(name)
+        for name, start, width in fields
+    )
+    frame.sink_parquet(target, compression="zstd", compression_level=1, statistics=False)
+
+
 def duckdb(source, target):
     import duckdb
 
@@ -46,11 +61,42 @@ def print_seconds(action):
     print(time.process_time() - start)
 
 
+def print_warm_seconds(convert, sources):
+    """The CPU time of one file, in a process that has converted each before."""
+    with tempfile.TemporaryDirectory() as folder:
+        for rounds in (1, 20):
+            start = time.process_time()
+            for source in sources * rounds:
+                convert(source, Path(folder)).unlink()
+    print((time.process_time() - start) / (rounds * len(sources)))
+
+
+def small_ingest(*sources):
+    """As a worker converts."""
+    from ingest.formats.conversion import Input, convert_files
+    from ingest.options import ConvertOptions
+
+    def convert(source, folder):
+        return convert_files([Input(source, source.name)], folder, ConvertOptions()).outputs[0].path
+
+    print_warm_seconds(convert, sources)
+
+
+def small_omnisus(script, *sources):
+    direct = runpy.run_path(str(script))["direct"]
+
+    def convert(source, folder):
+        direct(source, folder / "out.parquet")
+        return folder / "out.parquet"
+
+    print_warm_seconds(convert, sources)
+
+
 def explode_ingest(source):
     from ingest.formats.blobs import Blob, drain
-    from ingest.formats.readers.dbf import Records
+    from ingest.formats.readers.dbf import DbfRecords
 
-    print_seconds(lambda: drain(iter(Records(Blob.at(source, source.name)))))
+    print_seconds(lambda: drain(iter(DbfRecords(Blob.at(source, source.name)))))
 
 
 def explode_omnisus(source):

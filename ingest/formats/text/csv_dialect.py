@@ -97,6 +97,8 @@ def detect_dialect(head: bytes, final: bool, options: ConvertOptions) -> Dialect
         dialect = dialect._replace(separator=_separator(dialect, head, final, may_have_title))
     if options.escape is None and _has_backslashes(dialect, head, final):
         dialect = dialect._replace(escape=_BACKSLASH)
+    if options.delimiter and options.quote:
+        return dialect
     spaced = dialect._replace(spaced=True)
     return spaced if dialect.has_separator and _is_spaced(spaced, head, final) else dialect
 

@@ -169,7 +169,10 @@ class CsvHead:
     def warnings(self) -> list[str]:
         notes = list(self.header.warnings)
         if self.dialect.spaced:
-            notes.append("Left out the space after each separator.")
+            notes.append(
+                "Left out the space after each separator. "
+                "To keep it, give both --delimiter and --quote."
+            )
         if self.dialect.has_escape and self._options.escape is None:
             notes.append("Took \\ as the escape of quotes. To keep it as text, use --escape none.")
         if mark := self.other_separator():
