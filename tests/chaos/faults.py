@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from tests.chaos.relay import Relay
 from tests.support.origins.base import Fault
 
 LEASE = 3
@@ -121,7 +122,7 @@ class Faults:
         self._at_origin("stall", stall=self._random.randrange(2500))
 
     def refusal(self):
-        self._at_origin("refusal", status={"ftp": 421, "http": 503})
+        self._at_origin("refusal", status=503)
 
     def republication(self):
         self._subject().republish()
@@ -234,7 +235,9 @@ class Faults:
 
     def _at_origin(self, kind, subject=None, status=None, **fault):
         subject = subject or self._subject()
-        status = status and status[subject.origin.scheme]
+        if isinstance(subject.origin, Relay):
+            kind += f" at {subject.name[:-1]}"
+        status = 421 if status and subject.origin.scheme == "ftp" else status
         scripted = Fault(
             before=lambda: self.struck.update([kind]),
             status=status,

@@ -11,6 +11,7 @@ from ingest.client import Client
 from ingest.errors import IngestError
 from tests.chaos.faults import LEASE, ChaosHost, Faults, small_disk
 from tests.chaos.reader import Reader
+from tests.chaos.relay import Relay
 from tests.chaos.world import World
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.origins.ftp import FtpOrigin
@@ -58,7 +59,10 @@ def storm(folder, count, seed):
         ftp = stack.enter_context(FtpOrigin(folder / "ftp", rate=60_000))
         http = stack.enter_context(HttpOrigin(folder / "http", rate=60_000))
         app = stack.enter_context(HttpOrigin(folder / "app", rate=60_000))
-        world = World(ftp, http, app, stack.enter_context(Nginx.in_front_of(app.url)).url)
+        proxy_url = stack.enter_context(Nginx.in_front_of(app.url)).url
+        index = stack.enter_context(Nginx())
+        relays = {"index": stack.enter_context(Relay("http", index.port, index.folder))}
+        world = World(ftp, http, app, proxy_url, relays)
         links = [
             (stack.enter_context(Link(redis.port)), stack.enter_context(proxy(s3))) for _ in "abc"
         ]

@@ -65,17 +65,23 @@ class Subject:
 
 
 class World:
-    """`app` gives no lengths, and is reached only through the proxy at `proxy_url`."""
+    """`app` gives no lengths, and is reached only through the proxy at `proxy_url`.
 
-    def __init__(self, ftp, http, app, proxy_url):
+    `relays` lead to real servers, each of which has a folder to be listed.
+    """
+
+    def __init__(self, ftp, http, app, proxy_url, relays):
         subjects = [Subject(f"f{n}", ftp, [f"files/f{n}.dbc"]) for n in range(4)]
         for name in ("PASP2401", "PASP2402", "PAMG2401"):
             subjects.append(Subject(name, ftp, [f"{MONTHS}/{name}{part}.dbc" for part in "abc"]))
         direct = [Subject(f"h{n}", http, [f"h{n}.csv"]) for n in range(3)]
         direct += [Subject(f"z{n}", http, [f"z{n}.zip"], tables="abc") for n in range(2)]
         proxied = [Subject(f"p{n}", app, [f"p{n}.csv"], framing="close") for n in range(3)]
-        self.subjects = {subject.name: subject for subject in (*subjects, *direct, *proxied)}
         self._folders = [f"{ftp.url}/files/*", "datasus:sia/pa?year=2024"]
+        for kind, relay in relays.items():
+            subjects += [Subject(f"{kind}{n}", relay, [f"open/{kind}{n}.csv"]) for n in range(2)]
+            self._folders.append(f"{relay.url}/open/*.csv")
+        self.subjects = {subject.name: subject for subject in (*subjects, *direct, *proxied)}
         self._links = [(http.url, subject.paths[0]) for subject in direct]
         self._links += [(proxy_url, subject.paths[0]) for subject in proxied]
 
