@@ -53,6 +53,7 @@ class Settings(BaseModel):
     dadosgov_token: SecretStr | None = None
     demas_url: str = Field(default="https://apidadosabertos.saude.gov.br", pattern=_HTTP_URL)
     origin_keys: SecretStr | None = None
+    s3_source_url: str | None = Field(default=None, pattern=_HTTP_URL)
     ckan_url: str | None = Field(default=None, pattern=_HTTP_URL)
     ckan_token: SecretStr | None = None
 

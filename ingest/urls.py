@@ -7,9 +7,9 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 from ingest.errors import PermanentError, UsageError
 from ingest.text import printable
 
-_PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 21}
+_PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 21, "sftp": 22}
 # In these, as in a path on disk, `?` and `#` are part of a file's name.
-_PATH_ONLY = ("ftp", "ftps", "file")
+_PATH_ONLY = ("ftp", "ftps", "sftp", "s3", "file")
 
 # Parameters that grant access to a file, and never say which file it is.
 _SIGNATURE = re.compile(
@@ -53,7 +53,9 @@ def scheme_of(url: str) -> str:
 
 def split_url(url: str) -> SplitResult:
     """Split a URL that a user gave, with its host in lower case and a default port left out."""
-    if re.match(r"[^/]*//[^/?#]*@", url):
+    # On an SFTP server, each user may see other files, so the name is part of the address.
+    user = found[1] if (found := re.match(r"(?i)sftp://([\w.%-]+@)[^/@]*(/|$)", url)) else ""
+    if not user and re.match(r"[^/]*//[^/?#]*@", url):
         raise UsageError(
             "A URL with a user name or password is refused, since URLs go into messages and"
             " manifests. Put the login in the worker's ~/.netrc."
@@ -69,7 +71,7 @@ def split_url(url: str) -> SplitResult:
     if not host or re.search(r"\s", host):
         raise UsageError(f"{without_signature(url)} names no valid host. Write scheme://host/path.")
     is_default = port in (None, _PORTS.get(parts.scheme))
-    return parts._replace(netloc=bracketed(host) + ("" if is_default else f":{port}"))
+    return parts._replace(netloc=user + bracketed(host) + ("" if is_default else f":{port}"))
 
 
 def root_of(url: str) -> str:
@@ -79,7 +81,7 @@ def root_of(url: str) -> str:
 
 
 def server_of(url: str) -> Server:
-    """Where to connect for an HTTP or FTP URL."""
+    """Where to connect for an HTTP, FTP or SFTP URL."""
     try:
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna").decode()
@@ -102,7 +104,7 @@ def origin_of(url: str) -> str:
 
 
 def path_of(url: str) -> bytes:
-    """The path of an FTP or file URL, in the origin's own bytes. `?` and `#` are part of it."""
+    """The path of a URL with no query, in the origin's own bytes. `?` and `#` are part of it."""
     return b"/" + unquote_to_bytes(url.partition("://")[2].partition("/")[2])
 
 

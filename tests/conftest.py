@@ -21,7 +21,9 @@ settings.load_profile("seeded")
 def pytest_configure():
     """Whatever the developer's shell holds, tests reach loopback only, with dummy keys."""
     for name in list(os.environ):
-        if name.startswith(("INGEST_", "AWS_", "CELERY_")) or name.lower().endswith("_proxy"):
+        if name.startswith(("INGEST_", "AWS_", "CELERY_", "SSH_")) or name.lower().endswith(
+            "_proxy"
+        ):
             del os.environ[name]
     closed_port = "127.0.0.1:9"
     programs = [Path(sys.executable).parent, ROOT / ".tools" / "bin"]

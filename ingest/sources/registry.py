@@ -26,6 +26,8 @@ SOURCES = Registry[type[Source]](
         "demas": "ingest.sources.api:DemasSource",
         "ftp": "ingest.sources.files:FtpSource",
         "ftps": "ingest.sources.files:FtpSource",
+        "sftp": "ingest.sources.files:FtpSource",
+        "s3": "ingest.sources.files:FtpSource",
         "file": "ingest.sources.files:LocalSource",
         "ckan+https": "ingest.sources.portals.ckan:CkanSource",
         "ckan+http": "ingest.sources.portals.ckan:CkanSource",
@@ -121,7 +123,8 @@ def _class_of(uri: str) -> type[Source]:
         return found
     # Only the scheme is shown: the rest may hold a password.
     starts = [
-        f"{name}://" if re.search("tps?$|^file$", name) else f"{name}:" for name in SOURCES.names()
+        f"{name}://" if re.search("tps?$|^file$|^s3$", name) else f"{name}:"
+        for name in SOURCES.names()
     ]
     raise UsageError(
         f"Unknown kind of source '{scheme}:'.{suggest(f'{scheme}:', starts)} A source starts with"

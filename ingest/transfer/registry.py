@@ -16,6 +16,8 @@ TRANSPORTS: Registry[Callable[[Settings, Pool], Transport]] = Registry(
         "api+https": "ingest.paging.transport:PagedTransport",
         "ftp": "ingest.transfer.ftp.transport:FtpTransport",
         "ftps": "ingest.transfer.ftp.transport:FtpTransport",
+        "sftp": "ingest.transfer.sftp.transport:SftpTransport",
+        "s3": "ingest.transfer.s3:S3Transport",
         "file": "ingest.transfer.local:LocalTransport",
     },
     requires=("check_access", "stat", "open"),

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from tests.chaos.relay import Relay
 from tests.support.origins.base import Fault
+from tests.support.origins.relay import Relay
 
 LEASE = 3
 # Only root can mount the small disks that `full_scratch` fills.

@@ -6,19 +6,21 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from unittest import mock
+from urllib.parse import urlsplit
 
 from ingest.client import Client
 from ingest.errors import IngestError
 from tests.chaos.faults import LEASE, ChaosHost, Faults, small_disk
 from tests.chaos.reader import Reader
-from tests.chaos.relay import Relay
-from tests.chaos.world import World
+from tests.chaos.world import ListedOrigins, World
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import HttpOrigin
+from tests.support.origins.relay import Relay
 from tests.support.servers.nginx import Nginx
 from tests.support.servers.redis import RedisServer, ReplicatedRedis
 from tests.support.servers.s3 import proxy, seaweedfs
+from tests.support.servers.ssh import OpenSsh
 from tests.support.servers.tcp import Link
 
 SECONDS_BETWEEN_FAULTS = 0.3
@@ -61,12 +63,21 @@ def storm(folder, count, seed):
         app = stack.enter_context(HttpOrigin(folder / "app", rate=60_000))
         proxy_url = stack.enter_context(Nginx.in_front_of(app.url)).url
         index = stack.enter_context(Nginx())
-        relays = {"index": stack.enter_context(Relay("http", index.port, index.folder))}
-        world = World(ftp, http, app, proxy_url, relays)
+        ssh = stack.enter_context(OpenSsh())
+        listed = ListedOrigins(
+            stack.enter_context(Relay("http", index.port, index.folder)),
+            stack.enter_context(Relay("sftp", ssh.port, ssh.folder)),
+            stack.enter_context(Relay("http", urlsplit(s3.endpoint).port, folder / "bucket")),
+            s3,
+        )
+        ssh.trust(listed.sftp.port)
+        world = World(ftp, http, app, proxy_url, listed)
         links = [
             (stack.enter_context(Link(redis.port)), stack.enter_context(proxy(s3))) for _ in "abc"
         ]
         env = {
+            "HOME": ssh.home,
+            "INGEST_S3_SOURCE_URL": listed.bucket.url,
             "INGEST_DATASUS_URL": ftp.url,
             "INGEST_LEASE_SECONDS": LEASE,
             "INGEST_MAX_RETRY_DELAY": 0.3,

@@ -1,10 +1,13 @@
 """What the origins serve."""
 
 import threading
+from typing import NamedTuple
 from urllib.parse import quote
 
 from tests.support.builders import make_dbc, make_zip
 from tests.support.origins.base import Fault, put
+from tests.support.origins.relay import Relay
+from tests.support.servers.s3 import S3Server
 
 DAY = 86400
 MONTHS = "dissemin/publicos/SIASUS/200801_/Dados"
@@ -15,11 +18,12 @@ class Subject:
     """One unit. Every row says which version it is of, so no mixture can pass for one.
 
     It has a file for each of `paths`, or one archive of `tables`. `framing` is that of its replies.
+    `copy(path, content)` also puts each version somewhere else.
     """
 
-    def __init__(self, name, origin, paths, tables=(), framing="length"):
+    def __init__(self, name, origin, paths, tables=(), framing="length", copy=None):
         self.name, self.origin, self.paths, self.tables = name, origin, paths, tables
-        self.framing = framing
+        self.framing, self._copy = framing, copy
         self.version = 0
         self._lock = threading.Lock()
         if framing != "length":
@@ -42,6 +46,8 @@ class Subject:
                 staged = put(folder, self.name, content, 1e9 + self.version * DAY)
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 staged.replace(folder / path)
+                if self._copy:
+                    self._copy(path, content)
             return self.version
 
     def rename(self):
@@ -64,13 +70,19 @@ class Subject:
         return "".join(",".join(row) + "\n" for row in rows).encode()
 
 
+class ListedOrigins(NamedTuple):
+    """Relays to nginx, OpenSSH and SeaweedFS, and that last server itself."""
+
+    index: Relay
+    sftp: Relay
+    bucket: Relay
+    s3: S3Server
+
+
 class World:
-    """`app` gives no lengths, and is reached only through the proxy at `proxy_url`.
+    """`app` gives no lengths, and is reached only through the proxy at `proxy_url`."""
 
-    `relays` lead to real servers, each of which has a folder to be listed.
-    """
-
-    def __init__(self, ftp, http, app, proxy_url, relays):
+    def __init__(self, ftp, http, app, proxy_url, listed):
         subjects = [Subject(f"f{n}", ftp, [f"files/f{n}.dbc"]) for n in range(4)]
         for name in ("PASP2401", "PASP2402", "PAMG2401"):
             subjects.append(Subject(name, ftp, [f"{MONTHS}/{name}{part}.dbc" for part in "abc"]))
@@ -78,9 +90,19 @@ class World:
         direct += [Subject(f"z{n}", http, [f"z{n}.zip"], tables="abc") for n in range(2)]
         proxied = [Subject(f"p{n}", app, [f"p{n}.csv"], framing="close") for n in range(3)]
         self._folders = [f"{ftp.url}/files/*", "datasus:sia/pa?year=2024"]
-        for kind, relay in relays.items():
-            subjects += [Subject(f"{kind}{n}", relay, [f"open/{kind}{n}.csv"]) for n in range(2)]
-            self._folders.append(f"{relay.url}/open/*.csv")
+        bucket = listed.s3.new_bucket()
+
+        def upload(path, content):
+            listed.s3.client.put_object(Bucket=bucket, Key=path, Body=content)
+
+        for kind, relay, root, copy in (
+            ("index", listed.index, listed.index.url, None),
+            ("sftp", listed.sftp, f"{listed.sftp.url}{listed.sftp.folder}", None),
+            ("bucket", listed.bucket, f"s3://{bucket}", upload),
+        ):
+            names = [f"{kind}{n}" for n in range(2)]
+            subjects += [Subject(name, relay, [f"open/{name}.csv"], copy=copy) for name in names]
+            self._folders.append(f"{root}/open/*.csv")
         self.subjects = {subject.name: subject for subject in (*subjects, *direct, *proxied)}
         self._links = [(http.url, subject.paths[0]) for subject in direct]
         self._links += [(proxy_url, subject.paths[0]) for subject in proxied]

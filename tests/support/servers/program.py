@@ -34,7 +34,7 @@ class ServerProgram:
         raise NotImplementedError
 
     def __enter__(self):
-        self.home = Path(tempfile.mkdtemp(prefix=f"ingest-{self.program}-"))
+        self.home = Path(tempfile.mkdtemp(prefix=f"ingest-{Path(self.program).name}-"))
         self.folder = self.home / "files"
         self.folder.mkdir()
         for folder in (self.home, self.folder):

@@ -37,7 +37,8 @@ class Relay(Origin):
                     fault = self._scripts[""].popleft()
                     left = fault.cut or fault.stall or 0
             if fault and len(data) > left:
-                fault.before()
+                if fault.before:
+                    fault.before()
                 client.sendall(data[:left])
                 if fault.after:
                     fault.after()

@@ -1,0 +1,1 @@
+"""SFTP, through paramiko. Start at `transport`."""
