@@ -1,4 +1,4 @@
-FROM python:3.14-slim-bookworm AS base
+FROM python:3.14.8-slim-bookworm AS base
 
 FROM base AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev

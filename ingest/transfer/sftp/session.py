@@ -80,7 +80,7 @@ class SftpSession:
                 login.server.port,
                 login.user,
                 login.password,
-                key_filename=list(login.key_files),
+                key_filename=list(login.key_files),  # type: ignore[arg-type]  # It takes a list.
                 allow_agent=login.uses_keys,
                 look_for_keys=login.uses_keys,
                 sock=connection,

@@ -36,7 +36,7 @@ class SftpTransport:
 
     def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         def list_entries(client: "SFTPClient", path: bytes) -> list[Entry]:
-            return [_entry(client, url, found) for found in client.listdir_attr(path)]
+            return [_entry(client, url, found) for found in client.listdir_attr(path.decode())]
 
         with self._begun(url, context, list_entries, absent=RefusedError) as (_, entries):
             return entries
