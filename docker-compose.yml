@@ -132,6 +132,7 @@ services:
       INGEST_DADOSGOV_TOKEN: ${INGEST_DADOSGOV_TOKEN:-}
       INGEST_CKAN_URL: ${INGEST_CKAN_URL:-}
       INGEST_CKAN_TOKEN: ${INGEST_CKAN_TOKEN:-}
+      INGEST_ORIGIN_KEYS: ${INGEST_ORIGIN_KEYS:-}
     # With no name, each replica gets a volume of its own.
     volumes: [/scratch]
     healthcheck:
