@@ -11,6 +11,7 @@ from ingest.errors import UsageError
 from ingest.lake.storage.location import check_dataset
 from ingest.sources.datasus.catalogue import PLACES, ROOT, groups
 from ingest.sources.datasus.names import names_in
+from ingest.sources.datasus.references import references
 from ingest.sources.registry import parse_source
 from tests.sources.support import START, Listing, list_units, names, taken
 
@@ -175,7 +176,8 @@ def test_the_command_finds_a_group_in_either_language(words, sources):
 
 
 def test_the_command_lists_every_group_or_says_that_none_matches():
-    assert CliRunner().invoke(app, ["sources"]).stdout.count("datasus:") == len(groups())
+    listed = CliRunner().invoke(app, ["sources"]).stdout
+    assert listed.count("datasus:") == len(groups()) + len(references())
     nothing = CliRunner().invoke(app, ["sources", "volcanoes"])
     assert (nothing.stdout, nothing.exit_code) == ("", 0)
     assert "No built-in dataset matches 'volcanoes'" in nothing.stderr
