@@ -3,7 +3,7 @@
 INGEST_HOST_CONNECTIONS is enforced in three places, each for its own reason:
 
 - The job's queue (`hosts.lua`) starts no more units for an origin than the limit, so that workers
-  take other origins' files and do not sit waiting.
+  take other origins' files and do not sit waiting. Only one small FTP file may wait here, ready.
 - The slots in Redis (`slots.lua`) are the limit itself. They also count what the queue cannot see:
   listings, the hosts that redirects lead to, and idle connections.
 - `Pool._join_line` keeps a process's surplus threads out of the line in Redis. There they would
@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic, sleep
 from typing import Protocol, TypeVar, cast
 
@@ -188,11 +189,15 @@ class Pool:
             if taken:
                 self._release(slot)
 
-    def _is_spare(self, slot: _Slot) -> bool:
+    def _is_spare(self, unwanted: set[str], slot: _Slot) -> bool:
+        """`unwanted` gathers the origins for which no other process waits, to ask only once."""
         idle = monotonic() - (slot.idle_since or monotonic())
-        return idle > IDLE_SECONDS or (
-            idle > _POLL_SECONDS and self._fleet_slots.wanted(slot.origin)
-        )
+        if idle <= _POLL_SECONDS or idle > IDLE_SECONDS:
+            return idle > IDLE_SECONDS
+        if slot.origin not in unwanted and self._fleet_slots.wanted(slot.origin):
+            return True
+        unwanted.add(slot.origin)
+        return False
 
     def _keep(self) -> None:
         """Close idle sessions and renew claims, for as long as there are any."""
@@ -203,7 +208,7 @@ class Pool:
                     self._keeper = None
                     return
             sleep(_POLL_SECONDS)
-            self._close_idle(self._is_spare)
+            self._close_idle(partial(self._is_spare, set()))
             if monotonic() - renewed > self._settings.lease_seconds / 4:
                 renewed = monotonic()
                 for slot in self._held.copy():

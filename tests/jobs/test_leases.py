@@ -16,6 +16,7 @@ from ingest.jobs.report import FileReport
 from ingest.model import RemoteFile, Unit
 from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import Settings
+from ingest.value import replace
 from tests.support.fleet import wait_until
 from tests.support.servers.redis import fake_redis
 
@@ -91,6 +92,32 @@ def test_the_whole_fleet_shares_an_origins_connections(broker):
     assert not admitted(host(broker, "two"))
     Lease(broker, first["a"], 0).advance(1, [])
     assert set(admitted(host(broker, "two"))) == {"c"}
+
+
+@pytest.mark.parametrize(
+    ("scheme", "size", "ready"),
+    [("ftp", 9, 1), ("ftps", 9, 1), ("ftp", 0, 0), ("ftp", 10**7, 0), ("http", 9, 0)],
+)
+def test_one_small_ftp_unit_gets_ready_beside_busy_connections(broker, scheme, size, ready):
+    plan(broker, "job", [f"{scheme}://origin/{name}" for name in "abcde"], size=size)
+    assert len(admitted(host(broker))) == 2 + ready
+
+
+def test_no_unit_waits_for_the_connections_of_another_host(broker):
+    plan(broker, "job", [f"ftp://origin/{name}" for name in "abcde"], size=9)
+    assert len(admitted(host(broker, "one", downloads=2))) == 2
+    assert not admitted(host(broker, "two"))
+
+
+def test_a_claim_brings_the_reports_of_all_the_units_files(broker):
+    plan(broker, "job", ["a", "b"])
+    tokens = admitted(host(broker))
+    lease = Lease(broker, tokens["a"], 0)
+    assert lease.reports() == [FileReport(source="a")]
+    entry = lease.new_entry()
+    lease.requeue(replace(lease.work, entries=(entry, 0)), [(entry, FileReport(source="part"))])
+    again = Lease(broker, admitted(host(broker))["a"], 0)
+    assert [report.source for report in again.reports()] == ["part", "a"]
 
 
 def test_a_small_job_goes_before_the_rest_of_a_backfill(broker):

@@ -4,11 +4,22 @@ local function size(...)
   return call('SCARD', key(...))
 end
 
-local function origin_has_room(origin, connections)
-  if call('EXISTS', key('paused', origin)) == 1 then return false end
+-- Returns 'free' if the origin has a connection for the host, and 'next' if the host itself keeps
+-- them all busy. One more unit may then get ready, so that no connection idles between files.
+local function origin_room(host, origin, connections)
+  if call('EXISTS', key('paused', origin)) == 1 then return nil end
   -- While a host is down, the retries of the units already out are the only probes.
   local most = call('EXISTS', key('down', origin)) == 1 and 1 or connections * 8
-  return size('connected', origin) < connections and size('fetching', origin) < most
+  local connected = size('connected', origin)
+  if size('fetching', origin) >= most or connected > connections then return nil end
+  if connected < connections then return 'free' end
+  return #call('SINTER', key('connected', origin), key('downloading', host)) == connected and 'next'
+end
+
+-- Only a small FTP unit. A large one gains little, and an HTTP one would miss a Retry-After.
+local function may_wait_ready(job, number, bytes)
+  return bytes > 0 and bytes <= 4 * 2 ^ 20
+    and string.find(call('HGET', key('work', job), number), '"url":"ftp', 1, true)
 end
 
 local function grant(generation, host, origin, job, number, lock, bytes)
@@ -32,12 +43,14 @@ local function admit_one(host, generation, downloads, backlog, leases, room, con
   room = tonumber(room)
   for _, bytes in ipairs(held) do room = room - tonumber(bytes) end
   for _, origin in ipairs(call('ZRANGE', key('turns'), 0, -1)) do
+    local turn = origin_room(host, origin, tonumber(connections))
     -- A few tries get past units that other jobs are working on.
-    for _ = 1, origin_has_room(origin, tonumber(connections)) and 16 or 0 do
+    for _ = 1, turn and 16 or 0 do
       local job = call('ZRANGE', key('turns', origin), 0, 0)[1]
       local line = key('line', origin, job)
       local next_unit = call('LINDEX', line, 0)
       local number, lock, bytes = string.match(next_unit, '(%S+) (%S+) (%S+)')
+      if turn == 'next' and not may_wait_ready(job, number, tonumber(bytes)) then break end
       -- Letting smaller units pass would starve this one.
       if #held > 0 and tonumber(bytes) > room then return nil end
       call('LPOP', line)
