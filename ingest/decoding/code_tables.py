@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
+from threading import Lock
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -166,6 +167,7 @@ class Mirrored:
             if data_file.manifest.unit_id == f"datasus:{dataset}"
         }
         self._code_tables: dict[str, CodeTable] = {}
+        self._loading = Lock()
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -196,10 +198,10 @@ class Mirrored:
 
     def code_table(self, name: str) -> CodeTable:
         """A reference table is one code table, named as its dataset."""
-        if name not in self._code_tables:
-            self._code_tables[name] = (
-                self._reference() if name == self.dataset else self._load(name)
-            )
+        with self._loading:
+            if name not in self._code_tables:
+                is_reference = name == self.dataset
+                self._code_tables[name] = self._reference() if is_reference else self._load(name)
         return self._code_tables[name]
 
     @cached_property

@@ -1,22 +1,22 @@
 """The decoded columns of one file: what each reads, and the rule that gives its value."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ingest.decoding import values
 from ingest.decoding.catalogue import Era
 from ingest.decoding.code_tables import CodeTable
 from ingest.decoding.labels import ChosenTable, EraLabels
+from ingest.decoding.rule import Rule
 from ingest.formats.datasus.icd10 import chapter_of
 from ingest.lake.metadata.manifest import Schema
 
 LABEL, DATE, NUMBER = "_label", "_date", "_number"
-_TEXT, _WHOLE = pa.string(), pa.int32()
+# DuckDB shows these as plain text, and groups them faster.
+_TEXT, _WHOLE = pa.dictionary(pa.int32(), pa.string()), pa.int32()
 # By the end of the name, or by all of it.
 TYPES: dict[str, pa.DataType] = {
     LABEL: _TEXT,
@@ -31,7 +31,7 @@ TYPES: dict[str, pa.DataType] = {
     "municipality_name": _TEXT,
     "icd_chapter": _TEXT,
 }
-_SEPARATOR = "\x1f"
+_FROM_DATES = (DATE, "event_date", "epi_year", "epi_week")
 _MUNICIPALITY_DIGITS = 6
 
 
@@ -42,38 +42,14 @@ class Key(NamedTuple):
     column: str = ""
 
 
-class Rule(NamedTuple):
-    """`value` gets the text of the cells in `inputs`, in which a null is empty."""
-
-    inputs: Sequence[str]
-    value: Callable[..., object]
-
-    def apply(self, cells: "Sequence[pa.Array[Any]]", kind: pa.DataType) -> "pa.Array[Any]":
-        """The rule runs once for each distinct value, and the rows keep their number and order."""
-        distinct, rows = distinct_cells(cells)
-        return pa.array([self.value(*each) for each in distinct], kind).take(rows)
-
-
-def distinct_cells(cells: "Sequence[pa.Array[Any]]") -> "tuple[list[list[str]], pa.Array[Any]]":
-    """Each combination of the columns' texts, and which of them each row has."""
-    column = cells[0]
-    if len(cells) > 1:
-        texts: Any = [each.cast(_TEXT).fill_null("") for each in cells]
-        column = pc.binary_join_element_wise(*texts, _SEPARATOR)  # type: ignore[call-overload]
-    encoded = column.dictionary_encode(null_encoding="encode")
-    joined = encoded.dictionary.cast(_TEXT).to_pylist()
-    return [(text or "").split(_SEPARATOR, len(cells) - 1) for text in joined], encoded.indices
-
-
 class FileRules:
-    """The rules for the files that share an era, a layout and a year."""
+    """The rules for the files that share an era and a layout."""
 
-    def __init__(self, era: Era, labels: EraLabels, layout: Schema, year: int) -> None:
+    def __init__(self, era: Era, labels: EraLabels, layout: Schema) -> None:
         self.labels = labels
         self.era = era
-        self._year = year
         self._types = {name.upper(): kind for name, kind in layout}
-        self._rules: dict[Key, Rule | None] = {}
+        self._rules: dict[tuple[Key, int], Rule | None] = {}
 
     def keys(self) -> Iterator[Key]:
         """Found without reading a code table."""
@@ -89,12 +65,12 @@ class FileRules:
                 yield Key(NUMBER, column)
         yield from (Key(name) for name, columns in self._common.items() if columns is not None)
 
-    def rule(self, key: Key) -> Rule | None:
-        """None if these files cannot give the column, which is then null."""
-        if key not in self._rules:
-            rule = self._rule(key) if key in self._keys else None
-            self._rules[key] = rule and Rule(rule.inputs, cache(rule.value))
-        return self._rules[key]
+    def rule(self, key: Key, year: int = 0) -> Rule | None:
+        """None if these files cannot give the column, which is then null. Dates need the file's year."""
+        year = year if key.kind in _FROM_DATES else 0
+        if (key, year) not in self._rules:
+            self._rules[key, year] = self._rule(key, year) if key in self._keys else None
+        return self._rules[key, year]
 
     def inputs(self, key: Key) -> Sequence[str]:
         if key.column:
@@ -130,24 +106,25 @@ class FileRules:
             "icd_chapter": era.diagnosis,
         }
 
-    def _rule(self, key: Key) -> Rule | None:
+    def _rule(self, key: Key, year: int) -> Rule | None:
         if not (inputs := self.inputs(key)):
             return None
         if key.kind in (LABEL, "municipality_name"):
             if not (chosen := self.labels.choose(inputs[0])):
                 return None
             table, code = chosen.load(), self.code_reader(inputs[0], chosen)
-            return Rule(inputs, lambda *cells: table.text(code(*cells)))
-        value = self._value(key.kind, inputs)
-        return Rule(inputs, lambda *cells: value(*map(str.strip, cells)))
+            return Rule(inputs, TYPES[key.kind], lambda *cells: table.text(code(*cells)))
+        value = self._value(key.kind, inputs, year)
+        return Rule(inputs, TYPES[key.kind], lambda *cells: value(*map(str.strip, cells)))
 
-    def _value(self, kind: str, inputs: Sequence[str]) -> Callable[..., object]:
+    def _value(self, kind: str, inputs: Sequence[str], year: int) -> Callable[..., object]:
         era = self.era
+        as_date = partial(values.parse_date, formats=era.date_formats, file_year=year)
         if kind in (DATE, "event_date"):
-            return self._date
+            return as_date
         if kind in ("epi_year", "epi_week"):
             part = int(kind == "epi_week")
-            return lambda cell: (day := self._date(cell)) and values.epidemiological_week(day)[part]
+            return lambda cell: (day := as_date(cell)) and values.epidemiological_week(day)[part]
         if kind == NUMBER:
             return partial(values.number, unknown=era.numbers[inputs[0]])
         if kind == "age_years":
@@ -159,9 +136,6 @@ class FileRules:
             chosen = self.labels.choose(inputs[0])
             return partial(_municipality, chosen.load() if chosen else None)
         return lambda cell: (chapter := chapter_of(cell)) and chapter.number
-
-    def _date(self, cell: str) -> date | None:
-        return values.parse_date(cell, self.era.date_formats, self._year)
 
 
 def _joined_code(table: CodeTable, widths: Sequence[int], *cells: str) -> str:

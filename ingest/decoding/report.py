@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import Any
-
-import pyarrow.compute as pc
 
 from ingest.decoding.code_tables import Label
-from ingest.decoding.columns import LABEL, FileRules, Key, distinct_cells
+from ingest.decoding.columns import LABEL, FileRules, Key
 from ingest.decoding.descriptions import MODEL_WRITTEN, describe
 from ingest.decoding.labels import file_name
+from ingest.decoding.rule import count_cells
 from ingest.decoding.table import DecodedTable, cells_in
 from ingest.errors import UsageError
 from ingest.lake.query.arrow_dataset import batches_by_file
@@ -142,11 +140,8 @@ def _counts(
         rules = table.rules_of(data_file)
         for column in columns:
             inputs = (rules and rules.inputs(Key(LABEL, column))) or [column]
-            distinct, rows = distinct_cells(cells_in(batch, inputs))
-            counted: Any = pc.value_counts(rows)
-            places, counts = (counted.field(at).to_pylist() for at in (0, 1))
-            for place, count in zip(places, counts, strict=True):
-                yield column, rules, distinct[place], count
+            for texts, rows in count_cells(cells_in(batch, inputs)):
+                yield column, rules, texts, rows
 
 
 def _described(table: DecodedTable, column: str) -> dict[str, object]:

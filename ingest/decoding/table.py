@@ -39,13 +39,11 @@ class DecodedTable:
             name: Mirrored(store, name, as_of) for name in dict.fromkeys(needed if eras else ())
         }
         labels = {era: EraLabels(era, self._mirrored) for era in eras}
-        self._rules: dict[tuple[Era | None, str, str | None], FileRules] = {}
+        self._rules: dict[tuple[Era | None, str], FileRules] = {}
         for data_file in reversed(snapshot.examples):
-            era, layout, year = kind = _kind_of(data_file)
+            era, layout = kind = _kind_of(data_file)
             if era and kind not in self._rules:
-                self._rules[kind] = FileRules(
-                    era, labels[era], snapshot.schemas[layout], int(year or 0)
-                )
+                self._rules[kind] = FileRules(era, labels[era], snapshot.schemas[layout])
         self.keys = self._name_columns(MergedSchema(snapshot))
         self.warnings = self._warnings(snapshot.dataset, as_of)
         self.snapshot = replace(
@@ -82,8 +80,7 @@ class DecodedTable:
 
     def _name_columns(self, merged: MergedSchema) -> dict[str, Key]:
         """In the order of their own columns. A name that a file already has gets a suffix."""
-        layouts = {(era, layout): rules for (era, layout, _), rules in self._rules.items()}
-        found = {key for rules in layouts.values() for key in rules.keys()}  # noqa: SIM118
+        found = {key for rules in self.rules for key in rules.keys()}  # noqa: SIM118
         own = [column.name for column in merged.columns]
         taken = {name.casefold() for name in (*own, *merged.partitions, *merged.added)}
         keys = {}
@@ -105,9 +102,9 @@ class DecodedTable:
 
     def _compute(self, key: Key, data_file: DataFile, batch: pa.RecordBatch) -> "pa.Array[Any]":
         rules = self.rules_of(data_file)
-        if not (rule := rules and rules.rule(key)):
+        if not (rule := rules and rules.rule(key, int(data_file.manifest.partitions["year"]))):
             return pa.nulls(len(batch)).cast(TYPES[key.kind])
-        return rule.apply(cells_in(batch, rule.inputs), TYPES[key.kind])
+        return rule.apply(cells_in(batch, rule.inputs))
 
     def _warnings(self, dataset: str, as_of: datetime | None) -> list[str]:
         if not self._rules:
@@ -130,10 +127,5 @@ def cells_in(batch: pa.RecordBatch, columns: Sequence[str]) -> "list[pa.Array[An
     return [batch.column(names.index(column)) for column in columns]
 
 
-def _kind_of(data_file: DataFile) -> tuple[Era | None, str, str | None]:
-    manifest = data_file.manifest
-    return (
-        catalogue.era_of(manifest.unit_id),
-        data_file.output.schema_id,
-        manifest.partitions.get("year"),
-    )
+def _kind_of(data_file: DataFile) -> tuple[Era | None, str]:
+    return catalogue.era_of(data_file.manifest.unit_id), data_file.output.schema_id

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from ingest import UsageError
 from ingest.decoding import catalogue
 from ingest.decoding.table import DecodedTable
-from ingest.lake.query import snapshot
+from ingest.lake.query import arrow_dataset, snapshot
+from ingest.lake.query.read_ahead import read_ahead
 from ingest.sources.datasus.catalogue import groups
 from ingest.sources.registry import parse_source
 from tests.decoding.kits import SEXES, DecodedLake, cnv, definition
@@ -117,6 +118,21 @@ def test_a_process_ends_cleanly_after_reading_only_the_first_rows(admissions):
         check=False,
     )
     assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["sex", "M"], "")
+
+
+def test_a_large_file_is_read_by_row_group_and_in_order(site, monkeypatch):
+    monkeypatch.setattr(arrow_dataset, "_MOST_CELLS_READ_WHOLE", 0)
+    parts = [pa.table({"SEXO": [code] * 2}) for code in "131"]
+    site.publish(unit(id="datasus:sih/rd/RR/2022-01", partitions={"year": "2022"}), parts)
+    assert site.column("sih/rd", "sex") == list("MMFFMM")
+
+
+def test_reading_keeps_only_a_little_ahead():
+    planned = []
+    reads = ((planned.append(n) or 8 << 20, lambda n=n: n) for n in range(50))
+    results = read_ahead(reads, threads=4)
+    assert (next(results), len(planned)) == (0, 3)
+    assert list(results) == list(range(1, 50))
 
 
 def test_schema_and_export_have_the_columns_of_the_query(admissions, tmp_path):

@@ -1,8 +1,9 @@
 """A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from ingest.lake.query.arrow_fs.filesystem import SnapshotHandler
 from ingest.lake.query.arrow_fs.footer_rewriting import FooterRewriter
 from ingest.lake.query.arrow_fs.pinned_file import open_pinned
 from ingest.lake.query.merged_schema import SOURCE, Constant, MergedColumn, MergedSchema
+from ingest.lake.query.read_ahead import read_ahead
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
 from ingest.lake.storage.base import Store
@@ -24,6 +26,8 @@ from ingest.lake.storage.location import S3
 _PARQUET = ds.ParquetFileFormat()
 # pyarrow adds these to every scan, and fails on a dataset that has one already.
 _SCANNER_COLUMNS = ("__filename", "__fragment_index", "__batch_index", "__last_in_fragment")
+_FEW_COLUMNS = 8
+_MOST_CELLS_READ_WHOLE = 4 << 20
 
 # A column that is constant within an object, and its value there.
 _Fact = tuple[str, Constant]
@@ -46,8 +50,8 @@ def batches_by_file(
     return builder.batches(builder.stored_names(columns))
 
 
-class _ComputingScanner(NamedTuple):
-    """All that DuckDB asks of a scanner. Its reader works only as fast as it is read."""
+class _BoundedScanner(NamedTuple):
+    """All that DuckDB asks of a scanner. It reads only a little ahead of DuckDB."""
 
     schema: pa.Schema
     batches: Iterator[pa.RecordBatch]
@@ -70,14 +74,17 @@ class ScanOnlyDataset(ds.FileSystemDataset):
         trap = _PARQUET.make_fragment("/dev/null/only-for-scanning", fs.LocalFileSystem())
         super().__init__([trap], builder.schema, _PARQUET)
         self._builder = builder
+        self._is_pushed = snapshot.unit_numbers is not None
 
     def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
         condition, columns = options.get("filter"), options.get("columns")
         shown = self.schema.names if columns is None else columns
-        if self._builder.computed.keys() & {*shown, *self._builder.named_in(condition)}:
+        is_computed = self._builder.computed.keys() & {*shown, *self._builder.named_in(condition)}
+        # pyarrow's scanner is faster on a few columns, but its reading ahead has no bound.
+        if is_computed or len(shown) > _FEW_COLUMNS or (shown and self._is_pushed):
             schema = pa.schema(map(self.schema.field, shown))
-            batches = self._builder.computed_batches(shown, condition)
-            return cast(ds.Scanner, _ComputingScanner(schema, batches))
+            batches = (batch for _, batch in self._builder.batches(shown, condition))
+            return cast(ds.Scanner, _BoundedScanner(schema, batches))
         options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
         return self._builder.build(condition, columns).scanner(*args, **options)
 
@@ -139,36 +146,47 @@ class _Builder:
         return [column.name for column in self._merged.columns if column.name.casefold() in wanted]
 
     def batches(
-        self, columns: list[str], condition: pc.Expression | None = None, is_exact: bool = True
+        self, shown: Sequence[str], condition: pc.Expression | None = None
     ) -> Iterator[tuple[DataFile, pa.RecordBatch]]:
-        """Unless `is_exact`, the condition only rules out whole objects."""
-        files = {self._path(data_file): data_file for data_file in self._snapshot.files}
-        options: dict[str, Any] = {
-            "filter": condition if is_exact else None,
-            "cache_metadata": False,
-        }
-        scanner = self.build(condition, columns).scanner(columns=columns, **options)
-        for batch, fragment in scanner.scan_batches():
-            if len(batch):
-                yield files[cast(ds.FileFragment, fragment).path], batch
-
-    def computed_batches(
-        self, shown: Sequence[str], condition: pc.Expression | None
-    ) -> Iterator[pa.RecordBatch]:
-        """A condition on a computed column can be applied only after it is computed."""
+        """In order, with any computed columns. A condition on one is applied after it is made."""
         tested = self.named_in(condition)
-        is_late = not self.computed.keys().isdisjoint(tested)
-        needed = dict.fromkeys([*shown, *(tested if is_late else ())])
+        late = None if self.computed.keys().isdisjoint(tested) else condition
+        needed = dict.fromkeys([*shown, *(() if late is None else tested)])
         computed = [self.computed[name] for name in needed if name in self.computed]
         inputs = self.stored_names({name for column in computed for name in column.inputs()})
         stored = [name for name in dict.fromkeys([*inputs, *needed]) if name not in self.computed]
-        for data_file, batch in self.batches(stored, condition, is_exact=not is_late):
-            arrays = [*batch.columns, *(column.compute(data_file, batch) for column in computed)]
-            whole = pa.RecordBatch.from_arrays(arrays, [*stored, *(one.name for one in computed)])
-            if condition is not None and is_late:
-                yield from pa.table(whole).filter(condition).select(list(shown)).to_batches()
+        dataset = self.build(condition, stored)
+        options = {"schema": dataset.schema, "columns": stored, "use_threads": False}
+        options["filter"] = condition if late is None else None
+
+        def read(data_file: DataFile, part: Any) -> list[tuple[DataFile, pa.RecordBatch]]:
+            found = []
+            for batch in filter(len, part.to_table(**options).to_batches()):
+                arrays = [*batch.columns, *(one.compute(data_file, batch) for one in computed)]
+                whole = pa.table(arrays, [*stored, *(one.name for one in computed)])
+                kept = whole if late is None else whole.filter(late)
+                found += [(data_file, each) for each in kept.select(list(shown)).to_batches()]
+            return found
+
+        reads = (
+            (rows * (len(stored) + len(computed)), partial(read, data_file, part))
+            for data_file, part, rows in self._parts(dataset, condition)
+        )
+        threads = max(self._store.parallelism, pa.cpu_count())
+        return chain.from_iterable(read_ahead(reads, threads))
+
+    def _parts(
+        self, dataset: ds.FileSystemDataset, condition: pc.Expression | None
+    ) -> Iterator[tuple[DataFile, ds.Fragment, int]]:
+        """Small files whole, as splitting one costs a read, and others by row group."""
+        files = {self._path(data_file): data_file for data_file in self._snapshot.files}
+        for fragment in cast(Iterable[Any], dataset.get_fragments(condition)):
+            data_file = files[fragment.path]
+            if data_file.output.rows * len(dataset.schema) <= _MOST_CELLS_READ_WHOLE:
+                yield data_file, fragment, data_file.output.rows
             else:
-                yield whole.select(list(shown))
+                for group in fragment.split_by_row_group():
+                    yield data_file, group, group.row_groups[0].num_rows
 
     def _path(self, data_file: DataFile) -> str:
         return f"{self._store.location.removeprefix(S3)}/{data_file.places[0]}"

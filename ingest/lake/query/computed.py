@@ -16,3 +16,8 @@ class ComputedColumn(NamedTuple):
     type: "pa.DataType"
     inputs: Callable[[], Collection[str]]
     compute: "Callable[[DataFile, pa.RecordBatch], pa.Array[Any]]"
+
+    @property
+    def plain_type(self) -> "pa.DataType":
+        """The type of its values, if it is a dictionary."""
+        return getattr(self.type, "value_type", self.type)
