@@ -42,7 +42,8 @@ def run():
     rows = ingest.Lake(lake).sql(query, decoded=decoded).fetchall()
     return time.perf_counter() - start, time.process_time() - used, sorted(row[1:] for row in rows)
 runs = [run() for _ in range(3)][1:]
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+peak /= 1e6 if sys.platform == "darwin" else 1e3
 print(json.dumps([min(r[0] for r in runs), min(r[1] for r in runs), peak, runs[0][2]]))
 """
 
@@ -86,9 +87,7 @@ def main():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         fill(folder, arguments.rows)
-    print(
-        "| Query | Plain | Decoded | Ratio | Ratio of CPU | Decoded memory |\n|---|---|---|---|---|---|"
-    )
+    print("| Query | Plain | Decoded | Ratio | CPU ratio | Memory |\n" + "|---" * 6 + "|")
     for name, *queries in CASES:
         runs = [
             [measure(folder / "lake", query, bool(on)) for on, query in enumerate(queries)]

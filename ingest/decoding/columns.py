@@ -66,7 +66,7 @@ class FileRules:
         yield from (Key(name) for name, columns in self._common.items() if columns is not None)
 
     def rule(self, key: Key, year: int = 0) -> Rule | None:
-        """None if these files cannot give the column, which is then null. Dates need the file's year."""
+        """None if these files cannot give the column. Only dates depend on the file's year."""
         year = year if key.kind in _FROM_DATES else 0
         if (key, year) not in self._rules:
             self._rules[key, year] = self._rule(key, year) if key in self._keys else None

@@ -50,8 +50,12 @@ def batches_by_file(
     return builder.batches(builder.stored_names(columns))
 
 
-class _BoundedScanner(NamedTuple):
-    """All that DuckDB asks of a scanner. It reads only a little ahead of DuckDB."""
+class _Batches(NamedTuple):
+    """All that DuckDB asks of a scanner.
+
+    pyarrow's own `to_reader` keeps the GIL while it starts a scan. It can then wait for ever on a
+    thread that needs the GIL to open a file.
+    """
 
     schema: pa.Schema
     batches: Iterator[pa.RecordBatch]
@@ -82,11 +86,13 @@ class ScanOnlyDataset(ds.FileSystemDataset):
         is_computed = self._builder.computed.keys() & {*shown, *self._builder.named_in(condition)}
         # pyarrow's scanner is faster on a few columns, but its reading ahead has no bound.
         if is_computed or len(shown) > _FEW_COLUMNS or (shown and self._is_pushed):
-            schema = pa.schema(map(self.schema.field, shown))
-            batches = (batch for _, batch in self._builder.batches(shown, condition))
-            return cast(ds.Scanner, _BoundedScanner(schema, batches))
-        options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
-        return self._builder.build(condition, columns).scanner(*args, **options)
+            batches: Iterator[pa.RecordBatch] = (
+                batch for _, batch in self._builder.batches(shown, condition)
+            )
+        else:
+            options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
+            batches = self._builder.build(condition, columns).scanner(*args, **options).to_batches()
+        return cast(ds.Scanner, _Batches(pa.schema(map(self.schema.field, shown)), batches))
 
 
 class _Builder:

@@ -151,7 +151,7 @@ def test_skipping_files_loses_no_row(disk, where):
 def test_a_dataset_for_scanning_refuses_any_other_use(disk):
     disk.publish(month("AC", 2020, 1), rows(1))
     dataset = arrow_dataset.ScanOnlyDataset(disk.store, snapshot.take(disk.store, "sih/rd"))
-    assert dataset.scanner().count_rows() == 1
+    assert dataset.scanner().to_reader().read_all().num_rows == 1
     with pytest.raises(OSError, match="only-for-scanning"):
         ds.Scanner.from_dataset(dataset).count_rows()
 
