@@ -225,7 +225,16 @@ def test_only_typed_columns_get_statistics(convert):
     assert group.column(0).compression == "ZSTD"
 
 
-@pytest.mark.parametrize("pair", [("401.1", "401.10"), ("12", "12.0"), ("3,5", "3,50")])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("401.1", "401.10"),
+        ("12", "12.0"),
+        ("3,5", "3,50"),
+        ("1e-3", "0.001"),
+        ("1.000.000", "1000000"),
+    ],
+)
 def test_two_spellings_of_one_number_stay_text_however_far_apart(convert, small_groups, pair):
     codes = [pair[0], *["7"] * 300, pair[1]]
     result = convert("code;n\n" + "".join(f"{code};1\n" for code in codes), types="infer")

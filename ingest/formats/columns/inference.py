@@ -1,5 +1,6 @@
 """Choosing a column's type from every value that it has."""
 
+import struct
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -57,23 +58,19 @@ class _Measure(NamedTuple):
 class _Spellings:
     """Finds two texts that are one number, as the codes 250.1 and 250.10 would be."""
 
-    def __init__(self, notation: Notation) -> None:
-        self._mark = "," if notation is Notation.COMMA else "."
+    def __init__(self) -> None:
         self._seen: str | None = ""  # joined, to take little memory; None once it is settled
         self.merge = False
 
-    def add(self, cells: Cells, has_fractions: bool) -> None:
-        if self._seen is None or cells.distinct_count > _MAX_CODES:
+    def add(self, cells: Cells, number: ColumnType) -> None:
+        if cells.distinct_count > _MAX_CODES:
             self._seen = None
+        if self._seen is None or number == TEXT:
             return
-        texts = {*self._seen.split("|"), *map(str.strip, cells.distinct())}
-        if has_fractions:
-            mark = self._mark
-            numbers = {
-                text.rstrip("0").rstrip(mark) if mark in text and "e" not in text.lower() else text
-                for text in texts
-            }
-            self.merge = len(numbers) < len(texts)
+        texts = list({*self._seen.split("|"), *map(str.strip, cells.distinct())} - {""})
+        values, _ = _core.read_values(Cells.of(texts).strings, number)
+        size = 16 if number.kind is Kind.DECIMAL else 8
+        self.merge = len(set(struct.iter_unpack(f"{size}s", values))) < len(texts)
         self._seen = None if self.merge or len(texts) > _MAX_CODES else "|".join(texts)
 
 
@@ -83,7 +80,7 @@ class _Trial:
     def __init__(self, reading: ColumnType) -> None:
         self.reading = reading
         self.measure = _Measure()
-        self.spellings = _Spellings(reading.spelling)
+        self.spellings = _Spellings()
 
     def add(self, cells: Cells) -> None:
         reading, old = self.reading, self.measure
@@ -97,7 +94,7 @@ class _Trial:
         counts = old.fits + new.fits, old.misfits + new.misfits
         self.measure = _Measure(*counts, *map(max, old[2:], new[2:]))
         if reading.kind is Kind.NUMBER and reading.strict and not self.measure.misfits:
-            self.spellings.add(cells, self.measure.scale > 0)
+            self.spellings.add(cells, self.result())
 
     def result(self) -> ColumnType:
         """A number gets the plainest type that changes no value."""

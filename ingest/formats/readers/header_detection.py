@@ -5,7 +5,7 @@ Rows are lists of trimmed text. Whatever is judged here to be outside the table 
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
 from ingest.text import plural, printable
@@ -15,11 +15,13 @@ Row = Sequence[str]
 HEAD_ROWS = 200
 TAIL_ROWS = 100
 _MAX_TITLE_ROWS = 60
+_MAX_LEGEND_ROWS = 12
 _VALUE = re.compile(r"[-+(\u2212]?(R?\$ ?)?\d[\d.,/:\-T ]*[%)Z]?")
 _PERIOD = re.compile(r"(\d\d?[/.-])?(19|20)\d\d([/.-]?\d\d)?")
 _SOURCE_NOTE = re.compile(
     r"(?i)(fontes?|sources?|fuentes?|not[ae]s?|legendas?|elabora\w+)\b[^:]{0,12}:"
 )
+_LEGEND = re.compile(r"(?i)(legendas?|legend|leyenda|notas|notes) ?:?")
 _MARKED_NOTE = re.compile(r"(?i)obs\w*\.?:|[*#]+ ?\w+ \w|\(\d\) ?\w|```|\(\d+ (rows?|linhas?)")
 
 
@@ -112,12 +114,15 @@ def _has_numbers(row: Row) -> bool:
 
 def heads_numbers(row: Row, below: Sequence[Row], least: int = 2) -> bool:
     """Whether the row has a word in a column where the others have only numbers."""
-    for word, *others in zip_longest(row, *below[:20], fillvalue=""):
+    return any(_words_among_numbers(row, below, least))
+
+
+def _words_among_numbers(row: Row, others: Sequence[Row], least: int) -> Iterator[str]:
+    for word, *column in zip_longest(row, *others[:20], fillvalue=""):
         if word and not _VALUE.fullmatch(word):
-            cells = filled(others)
+            cells = filled(column)
             if len(cells) >= least and all(map(_VALUE.fullmatch, cells)):
-                return True
-    return False
+                yield word
 
 
 def _is_plain_header(row: Row, below: Sequence[Row]) -> bool:
@@ -200,12 +205,21 @@ def units_warning(body: Sequence[Row]) -> list[str]:
 
 
 def find_legend(rows: Sequence[Row]) -> int | None:
-    """Where a table's last rows go on, after a gap, with words in a column of numbers."""
-    for at in range(2, len(rows)):
-        if any(rows[at]) and not any(rows[at - 1]):
-            above = [row for row in rows[:at] if any(row)][:0:-1]
-            is_set_apart = sum(not any(row) for row in rows[:at]) < len(above)
-            if is_set_apart and heads_numbers(rows[at], above):
+    """Where a table's last rows go on with a label, or with words in its columns of numbers."""
+    for at, row in enumerate(rows):
+        if at < 2 or not any(row):
+            continue
+        above = [other for other in rows[:at] if any(other)][:0:-1]
+        if len(row) > 1 == len(filled(row)) and _LEGEND.fullmatch(filled(row)[0]):
+            return at
+        if not any(rows[at - 1]):
+            is_set_apart = sum(not any(other) for other in rows[:at]) < len(above)
+            if is_set_apart and heads_numbers(row, above):
+                return at
+        elif at >= len(rows) - _MAX_LEGEND_ROWS:
+            # One word may stand for a missing value, and a word with digits for a code.
+            words = set(_words_among_numbers(row, above, least=3))
+            if sum(len(word) > 2 and not re.search(r"\d", word) for word in words) > 1:
                 return at
     return None
 

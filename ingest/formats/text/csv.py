@@ -124,7 +124,7 @@ class DelimitedReader(Reader):
 
     def _refuse_shifted(self, log: LineLog) -> None:
         if mark := self._head.other_separator():
-            raise may_leak(f"it has one column, whose --delimiter may be {mark!r}")
+            raise may_leak(f"its --delimiter may be {mark!r}")
         if self._head.hides_rows():
             raise may_leak("its header has a quote that hides rows (see --quote)")
         log.refuse_shifted(_RAGGED, f"does not have the header's {len(self._names)} cells")

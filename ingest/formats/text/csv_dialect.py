@@ -13,6 +13,7 @@ from ingest.formats.readers.header_detection import (
     could_be_header,
     filled,
     find_header,
+    heads_numbers,
     usual_width,
 )
 from ingest.options import ConvertOptions
@@ -171,7 +172,9 @@ def _is_titled(rows: list[list[str]], start: int, matching: int, is_comma: bool)
     rest = sum(map(any, rows[start:]))
     dominant = block > 1 and matching > 0.7 * rest
     if above and all(" " not in row[0] and row[0][:1] not in "#`" for row in above):
-        return dominant and not is_pair  # single words are more likely a column's name and values
+        # Single words are more likely a column's name and its values.
+        is_named = len(above) == 1 and not re.search(r"\d", header[0])
+        return dominant and not is_pair and (is_named or heads_numbers(header, rows[start + 1 :]))
     if is_pair:
         return dominant and could_be_header(header)
     return block > 1 or (rest == 1 and not is_comma)

@@ -13,7 +13,7 @@ from ingest.formats.readers import header_detection
 from ingest.formats.readers.table_bounds import NumberedRow, choose_header, join_names
 from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect
 from ingest.options import ConvertOptions
-from ingest.text import readable
+from ingest.text import plural, readable
 
 DOS_END_MARK = b"\x1a"
 _HEAD_BYTES = 1 << 18
@@ -35,6 +35,8 @@ class CsvHead:
         self._offset = len(above)
         titles = [(at, [readable(line).strip()]) for at, line in enumerate(above.splitlines(), 1)]
         rows: list[NumberedRow] = [(self._number(line), line.texts) for line in self._lines]
+        if self._starts_with_sentence():
+            rows[0] = rows[0][0], [readable(self._lines[0].raw).strip()]
         if not any(any(row) for _, row in [*titles, *rows]):
             raise NoTableError("blank", may_be_data=True)
         self.header = choose_header([*titles, *rows], options, "line")
@@ -67,6 +69,19 @@ class CsvHead:
             if size >= MAX_ROW_BYTES:
                 raise too_long(self._numbers.start)
             size = min(4 * size, MAX_ROW_BYTES)
+
+    def _starts_with_sentence(self) -> bool:
+        """Whether the first line is a title whose commas are punctuation, as in "Cases, 2024"."""
+        options, spaced = self._options, bytes([self.dialect.separator]) + b" "
+        rows = [line for line in self._lines[1:] if any(line.texts)]
+        if options.no_header or options.header_row or len(rows) < 3 or spaced in rows[0].raw:
+            return False
+        first, header, below = self._lines[0], rows[0].texts, [row.texts for row in rows[1:]]
+        is_phrase = first.raw.count(spaced) == len(first.cells) - 1 > 0 and " " in first.texts[0]
+        if not (is_phrase and all(header) and header_detection.could_be_header(header)):
+            return False
+        is_wider = len(first.cells) > len(header) == header_detection.usual_width(below)[0]
+        return is_wider or header_detection.heads_numbers(header, below)
 
     def _number(self, line: Line) -> int:
         return self._numbers.start + line.breaks
@@ -139,23 +154,33 @@ class CsvHead:
             # A decimal comma, or one within a name, is in records that have no header.
             is_comma = self.dialect.separator == ord(",") and len(self.header.names) == 2
             return is_comma and is_even and is_padded and bool(re.search(r"\d{4}", texts[0]))
-        if is_padded and "  " in texts[0].strip():
+        if is_padded and re.search(r"  |\d{6}", texts[0].strip()):
             return is_even or not self.is_prose()
         is_record = len(texts[0]) >= _MIN_FIXED_WIDTH and bool(re.search(r"\d", texts[0]))
         return is_even and is_record and not self._options.no_header
 
     def other_separator(self) -> str | None:
-        """A character on which every line of a table of one column would split evenly."""
-        if len(self.header.names) > 1 or self._options.delimiter or len(self._table) < 2:
+        """A character on which the lines of a table of one column would split evenly."""
+        if self._options.delimiter or len(self._table) < 2:
             return None
-        texts = [readable(line.raw).strip() for line in self._table]
+        if len(self.header.names) > 1:
+            # The commas within its values may have made the true header pass for a title.
+            lines = [readable(line.raw) for line in self._lines if any(line.texts)]
+            marks = sorted(_SELDOM_IN_VALUES & set(lines[0]) if self.header.rows.start else ())
+            return next(
+                (one for one in marks if len({text.count(one) for text in lines}) == 1), None
+            )
+        texts = [
+            readable(line.raw).strip() if line.stray_quote else line.texts[0]
+            for line in self._table
+        ]
         unlikely = _NEVER_SEPARATORS
         if not self._header_lines or len(texts) < 4:
             unlikely |= _WITHIN_VALUES
         bare = [re.sub(r'"[^"]*"', "q", text) for text in texts]
         found = Counter(bare[0] + bare[len(bare) // 2]).most_common()
-        marks = (mark for mark, _ in found if not mark.isalnum() and mark not in unlikely)
-        return next((mark for mark in islice(marks, 10) if _splits_evenly(bare, mark)), None)
+        likely = (mark for mark, _ in found if not mark.isalnum() and mark not in unlikely)
+        return next((mark for mark in islice(likely, 10) if _splits_evenly(bare, mark)), None)
 
     def hides_rows(self) -> bool:
         """Whether the header's quotes span lines that would each make a row without them."""
@@ -177,8 +202,9 @@ class CsvHead:
             notes.append("Took \\ as the escape of quotes. To keep it as text, use --escape none.")
         if mark := self.other_separator():
             notes.append(
-                f"The table has one column, but its lines split evenly on {mark!r}. "
-                "If that is its separator, name it with --delimiter."
+                f"The table has {plural(len(self.header.names), 'column')}, but its lines split "
+                f"evenly on {mark!r}. If that is its separator, name it with --delimiter (and if "
+                "whole lines are in quotes, add --quote none)."
             )
         if self._options.quote is None and self._has_apostrophes():
             notes.append('Apostrophes surround whole cells. If they are quotes, use --quote "\'".')

@@ -83,6 +83,10 @@ def test_a_title_or_a_note_does_not_hide_the_separator(convert, mark, page):
     ("text", "names", "rows"),
     [
         ("code\nk1\nk2|k3\n", ["code"], 2),
+        ("icd\nA00\nB01;B02\nC03;C04\nD05;D06\n", ["icd"], 4),
+        ("Births by town, 2023\ntown,births\nBelém,4\nMarabá,5\n", ["town", "births"], 2),
+        ("Our schools, Pará, 2023\nname,town\nSol,Belém\nLua,Marabá\n", ["name", "town"], 2),
+        ("full name, age\nAna,4\nBia,5\nCaio,6\n", ["full name", "age"], 3),
         (
             "Births by town, Pará, 2023\ntown,births\n" + "Belém,4\nMarabá,5\n",
             ["town", "births"],
@@ -109,9 +113,23 @@ def test_a_header_that_comes_again_is_left_out_and_reported(convert, again):
     assert convert(text, keep_footer=True).facts.rows == 4
 
 
-def test_a_legend_is_reported(convert):
-    text = stock(6) + "\ncode,what it is,how many\nunit,box,pieces\n"
-    assert "From line 9, the rows look like a legend" in convert(text).warnings
+@pytest.mark.parametrize(
+    ("legend", "line"),
+    [
+        ("\ncode,what it is,how many\nunit,box,pieces\n", 9),
+        ("code,what it is,how many\n", 8),
+        ("Legenda,,\nid,a number,\n", 8),
+    ],
+)
+def test_a_legend_is_reported(convert, legend, line):
+    assert f"From line {line}, the rows look like a legend" in convert(stock(6) + legend).warnings
+
+
+@pytest.mark.parametrize(
+    "text", ['"uf,n"\n"AC,1"\n"RR,2"\n"AP,3"\n', "uf~town~rate\n" + "AC~Rio, Sul~1,5\n" * 4]
+)
+def test_quotes_or_commas_that_hide_the_separator_are_reported(convert, text):
+    assert "name it with --delimiter" in convert(text).warnings
 
 
 @pytest.mark.parametrize(
@@ -125,6 +143,9 @@ def test_a_legend_is_reported(convert):
         stock(9, row4='4,"C:\\files\\",1'),
         "email\nana@a.org\nbia@b.org\ncaio@c.org\ndavi@d.org\n",
         "name\nSilva, Ana\nSouza, Bia\nLima, Caio\nReis, Davi\n",
+        'name\n"Silva, Ana"\n"Souza, Bia"\n"Lima, Caio"\n"Reis, Davi"\n',
+        stock(9, row9="n/a,item 9,n/a"),
+        stock(9, row9="V01,item 9,V011"),
         "rate\n1,5\n2,5\n3,5\n4,5\n",
         "icd\nA00.1\nB20.2\nC34.9\nD50.0\n",
         "day\n2024-01-01\n2024-01-02\n2024-01-03\n2024-01-04\n",

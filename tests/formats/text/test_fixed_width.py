@@ -111,7 +111,14 @@ def test_in_an_archive_the_layout_is_only_for_the_members_that_it_fits(convert):
     }
 
 
-@pytest.mark.parametrize("text", [LINES, "202311000123456\n202312000654321\n202413000111111\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        LINES,
+        "20231100A\n20231200B  7\n20241300CD   1\n",
+        "202311000123456\n202312000654321\n202413000111111\n",
+    ],
+)
 def test_without_a_layout_the_file_is_named_for_what_it_is(convert, text):
     with pytest.raises(FormatError, match=r"fixed-width text.*--layout"):
         convert(text)
