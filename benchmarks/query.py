@@ -80,7 +80,7 @@ def fill(location, count):
     layouts = {year: layout(int(year)) for year in {u.partitions["year"] for u in every}}
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda unit: publish(ledger, unit, layouts[unit.partitions["year"]]), every))
-    ledger.drift(DATASET, [unit.id for unit in every])
+    ledger.refresh(DATASET)
 
 
 def timed(command):

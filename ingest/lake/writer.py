@@ -230,12 +230,6 @@ class LakeWriter:
         """Delete the originals whose columns these units now drop. Warns of what is left."""
         return purge.after_publishing(self.store, units, published)
 
-    def drift(self, dataset: str, published: Collection[str]) -> dict[str, list[str]]:
-        units = self.refresh(dataset)
-        return self.schema_warnings(units, published) | self.purge_dropped_originals(
-            units, published
-        )
-
     def abandon(self, unit: Unit) -> None:
         """Remove the unfinished uploads and temporary files of a writer that was killed."""
         self.store.abandon(Identity.of(unit).tag)

@@ -19,90 +19,90 @@ class _NoRoomYetError(Exception):
     """The size came with the reply, and does not fit beside this host's other units."""
 
 
-def download(step: UnitMessage, runtime: Runtime, retry_state: RetryState) -> UnitMessage | str:
+def download(message: UnitMessage, runtime: Runtime, retry_state: RetryState) -> UnitMessage | str:
     """The chain's next step; or, if the chain ends here, why."""
-    run = UnitTask(step, runtime)
-    with run.handling_errors(retry_state):
-        seen = step.seen or _observe(run, retry_state)
-        if not step.seen and (ended := _settle_unfetched(run, seen)):
+    task = UnitTask(message, runtime)
+    with task.handling_errors(retry_state):
+        seen = message.seen or _observe(task, retry_state)
+        if not message.seen and (ended := _settle_unfetched(task, seen)):
             return ended
-        report = run.reports[run.position]
+        report = task.reports[task.position]
         report = replace(report, state="downloading", attempts=report.attempts + 1)
-        run.lease.begin_attempt(run.changed(run.position, report))
+        task.lease.begin_attempt(task.changed(task.position, report))
         try:
-            receipt = _attempt(run, step)
+            receipt = _attempt(task, message)
         except _NoRoomYetError:
-            waiting = run.changed(
-                run.position, replace(report, state="queued", attempts=report.attempts - 1)
+            waiting = task.changed(
+                task.position, replace(report, state="queued", attempts=report.attempts - 1)
             )
-            return run.start_over(run.work, dict(waiting))
+            return task.start_over(task.work, dict(waiting))
         warnings = list(dict.fromkeys([*report.warnings, *receipt.warnings]))
         file = receipt.file
-        fetched = run.changed(
-            run.position,
+        fetched = task.changed(
+            task.position,
             replace(
                 report, state="converting", sha256=file.sha256, bytes=file.size, warnings=warnings
             ),
         )
-        run.lease.advance(file.size, fetched)
-        return replace(step, seen=seen, receipts=(*step.receipts, receipt))
+        task.lease.advance(file.size, fetched)
+        return replace(message, seen=seen, receipts=(*message.receipts, receipt))
 
 
-def _observe(run: UnitTask, retry_state: RetryState) -> WritePrecondition:
+def _observe(task: UnitTask, retry_state: RetryState) -> WritePrecondition:
     """Look at the lake before the first byte: whatever we fetch is then newer than what we saw."""
-    lake_writer, lease = run.runtime.lake_writer(run.request.to), run.lease
-    if run.reports[0].attempts and not retry_state.retries:
-        lake_writer.abandon(run.unit)  # An earlier generation may have died while uploading.
+    lake_writer, lease = task.runtime.lake_writer(task.request.to), task.lease
+    if task.reports[0].attempts and not retry_state.retries:
+        lake_writer.abandon(task.unit)  # An earlier generation may have died while uploading.
     if lease.crashes >= _MOST_CRASHES:
         raise PermanentError(
-            f"{run.unit.name} crashed its worker {lease.crashes} times ({lease.crash_cause}). "
+            f"{task.unit.name} crashed its worker {lease.crashes} times ({lease.crash_cause}). "
             "If that was for lack of memory, give the worker more; if not, please report the file."
         )
     if lease.lapses >= _MOST_LAPSES:
         raise PermanentError(
-            f"{run.unit.name} was started {lease.lapses} times, and each time its worker went "
+            f"{task.unit.name} was started {lease.lapses} times, and each time its worker went "
             "silent. Check the workers' logs and their link to Redis."
         )
-    return lake_writer.observe(run.unit)
+    return lake_writer.observe(task.unit)
 
 
-def _settle_unfetched(run: UnitTask, seen: WritePrecondition) -> str | None:
+def _settle_unfetched(task: UnitTask, seen: WritePrecondition) -> str | None:
     """End the chain if the lake or the origin has moved on since the plan was made."""
-    work, published = run.work, seen.published
+    work, published = task.work, seen.published
     if work.rebuilding:
         if same_bytes(published.files if published else (), work.rebuilding.files):
             return None
-        return run.finish(
+        return task.finish(
             UnitOutcome("unchanged", warnings=["Replaced or retired since the plan."])
         )
     is_as_planned = (published.commit if published else None) == work.planned_commit
     if is_as_planned and not work.replans:
         return None
-    detector = ChangeDetector(run.runtime, run.request)
+    detector = ChangeDetector(task.runtime, task.request)
     if not is_as_planned:
-        outcome = None if work.force else detector.is_unchanged(run.unit, seen.standing)
-        return run.finish(outcome) if outcome else run.replan(run.relisted())
-    outcome = detector.reject(run.unit, seen.standing)
-    return run.finish(outcome) if outcome else None
+        outcome = None if work.force else detector.is_unchanged(task.unit, seen.standing)
+        return task.finish(outcome) if outcome else task.replan(task.relisted())
+    outcome = detector.reject(task.unit, seen.standing)
+    return task.finish(outcome) if outcome else None
 
 
-def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
-    runtime, request = run.runtime, run.request
-    if run.work.rebuilding:
-        original = run.work.rebuilding.files[run.position]
+def _attempt(task: UnitTask, message: UnitMessage) -> Receipt:
+    runtime, request = task.runtime, task.request
+    if task.work.rebuilding:
+        original = task.work.rebuilding.files[task.position]
         chunks = runtime.lake_writer(request.to).read_raw(original.sha256)
-        return save(runtime.scratch, original, chunks, tag=run.tag)
-    file = run.unit.files[run.position]
-    policy, secret_headers = runtime.reach(request, file), runtime.secret_headers(request, file)
+        return save(runtime.scratch, original, chunks, tag=task.tag)
+    file = task.unit.files[task.position]
+    policy, secret_headers = runtime.policy(request, file), runtime.secret_headers(request, file)
     most, past_limit = unsized_limit(runtime.settings, runtime.scratch.free_bytes())
     is_sized = False
 
     def progress(received: int, size: int | None) -> None:
         nonlocal is_sized
-        run.lease.note_progress(received, size)
+        task.lease.note_progress(received, size)
         if size is not None and not is_sized:
             is_sized = True
-            _make_room(run, step, size, received)
+            _make_room(task, message, size, received)
         elif size is None and received > most:
             raise PermanentError(past_limit)
 
@@ -110,7 +110,7 @@ def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
         runtime.network,
         runtime.scratch,
         file,
-        tag=run.tag,
+        tag=task.tag,
         policy=policy,
         secret_headers=secret_headers,
         checks=checks_for(file, request, runtime.network.client(policy), secret_headers),
@@ -118,18 +118,22 @@ def _attempt(run: UnitTask, step: UnitMessage) -> Receipt:
     )
 
 
-def _make_room(run: UnitTask, step: UnitMessage, size: int, received: int) -> None:
-    settings, scratch = run.runtime.settings, run.runtime.scratch
-    name, later = run.unit.name, run.unit.files[run.position + 1 :]
-    sizes = [*(receipt.file.size for receipt in step.receipts), size, *(f.size or 0 for f in later)]
+def _make_room(task: UnitTask, message: UnitMessage, size: int, received: int) -> None:
+    settings, scratch = task.runtime.settings, task.runtime.scratch
+    name, later = task.unit.name, task.unit.files[task.position + 1 :]
+    sizes = [
+        *(receipt.file.size for receipt in message.receipts),
+        size,
+        *(f.size or 0 for f in later),
+    ]
     disk = scratch.total_bytes()
     if sum(sizes) > (most := min(disk, settings.scratch_limit or disk)):
         raise PermanentError(
             f"{name} takes at least {sum(sizes):,} bytes and can never fit in the scratch folder's "
             f"{most:,}. Set INGEST_SCRATCH_DIR to a larger disk, or raise INGEST_SCRATCH_LIMIT."
         )
-    was_unsized = run.unit.files[run.position].size is None
-    if was_unsized and not run.lease.reserve(
+    was_unsized = task.unit.files[task.position].size is None
+    if was_unsized and not task.lease.reserve(
         scratch_needed(sizes), scratch_room(settings, scratch)
     ):
         raise _NoRoomYetError

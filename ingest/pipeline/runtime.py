@@ -54,9 +54,6 @@ class Runtime:
         uri = unit.source if unit else file.url
         return secret_headers(uri, file, self.settings, request.restricted)
 
-    browser = client
-    reach = policy
-
 
 def scratch_room(settings: Settings, scratch: Scratch) -> int:
     free = scratch.free_bytes()

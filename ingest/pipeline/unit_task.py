@@ -80,7 +80,7 @@ class UnitTask:
 
     def relisted(self) -> Unit | None:
         runtime, request = self.runtime, self.request
-        return relist(self.unit, runtime.browser(request), runtime.settings, request.restricted)
+        return relist(self.unit, runtime.client(request), runtime.settings, request.restricted)
 
     def replan(self, unit: Unit | None) -> str:
         """Start again from `unit`, which is what the origin offers now."""

@@ -72,6 +72,16 @@ MUTATIONS = [
         ),
     ),
     Mutation(
+        "lake: a commit does not put back an original that gc took",
+        COMMIT,
+        "if not self._store.stat(key):",
+        "if False:",
+        within(
+            "lake/maintenance/test_retention.py",
+            "a_commit_puts_back_an_original_that_gc_took_meanwhile",
+        ),
+    ),
+    Mutation(
         "lake: a later run does not purge",
         WRITER,
         "purge.catch_up(self.store, units)",

@@ -250,8 +250,6 @@ class Manifest(Identity):
             missing_since=self.missing_since,
         )
 
-    standing = state
-
     def tables(self) -> list[Table]:
         """Those of the current version."""
         return [

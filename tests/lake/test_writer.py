@@ -23,7 +23,7 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
     units = [month("AC", 2024, number) for number in range(1, 9)]
     for one in units:
         proxied.publish(one, rows(1))
-    proxied.ledger.drift("sih/rd", [one.id for one in units])
+    proxied.ledger.refresh("sih/rd")
     proxy.requests.clear()
     standings = proxied.ledger.survey("sih/rd")
     assert [standings[one.id].intact for one in units] == [True] * 8
@@ -211,10 +211,10 @@ def test_absence_is_recorded_and_never_deletes(disk):
 
 def test_a_run_warns_once_of_each_new_or_retyped_column(disk):
     disk.publish(month("AC", 2020, 1), pa.table({"id": [1], "day": ["x"]}))
-    assert disk.ledger.drift("sih/rd", ["RDAC2001"]) == {}
+    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2001"]) == {}
     for number in (3, 2):
         disk.publish(month("AC", 2020, number), pa.table({"ID": ["1"], "DAY": ["x"], "age": [1]}))
-    assert disk.ledger.drift("sih/rd", ["RDAC2002", "RDAC2003"]) == {
+    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2002", "RDAC2003"]) == {
         "RDAC2002": [
             "Brings 1 new column to sih/rd: age.",
             "Brings 1 retyped column to sih/rd: ID (int64 until now, here string).",
@@ -225,7 +225,7 @@ def test_a_run_warns_once_of_each_new_or_retyped_column(disk):
 def test_a_replaced_file_is_compared_with_its_own_last_version(disk):
     disk.publish(unit(), rows(1))
     disk.publish(unit(), pa.table({"value": [1], "extra": [2], "_rescued": ["{}"]}))
-    assert disk.ledger.drift("sih/rd", ["RDAC2401"]) == {
+    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2401"]) == {
         "RDAC2401": ["Brings 1 new column to sih/rd: extra."]
     }
 
