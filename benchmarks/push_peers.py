@@ -15,7 +15,8 @@ if __name__ == "__main__":
     import dlt
     from dlt.sources.filesystem import filesystem, read_parquet
 
-    rows = filesystem(bucket_url=folder, file_glob="**/*.parquet") | read_parquet(
+    files = filesystem(bucket_url=folder, file_glob="**/*.parquet")
+    rows = files | read_parquet(
         chunksize=100_000, use_pyarrow=True
     )
     pipeline = dlt.pipeline("peer", destination=dlt.destinations.postgres(url), dataset_name="peer")
