@@ -1,5 +1,6 @@
 """Commands that take a lake's data further: to your own loader, or to a table."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
+from ingest.cli.query import _without_pandas
 from ingest.text import plural
 
 commands = typer.Typer()
@@ -61,9 +63,10 @@ def push(
     as_json: Json = False,
 ) -> None:
     """Make a PostgreSQL or Delta table equal to a dataset, moving only the units that differ."""
-    report = open_lake(lake).push(
-        dataset, target, table=table, where=where, columns=columns, decoded=decoded
-    )
+    # Arrow's own allocator keeps about 70 MB of freed memory in a long push, and is no faster.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    with _without_pandas():
+        report = open_lake(lake).push(dataset, target, table, where, columns, decoded)
     if as_json:
         print_json(report.model_dump(mode="json"))
         return
