@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, Transaction, write_deltalake
+from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from ingest.delivery.target import PushState, Update, foreign_table
@@ -28,6 +28,10 @@ _APPLICATION = "ingest"
 _STATES = f"{METADATA_PREFIX}pushes/"
 # Tells the files of a first push that was killed from someone else's.
 _CLAIM = f"{_STATES}claimed"
+# delta-rs keeps each partition's file open until the end. Small pages halve what that takes.
+_WRITING = WriterProperties(
+    compression="SNAPPY", data_page_row_count_limit=2000, dictionary_page_size_limit=16 << 10
+)
 
 
 class DeltaTarget:
@@ -117,6 +121,7 @@ class DeltaTarget:
                 predicate=f"{UNIT} IN ({numbers})",
                 schema_mode="merge",
                 commit_properties=properties,
+                writer_properties=_WRITING,
             )
             return
         write_deltalake(
@@ -129,6 +134,7 @@ class DeltaTarget:
             configuration={"delta.dataSkippingNumIndexedCols": "-1"},
             storage_options=self._options,
             commit_properties=properties,
+            writer_properties=_WRITING,
         )
 
     def _open(self) -> DeltaTable | None:
