@@ -25,6 +25,7 @@ from ingest.runner.run import finished_jobs
 from ingest.settings import load_settings
 from ingest.sources.base import Source
 from ingest.sources.datasus.references import ReferenceSource, references
+from ingest.sources.datasus.source import DatasusSource
 from ingest.sources.registry import parse_source
 from ingest.text import plural
 from ingest.transfer.network import Network
@@ -154,6 +155,9 @@ def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[
         raise nothing from error
     # A unit that was also mirrored under another dataset's name is taken from its usual one.
     datasets = sorted(catalog.datasets(store), key=lambda name: name not in source.datasets())
+    if isinstance(source, DatasusSource) and source.query.last:
+        stored = _choose(store, datasets, lambda unit: not unit.missing_since)
+        source.take_newest_of(unit.unit_id for unit in stored.manifests)
     units = _choose(
         store, datasets, lambda unit: not unit.missing_since and source.covers(unit.state(True))
     )

@@ -37,6 +37,9 @@ def test_load_gives_just_the_rows_that_the_source_names_online_and_offline(tmp_p
         assert (online, len(origin.requests("RETR"))) == ([("a", "RR"), ("b", "RR")], 3)
     with pytest.warns(UserWarning, match="offline.* 1 unit"):
         assert ingest.load(roraima, lake, ["code", "state"]).fetchall() == online
+    with pytest.warns(UserWarning, match="offline"):
+        newest = ingest.load("datasus:sim/do?state=RR&last=1y", lake, ["code", "state"])
+    assert newest.fetchall() == online
     with pytest.raises(IngestError, match="has no copy of datasus:sim/do"):
         ingest.load("datasus:sim/do?state=SP", lake)
 

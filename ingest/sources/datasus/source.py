@@ -1,7 +1,7 @@
 """A group of DATASUS as units: one for each place and period, with all its parts."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
 from ingest.interfaces import OriginClient
@@ -55,14 +55,25 @@ class DatasusSource(Source):
         return {self.query.group.dataset(place) for place in self.query.places}
 
     def covers(self, state: UnitState) -> bool:
-        found = _UNIT_ID.fullmatch(state.unit_id)
-        if not found or found[1] != self.query.group.name or self.query.last:
+        where = self._slice_of(state.unit_id)
+        if not where or self.query.last:
             return False
         release = state.published.release if state.published else None
         if release and self.query.release not in (None, release):
             return False
-        where = Slice(int(found[3]), int(found[4]) if found[4] else None, found[2])
-        return where.place in self.query.places and self.query.wants_period(where)
+        return self.query.wants_period(where)
+
+    def take_newest_of(self, unit_ids: Iterable[str]) -> None:
+        """Settle `last` by these stored units, for when the origin cannot be asked."""
+        slices = filter(None, map(self._slice_of, unit_ids))
+        self.query = self.query.with_newest({where.period for where in slices})
+
+    def _slice_of(self, unit_id: str) -> Slice | None:
+        """None for a unit of another group or place."""
+        found = _UNIT_ID.fullmatch(unit_id)
+        if not found or found[1] != self.query.group.name or found[2] not in self.query.places:
+            return None
+        return Slice(int(found[3]), int(found[4]) if found[4] else None, found[2])
 
     @classmethod
     def review(cls, unit: Unit, published: Published) -> Unit:
