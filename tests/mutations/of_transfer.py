@@ -39,7 +39,7 @@ MUTATIONS = [
     Mutation(
         "a body with no length needs no proof",
         "ingest/transfer/attempt.py",
-        "Proven(body.proof) if body.proof else prover.prove()",
+        "Proven(body.proof, body.warnings) if body.proof else prover.prove()",
         'Proven(body.proof or "length")',
         within(
             "transfer/test_attempt.py", "transfers_cut_at_random_bytes_never_yield_a_partial_file"
