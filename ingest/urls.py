@@ -16,9 +16,11 @@ _SIGNATURE = re.compile(
     r"(x-(amz|goog|oss)-)?signature=.*|sig=.{3,}"  # sig=SP abbreviates a state.
     r"|(access_token|auth_token|api[_-]?key|hmac|hdnts|__token__|temp_url_sig|tempauth)=.*"
 )
+_EXPIRY = re.compile(r"(expires|expiry|exp)=\d{9,}")
+# nginx's secure links. With no expiry beside it, such a hash may name a version of the file.
+_HASH = re.compile(r"(md5|hash)=.*")
 _SIGNATURE_TERMS = re.compile(
     r"(x-(amz|goog|oss)-[\w-]+|(aws|oss)accesskeyid|googleaccessid|key-pair-id|temp_url_\w+)=.*"
-    r"|(expires|expiry|exp)=\d{9,}"
 )
 # These have other meanings too, so they count only beside a signature.
 _BESIDE_SIGNATURE = re.compile(
@@ -150,8 +152,10 @@ def without_signature(url: str) -> str:
         return url
     pairs = query.partition("#")[0].split("&")
     plain = [unquote(pair).lower() for pair in pairs]
-    signatures = [_SIGNATURE, _TOKEN] if _NAMES_A_FILE.search(address) else [_SIGNATURE]
-    secret = [*signatures, _SIGNATURE_TERMS]
+    signatures = [_SIGNATURE]
+    if _NAMES_A_FILE.search(address):
+        signatures += [_TOKEN, _HASH] if any(map(_EXPIRY.fullmatch, plain)) else [_TOKEN]
+    secret = [*signatures, _SIGNATURE_TERMS, _EXPIRY]
     if any(pattern.fullmatch(pair) for pattern in signatures for pair in plain):
         secret.append(_BESIDE_SIGNATURE)
     if {"sig", "sv"} <= {pair.partition("=")[0] for pair in plain}:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from ingest.urls import normalise, origin_of, without_signature, without_signatures
 
 SIGNATURES = [
+    "md5=_e4Nc3iduzkWRm01TBBNYw&expires=2147483647",
     "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential=K%2F1&X-Amz-Date=2&X-Amz-Signature=s3cr3t",
     "AWSAccessKeyId=K&Expires=60&Signature=s3cr3t&x-amz-security-token=s3cr3t",
     "X-Goog-Credential=K&X-Goog-Signature=s3cr3t",
@@ -47,6 +48,8 @@ def test_two_ways_to_write_one_url_have_one_form(one, other):
         ("a.csv?expires=2024", "a.csv?expires=2025"),
         ("a.csv?versionId=1&Signature=x", "a.csv?versionId=2&Signature=x"),
         ("download.php?token=a", "download.php?token=b"),
+        ("a.csv?md5=1", "a.csv?md5=2"),
+        ("get?hash=a&expires=2147483647", "get?hash=b&expires=2147483647"),
         ("?token=a", "?token=b"),
     ],
 )

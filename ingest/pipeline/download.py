@@ -6,9 +6,11 @@ from ingest.model import same_bytes
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
 from ingest.pipeline.download_checks import checks_for, unsized_limit
 from ingest.pipeline.retries import RetryState
+from ingest.pipeline.review import hold_reason
 from ingest.pipeline.runtime import Runtime, scratch_needed, scratch_room
 from ingest.pipeline.unit_task import UnitMessage, UnitTask
 from ingest.transfer.attempt import Receipt, fetch, save
+from ingest.transfer.proof import NoTableSentError
 from ingest.value import replace
 
 _MOST_CRASHES = 3
@@ -30,7 +32,11 @@ def download(message: UnitMessage, runtime: Runtime, retry_state: RetryState) ->
         report = replace(report, state="downloading", attempts=report.attempts + 1)
         task.lease.begin_attempt(task.changed(task.position, report))
         try:
-            receipt = _attempt(task, message)
+            receipt = _attempt(task, message, seen)
+        except NoTableSentError as error:
+            if retry_state.delay_after(error) is not None:
+                raise
+            return _hold(task, hold_reason(str(error), is_published=bool(seen.published)))
         except _NoRoomYetError:
             waiting = task.changed(
                 task.position, replace(report, state="queued", attempts=report.attempts - 1)
@@ -86,7 +92,14 @@ def _settle_unfetched(task: UnitTask, seen: WritePrecondition) -> str | None:
     return task.finish(outcome) if outcome else None
 
 
-def _attempt(task: UnitTask, message: UnitMessage) -> Receipt:
+def _hold(task: UnitTask, reason: str) -> str:
+    """The hold names no files, since these bytes have no proof. So the next run asks again."""
+    task.lease.ensure()
+    task.runtime.lake_writer(task.request.to).hold(task.unit, reason)
+    return task.finish(UnitOutcome("held", error=reason))
+
+
+def _attempt(task: UnitTask, message: UnitMessage, seen: WritePrecondition) -> Receipt:
     runtime, request = task.runtime, task.request
     if task.work.rebuilding:
         original = task.work.rebuilding.files[task.position]
@@ -95,6 +108,8 @@ def _attempt(task: UnitTask, message: UnitMessage) -> Receipt:
     file = task.unit.files[task.position]
     policy, secret_headers = runtime.policy(request, file), runtime.secret_headers(request, file)
     most, past_limit = unsized_limit(runtime.settings, runtime.scratch.free_bytes())
+    client = runtime.network.client(policy)
+    has_rows = bool(seen.published and any(seen.published.rows_by_file))
     is_sized = False
 
     def progress(received: int, size: int | None) -> None:
@@ -113,7 +128,7 @@ def _attempt(task: UnitTask, message: UnitMessage) -> Receipt:
         tag=task.tag,
         policy=policy,
         secret_headers=secret_headers,
-        checks=checks_for(file, request, runtime.network.client(policy), secret_headers),
+        checks=checks_for(file, request, client, secret_headers, replaces_rows=has_rows),
         progress=progress,
     )
 

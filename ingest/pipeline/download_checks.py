@@ -11,6 +11,7 @@ from ingest.formats.text_rows import scan_rows
 from ingest.interfaces import OriginClient
 from ingest.model import Ending, RemoteFile
 from ingest.options import JobOptions
+from ingest.pipeline import error_bodies
 from ingest.settings import Settings
 from ingest.sources.portals.datastore import datastore_rows
 from ingest.transfer.proof import Checks
@@ -22,7 +23,12 @@ _MAX_CHECKSUMMED_BYTES = 16 << 20
 
 
 def checks_for(
-    file: RemoteFile, options: JobOptions, client: OriginClient, secret_headers: Mapping[str, str]
+    file: RemoteFile,
+    options: JobOptions,
+    client: OriginClient,
+    secret_headers: Mapping[str, str],
+    *,
+    replaces_rows: bool = False,
 ) -> Checks:
     def ending(path: Path) -> Ending:
         found = ending_of(path)
@@ -37,9 +43,16 @@ def checks_for(
         url = file.portal.row_count_url if file.portal else None
         return datastore_rows(client, url, secret_headers) if url else None
 
+    def why_no_table(path: Path) -> str | None:
+        if error := error_bodies.error_in(error_bodies.tail_of(path)):
+            return f"the reply {error}"
+        return "the reply has no rows." if replaces_rows and rows_in(path) == 0 else None
+
     is_small_dbc = file.name.lower().endswith(".dbc") and (file.size or 0) <= _MAX_CHECKSUMMED_BYTES
     checksum_holds = _dbc_checksum_holds if is_small_dbc else None
-    return Checks(ending, rows_in, rows_at_portal, options.accept_shrink, checksum_holds)
+    return Checks(
+        ending, rows_in, rows_at_portal, options.accept_shrink, checksum_holds, why_no_table
+    )
 
 
 def _dbc_checksum_holds(path: Path) -> bool:

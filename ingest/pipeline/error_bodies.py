@@ -5,6 +5,9 @@ Each function names the kind of error and quotes nothing, since the text may hol
 
 import json
 import re
+from pathlib import Path
+
+from ingest.markup import is_html
 
 # How much of a text's end is looked at. A shorter text is seen whole.
 TAIL_BYTES = 8192
@@ -13,7 +16,8 @@ _LONGEST_MESSAGE = 300
 _PHRASE = re.compile(
     r"(?i)\b(unauthori[sz]ed|forbidden|denied|not found|bad (request|gateway)|unavailable"
     r"|too many requests|rate limit|time-?out|timed out|error|erro|exception|failed|falha"
-    r"|maintenance|manuten\w+|indispon\w+|negado|n\w+o (autorizado|encontrado)"
+    r"|try again|tente novamente|maintenance|manuten\w+|indispon\w+|negado"
+    r"|n\w+o (autorizado|encontrado)"
     r"|(invalid|expired) (token|key|api)|token (expired|expirado|inv\w+))\b"
 )
 _SEPARATOR = re.compile(r"[,;\t|]")
@@ -38,10 +42,35 @@ _TRACES = {
     r"|^goroutine \d+ \[.*\]:$",
     "an HTML page": r"^(<!(?i:doctype html)|<(?i:html|head|body)\b)[^,;\t|]*$|</(?i:html)>\s*\Z",
 }
+_PHP_WITHIN_A_ROW = re.compile(r"(Fatal|Parse) error: .* in \S+\.php on line \d+$")
 _LAST_LINE = re.compile(
     r"(ERROR|ERRO|FATAL): {2}|ORA-\d{5}: |SQLSTATE\[\w+\]|ERROR \d{4} \(\w+\)"
     r"|([a-z]\w*\.)+\w+(Exception|Error)(: |$)|(PHP )?Fatal error: [^,;\t|]*$"
 )
+
+
+def tail_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+        return stream.read()
+
+
+def speaks_of_error(tail: bytes) -> bool:
+    """Whether it is a few words, or XML, naming an error. Too loose for what may be a table."""
+    text = _decoded(tail).strip()
+    longest = TAIL_BYTES // 2 if text.startswith("<?xml") else _LONGEST_MESSAGE
+    if len(tail) > longest or "\0" in text or text.startswith(("{", "[")) or is_html(tail):
+        return False
+    return bool(_PHRASE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))  # As in AccessDenied.
+
+
+def error_in(tail: bytes) -> str | None:
+    """What is wrong with the text that has this end, in words that follow its name."""
+    if kind := message_in(tail):
+        return f"is {kind}, not a table."
+    if kind := trace_in(tail):
+        return f"ends in {kind}, so its rows may be cut short."
+    return None
 
 
 def message_in(tail: bytes) -> str | None:
@@ -67,6 +96,8 @@ def trace_in(tail: bytes) -> str | None:
         return None  # In a table of one column, any line is a row.
     separators = _SEPARATOR.findall(last)
     is_row = separators and separators == _SEPARATOR.findall(rows.rpartition("\n")[2])
+    if _PHP_WITHIN_A_ROW.search(last) and not _PHRASE.search(rows):
+        return "a PHP error"
     is_appended_json = "{" not in rows and _is_json_error(last[max(last.find("{"), 0) :])
     if is_appended_json or (_is_last_words(last) and not is_row):
         return "an error message"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from ingest.errors import ConflictError, NotDataError, TransientError
+from ingest.errors import ConflictError, FormatError, NotDataError, TransientError
 from ingest.formats.conversion import Conversion, Input, convert_files
 from ingest.formats.options import CONVERTER_VERSION
 from ingest.lake.writer import WritePrecondition
 from ingest.model import FetchedFile, Published, Unit, same_bytes
 from ingest.options import ConvertOptions
+from ingest.pipeline import error_bodies
 from ingest.pipeline.change_detection import UnitOutcome, is_troubled, review_terms
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.review import Baseline, Candidate, review
@@ -81,9 +82,9 @@ def publish(
         outcome = UnitOutcome(
             "published", published, warnings=[*conversion.warnings, *findings.warnings]
         )
-    except NotDataError as error:
-        if precondition.published:
-            raise  # It used to be data, so something is wrong.
+    except FormatError as error:
+        if reason := _hold_for_unconverted(error, precondition.published, parts):
+            return held(reason)
         outcome = UnitOutcome("skipped", warnings=[str(error)])
     except TransientError:
         for output in outputs:  # The retry keeps only the downloads.
@@ -93,6 +94,21 @@ def publish(
     if not rebuilding and is_troubled(precondition.standing):
         lake_writer.mark_present(unit.dataset, unit.id)
     return outcome
+
+
+def _hold_for_unconverted(
+    error: FormatError, published: Published | None, parts: Sequence[CompleteFile]
+) -> str | None:
+    """None for a document that was never data. The error is raised for a unit that must fail."""
+    if not published and isinstance(error, NotDataError):
+        return None
+    for part in parts:
+        if published and error_bodies.speaks_of_error(error_bodies.tail_of(part.path)):
+            return (
+                f"{part.file.name} is an error message, not a table. The old version stays. "
+                "Check the file at its origin: it is fetched again when it changes."
+            )
+    raise error
 
 
 def _is_current(

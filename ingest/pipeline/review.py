@@ -44,15 +44,12 @@ class Findings(NamedTuple):
 
 def review(new: Candidate, old: Baseline, terms: ReviewTerms) -> Findings:
     holds, warnings = [], list(_milder_signs(new, old, terms))
-    state = "The old version stays." if old.tables else "Nothing was published."
+    state = _lake_state(bool(old.tables))
     if loss := next(_losses(new, old, terms), None):
         if terms.accept_shrink:
             warnings = [loss]
         else:
-            holds.append(
-                f"{loss} {state} Check the file at its origin: it is fetched again when it "
-                "changes. If it is right as it is, run with --accept-shrink."
-            )
+            holds.append(hold_reason(loss, is_published=bool(old.tables)))
     if not terms.restore_columns and (restored := _restored_columns(new, old, terms)):
         unwanted = ",".join(sorted({*old.dropped_columns, *terms.options.drop_columns}))
         holds.append(
@@ -61,6 +58,17 @@ def review(new: Candidate, old: Baseline, terms: ReviewTerms) -> Findings:
             "publish those values on purpose."
         )
     return Findings(" ".join(holds) or None, warnings)
+
+
+def hold_reason(loss: str, *, is_published: bool) -> str:
+    return (
+        f"{loss} {_lake_state(is_published)} Check the file at its origin: it is fetched again "
+        "when it changes. If it is right as it is, run with --accept-shrink."
+    )
+
+
+def _lake_state(is_published: bool) -> str:
+    return "The old version stays." if is_published else "Nothing was published."
 
 
 def _restored_columns(new: Candidate, old: Baseline, terms: ReviewTerms) -> list[str]:
@@ -98,10 +106,8 @@ def _losses(new: Candidate, old: Baseline, terms: ReviewTerms) -> Iterator[str]:
 
 def _error_texts(new: Candidate, old: Baseline) -> Iterator[str]:
     for name, tail in new.text_tails.items():
-        if kind := error_bodies.message_in(tail):
-            yield f"{name} is {kind}, not a table."
-        elif kind := error_bodies.trace_in(tail):
-            yield f"{name} ends in {kind}, so its rows may be cut short."
+        if error := error_bodies.error_in(tail):
+            yield f"{name} {error}"
         elif old.tables or _rows(new.tables) > 1:
             continue
         elif _BINARY_NAME.search(name):

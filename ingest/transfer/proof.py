@@ -26,12 +26,17 @@ _REMEDY = "If you know it to be whole, run again with --accept-shrink"
 _TWICE = "The origin gives no length or checksum for this file. It was taken as complete because"
 
 
+class NoTableSentError(TransientError):
+    """A body has no proof because it is an error, or has no rows. It is a case for a hold."""
+
+
 @dataclass(frozen=True)
 class Checks:
     """What the layers that know formats and portals can tell of a download.
 
     `accept_shrink` waives the doubts that a whole file can raise too. It does not waive proof.
     `checksum_holds` is given if the file is expected to hold a checksum of all its content.
+    `why_no_table` is asked only of a body that has no proof.
     """
 
     ending_of: Callable[[Path], Ending]
@@ -39,6 +44,7 @@ class Checks:
     rows_at_portal: Callable[[], int | None] = lambda: None
     accept_shrink: bool = False
     checksum_holds: Callable[[Path], bool] | None = None
+    why_no_table: Callable[[Path], str | None] = lambda _: None
 
 
 class Proven(NamedTuple):
@@ -68,6 +74,16 @@ class Prover:
 
     def prove(self) -> Proven:
         """TransientError if there is no proof."""
+        try:
+            return self._weigh_the_evidence()
+        except TransientError:
+            # An error message looks like a cut file: it is short, and ends in no whole row.
+            checks = self._checks
+            if not checks.accept_shrink and (cause := checks.why_no_table(self._writer.path)):
+                raise NoTableSentError(cause) from None
+            raise
+
+    def _weigh_the_evidence(self) -> Proven:
         writer, portal = self._writer, self._file.portal
         hash_agrees = _hash_agrees(writer.path, portal.hash if portal else None)
         if hash_agrees:

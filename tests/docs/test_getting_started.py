@@ -46,7 +46,9 @@ def test_readme_does_so_in_three_commands(database):
     [script] = blocks("README.md", "sh")
     install, commands = script.split("\n", 1)
     assert install.startswith("pip install")  # `tests/install` tries the installs.
-    assert ["IX", "F", "2"] in [line.split() for line in output("bash", "-ec", commands).split("\n")]
+    assert ["IX", "F", "2"] in [
+        line.split() for line in output("bash", "-ec", commands).split("\n")
+    ]
     assert query(database, "select distinct municipality_name from sim_do") == [("Boa Vista",)]
 
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from ingest.lake.reports.coverage import coverage
 from tests.pipeline.files import PHP_ERROR, csv, zipped
 from tests.support.fleet import ingest
-from tests.support.origins.http import HttpOrigin, put
+from tests.support.origins.http import Fault, HttpOrigin, put
 
 GOOD = {
     "json.csv": csv(50),
@@ -15,6 +15,15 @@ GOOD = {
     "set.zip": zipped(a=csv(52), b=csv(53)),
     "corrupt.zip": zipped(a=csv(54)),
     "private.csv": csv(55),
+    "word.csv": csv(57),
+    "header.csv": csv(58),
+    "cut_trace.csv": csv(59),
+}
+# Sent with no length, these also look like cut files.
+UNSIZED = {
+    "word.csv": b"Unauthorized",
+    "header.csv": csv(0).rstrip(),
+    "cut_trace.csv": csv(40) + b"Fatal error: Allowed memory size exhausted",
 }
 BAD = {
     "json.csv": b'{"success": false}',
@@ -24,6 +33,7 @@ BAD = {
     "private.csv": csv(55),
     "new.csv": csv(56),
     "never.csv": None,
+    **UNSIZED,
 }
 
 
@@ -49,14 +59,17 @@ def test_bad_nights_leave_the_data_alone_and_show_until_they_are_mended(tmp_path
         before = tables(lake)
 
         failed = {"corrupt.zip", "never.csv"}
+        for name in UNSIZED:
+            origin.always(f"/{name}", Fault(framing="chunked"))
         for _ in range(2):
             files = night(1, BAD, status=1)
             assert {name: file["state"] for name, file in files.items()} == {
                 name: "failed" if name in failed else "held" for name in BAD
             }
-        assert {one.path[1:] for one in origin.log if one.verb == "GET"} == failed
+        assert {one.path[1:] for one in origin.log if one.verb == "GET"} == {*failed, *UNSIZED}
         assert tables(lake) == before
         assert "ends in a PHP error" in files["trace.csv"]["error"]
+        assert all("--accept-shrink" in files[name]["error"] for name in UNSIZED)
         assert "--restore-columns" in files["new.csv"]["error"]
         (report,) = coverage(str(lake))
         assert {one.name: one.reason for one in report.failed} == {

@@ -1,6 +1,7 @@
 from tests.mutations.mutation import Mutation, within
 
 REVIEW = "ingest/pipeline/review.py"
+ERROR_BODIES = "ingest/pipeline/error_bodies.py"
 DETECTION = "ingest/pipeline/change_detection.py"
 PUBLISH = "ingest/pipeline/publish.py"
 OUTLIERS = "ingest/lake/reports/outliers.py"
@@ -29,16 +30,16 @@ MUTATIONS = [
     ),
     Mutation(
         "review blind to error messages",
-        REVIEW,
-        "error_bodies.message_in(tail)",
-        "None",
+        ERROR_BODIES,
+        "kind := message_in(tail)",
+        "kind := None",
         of_review("an_error_body_is_not_published_as_a_first_version"),
     ),
     Mutation(
         "review blind to traces",
-        REVIEW,
-        "error_bodies.trace_in(tail)",
-        "None",
+        ERROR_BODIES,
+        "kind := trace_in(tail)",
+        "kind := None",
         of_review("a_trace_is_found_inside_an_archive"),
     ),
     Mutation(
@@ -140,5 +141,21 @@ MUTATIONS = [
         "normalise(manifest.unit_id)",
         "manifest.unit_id",
         of_finalize("a_lake_that_holds_one_file_under_two_spellings_is_told"),
+    ),
+    Mutation(
+        "an error message with no length is called a cut file",
+        "ingest/transfer/proof.py",
+        "raise NoTableSentError(cause) from None",
+        "raise",
+        within(
+            "e2e/test_review.py", "bad_nights_leave_the_data_alone_and_show_until_they_are_mended"
+        ),
+    ),
+    Mutation(
+        "an error in prose is called a corrupt file",
+        PUBLISH,
+        "if published and error_bodies",
+        "if False and error_bodies",
+        of_review("an_error_that_cannot_be_read_as_a_table_is_held_too"),
     ),
 ]

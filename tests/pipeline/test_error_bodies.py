@@ -34,6 +34,11 @@ def test_a_trace_that_begins_inside_a_row_is_recognised(trace):
     assert trace_in(csv(20)[:-4] + trace.encode())
 
 
+def test_a_plain_php_error_within_a_row_is_told_from_the_last_cell_of_a_log():
+    assert trace_in(csv(20)[:-4] + TRACES[1].strip().encode())
+    assert trace_in(f"id,log\n1,{TRACES[1].strip()}\n2,{TRACES[1].strip()}\n".encode()) is None
+
+
 @pytest.mark.parametrize("trace", TRACES)
 def test_a_table_of_logs_may_hold_traces_in_its_cells(trace):
     cell = '"' + trace.replace('"', '""') + '"'

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from ingest.errors import FormatError
 from ingest.model import Column, ReviewTerms, Table
 from ingest.options import ConvertOptions
 from ingest.pipeline.review import Baseline, Candidate, review
@@ -50,6 +51,24 @@ def test_an_error_body_is_not_published_as_a_first_version(mirror, body):
     assert (mirror.sync(body).outcome, mirror.downloads, mirror.coverage().units) == ("held", 1, 0)
     assert mirror.sync(csv(3)).outcome == "published"
     assert mirror.coverage().held == ()
+
+
+@pytest.mark.parametrize("name", GOOD)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Serviço indisponível".encode("latin-1"),
+        b"The service is down.\nPlease try again later.\n",
+        b'<?xml version="1.0"?><Response><Code>AccessDenied</Code></Response>',
+    ],
+)
+def test_an_error_that_cannot_be_read_as_a_table_is_held_too(mirror, name, body):
+    published = mirror.sync(GOOD[name], name).published
+    assert "an error message" in mirror.sync(body, name).error
+    assert (mirror.sync(body, name).outcome, mirror.downloads) == ("held", 2)
+    assert mirror.state(name).published == published
+    with pytest.raises(FormatError):
+        mirror.sync(GOOD["cases.dbc"][:-20], name)
 
 
 def test_a_short_text_is_not_taken_for_a_first_dbc(mirror):

@@ -346,9 +346,10 @@ def test_folders_name_in_a_226_is_no_admission(rig, ftp, folder):
 
 def test_link_is_listed_as_what_it_leads_to(rig, ftp, folder):
     put(folder, "latest/a.csv", b"1")
-    names = ["latest", "newest", "b.csv"]
+    put(folder, "dados.old/a.csv", b"1")
+    names = ["latest", "dados.old", "newest", "b.csv"]
     lines = "".join(f"lrwxrwxrwx 1 a a 4 Jan  3  1994 {name} -> x\r\n" for name in names)
     ftp.script("/", Fault(body=lines.encode()))
     found = [(entry.is_link, entry.is_folder) for entry in rig.list(ftp.url)]
-    assert found == [(True, True), (True, False), (True, False)]
-    assert ftp.requests("CWD") == ["/", "/latest", "/newest"]
+    assert found == [(True, True), (True, True), (True, False), (True, False)]
+    assert ftp.requests("CWD") == ["/", "/latest", "/dados.old", "/newest"]

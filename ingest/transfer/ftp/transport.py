@@ -31,7 +31,7 @@ _TRUNCATED = re.compile(r"\btrunca|\btronqu|\btoo many\b", re.IGNORECASE)
 _FAILED = re.compile(
     r"\b(failed|unable to|can't|cannot|could not|denied|aborted|out of memory)\b", re.IGNORECASE
 )
-_FILE_EXTENSION = re.compile(r".\.[a-z][a-z0-9]{1,6}$", re.IGNORECASE)
+_DATA_ENDING = re.compile(r".\.(csv|tsv|txt|db[cf]|json|parquet|xlsx?|zip|gz|pdf)$", re.IGNORECASE)
 
 
 class _Facts(NamedTuple):
@@ -218,8 +218,8 @@ def _enter(session: FtpSession, path: str) -> str:
 
 
 def _resolve_link(session: FtpSession, entry: Entry) -> Entry:
-    """A listing does not say what a link leads to. One named like a file is spared the question."""
-    if not entry.is_link or _FILE_EXTENSION.search(entry.name):
+    """A listing does not say what a link leads to. One named as data is spared the question."""
+    if not entry.is_link or _DATA_ENDING.search(entry.name):
         return entry
     answer = session.ask(f"CWD {_path(entry.url)}")
     if answer.code // 100 == 4:

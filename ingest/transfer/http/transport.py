@@ -147,7 +147,7 @@ def _refuse_one_of_many(response: httpx.Response) -> None:
         return
     raise PermanentError(
         f"the reply is only one page of a longer answer: {sign}. "
-        "Use an address that gives all the rows at once, such as the site's export."
+        "To fetch every page, write api+ before the address; or use the site's export."
     )
 
 
