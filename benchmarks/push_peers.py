@@ -16,8 +16,6 @@ if __name__ == "__main__":
     from dlt.sources.filesystem import filesystem, read_parquet
 
     files = filesystem(bucket_url=folder, file_glob="**/*.parquet")
-    rows = files | read_parquet(
-        chunksize=100_000, use_pyarrow=True
-    )
+    rows = files | read_parquet(chunksize=100_000, use_pyarrow=True)
     pipeline = dlt.pipeline("peer", destination=dlt.destinations.postgres(url), dataset_name="peer")
     pipeline.run(rows.with_name("sih_rd"), loader_file_format=file_format)

@@ -15,7 +15,7 @@ _MESSAGE_LIFE = timedelta(days=1)
 _REMINDER_AFTER = timedelta(hours=20)
 
 
-class Event(NamedTuple):
+class DigestEvent(NamedTuple):
     """A "job" that ended, a "push" that caught up, or a lake's "upkeep"."""
 
     kind: str
@@ -47,10 +47,10 @@ class Digests:
             with self._broker.reachable():
                 self._broker.redis.delete(key("untold"))
 
-    def untold(self) -> list[Event]:
+    def untold(self) -> list[DigestEvent]:
         with self._broker.reachable():
             stored = self._broker.redis.zrange(key("untold"), 0, _MOST_EVENTS - 1)
-        return [Event(*each.split(" ", 1)) for each in stored]
+        return [DigestEvent(*each.split(" ", 1)) for each in stored]
 
     def last_told(self, subject: str) -> str:
         with self._broker.reachable():
@@ -58,7 +58,7 @@ class Digests:
 
     def post(
         self,
-        events: Sequence[Event],
+        events: Sequence[DigestEvent],
         told: Mapping[str, str],
         message: Message | None,
         destinations: int,

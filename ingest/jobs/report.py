@@ -37,7 +37,7 @@ class FileReport(Value):
         return text if name and name in text else f"{self.source}: {text}"
 
 
-class UnitChange(Value):
+class UnitDelta(Value):
     name: str
     kind: Literal["added", "replaced"]
     rows: int
@@ -51,7 +51,7 @@ class DatasetChange(Value):
     added: int
     replaced: int
     row_delta: int
-    units: list[UnitChange]
+    units: list[UnitDelta]
 
 
 class PushStatus(Value):

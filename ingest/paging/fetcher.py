@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import monotonic, sleep
 
 from ingest.errors import PermanentError, TransientError, UnreachableError, UsageError
-from ingest.paging.page import Page, read_page
+from ingest.paging.page import ApiPage, read_page
 from ingest.settings import Settings
 from ingest.text import plural
 from ingest.transfer.transport import PageGetter, RequestContext
@@ -37,9 +37,9 @@ class Fetcher:
         self._settings = settings
         self._context = context
         self._keys = _keys_by_root(settings)
-        self._last: Page | None = None
+        self._last: ApiPage | None = None
 
-    def get(self, url: str, retries: int | None = None) -> Page:
+    def get(self, url: str, retries: int | None = None) -> ApiPage:
         retries = self._settings.max_retries if retries is None else retries
         tries = 0
         while True:
@@ -56,7 +56,7 @@ class Fetcher:
                     ) from None
                 self._wait(max(asked, min(2.0 ** (tries - 1), self._settings.max_retry_delay)))
 
-    def probe(self, url: str) -> Page | None:
+    def probe(self, url: str) -> ApiPage | None:
         """A page that may not exist. APIs say so with any status, even 500."""
         with suppress(NoPageError, _GaveUpError):
             return self.get(url, min(_PROBE_RETRIES, self._settings.max_retries))
@@ -64,7 +64,7 @@ class Fetcher:
         self.get(self._last.url)  # Its silence means nothing unless the API is still up.
         return None
 
-    def _ask(self, url: str) -> Page:
+    def _ask(self, url: str) -> ApiPage:
         server_of(url)
         headers = self._keys.get(root_of(url), {})
         reply = self._http.get(url, replace(self._context, secret_headers=headers))

@@ -19,7 +19,7 @@ _LINK = re.compile(r"<([^>]*)>([^<]*)")
 _REL = re.compile(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', re.IGNORECASE)
 
 
-class Page(NamedTuple):
+class ApiPage(NamedTuple):
     """`text` is the array of rows as it was written, and `path` its place in the reply."""
 
     url: str
@@ -33,7 +33,7 @@ class Page(NamedTuple):
         return hashlib.sha256(self.text).digest()
 
 
-def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> Page:
+def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
     """`path` is that of the pages before. A TransientError means that another try may be sound."""
     text = readable(reply.body.removeprefix(b"\xef\xbb\xbf")).strip()
     try:
@@ -44,7 +44,7 @@ def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> Page:
         raise TransientError("the reply is not whole and valid JSON.") from None
     if not all(isinstance(row, dict) for row in rows):
         raise PermanentError("its rows are not JSON objects, so their columns have no names.")
-    return Page(url, array.path, text.encode(), rows, _with_headers(paging, reply))
+    return ApiPage(url, array.path, text.encode(), rows, _with_headers(paging, reply))
 
 
 def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ingest.errors import PermanentError, TransientError
-from ingest.paging.page import Page
+from ingest.paging.page import ApiPage
 
 MAX_PAGES = 100_000
 
@@ -14,7 +14,7 @@ _ID_KEYS = frozenset(("id", "_id", "ID", "uuid"))
 class Tally:
     """A number that equals the length of every page counts that page. Any other is the total."""
 
-    def __init__(self, first: Page) -> None:
+    def __init__(self, first: ApiPage) -> None:
         self.rows = self.pages = 0
         self._first = first
         self._stated = {key: n for key, n in first.paging.totals.items() if n >= len(first.rows)}
@@ -30,10 +30,10 @@ class Tally:
     def is_complete(self) -> bool:
         return self.rows in self.totals
 
-    def has_seen(self, page: Page) -> bool:
+    def has_seen(self, page: ApiPage) -> bool:
         return page.digest in self._digests
 
-    def add(self, page: Page) -> None:
+    def add(self, page: ApiPage) -> None:
         if not page.rows:
             return
         self._check_new(page)
@@ -57,7 +57,7 @@ class Tally:
         if not self.totals and self.rows and self.pages < stated:
             raise TransientError(f"the API gave {self.pages:,} of its {stated:,} pages. {_CHANGED}")
 
-    def _check_new(self, page: Page) -> None:
+    def _check_new(self, page: ApiPage) -> None:
         if self.has_seen(page):
             raise repeated(self.pages + 1)
         # Rows without an id may well be equal, as in de-identified data.
@@ -73,7 +73,7 @@ class Tally:
                 " If the API can sort its rows, ask it to."
             )
 
-    def _check_totals(self, page: Page) -> None:
+    def _check_totals(self, page: ApiPage) -> None:
         for key, first in self._stated.items():
             number = page.paging.totals.get(key, first)
             if number != len(page.rows):

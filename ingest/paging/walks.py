@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ingest.errors import PermanentError, TransientError
 from ingest.paging.fetcher import Fetcher, NoPageError
-from ingest.paging.page import Page
+from ingest.paging.page import ApiPage
 from ingest.paging.tally import Tally, repeated
 
 _PAGE = re.compile(r"\{page(?::([01]))?\}")
@@ -32,7 +32,7 @@ class Walk:
     def is_numbered(self) -> bool:
         return _OFFSET in self._url or bool(_PAGE.search(self._url))
 
-    def pages(self) -> Iterator[Page]:
+    def pages(self) -> Iterator[ApiPage]:
         """Those that have rows. It raises unless they are all of them, each once."""
         if _OFFSET in self._url:
             walk = self._by_offset()
@@ -51,7 +51,7 @@ class Walk:
     def _address(self, number: int) -> str:
         return _PAGE.sub(str(number), self._url.replace(_OFFSET, str(number)))
 
-    def _next(self, url: str) -> Page | None:
+    def _next(self, url: str) -> ApiPage | None:
         """Once the total is reached, only new rows matter: they would show it to be wrong."""
         if self.tally.is_complete:
             page = self._fetcher.probe(url)
@@ -66,8 +66,8 @@ class Walk:
                 raise
             return None
 
-    def _by_links(self) -> Iterator[Page]:
-        page: Page | None = self.first
+    def _by_links(self) -> Iterator[ApiPage]:
+        page: ApiPage | None = self.first
         empty = 0
         while page:
             yield page
@@ -83,7 +83,7 @@ class Walk:
                 self._refuse_unreachable_pages(page)
             page = self._next(link) if link else None
 
-    def _refuse_unreachable_pages(self, last: Page) -> None:
+    def _refuse_unreachable_pages(self, last: ApiPage) -> None:
         is_only_page = last is self.first and (self.tally.totals or last.paging.pages > 1)
         if not self.tally.is_complete and (last.paging.has_more or is_only_page):
             raise PermanentError(
@@ -91,9 +91,9 @@ class Walk:
                 " Put {offset} or {page} in the address, as in ?offset={offset}."
             )
 
-    def _by_offset(self) -> Iterator[Page]:
+    def _by_offset(self) -> Iterator[ApiPage]:
         """It advances by the rows received, since a server may give fewer than it is asked for."""
-        page: Page | None = self.first
+        page: ApiPage | None = self.first
         while page and page.rows:
             yield page
             page = self._next(self._address(self.tally.rows))
@@ -111,7 +111,7 @@ class Walk:
                 f"the API ended at {self.tally.rows:,} rows, and then gave others."
             )
 
-    def _by_page(self) -> Iterator[Page]:
+    def _by_page(self) -> Iterator[ApiPage]:
         number = yield from self._pages_from(self._first_number())
         if self.tally.is_complete:
             return
@@ -125,14 +125,14 @@ class Walk:
             if zero and not self._is_from_either_end(zero):
                 yield zero
 
-    def _is_from_either_end(self, page: Page) -> bool:
+    def _is_from_either_end(self, page: ApiPage) -> bool:
         """For a page 0 that it lacks, an API may give its first rows, its last, or all of them."""
         first, last = self.first.rows, self.tally.last_rows
         return bool(first) and (page.rows[: len(first)] == first or page.rows[-len(last) :] == last)
 
-    def _pages_from(self, number: int) -> Generator[Page, None, int]:
+    def _pages_from(self, number: int) -> Generator[ApiPage, None, int]:
         """Returns the number of the first page that has no rows."""
-        page: Page | None = self.first
+        page: ApiPage | None = self.first
         while page and page.rows:
             yield page
             number += 1
@@ -159,7 +159,7 @@ class Walk:
             raise TransientError("the API's rows changed their order between two requests.")
         self._url = self._url.replace(_OFFSET, "{page:0}")
 
-    def _first_at_any_limit(self) -> Page:
+    def _first_at_any_limit(self) -> ApiPage:
         """Some endpoints refuse a large limit, where others cap it."""
         for smaller in _SMALLER_LIMITS:
             with suppress(NoPageError):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ingest.errors import PermanentError, TransientError, UsageError
 from ingest.jobs.job_store import JobStore
 from ingest.jobs.leasing.planning_lease import PlanLease
-from ingest.jobs.report import DatasetChange, UnitChange
+from ingest.jobs.report import DatasetChange, UnitDelta
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.writer import LakeWriter
@@ -87,10 +87,10 @@ def dataset_change(dataset: str, published: Sequence[Manifest]) -> DatasetChange
     )
 
 
-def _unit_change(unit: Manifest) -> UnitChange:
+def _unit_change(unit: Manifest) -> UnitDelta:
     *earlier, current = unit.versions
     before = earlier[-1].rows if earlier and not earlier[-1].retired_at else None
-    return UnitChange(
+    return UnitDelta(
         name=unit.name,
         kind="added" if before is None else "replaced",
         rows=current.rows,

@@ -13,7 +13,7 @@ from ingest.urls import normalise
 from ingest.value import replace
 
 
-class Listed(NamedTuple):
+class ListedUnit(NamedTuple):
     """`is_named` is false for code tables that the job added, which `--dataset` does not move."""
 
     source: Source
@@ -34,7 +34,7 @@ class LakeIndex:
         self._listed: dict[str, set[str]] = defaultdict(set)
         self._moved: dict[str, str] = {}
 
-    def match(self, batch: Sequence[Listed]) -> list[Unit]:
+    def match(self, batch: Sequence[ListedUnit]) -> list[Unit]:
         """The units under their stored ids, less those that the job has listed before."""
         datasets: dict[str, dict[Source, list[Unit]]] = defaultdict(lambda: defaultdict(list))
         for source, unit, is_named in batch:

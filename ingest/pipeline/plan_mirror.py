@@ -13,7 +13,7 @@ from ingest.jobs.report import FileReport
 from ingest.jobs.request import JobRequest
 from ingest.model import Entry, Published, RemoteFile, Unit, UnitState
 from ingest.pipeline.change_detection import ChangeDetector, UnitOutcome
-from ingest.pipeline.identity import LakeIndex, Listed
+from ingest.pipeline.identity import LakeIndex, ListedUnit
 from ingest.pipeline.planning import Plan
 from ingest.pipeline.retries import RetryState
 from ingest.pipeline.runtime import Runtime
@@ -70,7 +70,7 @@ class MirrorPlanner:
         self._plan.warnings += [line for source in self._answered for line in source.warnings]
         self._plan.warnings += self._index.warnings
 
-    def _list(self) -> Iterator[Listed]:
+    def _list(self) -> Iterator[ListedUnit]:
         request = self._request
         client = _CachingOriginClient(self._runtime.client(request))
         code_tables: dict[str, None] = {}
@@ -79,7 +79,7 @@ class MirrorPlanner:
                 for unit in source.units(client, self._runtime.settings, request.restricted):
                     if request.decoded:
                         code_tables.update(dict.fromkeys(sources_for(unit.id)))
-                    yield Listed(source, unit)
+                    yield ListedUnit(source, unit)
             except (TransientError, PermanentError) as error:
                 if self._will_retry(error):
                     raise
@@ -91,11 +91,11 @@ class MirrorPlanner:
         for source in map(parse_source, code_tables):
             yield from self._list_code_tables(source, client)
 
-    def _list_code_tables(self, source: Source, client: OriginClient) -> Iterator[Listed]:
+    def _list_code_tables(self, source: Source, client: OriginClient) -> Iterator[ListedUnit]:
         """The data is published even if the origin lacks these."""
         try:
             for unit in source.units(client, self._runtime.settings, self._request.restricted):
-                yield Listed(source, unit, is_named=False)
+                yield ListedUnit(source, unit, is_named=False)
         except (TransientError, PermanentError) as error:
             if self._will_retry(error):
                 raise

@@ -17,7 +17,7 @@ from ingest.sources import uploads
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.folders import age_of, list_if_present, named, remote_file
 from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
-from ingest.sources.matching import Candidate, StoredUnits, find_renames
+from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, stem_of
 from ingest.urls import normalise, root_of
 
@@ -93,7 +93,9 @@ class FileSource(Source):
         entries = self._listings.get(folder, [])
         offered = {normalise(each.url): _caseless(each.name) for each in entries}
         candidates = [
-            Candidate(state, url, normalise(file.url), _caseless(uploads.final_name(file.name)))
+            RenameCandidate(
+                state, url, normalise(file.url), _caseless(uploads.final_name(file.name))
+            )
             for url, state in states.items()
             if state.published
             for file in state.published.files[:1]

@@ -51,7 +51,7 @@ class StoredUnits:
         return {normalise(unit_id): state for unit_id, state in self.states.items()}
 
 
-class Candidate(NamedTuple):
+class RenameCandidate(NamedTuple):
     """A published unit that may have been renamed.
 
     `first_id` and `last_id` are the ids that the origin's file had when it was first and last
@@ -72,15 +72,15 @@ class Renames(NamedTuple):
 
 
 def find_renames(
-    offered: Mapping[str, Hashable], candidates: Iterable[Candidate], dataset: str
+    offered: Mapping[str, Hashable], candidates: Iterable[RenameCandidate], dataset: str
 ) -> Renames:
     """Pair the units that left the origin with the files that took their place.
 
     `offered` gives the likeness of every file that the origin has, whatever the source's filters.
     A pair is made only if neither side has a rival: a wrong pair would overwrite other data.
     """
-    present: dict[str, Candidate] = {}
-    gone: dict[Hashable, list[Candidate]] = defaultdict(list)
+    present: dict[str, RenameCandidate] = {}
+    gone: dict[Hashable, list[RenameCandidate]] = defaultdict(list)
     for each in sorted(candidates, key=lambda each: each.first_id not in offered):
         listed = each.first_id if each.first_id in offered else each.last_id
         if listed in offered and listed not in present:

@@ -20,7 +20,7 @@ from ingest.value import replace
 _ABSENT = "The origin has no file at this address."
 
 
-class _Part(NamedTuple):
+class _Expansion(NamedTuple):
     """One of the template's addresses."""
 
     source: Source
@@ -32,7 +32,9 @@ class TemplateSource(Source):
 
     def __init__(self, uri: str, parse: Callable[[str], Source]) -> None:
         super().__init__(uri)
-        self._parts = [_Part(parse(address), partitions) for address, partitions in expand(uri)]
+        self._parts = [
+            _Expansion(parse(address), partitions) for address, partitions in expand(uri)
+        ]
         self._by_partitions = {_key(part.partitions): part.source for part in self._parts}
         self.is_local = self._parts[0].source.is_local
         named = parse(with_names(uri))
@@ -42,7 +44,7 @@ class TemplateSource(Source):
             part.source.warnings = self.warnings
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        def list_part(part: _Part) -> list[Unit]:
+        def list_part(part: _Expansion) -> list[Unit]:
             try:
                 units = list(part.source.units(client, settings, restricted))
                 _check_present(units[0].files[0], client)

@@ -13,7 +13,7 @@ from ingest.interfaces import Reply
 from ingest.jobs.request import JobRequest
 from ingest.lake.writer import LakeWriter
 from ingest.model import Entry, Unit
-from ingest.pipeline.identity import LakeIndex, Listed
+from ingest.pipeline.identity import LakeIndex, ListedUnit
 from ingest.settings import Settings
 from ingest.sources.registry import parse_source, relist
 from ingest.value import replace
@@ -55,7 +55,7 @@ class Mirror:
         sources = [parse_source(uri) for uri in uris]
         index = LakeIndex(lake or self, JobRequest(sources=uris, to="lake", dry_run=True))
         listing = [
-            Listed(source, unit)
+            ListedUnit(source, unit)
             for source in sources
             for unit in source.units(self.origin, Settings(), False)
         ]

@@ -17,7 +17,7 @@ from ingest.formats.json.envelope import (
     members,
     sign_of_more,
 )
-from ingest.formats.json.rows import Rows
+from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
 from ingest.formats.limits import check_width
 from ingest.formats.readers.table_bounds import check_name_count
@@ -130,7 +130,7 @@ class JsonReader(Reader):
             if {*map(type, first[0])} == {str} and not (names or self._options.no_header):
                 names, first = first[0], []
             names = self._given_names(names, first) or names
-        rows = Rows(names or ())
+        rows = JsonRows(names or ())
         start = count = 0
         for record in chain(first, records):
             rows.add(record)

@@ -13,7 +13,7 @@ from ingest.formats.limits import check_width, group_rows
 _STATED = {bytes: NUMBER, bool: BOOLEAN}
 
 
-class Rows:
+class JsonRows:
     """Records gathered by column. A column is a key, and which repeat of it in its object."""
 
     def __init__(self, names: Sequence[str]) -> None:

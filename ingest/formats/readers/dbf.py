@@ -57,7 +57,7 @@ _DRIVERS = {
 }
 
 
-class Field(NamedTuple):
+class DbfField(NamedTuple):
     name: bytes
     type: str
     size: int
@@ -115,7 +115,7 @@ class DbfHeader:
 
 
 @lru_cache(maxsize=64)  # A mirror's files have the same fields, month after month.
-def _fields(descriptors: bytes, record_size: int) -> tuple[Field, ...]:
+def _fields(descriptors: bytes, record_size: int) -> tuple[DbfField, ...]:
     fields, left = [], record_size - 1
     for at in range(0, len(descriptors) - 31, 32):
         name, kind, size, decimals = _DESCRIPTOR.unpack_from(descriptors, at)
@@ -123,7 +123,7 @@ def _fields(descriptors: bytes, record_size: int) -> tuple[Field, ...]:
         if name[:1] == b"\r" or (name[:1] == b"\0" and (kind == b"\0" or not left)):
             break
         left -= size
-        fields.append(Field(name.partition(b"\0")[0], chr(kind[0]).upper(), size, decimals))
+        fields.append(DbfField(name.partition(b"\0")[0], chr(kind[0]).upper(), size, decimals))
     # Clipper keeps the high byte of a long text's size where the decimals go.
     long = [
         one._replace(size=one.size + 256 * one.decimals)

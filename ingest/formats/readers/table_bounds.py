@@ -30,7 +30,7 @@ class Header(NamedTuple):
     warnings: list[str]
 
 
-class Footer(NamedTuple):
+class TableFooter(NamedTuple):
     """`start` is the index of the first row that is left out, or else how many there are."""
 
     start: int
@@ -115,7 +115,7 @@ def join_names(rows: Sequence[Row]) -> list[str]:
 
 def choose_footer(
     tail: Sequence[NumberedRow], width: int, options: ConvertOptions, unit: str
-) -> Footer:
+) -> TableFooter:
     """`tail` is the last rows below the header, and `width` how many columns have a name."""
     rows = [row for _, row in tail]
     start = len(rows) if options.keep_footer else header_detection.find_footer(rows, width)
@@ -127,4 +127,4 @@ def choose_footer(
             "They were kept as data; --keep-footer confirms that."
         )
     last = next((row for row in reversed(rows[:start]) if any(row)), [])
-    return Footer(start, warnings + header_detection.total_warning(last))
+    return TableFooter(start, warnings + header_detection.total_warning(last))

@@ -21,7 +21,7 @@ _SAS_COMMENT = re.compile(r"""(?s)/\*.*?(?:\*/|\Z)|"[^"\n]*"|'[^'\n]*'""")
 _SAS_FIELD = re.compile(r"\s*(\d+)\s+(\w+)\s+(?:\$\s*)?[A-Za-z]*(\d+)\.\d*\s*")
 
 
-class Field(NamedTuple):
+class LayoutField(NamedTuple):
     """One column. `start` is counted from 1."""
 
     name: str
@@ -53,7 +53,7 @@ def load_layout(path: Path) -> str:
     return stored.getvalue()
 
 
-def parse_layout(text: str) -> list[Field]:
+def parse_layout(text: str) -> list[LayoutField]:
     _check_size(len(text))
     text = "\n".join(text.lstrip("\ufeff").splitlines())
     is_sas = re.search(r"(?im)(^|\binput)[ \t]*@[ \t]*\d", text)
@@ -70,7 +70,7 @@ def _check_size(size: int) -> None:
         raise UsageError(f"The layout is past the limit of {MAX_LAYOUT:,} bytes. {_FORMS}")
 
 
-def _csv_fields(text: str) -> Iterator[Field]:
+def _csv_fields(text: str) -> Iterator[LayoutField]:
     separator = max(",;\t|", key=text.count)
     try:
         lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -88,7 +88,7 @@ def _csv_fields(text: str) -> Iterator[Field]:
         yield _field(separator.join(row), *(row[place] for place in places))
 
 
-def _sas_fields(text: str) -> Iterator[Field]:
+def _sas_fields(text: str) -> Iterator[LayoutField]:
     statements = _SAS_COMMENT.sub(" ", text).split(";")
     inputs = [one for one in statements if "@" in one and not one.lstrip().startswith("*")]
     if len(inputs) > 1:
@@ -100,10 +100,10 @@ def _sas_fields(text: str) -> Iterator[Field]:
             yield _field(f"@{item.strip()}", match[2], match[1], match[3])
 
 
-def _field(entry: str, name: str, start: str, width: str) -> Field:
+def _field(entry: str, name: str, start: str, width: str) -> LayoutField:
     if not name or not all(re.fullmatch(r"0{0,8}[1-9][0-9]{0,8}", one) for one in (start, width)):
         raise _not_a_field(entry)
-    field = Field(name, int(start), int(width))
+    field = LayoutField(name, int(start), int(width))
     if field.end > MAX_ROW_BYTES:
         raise UsageError(f"The layout is past the limit of {MAX_ROW_BYTES:,} bytes for a row.")
     return field

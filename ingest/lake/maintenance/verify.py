@@ -26,7 +26,7 @@ _MOVE = "Ingest did not put it here, but a glob counts it. Move it."
 _PURGE = "`ingest gc` removes it, and so does the next run of its dataset."
 
 
-class Problem(Value):
+class LakeProblem(Value):
     key: str
     problem: str
     remedy: str
@@ -37,7 +37,7 @@ class VerifyReport(Value):
 
     objects: int
     bytes: int
-    problems: tuple[Problem, ...]
+    problems: tuple[LakeProblem, ...]
     warnings: tuple[str, ...] = ()
     inner_lakes: tuple[str, ...] = ()
 
@@ -45,7 +45,7 @@ class VerifyReport(Value):
 class _Checked(NamedTuple):
     manifest_key: str
     manifest: Manifest | None
-    problems: list[Problem]
+    problems: list[LakeProblem]
 
     @property
     def current_keys(self) -> tuple[str, ...]:
@@ -69,10 +69,10 @@ def verify(store: Store, dataset: str | None = None) -> VerifyReport:
     for key, owner in owners.items():
         if store.stat(key) and not (owner and key in results[owner.key].current_keys):
             remedy = _MOVE if not owner else _REPAIR if _is_repairable(store, owner, key) else _RUN
-            problems[key] = Problem(key=key, problem="is in no manifest", remedy=remedy)
+            problems[key] = LakeProblem(key=key, problem="is in no manifest", remedy=remedy)
     manifests = _manifests(results)
     for key in purge.leftovers(store, manifests):
-        problems[key] = Problem(key=key, problem="still holds a dropped column", remedy=_PURGE)
+        problems[key] = LakeProblem(key=key, problem="still holds a dropped column", remedy=_PURGE)
     return VerifyReport(
         objects=len(checker.sizes),
         bytes=sum(checker.sizes.values()),
@@ -105,29 +105,29 @@ class _Checker:
         record = manifest_store.load(self._store, key)
         if manifest := record.manifest:
             return _Checked(key, manifest, list(self._problems(manifest)))
-        unreadable = Problem(key=key, problem="is not a readable manifest", remedy=_REPAIR)
+        unreadable = LakeProblem(key=key, problem="is not a readable manifest", remedy=_REPAIR)
         return _Checked(key, None, [unreadable] if record.unreadable else [])
 
-    def _problems(self, manifest: Manifest) -> Iterator[Problem]:
+    def _problems(self, manifest: Manifest) -> Iterator[LakeProblem]:
         for version in manifest.versions:
             is_current = version is manifest.current
             for file in version.files if version.raw else ():
                 key = object_keys.raw_key(file.sha256)
                 if problem := self._fault(key, file.sha256, file.size):
                     remedy = _FETCH if is_current else _LET_GO
-                    yield Problem(key=key, problem=f"({file.name}) {problem}", remedy=remedy)
+                    yield LakeProblem(key=key, problem=f"({file.name}) {problem}", remedy=remedy)
             if not manifest.keeps_parquet(version):
                 continue
             remedy = _LET_GO if not is_current else _REBUILD if version.raw else _FETCH
             for output, key in zip(version.outputs, manifest.places(version), strict=True):
                 if problem := self._fault(key, output.sha256, output.bytes):
                     is_unfinished = is_current and _is_repairable(self._store, manifest, key)
-                    yield Problem(
+                    yield LakeProblem(
                         key=key, problem=problem, remedy=_REPAIR if is_unfinished else remedy
                     )
                 elif is_current and not self._agrees(version, output):
                     problem = f"does not say what the footer of {key} says"
-                    yield Problem(key=manifest.key, problem=problem, remedy=_FETCH)
+                    yield LakeProblem(key=manifest.key, problem=problem, remedy=_FETCH)
 
     def _fault(self, key: str, sha256: str, size: int) -> str | None:
         self.sizes[key] = size

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from ingest.jobs.digests import Digests, Event
+from ingest.jobs.digests import DigestEvent, Digests
 from ingest.jobs.job_store import UnknownJobError
 from ingest.jobs.outbox import OwedItem
 from ingest.jobs.report import FileReport, JobReport, Outcome
@@ -43,7 +43,7 @@ def _post(runtime: Runtime) -> str:
     return message.title if message else "nothing to tell"
 
 
-def _sections(event: Event, runtime: Runtime) -> Iterator[Section]:
+def _sections(event: DigestEvent, runtime: Runtime) -> Iterator[Section]:
     with suppress(UnknownJobError):  # Its record has expired.
         if event.kind == "upkeep":
             yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])

@@ -13,7 +13,7 @@ _MAX_SPREAD_HOURS = 6
 _BEST_FIRST = ("DBC", "ZIP", "DBF")
 
 
-class Offer(NamedTuple):
+class OfferedFile(NamedTuple):
     entry: Entry
     name: Name
     preliminary: bool
@@ -22,19 +22,19 @@ class Offer(NamedTuple):
 class Choice(NamedTuple):
     """`left` pairs each file not taken with the reason."""
 
-    taken: list[Offer]
-    left: list[tuple[Offer, str]]
+    taken: list[OfferedFile]
+    left: list[tuple[OfferedFile, str]]
     warnings: list[str]
     hold: str | None
 
 
-def choose(offers: Sequence[Offer]) -> Choice:
+def choose(offers: Sequence[OfferedFile]) -> Choice:
     if len(offers) == 1 and not offers[0].name.part:  # Nearly every month of 180,000.
         return Choice([offers[0]], [], [], None)
-    left: list[tuple[Offer, str]] = []
+    left: list[tuple[OfferedFile, str]] = []
     warnings = []
 
-    def leave(losers: Sequence[Offer], winners: Sequence[Offer], what: str) -> None:
+    def leave(losers: Sequence[OfferedFile], winners: Sequence[OfferedFile], what: str) -> None:
         left.extend((loser, f"Left for {what} {_listed(winners)}.") for loser in losers)
         if losers and _age(losers) < _age(winners):
             kind = "preliminary " if losers[0].preliminary > winners[0].preliminary else ""
@@ -47,10 +47,10 @@ def choose(offers: Sequence[Offer]) -> Choice:
     final = [offer for offer in offers if not offer.preliminary]
     if final:
         leave([offer for offer in offers if offer.preliminary], final, "the final")
-    by_part: dict[tuple[str, int], list[Offer]] = {}
+    by_part: dict[tuple[str, int], list[OfferedFile]] = {}
     for offer in final or offers:
         by_part.setdefault(_position(offer), []).append(offer)
-    sets: dict[str, list[Offer]] = {}
+    sets: dict[str, list[OfferedFile]] = {}
     for (style, _), copies in sorted(by_part.items()):
         copies.sort(key=lambda copy: (_BEST_FIRST.index(copy.name.extension), age_of(copy.entry)))
         leave(copies[1:], copies[:1], "its twin")
@@ -62,22 +62,22 @@ def choose(offers: Sequence[Offer]) -> Choice:
     return Choice(taken, left, warnings, _doubt(taken) if taken[0].name.part else None)
 
 
-def _position(offer: Offer) -> tuple[str, int]:
+def _position(offer: OfferedFile) -> tuple[str, int]:
     part = offer.name.part
     if not part:
         return "whole", 0
     return "numbered" if part.startswith("_") else "lettered", part_number(part)
 
 
-def _age(offers: Sequence[Offer]) -> float:
+def _age(offers: Sequence[OfferedFile]) -> float:
     return min(age_of(offer.entry) for offer in offers)
 
 
-def _listed(offers: Sequence[Offer]) -> str:
+def _listed(offers: Sequence[OfferedFile]) -> str:
     return ", ".join(offer.entry.name for offer in offers)
 
 
-def _doubt(parts: Sequence[Offer]) -> str | None:
+def _doubt(parts: Sequence[OfferedFile]) -> str | None:
     """Why these may not be all the parts. Nothing at the origin says how many there are."""
     numbers = [part_number(part.name.part) for part in parts]
     first = parts[0].name

@@ -12,7 +12,7 @@ from ingest.sources.datasus import republish_rules
 from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
 from ingest.sources.datasus.names import Period, Slice, names_in
-from ingest.sources.datasus.parts import Offer, choose
+from ingest.sources.datasus.parts import OfferedFile, choose
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
@@ -92,9 +92,9 @@ class DatasusSource(Source):
 
     def _list(
         self, client: OriginClient, settings: Settings
-    ) -> tuple[dict[Slice, list[Offer]], list[tuple[Entry, str]]]:
+    ) -> tuple[dict[Slice, list[OfferedFile]], list[tuple[Entry, str]]]:
         query = self.query
-        offers: dict[Slice, list[Offer]] = {}
+        offers: dict[Slice, list[OfferedFile]] = {}
         left = []
         for folder in filter(query.needs, query.group.folders):
             names = names_in(folder.path)
@@ -107,13 +107,13 @@ class DatasusSource(Source):
                     if not query.wants_period(name.slice):
                         continue
                     if name.slice.place in query.places:
-                        offer = Offer(entry, name, folder.preliminary)
+                        offer = OfferedFile(entry, name, folder.preliminary)
                         offers.setdefault(name.slice, []).append(offer)
                     elif query.places == STATES.keys():
                         left.append((entry, _ON_REQUEST[name.slice.place]))
         return offers, left
 
-    def _units_of(self, where: Slice, offers: list[Offer]) -> Iterator[Unit]:
+    def _units_of(self, where: Slice, offers: list[OfferedFile]) -> Iterator[Unit]:
         group = self.query.group
         choice = choose(offers)
         partitions = {"state": where.place} if where.place in STATES else {}

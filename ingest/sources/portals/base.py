@@ -9,7 +9,7 @@ from ingest.model import RemoteFile, Unit, UnitState
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.format_preference import Edition, keep_published_formats
-from ingest.sources.matching import Candidate, StoredUnits, find_renames
+from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.portals.resources import (
     BEST_FIRST,
     Package,
@@ -88,7 +88,9 @@ class PortalSource(Source):
             package.unit_id(each): _likeness(stored_name(each)) for each in package.resources
         }
         candidates = [
-            Candidate(state, unit_id, f"{package.key}/{file.resource_id}", _likeness(file.name))
+            RenameCandidate(
+                state, unit_id, f"{package.key}/{file.resource_id}", _likeness(file.name)
+            )
             for unit_id, state in stored.grouped(_key_in).get(package.key, {}).items()
             if state.published
             for file in state.published.files[:1]

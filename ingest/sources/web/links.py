@@ -12,7 +12,7 @@ from ingest.settings import Settings
 from ingest.sources.base import Source
 from ingest.sources.files import matches
 from ingest.sources.link_rules import fault_of_link, without_login
-from ingest.sources.matching import Candidate, StoredUnits, find_renames
+from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.naming import dataset_name, has_data_ending, name_in, stem_of
 from ingest.sources.web.page import Page, read_page, why_not_a_table
 from ingest.text import some_of
@@ -72,7 +72,7 @@ class LinksSource(Source):
         """A link continues one that is gone, if they differ only in case or in `?v=2`."""
         if stored not in self._renames:
             candidates = [
-                Candidate(state, url, normalise(file.url), _likeness(url))
+                RenameCandidate(state, url, normalise(file.url), _likeness(url))
                 for url, state in stored.published.items()
                 if state.published and self.covers(state)
                 for file in state.published.files[:1]
