@@ -4,22 +4,20 @@ import gc
 import os
 import sys
 
-# Imports make many objects and no garbage. Python's own collections, during them and at exit,
-# take a fifth of a short command's time.
-OBJECTS_PER_COLLECTION = 50_000
+from ingest.runner.collector import collect_less_often
 
 
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii":
         # Python could name no accented file, and it takes another encoding only at its start.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    collect_less_often()
     from ingest.cli import main as cli
 
     try:
         cli.main()
     finally:
-        gc.freeze()
+        gc.freeze()  # Or Python would walk every object once more on its way out.
 
 
 if __name__ == "__main__":

@@ -1,18 +1,17 @@
 """The workers of one `ingest run`. It reads the broker's URL from stdin, and ends with stdin."""
 
-import gc
 import logging
 import signal
 import sys
 
-from ingest.__main__ import OBJECTS_PER_COLLECTION
 from ingest.runner.children import first_line
+from ingest.runner.collector import collect_less_often
 
 
 def _main(concurrency: str, store: str) -> None:
     # Until the supervisor takes over, Ctrl-C is the parent's business, also during these imports.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    collect_less_often()
     from ingest.errors import IngestError, UsageError
     from ingest.logs import start_logging
     from ingest.settings import load_settings
