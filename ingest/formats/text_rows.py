@@ -17,6 +17,7 @@ from ingest.formats.encoding import wide_encoding
 from ingest.formats.errors import UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES
 from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
+from ingest.formats.readers.header_detection import SOURCE_NOTE
 from ingest.options import ConvertOptions
 
 _SEPARATORS = "\t;|,"
@@ -96,8 +97,10 @@ def _scan(lines: _Lines, options: ConvertOptions) -> RowScan | None:
         last = recent.pop()
         # A code of fixed length shows a cut within the last cell. A few rows may agree by chance.
         is_fixed = count > _SAMPLE_ROWS and len(last_cell_lengths) == 1
-        ends_short |= len(last) < min(_usual_width(list(recent))[0], len(recent[-1]))
-        ends_short |= is_fixed and len(last[-1]) < min(last_cell_lengths)
+        # "Fonte: IBGE" under a table is no row, unless rows start in that way too.
+        if not SOURCE_NOTE.match(last[0]) or any(SOURCE_NOTE.match(row[0]) for row in recent):
+            ends_short |= len(last) < min(_usual_width(list(recent))[0], len(recent[-1]))
+            ends_short |= is_fixed and len(last[-1]) < min(last_cell_lengths)
     return RowScan(count - (not options.no_header), ends_short)
 
 

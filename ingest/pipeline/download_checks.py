@@ -1,5 +1,6 @@
 """What a download is held to when its origin's word is lacking: format, portal and a limit."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from ingest.transfer.proof import Checks
 _SHARE_OF_FREE_SPACE = 0.75
 # Past this size, unpacking a DBC to check it costs more than the round trips that it saves.
 _MAX_CHECKSUMMED_BYTES = 16 << 20
+# One page of an API's answer is small enough to be loaded whole.
+_MAX_PAGE_BYTES = 16 << 20
 
 
 def checks_for(
@@ -37,15 +40,18 @@ def checks_for(
 
     def rows_in(path: Path) -> int | None:
         scan = scan_rows(path, options)
-        return scan.rows if scan else None
+        return scan.rows if scan else _items_in_json_array(path)
 
     def rows_at_portal() -> int | None:
         url = file.portal.row_count_url if file.portal else None
         return datastore_rows(client, url, secret_headers) if url else None
 
     def why_no_table(path: Path) -> str | None:
-        if error := error_bodies.error_in(error_bodies.tail_of(path)):
+        tail = error_bodies.tail_of(path)
+        if error := error_bodies.error_in(tail):
             return f"the reply {error}"
+        if replaces_rows and error_bodies.speaks_of_error(tail):
+            return "the reply is an error message, not a table."
         return "the reply has no rows." if replaces_rows and rows_in(path) == 0 else None
 
     is_small_dbc = file.name.lower().endswith(".dbc") and (file.size or 0) <= _MAX_CHECKSUMMED_BYTES
@@ -53,6 +59,16 @@ def checks_for(
     return Checks(
         ending, rows_in, rows_at_portal, options.accept_shrink, checksum_holds, why_no_table
     )
+
+
+def _items_in_json_array(path: Path) -> int | None:
+    if path.stat().st_size > _MAX_PAGE_BYTES:
+        return None
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+    return len(document) if isinstance(document, list) else None
 
 
 def _dbc_checksum_holds(path: Path) -> bool:

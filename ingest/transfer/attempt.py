@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from ingest.errors import PermanentError, TransientError
 from ingest.model import AddressPolicy, FetchedFile, RemoteFile
+from ingest.text import plural
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import Checks, Proven, Prover
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
@@ -95,6 +96,15 @@ def verify_receipt(scratch: Scratch, receipt: Receipt) -> CompleteFile:
     return CompleteFile(path, file)
 
 
+def _refuse_one_page(path: Path, body: Body, checks: Checks) -> None:
+    if body.total_rows and (rows := checks.rows_in(path)) and rows < body.total_rows:
+        raise PermanentError(
+            f"the reply is only one page of a longer answer: it has {plural(rows, 'row')}, and its "
+            f"X-Total-Count header says {body.total_rows:,}. To fetch every page, write api+ "
+            "before the address; or use the site's export."
+        )
+
+
 class _Attempt:
     writer: Writer
 
@@ -156,6 +166,7 @@ class _Attempt:
             body = self._transfer(transport, context, None, progress)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, warnings = Proven(body.proof, body.warnings) if body.proof else prover.prove()
+        _refuse_one_page(writer.path, body, checks)
         writer.commit()
         dated = file if file.stamp else body
         fetched = FetchedFile(

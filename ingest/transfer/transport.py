@@ -47,7 +47,8 @@ class Body:
     the file ends; other proof is then sought. `has_end_mark` says that `chunks` raises if the
     stream lacks its closing mark, which rules out a cut on the last hop only. `version` is set when
     a later attempt may resume this one. `needs_checksum` says that the transport did not watch for
-    a change at the origin, since the caller `verifies_checksum`.
+    a change at the origin, since the caller `verifies_checksum`. `total_rows` is how many rows an
+    API says that its whole answer has.
     """
 
     chunks: Iterator[bytes]
@@ -60,6 +61,7 @@ class Body:
     has_end_mark: bool = False
     warnings: tuple[str, ...] = ()
     needs_checksum: bool = False
+    total_rows: int | None = None
 
 
 class Transport(Protocol):

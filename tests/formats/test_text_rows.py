@@ -30,6 +30,7 @@ def scan(request, tmp_path):
         ("a;b\r1,5;São\r2;x", 2),
         ('a,b\n1,"two\nlines, here"\n3,5" disk', 2),
         ("a,b\n1,2\n3,4\nSource: here\n", 3),
+        ("a,b\n1,2\n3,4\n\nFonte: IBGE", 3),
         ("a\n10\n2", 2),
         (CODES[:-1], 60),
     ],
@@ -43,6 +44,10 @@ def test_whole_text_is_counted_and_does_not_end_short(scan, text, rows):
 )
 def test_text_that_stops_within_a_row_ends_short(scan, text):
     assert scan(text).ends_short
+
+
+def test_a_cut_row_is_not_taken_for_a_note_where_rows_look_like_notes(scan):
+    assert scan("a,b\nNota fiscal: 1,2\nNota fiscal: 3").ends_short
 
 
 def test_a_long_cell_does_not_hide_a_short_row(scan):

@@ -246,4 +246,11 @@ MUTATIONS = [
         "True",
         within("transfer/test_scratch.py", "deleted_scratch_folder_is_made_again_and_still_owned"),
     ),
+    Mutation(
+        "a page with fewer rows than its total count is published",
+        "ingest/transfer/attempt.py",
+        "_refuse_one_page(writer.path, body, checks)",
+        "pass",
+        within("transfer/test_proof.py", "fewer_rows_than_the_total_count_are_one_page"),
+    ),
 ]

@@ -197,6 +197,13 @@ def test_other_links_and_a_full_range_are_no_sign_of_pages(fetch, headers):
     assert fetch(CSV, headers=headers, framing="length").file.proof == "length"
 
 
+@pytest.mark.parametrize("body", [CSV, json.dumps([{"id": 1}] * 200).encode()], ids=["csv", "json"])
+def test_fewer_rows_than_the_total_count_are_one_page(fetch, body):
+    with pytest.raises(PermanentError, match=r"only one page.* 200 rows.* 201"):
+        fetch(body, headers={"X-Total-Count": "201"}, framing="length")
+    assert fetch(body, headers={"X-Total-Count": "200"}, framing="length").file.proof == "length"
+
+
 def test_encoding_that_unpacks_past_the_limit_fails_at_once(fetch, rig, monkeypatch):
     monkeypatch.setattr("ingest.transfer.http.content.EXPANSION_ALLOWANCE", 3_000_000)
     with pytest.raises(PermanentError, match="past the limit of 3,000,000 bytes"):

@@ -18,7 +18,7 @@ _MAX_TITLE_ROWS = 60
 _MAX_LEGEND_ROWS = 12
 _VALUE = re.compile(r"[-+(\u2212]?(R?\$ ?)?\d[\d.,/:\-T ]*[%)Z]?")
 _PERIOD = re.compile(r"(\d\d?[/.-])?(19|20)\d\d([/.-]?\d\d)?")
-_SOURCE_NOTE = re.compile(
+SOURCE_NOTE = re.compile(
     r"(?i)(fontes?|sources?|fuentes?|not[ae]s?|legendas?|elabora\w+)\b[^:]{0,12}:"
 )
 _LEGEND = re.compile(r"(?i)(legendas?|legend|leyenda|notas|notes) ?:?")
@@ -149,7 +149,7 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
         if not cells:
             continue
         # A label may have its text in the next cell, as in "Fonte:", "IBGE".
-        is_label = len(cells) <= width // 3 and _SOURCE_NOTE.fullmatch(cells[0])
+        is_label = len(cells) <= width // 3 and SOURCE_NOTE.fullmatch(cells[0])
         if len(row) >= width and len(cells) > 1 and not is_label:
             break
         if _is_note(row, width, apart=at > 0 and not any(rows[at - 1])):
@@ -161,7 +161,7 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
 
 def _is_note(row: Row, width: int, apart: bool) -> bool:
     text, *others = filled(row)
-    labelled = bool(_SOURCE_NOTE.match(text))
+    labelled = bool(SOURCE_NOTE.match(text))
     marked = labelled or bool(_MARKED_NOTE.match(text))
     if width == 1 or _VALUE.fullmatch(text):
         return apart and marked

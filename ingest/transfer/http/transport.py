@@ -97,6 +97,7 @@ class HttpTransport:
                 stamp=_stamp(response),
                 modified=_modified(response),
                 has_end_mark=bool(encoding) or "Transfer-Encoding" in response.headers,
+                total_rows=_total_rows(response),
             )
 
 
@@ -149,6 +150,11 @@ def _refuse_one_of_many(response: httpx.Response) -> None:
         f"the reply is only one page of a longer answer: {sign}. "
         "To fetch every page, write api+ before the address; or use the site's export."
     )
+
+
+def _total_rows(response: httpx.Response) -> int | None:
+    total = response.headers.get("X-Total-Count", "")
+    return int(total) if re.fullmatch(r"[0-9]{1,19}", total) else None
 
 
 def _names_byte_range(response: httpx.Response) -> bool:
