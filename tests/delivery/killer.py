@@ -42,7 +42,7 @@ def _arm(fatal):
         function = getattr(owner, name)
         setattr(owner, name, lambda *given, **named: step() or function(*given, **named))
 
-    def batches(*arguments, real=rows.JsonRows._batches):
+    def batches(*arguments, real=rows.Rows._batches):
         for batch in real(*arguments):
             step()
             yield batch
@@ -53,7 +53,7 @@ def _arm(fatal):
             step()
         real(self, statement, *parameters)
 
-    rows.JsonRows._batches = batches
+    rows.Rows._batches = batches
     postgres.PostgresTarget._run = changing
     before(postgres.dbapi.Connection, "commit")
     before(delta, "write_deltalake")
