@@ -39,6 +39,7 @@ class Settings(BaseModel):
     log_format: Literal["text", "json"] | None = None
     api_token: SecretStr | None = None
     flower_password: SecretStr | None = None
+    flower_url: str = Field(default="http://localhost:5555/", pattern=_HTTP_URL)
     webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)
     webhook_secret: SecretStr | None = None
     notify_urls: SecretStr | None = None

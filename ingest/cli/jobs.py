@@ -43,7 +43,7 @@ def jobs(
         (
             [
                 report.job,
-                report.state,
+                f"{report.state} (dry run)" if report.dry_run else report.state,
                 f"{report.created_at:%Y-%m-%d %H:%M:%S}",
                 sum(report.counts.values()),
                 report.total_files,

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from ingest.bind import LOOPBACK
 from ingest.cli.output import say
 from ingest.errors import UsageError
-from ingest.web.bind import LOOPBACK
 
 if TYPE_CHECKING:
     from ingest.config import Config

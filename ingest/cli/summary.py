@@ -105,7 +105,7 @@ def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
     if "planned" in sizes:
         last += f" {decimal(sizes['planned'])} to fetch"
         last += f", and {plural(unsized, 'file')} of unknown size." if unsized else "."
-    say(last, "bold")
+    say(f"{last} This is a dry run." if report.dry_run else last, "bold")
 
 
 def _remarks(file: "FileReport") -> Iterator[tuple[str, str]]:

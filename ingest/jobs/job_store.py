@@ -196,6 +196,8 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
             "stale": record.get("stale") or None,
             "retry_of": record.get("retry_of"),
             "retried_by": record.get("retried_by"),
+            "dry_run": bool(request.get("dry_run")),
+            "datasets": json.loads(record.get("datasets", "[]")),
         }
     )
 

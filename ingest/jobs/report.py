@@ -109,6 +109,8 @@ class JobReport(Value):
     stale: str | None = None
     retry_of: str | None = None
     retried_by: str | None = None
+    dry_run: bool = False
+    datasets: list[str] = Field(default_factory=list)
 
     @property
     def done(self) -> bool:

@@ -1,11 +1,26 @@
-"""Finding the few files of a large job that ended in one way."""
+"""Finding a job by its short id, and the few files of a large job that ended in one way."""
 
+import re
 from collections.abc import Iterator
 
+from ingest.errors import UsageError
 from ingest.jobs.connection import Broker, key
 from ingest.jobs.report import JobReport, Outcome
 
 _BATCH = 2000
+_SHORT_ID = re.compile(r"[0-9a-f]{8}")
+
+
+def full_id(broker: Broker, given: str) -> str:
+    """The id that starts with a short one. Any other text is returned as it is."""
+    if not _SHORT_ID.fullmatch(given.lower()):
+        return given
+    with broker.reachable():
+        scan = broker.redis.zscan_iter(key("jobs"), f"{given.lower()}*", _BATCH)
+        found = sorted({job for job, _ in scan})
+    if len(found) > 1 and given not in found:
+        raise UsageError(f"Several jobs start with {given}. Give one of {', '.join(found)}.")
+    return found[0] if len(found) == 1 else given
 
 
 def entries_with(broker: Broker, report: JobReport, outcome: Outcome) -> Iterator[int]:

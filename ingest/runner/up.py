@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
 
+from ingest.bind import LOOPBACK, listen
 from ingest.errors import UsageError
 from ingest.jobs.connection import Broker, BrokerError
 from ingest.jobs.stats import read_stats
@@ -24,7 +25,6 @@ from ingest.runner.children import EXIT_TIMEOUT, ask_to_exit, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.settings import Settings
 from ingest.tasks.restarts import Restarts
-from ingest.web.bind import LOOPBACK, listen
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,7 @@ def serve(
     lake = normalise(lake)
     listen(LOOPBACK, port).close()
     flower_port = _port_after(port)
+    flower_url = os.environ.get("INGEST_FLOWER_URL") or f"http://{LOOPBACK}:{flower_port}/"
     parts: list[_Part] = []
     stopping = False
 
@@ -98,7 +99,9 @@ def serve(
         stack.callback(_stop_all, parts)
         parts += [
             _command(url, "worker", INGEST_LAKE=lake),
-            _command(url, "serve", "--port", str(port), INGEST_LAKE=lake),
+            _command(
+                url, "serve", "--port", str(port), INGEST_LAKE=lake, INGEST_FLOWER_URL=flower_url
+            ),
             _command(url, "flower", "--port", str(flower_port)),
             # Only beat reads the file, since INGEST_LAKE would override its mirrors' own lakes.
             *([_command(url, "beat", "--config", str(config))] if config else []),

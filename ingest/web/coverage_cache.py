@@ -1,44 +1,63 @@
-"""Coverage for the dashboard. Reading a large lake is slow, so no page waits long for it."""
+"""What the dashboard knows of the lakes. Reading a large one is slow, so a thread does it."""
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ingest.errors import IngestError
-
-if TYPE_CHECKING:
-    from ingest.lake.reports.coverage import Coverage
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.nesting import inner_lakes
+from ingest.lake.metadata.opening import is_marked
+from ingest.lake.reports import freshness
+from ingest.lake.reports.coverage import Coverage
+from ingest.lake.reports.schema_changes import ColumnHistory
+from ingest.lake.storage import open_store
+from ingest.python_api.lake import Lake
 
 _WAIT_SECONDS = 3
+# A page waits for a new reading only if the last one was this quick.
+_QUICK_SECONDS = 0.5
 _FRESH_SECONDS = 60
-# After a read, rest this many times as long as it took.
+# After a slow reading, rest this many times as long as it took.
 _REST = 5
+_ALL_DAYS = 99_999
+
+
+class DatasetView(NamedTuple):
+    coverage: Coverage
+    columns: Sequence[ColumnHistory]
 
 
 class LakeView(NamedTuple):
+    """With no `error`, and neither pending nor absent, `datasets` are all that the lake has."""
+
     location: str
-    datasets: "list[Coverage]"
-    remark: str | None = None
+    datasets: Mapping[str, DatasetView] = {}
+    mirrors: Sequence[freshness.Freshness] = ()
+    error: str | None = None
+    is_pending: bool = False
+    is_absent: bool = False
 
 
 class _Reading:
     """One reading of a lake, and of the lakes within it."""
 
-    def __init__(self, location: str, version: int, before: list[LakeView] | None) -> None:
-        self.views = before or [LakeView(location, [], "Reading the lake…")]
+    def __init__(self, location: str, version: int | None, last: "_Reading | None") -> None:
+        self.views: list[LakeView] = last.views if last else [LakeView(location, is_pending=True)]
         self._version = version
         self._started = time.monotonic()
-        self._took = 0.0
+        self._took: float = last._took if last else 0
         self._thread = threading.Thread(target=self._read, args=(location,), daemon=True)
         self._thread.start()
 
     def wait(self) -> list[LakeView]:
-        self._thread.join(max(0, self._started + _WAIT_SECONDS - time.monotonic()))
+        if self._took < _QUICK_SECONDS:
+            self._thread.join(max(0, self._started + _WAIT_SECONDS - time.monotonic()))
         return self.views
 
-    def is_stale(self, version: int) -> bool:
+    def is_stale(self, version: int | None) -> bool:
         age = time.monotonic() - self._started
         rested = self._took < _WAIT_SECONDS or age > _REST * self._took
         return (
@@ -48,24 +67,34 @@ class _Reading:
         )
 
     def _read(self, location: str) -> None:
-        from ingest.lake.metadata.nesting import inner_lakes
-        from ingest.lake.storage import open_store
-
         places = [location]
         with suppress(IngestError, OSError):  # The lake's own view gives the cause.
             store = open_store(location)
             places += [f"{store.location}/{folder}" for folder in inner_lakes(store)]
-        self.views = list(map(_view, places))
+        before = {view.location: view.datasets for view in self.views}
+        self.views = [_view(place, before.get(place, {})) for place in places]
         self._took = time.monotonic() - self._started
 
 
-def _view(location: str) -> LakeView:
-    from ingest.lake.reports.coverage import coverage
-
+def _view(location: str, before: Mapping[str, DatasetView]) -> LakeView:
     try:
-        return LakeView(location, coverage(location))
+        store = open_store(location)
+        if not is_marked(store) and not catalog.datasets(store):
+            return LakeView(location, is_absent=True)
+        # What the warnings say is in the coverage too.
+        lake = Lake(location, on_warning=lambda _: None)
+        datasets = {}
+        for report in lake.coverage(days=_ALL_DAYS):
+            old = before.get(report.dataset)
+            is_same = old and old.coverage == report
+            columns = old.columns if old and is_same else lake.schema(report.dataset)
+            datasets[report.dataset] = DatasetView(report, columns)
     except (IngestError, OSError) as error:
-        return LakeView(location, [], str(error))
+        return LakeView(location, error=str(error))
+    try:
+        return LakeView(location, datasets, freshness.load_all(store))
+    except (IngestError, OSError) as error:
+        return LakeView(location, datasets, error=str(error))
 
 
 class Lakes:
@@ -73,17 +102,16 @@ class Lakes:
         self._readings: dict[str, _Reading] = {}
         self._lock = threading.Lock()
 
-    def views(self, locations: Iterable[str], version: int) -> list[LakeView]:
+    def start_reading(self, location: str, version: int | None = None) -> _Reading:
         """`version` is any number that changes when a job ends."""
-        readings = []
         with self._lock:
-            for location in locations:
-                last = self._readings.get(location)
-                if not last or last.is_stale(version):
-                    self._readings[location] = _Reading(
-                        location, version, last.views if last else None
-                    )
-                readings.append(self._readings[location])
+            last = self._readings.get(location)
+            if not last or last.is_stale(version):
+                self._readings[location] = _Reading(location, version, last)
+            return self._readings[location]
+
+    def views(self, locations: Iterable[str], version: int | None) -> list[LakeView]:
+        readings = [self.start_reading(location, version) for location in locations]
         # A mirror may also name a lake that lies within another.
         views = {view.location: view for reading in readings for view in reading.wait()}
         return list(views.values())

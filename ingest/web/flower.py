@@ -16,11 +16,11 @@ from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.web import ErrorHandler, OutputTransform
 
+from ingest.bind import listen, names_loopback, require_loopback
 from ingest.errors import UsageError
 from ingest.jobs.celery_app import new_app, point_at
 from ingest.jobs.connection import Broker
 from ingest.settings import Settings
-from ingest.web.bind import listen, names_loopback, require_loopback
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
 from ingest.errors import IngestError, PermanentError, UsageError
@@ -15,7 +15,7 @@ from ingest.lake.query import snapshot
 from ingest.lake.reports import changes, coverage, schema_changes
 from ingest.lake.storage import open_store
 from ingest.lake.storage.base import Store
-from ingest.web.api import MAX_PAGE, Problem
+from ingest.web.api import MAX_PAGE, problems
 from ingest.web.state import Service, Shared
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,7 @@ class DatasetDetail(DatasetSummary):
 
 
 routes = APIRouter(
-    responses={
-        "4XX": {"model": Problem, "description": "The request was refused."},
-        503: {"model": Problem, "description": "The lake cannot be read."},
-    },
+    responses=problems(404, 422),
     generate_unique_id_function=lambda route: route.name,
 )
 
@@ -71,7 +68,9 @@ def list_datasets(service: Shared) -> DatasetList:
 
 
 @routes.get("/v1/datasets/{name:path}")
-def get_dataset(service: Shared, name: str) -> DatasetDetail:
+def get_dataset(
+    service: Shared, name: Annotated[str, Path(description="Such as sih/rd.")]
+) -> DatasetDetail:
     """A dataset's schema and coverage. Its name may have slashes, as in sih/rd."""
     with _reading(service) as store:
         name = _known(store, name)

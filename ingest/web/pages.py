@@ -2,19 +2,29 @@
 
 import base64
 import hashlib
+import json
+import logging
+import re
+import secrets
+import shlex
+from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 
-from humanize import naturalsize, naturaltime
+from humanize import naturalsize
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from ingest.text import plural, printable
+from ingest.web import links, wording
+
+log = logging.getLogger(__name__)
 
 _FOLDER = files("ingest.web") / "templates"
 _STYLE = Markup((_FOLDER / "style.css").read_text("utf-8"))
-_SCRIPT = Markup((_FOLDER / "live.js").read_text("utf-8"))
+_SCRIPT = Markup((_FOLDER / "script.js").read_text("utf-8"))
 
 
 def _allow(text: str) -> str:
@@ -40,6 +50,11 @@ def _shown(value: object) -> object:
     return "" if value is None else value
 
 
+def _prose(text: str) -> Markup:
+    """A message, with what it puts between backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+
+
 _templates = Environment(
     loader=PackageLoader("ingest.web"),
     autoescape=True,
@@ -49,23 +64,45 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(style=_STYLE, script=_SCRIPT)
-_templates.filters.update(
-    size=naturalsize, relative=naturaltime, plural=plural, number="{:,}".format
+_templates.globals.update(
+    style=_STYLE, script=_SCRIPT, links=links, meanings=wording.MEANINGS, nonce=secrets.token_hex
 )
+_templates.filters.update(
+    size=naturalsize,
+    plural=plural,
+    number="{:,}".format,
+    prose=_prose,
+    in_words=wording.unit_in_words,
+    short_source=wording.short_source,
+    remedy_for_hold=wording.remedy_for_hold,
+    quoted=partial(json.dumps, ensure_ascii=False),
+    shell=shlex.quote,
+)
+_templates.tests.update(worth_retrying=wording.retry_can_help)
 
 
 def page(request: Request, name: str, status: int = 200, **values: object) -> Response:
-    template = _templates.get_template(f"{name}.html")
-    return HTMLResponse(template.render(request=request, **values), status, _HEADERS)
+    html = _templates.get_template(f"{name}.html").render(
+        request=request,
+        now=datetime.now(UTC),
+        flower_url=request.app.state.service.broker.settings.flower_url,
+        **values,
+    )
+    return HTMLResponse(html, status, _HEADERS)
 
 
-def refusal(request: Request, status: int, reason: str) -> Response:
+def refusal(request: Request, status: int, reason: str, **values: object) -> Response:
     """A page for a browser, and JSON for a program."""
     if "text/html" in request.headers.get("accept", "") and request.scope["path"][:4] != "/v1/":
-        response = page(request, "sign_in" if status == 401 else "error", status, reason=reason)
+        name = "sign_in" if status == 401 else "error"
+        response = page(request, name, status, reason=reason, code=status, **values)
     else:
         response = JSONResponse({"detail": printable(reason)}, status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
+
+
+def redis_is_down(request: Request, error: Exception) -> Response:
+    log.warning("%s", error)  # Its address is not for whoever can reach /healthz.
+    return refusal(request, 503, "Redis does not answer. Try again; the server's log has more.")

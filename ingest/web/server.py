@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
+from ingest.bind import listen, require_loopback
 from ingest.client import UnfinishedJobError
 from ingest.errors import UsageError
 from ingest.jobs.connection import BrokerError
@@ -18,10 +19,10 @@ from ingest.jobs.job_store import UnknownJobError
 from ingest.jobs.schedules import MirrorState
 from ingest.settings import Settings
 from ingest.validation_errors import explain
-from ingest.web import api, dashboard, lake_api
+from ingest.web import api, lake_api
 from ingest.web.auth import Guard
-from ingest.web.bind import listen, require_loopback
-from ingest.web.pages import refusal
+from ingest.web.dashboard import catalogue, datasets, home, jobs, sign_in
+from ingest.web.pages import redis_is_down, refusal
 from ingest.web.state import Service
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,9 @@ def serve(settings: Settings, mirrors: dict[str, MirrorState], host: str, port: 
     if not settings.api_token:
         require_loopback(host, "INGEST_API_TOKEN")
     server = new_server(settings, mirrors)
+    service: Service = server.config.app.state.service  # type: ignore[union-attr]
+    for location in service.lake_locations(mirrors):  # So that the first visitor need not wait.
+        service.lakes.start_reading(location)
     # uvicorn raises the signal again once it has stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
@@ -57,22 +61,23 @@ def _new_app(service: Service) -> FastAPI:
     # FastAPI's own reference pages load their scripts from a CDN.
     app = FastAPI(title="Ingest", version=version("ingest"), docs_url=None, redoc_url=None)
     app.state.service = service
-    app.include_router(api.routes)
-    app.include_router(lake_api.routes)
-    app.include_router(dashboard.routes)
+    for module in (api, lake_api, home, datasets, jobs, catalogue, sign_in):
+        app.include_router(module.routes)
     app.add_middleware(Guard, credentials=service.credentials)
     for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
     schema = app.openapi()
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}] if service.credentials else []
+    # A subclass's own fields come last, but a first call needs only `sources`.
+    submission = schema["components"]["schemas"]["Submission"]
+    submission["properties"] = dict.fromkeys(["sources", "to"]) | submission["properties"]
     return app
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, BrokerError):
-        log.warning("%s", error)  # Its address is not for whoever can reach /healthz.
-        return refusal(request, 503, "Redis does not answer. Try again; the server's log has more.")
+        return redis_is_down(request, error)
     if isinstance(error, HTTPException):
         response = refusal(request, error.status_code, error.detail)
         response.headers.update(error.headers or {})

@@ -1,5 +1,6 @@
 """What the routes share, and the one way in which a caller's request becomes a job."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -10,8 +11,9 @@ from ingest.errors import UsageError
 from ingest.jobs.connection import Broker
 from ingest.jobs.request import MAX_SOURCES
 from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.jobs.search import full_id
 from ingest.lake.metadata.nesting import check_place
-from ingest.lake.storage.location import is_within
+from ingest.lake.storage.location import is_within, normalise
 from ingest.options import JobOptions
 from ingest.settings import Settings
 from ingest.value import replace
@@ -43,13 +45,21 @@ class Submission(JobOptions):
 class Service:
     def __init__(self, settings: Settings, configured: dict[str, MirrorState]) -> None:
         token = settings.api_token
-        self.credentials = Credentials(token.get_secret_value()) if token else None
-        self.lake = settings.lake
+        self.lake = settings.lake and normalise(settings.lake)
         self.broker = Broker(None, settings)
+        self.credentials = Credentials(token.get_secret_value(), self.broker) if token else None
         self.queue = JobQueue(self.broker)
         self.records = self.queue.store
         self.lakes = Lakes()
-        self._configured = configured
+        self.configured = configured
+
+    def job(self, id: str) -> Job:
+        """By its id, or by the short form that the dashboard shows."""
+        return self.queue.job(full_id(self.broker, id))
+
+    def lake_locations(self, mirrors: Mapping[str, MirrorState]) -> list[str]:
+        theirs = (mirror.request["to"] for mirror in mirrors.values() if mirror.request)
+        return list(dict.fromkeys(filter(None, [self.lake, *theirs])))
 
     def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
         if not self.lake:
@@ -68,7 +78,7 @@ class Service:
     def mirrors(self) -> dict[str, MirrorState]:
         """As beat has declared them; or, if it has not, as our own config file has them."""
         mirrors = Schedules(self.broker).all()
-        for name, ours in self._configured.items():
+        for name, ours in self.configured.items():
             if not (known := mirrors.get(name, ours)).declared:
                 mirrors[name] = replace(known, **ours.model_dump(exclude_unset=True))
         return mirrors

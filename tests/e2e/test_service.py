@@ -140,6 +140,7 @@ def test_a_download_is_followed_live_and_cancelled_from_the_dashboard(service, b
         page.get_by_label("New job").fill(f"{service.origin.url}/slow.csv")
         page.get_by_role("button", name="Submit").click()
         expect(page.get_by_text(re.compile(r"1\.\d MB of 2\.0 MB"))).to_be_visible()
+        page.on("dialog", lambda dialog: dialog.accept())
         page.get_by_role("button", name="Cancel").click()
         page.get_by_role("button", name="Retry").click()
         expect(page.get_by_role("cell", name="999,999")).to_be_visible()

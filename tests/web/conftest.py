@@ -6,11 +6,13 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
+from ingest.bind import listen
 from ingest.jobs.connection import Broker
 from ingest.settings import load_settings
-from ingest.web.bind import listen
 from ingest.web.server import new_server
+from tests.lake.writer import Writer
 from tests.support.servers.redis import RedisServer
+from tests.web.support import SCREENS, chromium, tab
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +65,29 @@ def serve(broker, monkeypatch):
 @pytest.fixture
 def http(serve):
     return serve()
+
+
+@pytest.fixture
+def writer(lake, tmp_path):
+    writer = Writer(str(lake), tmp_path)
+    writer.ledger.check()
+    return writer
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with tab(browser) as page:
+        yield page
+
+
+@pytest.fixture(params=SCREENS)
+def screen(browser, request):
+    """A page at desktop width, and then at a phone's."""
+    with tab(browser, **SCREENS[request.param]) as page:
+        yield page

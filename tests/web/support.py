@@ -15,6 +15,10 @@ from ingest.jobs.leasing.planning_lease import PlanLease
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 HTML = {"Accept": "text/html"}
+SCREENS = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 390, "height": 800}, "has_touch": True},
+}
 
 _QUIET = (
     "--disable-background-networking",
@@ -77,6 +81,16 @@ def tab(browser, **options):
         page.on("console", note)
         yield page
     assert not problems
+
+
+def click(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).click()
+
+
+def sign_in(page, token):
+    page.get_by_label("Token").fill(token)
+    click(page, "Sign in")
 
 
 def scrape(http):

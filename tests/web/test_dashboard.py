@@ -2,7 +2,6 @@
 
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from ingest.client import Client
@@ -14,33 +13,9 @@ from ingest.value import replace
 from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
 from tests.support.origins.http import HttpOrigin, put
-from tests.web.support import HTML, SOURCE, chromium, ended_job, tab
+from tests.web.support import HTML, SOURCE, click, ended_job
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as page:
-        yield page
-
-
-@pytest.fixture
-def writer(lake, tmp_path):
-    writer = Writer(str(lake), tmp_path)
-    writer.ledger.check()
-    return writer
-
-
-def click(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name).click()
 
 
 def test_a_user_signs_in_then_submits_cancels_and_retries(serve, page, broker):
@@ -59,6 +34,7 @@ def test_a_user_signs_in_then_submits_cancels_and_retries(serve, page, broker):
     request = JobStore(broker).request(first)
     assert request["sources"] == [SOURCE, f"{SOURCE}2"]
     assert request["force"] is request["restricted"] is True
+    page.on("dialog", lambda dialog: dialog.accept())
     click(page, "Cancel")
     click(page, "Retry")
     assert [job.state for job in Client().jobs()] == ["queued", "cancelled"]
@@ -209,9 +185,11 @@ def test_the_lake_is_read_again_when_a_job_ends_and_not_for_each_page(http, brok
     assert "/datasets/sih/rd" in http.get("/").text
 
 
-def test_a_slow_lake_does_not_hold_up_the_page(http, monkeypatch):
-    monkeypatch.setattr(coverage_cache, "_PATIENCE", 0.05)
+def test_a_slow_lake_does_not_hold_up_the_page_or_pass_for_a_sound_one(http, writer, monkeypatch):
+    monkeypatch.setattr(coverage_cache, "_WAIT_SECONDS", 0.05)
     release = threading.Event()
-    monkeypatch.setattr(coverage, "coverage", lambda _: release.wait(60) and [])
+    monkeypatch.setattr(coverage, "coverage", lambda *_: release.wait(60) and [])
     assert "Reading the lake" in http.get("/").text
+    assert "Nothing needs attention" not in http.get("/attention?dataset=sih/rd").text
+    assert http.get("/datasets/sih/rd").status_code == 503
     release.set()

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from ingest.bind import names_loopback
 from ingest.web import auth
-from ingest.web.bind import names_loopback
 from tests.web.support import HTML, SOURCE
 
 TOKEN = "open-sesame"
@@ -13,6 +13,8 @@ ROUTES = [
     *(("GET", path) for path in ("/", "/jobs", "/jobs/x", "/datasets/x", "/docs", "/openapi.json")),
     *(("GET", path) for path in ("/metrics", "/v1/jobs", "/v1/jobs/x", "/healthz/", "/other")),
     *(("POST", f"{v}/jobs{end}") for v in ("", "/v1") for end in ("", "/x/cancel", "/x/retry")),
+    *(("GET", path) for path in ("/attention", "/sources", "/sources/x")),
+    ("POST", "/sources/x"),
     ("POST", "/mirrors/x/run"),
 ]
 
@@ -45,16 +47,24 @@ def test_a_blank_token_opens_nothing(serve):
     assert http.post("/sign-in", data={"token": ""}).status_code == 401
 
 
-def test_a_session_hides_the_token_and_ends_with_it_or_with_time(locked, serve, monkeypatch):
+def test_a_session_hides_the_token_and_ends_with_it_or_with_time(locked, serve, broker):
     cookie = locked.post("/sign-in", data={"token": TOKEN}).headers["Set-Cookie"]
     assert TOKEN not in cookie
     assert "HttpOnly" in cookie
     assert locked.get("/").status_code == 200
     rotated = serve(INGEST_API_TOKEN="another")
     assert rotated.get("/", headers={"Cookie": cookie.partition(";")[0]}).status_code == 401
-    monkeypatch.setattr(auth, "SESSION_SECONDS", -1)
-    expired = f"ingest_session={auth.Credentials(TOKEN).new_session()}"
-    assert locked.get("/", headers={"Cookie": expired}).status_code == 401
+    (session,) = broker.redis.keys()
+    assert locked.cookies["ingest_session"] not in session
+    assert 0 < broker.redis.ttl(session) <= auth.SESSION_SECONDS
+    broker.redis.expire(session, 0)
+    assert locked.get("/").status_code == 401
+
+
+def test_signing_in_leads_only_to_a_page_of_this_server(locked):
+    for wanted in ("//other.test", "/\\other.test", "https://other.test", "/\t/other.test", ""):
+        reply = locked.post("/sign-in", data={"token": TOKEN, "next": wanted})
+        assert reply.headers["Location"] == "/", wanted
 
 
 def test_without_a_token_only_loopback_names_are_served(http, locked):
@@ -68,6 +78,7 @@ def test_without_a_token_only_loopback_names_are_served(http, locked):
 def test_another_sites_page_can_change_nothing(serve, broker, token):
     http = serve(INGEST_API_TOKEN=token)
     http.post("/sign-in", data={"token": token})
+    before = broker.redis.keys()
     foreign = [
         {"Origin": "http://other.test"},
         {"Origin": "http://127.0.0.1:1"},
@@ -79,7 +90,7 @@ def test_another_sites_page_can_change_nothing(serve, broker, token):
         assert http.post("/v1/jobs", json=JOB, headers=headers).status_code == 403
         assert http.post("/jobs", data=JOB, headers=headers).status_code == 403
     assert http.get("/v1/jobs", headers=foreign[0]).status_code == 403
-    assert not broker.redis.keys()
+    assert broker.redis.keys() == before
     assert http.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200  # A link.
     proxied = {"Origin": "https://ingest.test", "Sec-Fetch-Site": "same-origin"}
     for headers in ({"Origin": str(http.base_url)}, proxied):

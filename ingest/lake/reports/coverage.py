@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 
 from ingest.lake.metadata import catalog
@@ -43,6 +44,8 @@ class Trouble(Value):
     source: str
     since: datetime | None = None
     reason: str | None = None
+    state: str | None = None
+    period: str | None = None
 
 
 class Change(Value):
@@ -51,6 +54,8 @@ class Change(Value):
     kind: Literal["new", "replaced", "retired"]
     rows: int
     row_delta: int
+    state: str | None = None
+    period: str | None = None
 
 
 class Coverage(Value):
@@ -121,7 +126,12 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
 
 def _trouble(unit: Manifest, since: datetime | None = None, reason: str | None = None) -> Trouble:
     return Trouble(
-        name=unit.name, source=without_signature(unit.source), since=since, reason=reason
+        name=unit.name,
+        source=without_signature(unit.source),
+        since=since,
+        reason=reason,
+        state=unit.partitions.get("state"),
+        period=unit.period,
     )
 
 
@@ -184,17 +194,17 @@ def _periods_through(known: list[str]) -> Iterator[str]:
 
 
 def _changes(manifest: Manifest, since: datetime) -> Iterator[Change]:
-    name, before = manifest.name, None
+    state, before = manifest.partitions.get("state"), None
+    change = partial(Change, name=manifest.name, state=state, period=manifest.period)
     for version in manifest.versions:
         rows = version.rows
         if version.published_at >= since:
-            yield Change(
-                name=name,
+            yield change(
                 at=version.published_at,
                 kind="new" if before is None else "replaced",
                 rows=rows,
                 row_delta=rows - (before or 0),
             )
         if version.retired_at and version.retired_at >= since:
-            yield Change(name=name, at=version.retired_at, kind="retired", rows=0, row_delta=-rows)
+            yield change(at=version.retired_at, kind="retired", rows=0, row_delta=-rows)
         before = None if version.retired_at else rows

@@ -1,0 +1,117 @@
+"""Finding a built-in dataset, choosing a part of it, and seeing its size before mirroring it."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import QueryParams
+
+from ingest.errors import UsageError
+from ingest.jobs.report import JobReport
+from ingest.jobs.stats import read_stats
+from ingest.sources.datasus.catalogue import STATES
+from ingest.sources.registry import parse_source
+from ingest.sources.search import KnownSource, search
+from ingest.web import links
+from ingest.web.dashboard.forms import Form, once
+from ingest.web.dashboard.jobs import show
+from ingest.web.pages import page
+from ingest.web.state import Service, Shared, Submission
+
+routes = APIRouter(include_in_schema=False)
+
+
+class Selection(NamedTuple):
+    """What the form says. No state means all of them, and an empty year leaves that end open."""
+
+    known: KnownSource
+    states: list[str]
+    first: str
+    last: str
+    decoded: bool
+
+    def source(self) -> str:
+        for year in (self.first, self.last):
+            if not re.fullmatch(r"([0-9]{4})?", year):
+                raise UsageError(f"“{year}” is not a year. Write four digits, such as 2024.")
+        if self.first > self.last > "":
+            raise UsageError(f"The first year, {self.first}, is after the last, {self.last}.")
+        if unknown := [state for state in self.states if state not in STATES]:
+            raise UsageError(f"“{unknown[0]}” is not a state. Choose among those of the list.")
+        years = self.first if self.first == self.last else f"{self.first}-{self.last}"
+        filters = {"state": ",".join(self.states), "year": years}
+        query = "&".join(f"{name}={value}" for name, value in filters.items() if value)
+        return parse_source(f"{self.known.source}?{query}".removesuffix("?")).uri
+
+
+@routes.get("/sources")
+def all_sources(request: Request, q: str = "") -> Response:
+    return page(request, "sources", q=q, sources=search(q))
+
+
+@routes.get("/sources/{name:path}")
+def one_source(request: Request, service: Shared, name: str, plan: str = "") -> Response:
+    return _page(request, service, _selection(name, request.query_params), plan)
+
+
+@routes.post("/sources/{name:path}")
+def submit_source(request: Request, service: Shared, name: str, form: Form) -> Response:
+    """The origin is listed by a worker, as a dry run: this server connects to no origin."""
+    selection, is_plan = _selection(name, form), "dry_run" in form
+    options = {"decoded": selection.decoded, "dry_run": is_plan}
+    try:
+        given = {"sources": [selection.source()], **{key: True for key in options if options[key]}}
+        job = service.submit(Submission.model_validate(given), once(form))
+    except UsageError as error:
+        return _page(request, service, selection, problem=str(error))
+    if not is_plan:
+        return show(job)
+    chosen = {key: form.getlist(key) for key in ("state", "first", "last", "decoded")}
+    return RedirectResponse(links.source(name, **chosen, plan=job.id) + "#plan", 303)
+
+
+def _selection(name: str, given: QueryParams) -> Selection:
+    known = next((each for each in search("") if each.source == name), None)
+    if not known:
+        raise HTTPException(404, f"The catalogue has no source {name!r}.")
+    first, last = (given.get(end, "").strip() for end in ("first", "last"))
+    states = given.getlist("state") if "state" in known.filters else []
+    return Selection(known, states, first, last, "decoded" in given)
+
+
+def _page(
+    request: Request, service: Service, selection: Selection, plan: str = "", problem: str = ""
+) -> Response:
+    source = None
+    try:
+        source = selection.source()
+    except UsageError as error:
+        problem = str(error)
+    job = _plan(service, plan, source) if plan else None
+    sizes: Counter[str] = Counter()
+    for file in job.files if job else ():
+        sizes[file.state] += file.bytes or 0
+    return page(
+        request,
+        "source",
+        422 if problem else 200,
+        selection=selection,
+        source=source,
+        problem=problem,
+        states=STATES,
+        lake=service.lake,
+        job=job,
+        sizes=sizes,
+        has_worker=not job or job.done or bool(read_stats(service.broker).hosts),
+    )
+
+
+def _plan(service: Service, id: str, source: str | None) -> JobReport | None:
+    """The dry run, with its files once it has ended. None if it was for another choice."""
+    handle = service.job(id)
+    job = handle.status(limit=0)
+    if not job.dry_run or job.sources != [source]:
+        return None
+    return handle.status() if job.done else job

@@ -1,0 +1,183 @@
+"""The list of jobs, a job's page, and the buttons that start and stop jobs."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+
+from ingest.client import Job
+from ingest.errors import UsageError
+from ingest.jobs.report import FileReport, JobReport, JobState, Outcome
+from ingest.jobs.request import MAX_SOURCES
+from ingest.jobs.search import entries_with
+from ingest.jobs.stats import read_stats
+from ingest.lake.storage.location import check_dataset
+from ingest.options import JobOptions
+from ingest.sources.registry import parse_source
+from ingest.web import links
+from ingest.web.api import Offset
+from ingest.web.dashboard.forms import Form, once
+from ingest.web.dashboard.paging import Paging
+from ingest.web.pages import page
+from ingest.web.state import MAX_TEXT, Service, Shared, Submission
+from ingest.web.wording import short_source
+
+_JOBS_PER_PAGE = 50
+_FILES_PER_PAGE = 100
+
+FileFilter = Literal["", "cancelled", Outcome]
+
+routes = APIRouter(include_in_schema=False)
+
+
+@routes.get("/jobs")
+def all_jobs(
+    request: Request,
+    service: Shared,
+    offset: Offset = 0,
+    state: Literal["", JobState] = "",
+    mirror: str = "",
+    q: str = "",
+) -> Response:
+    def read(start: int) -> tuple[list[JobReport], int]:
+        return service.records.recent(
+            start, _JOBS_PER_PAGE, state=state or None, mirror=mirror, source=q.strip()
+        )
+
+    jobs, total = read(offset)
+    paging = Paging.at(offset, _JOBS_PER_PAGE, total)
+    return page(
+        request,
+        "jobs",
+        jobs=jobs if paging.offset == offset else read(paging.offset)[0],
+        paging=paging,
+        filters={"state": state, "mirror": mirror, "q": q},
+        mirrors=sorted({*service.mirrors(), mirror} - {""}),
+    )
+
+
+@routes.get("/jobs/{id}")
+def one_job(
+    request: Request,
+    service: Shared,
+    id: str,
+    offset: Offset = 0,
+    only: FileFilter = "",
+    q: str = "",
+) -> Response:
+    handle = service.job(id)
+    job = handle.status(limit=0)
+    files, paging = _files(service, job, offset, only, q.strip().casefold())
+    given = service.records.request(job.job) if job.created_at else {}
+    return page(
+        request,
+        "job",
+        job=job,
+        options={name: value for name, value in given.items() if name in JobOptions.model_fields},
+        activity=service.records.activity(job.job),
+        has_worker=job.done or bool(read_stats(service.broker).hosts),
+        files=files,
+        paging=paging,
+        filters={"only": only, "q": q},
+    )
+
+
+def _files(
+    service: Service, job: JobReport, offset: int, only: FileFilter, text: str
+) -> tuple[list[FileReport], Paging]:
+    if text or only == "cancelled":
+        found = [
+            file
+            for file in service.records.report(job.job).files
+            if only in ("", file.state)
+            and (text in file.source.casefold() or text in short_source(file.source).casefold())
+        ]
+        paging = Paging.at(offset, _FILES_PER_PAGE, len(found))
+        return found[paging.shown], paging
+    if not only:
+        paging = Paging.at(offset, _FILES_PER_PAGE, job.total_files)
+        return service.records.report(job.job, paging.offset, paging.step).files, paging
+    paging = Paging.at(offset, _FILES_PER_PAGE, job.counts.get(only, 0))
+    entries = islice(entries_with(service.broker, job, only), paging.offset, paging.end)
+    return list(service.records.files(job.job, list(entries)).values()), paging
+
+
+@routes.post("/jobs")
+def submit(request: Request, service: Shared, form: Form) -> Response:
+    lines = [line.strip() for line in form.get("sources", "").splitlines()]
+    dataset = form.get("dataset", "").strip()
+    problems = {
+        "sources": list(_wrong_sources(lines)),
+        "dataset": list(_wrong_dataset(dataset)),
+    }
+    if not any(problems.values()):
+        given = {"dataset": dataset, "force": "force" in form, "dry_run": "dry_run" in form}
+        options = {name: value for name, value in given.items() if value}
+        submission = Submission.model_validate({"sources": list(filter(None, lines)), **options})
+        try:
+            return show(service.submit(submission, once(form)))
+        except UsageError as error:
+            problems["sources"].append(str(error))
+    return page(request, "submit", 422, form=form, problems=problems)
+
+
+def _wrong_sources(lines: Sequence[str]) -> Iterator[str]:
+    count = sum(map(bool, lines))
+    if not 0 < count <= MAX_SOURCES:
+        yield f"Give at least 1 source and at most {MAX_SOURCES:,}. The form has {count:,}."
+        return
+    for number, line in enumerate(lines, 1):
+        if line and (reason := _why_no_source(line)):
+            yield f"Line {number}, “{line[:200]}”: {reason}"
+
+
+def _why_no_source(line: str) -> str | None:
+    if len(line) > MAX_TEXT:
+        return f"It has more than {MAX_TEXT:,} characters. Put each source on a line of its own."
+    try:
+        if parse_source(line).is_local:
+            return (
+                "This is not a URL, or a name such as datasus:sih/rd. Start a web address with "
+                "https://. A local path cannot be used here."
+            )
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def _wrong_dataset(name: str) -> Iterator[str]:
+    try:
+        if name:
+            check_dataset(name[:MAX_TEXT])
+    except UsageError as error:
+        yield str(error)
+
+
+@routes.post("/jobs/{id}/cancel")
+def cancel(service: Shared, id: str) -> Response:
+    job = service.job(id)
+    job.cancel()
+    return show(job)
+
+
+@routes.post("/jobs/{id}/retry")
+def retry(service: Shared, id: str) -> Response:
+    job = service.job(id)
+    # The first click's job may have ended before the second click arrives.
+    return show(job.retry(idempotency_key=f"dashboard retry {job.id}"))
+
+
+@routes.post("/mirrors/{name}/run")
+def run_mirror(service: Shared, name: str, form: Form) -> Response:
+    mirror = service.mirrors().get(name)
+    if not mirror or not mirror.request:
+        raise HTTPException(404, f"No config file of this service has a mirror {name!r}.")
+    if mirror.job and form.get("after", mirror.job) != mirror.job:
+        return show(service.job(mirror.job))  # It began after the button was drawn.
+    return show(service.queue.submit(mirror.request))
+
+
+def show(job: Job) -> Response:
+    return RedirectResponse(links.job(job.id), 303)

@@ -1,0 +1,81 @@
+"""An invented morning, with one of everything that can need attention."""
+
+import uuid
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pyarrow as pa
+
+from ingest.jobs.job_store import JobStore
+from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.jobs.report import FileReport, PushStatus
+from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.lake.reports import freshness
+from ingest.value import replace
+from tests.lake.writer import month, now, unit
+from tests.web.support import ended_job
+
+FOLDER = "ftp://origin.test/dissemin/publicos/SIHSUS/200801_/Dados"
+CORRUPT = "RDRJ2402.dbc is corrupt: its checksum is wrong."
+PART = "A part is missing: the origin lists RDSP2402a.dbc, RDSP2402c.dbc but not RDSP2402b."
+REFUSED = "PostgreSQL refused the connection."
+TARGET = "postgresql://ingest@db.test/health"
+CELL = "a-cell-of-the-data"
+
+
+def admissions(count, **more):
+    columns = {"N_AIH": CELL, "SEXO": "1", "DIAG_PRINC": "A90", "VAL_TOT": 1.5, **more}
+    return pa.table({name: [value] * count for name, value in columns.items()})
+
+
+def file(name, state, **fields):
+    return FileReport(source=f"{FOLDER}/{name}.dbc", state=state, **fields)
+
+
+def fill_lake(writer):
+    for state, numbers in {"AC": (1, 3, 4), "RJ": (1, 3, 4), "SP": (1, 2, 3)}.items():
+        for number in numbers:
+            more = {"RACA_COR": "01"} if number > 2 else {}
+            writer.publish(month(state, 2024, number), admissions(10 * number, **more))
+    writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), admissions(10))
+    writer.ledger.mark_failed(month("RJ", 2024, 2), CORRUPT)
+    writer.ledger.hold(month("SP", 2024, 2), PART)
+    writer.remove(*writer.manifest(month("RJ", 2024, 3)).current.keys)
+    writer.publish(unit("beds", "leitos"), admissions(5))
+    old = now() - timedelta(days=9)
+    record = freshness.Freshness(
+        mirror="beds", first_run=old, datasets=("leitos",), max_age=timedelta(days=2)
+    )
+    freshness.save(writer.store, record)
+
+
+def job_with_a_failed_push(broker, request):
+    job, store = str(uuid.uuid4()), JobStore(broker)
+    store.create(job, request)
+    lease = PlanLease(broker, job, "host")
+    lease.add_files([(0, file("RDAC2404", "unchanged"))])
+    lease.start([], ["sih/rd"])
+    push = PushStatus(entry=0, target=TARGET, dataset="sih/rd", table="admissions")
+    lease.close([], pushes=[push])
+    store.update_push(job, 0, replace(push, state="failed", error=REFUSED))
+    return job
+
+
+def morning(broker, writer):
+    """Returns the ids of its jobs."""
+    fill_lake(writer)
+    request = {"sources": ["datasus:sih/rd?year=2024"], "to": writer.location, "mirror": "sih"}
+    due = now() + timedelta(hours=18)
+    Schedules(broker).declare(
+        MirrorState(name="sih", request=request, schedule="0 3 * * *", due=due)
+    )
+    files = [
+        file("RDRJ2402", "failed", error=CORRUPT, attempts=3, attempt_errors=["Timed out."] * 2),
+        *(file(f"RDSP2402{part}", "held", error=PART) for part in "ac"),
+        *(file(f"RDMG{n:04}", "published", attempts=1, bytes=81_000, rows=90) for n in range(121)),
+    ]
+    return SimpleNamespace(
+        pushed=job_with_a_failed_push(broker, request),
+        mixed=ended_job(broker, files, sources=[f"{FOLDER}/RD*.dbc"], max_shrink=0.5),
+        dry=ended_job(broker, [file("RDXX9999", "planned")], dry_run=True),
+    )

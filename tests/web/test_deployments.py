@@ -1,0 +1,113 @@
+"""The pages on S3, behind a TLS proxy, and with a part of the service gone."""
+
+import trustme
+from playwright.sync_api import expect
+
+from ingest.client import Client
+from tests.lake.writer import Writer
+from tests.support.builders import make_dbc
+from tests.support.fleet import Fleet
+from tests.support.origins.ftp import FtpOrigin, put
+from tests.support.origins.http import HttpOrigin
+from tests.support.servers.nginx import Nginx
+from tests.support.servers.redis import RedisServer, free_port
+from tests.support.servers.s3 import has_seaweedfs, moto, seaweedfs
+from tests.web.morning import PART, fill_lake
+from tests.web.support import HTML, SOURCE, click, sign_in, tab
+
+SIH = "dissemin/publicos/SIHSUS/200801_/Dados"
+
+
+def test_with_the_lake_on_s3(serve, page, tmp_path):
+    with seaweedfs() if has_seaweedfs() else moto() as s3:
+        lake = f"s3://{s3.new_bucket()}/mirror"
+        http = serve(INGEST_LAKE=lake, **s3.env)
+        fill_lake(Writer(lake, tmp_path))
+        page.goto(str(http.base_url))
+        expect(page.locator("#attention")).to_contain_text(PART)
+        expect(page.locator("#attention")).to_contain_text("RJ, 2024-03")
+        page.get_by_role("link", name="sih/rd").first.click()
+        expect(page.locator("#columns")).to_contain_text("DIAG_PRINC")
+        expect(page.locator("#read")).to_contain_text(f'ingest.Lake("{lake}")')
+
+
+def test_behind_a_tls_proxy(serve, browser, tmp_path):
+    http, port, pem = serve(INGEST_API_TOKEN="sesame"), free_port(), tmp_path / "server.pem"
+    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    directives = (
+        f"listen 127.0.0.1:{port} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};"
+        "proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme;"
+    )
+    url = f"https://127.0.0.1:{port}"
+    with (
+        Nginx.in_front_of(http.base_url, directives),
+        tab(browser, ignore_https_errors=True) as page,
+    ):
+        page.goto(f"{url}/docs")
+        sign_in(page, "sesame")
+        expect(page.locator("pre").first).to_contain_text(f"curl {url}/v1/jobs")
+        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
+        page.get_by_role("link", name="Ingest", exact=True).click()
+        page.get_by_label("New job").fill(SOURCE)
+        click(page, "Submit")
+        (job,) = Client().jobs()
+        assert page.url == f"{url}/jobs/{job.job}"
+        Client().job(job.job).cancel()
+        expect(page.get_by_role("button", name="Retry")).to_be_visible()
+        click(page, "Sign out")
+        assert (page.url, page.context.cookies()) == (f"{url}/", [])
+
+
+def test_with_no_worker_and_then_with_one(http, page, broker, lake, tmp_path):
+    folder, sizes = tmp_path / "origin", []
+    for name in ("RDAC2401", "RDAC2402", "RDAC2301", "RDRJ2401"):
+        content = make_dbc([("N_AIH", "C", 8)], [[name]])
+        sizes.append(put(folder, f"{SIH}/{name}.dbc", content).stat().st_size)
+    page.goto(f"{http.base_url}/sources/datasus:sih/rd?state=AC&first=2024&last=2024")
+    click(page, "See the files and size")
+    expect(page.get_by_text("No worker is running")).to_be_visible()
+    for path in ("/", f"/jobs/{Client().jobs()[0].job}"):
+        assert "No worker is running" in http.get(path).text
+
+    with FtpOrigin(folder) as ftp, HttpOrigin(folder) as web, Fleet(tmp_path, broker.url) as fleet:
+        allowed = f"{ftp.address},{web.address}"
+        fleet.worker(env={"INGEST_DATASUS_URL": ftp.url, "INGEST_ALLOWED_HOSTS": allowed})
+        tiles = page.locator("#plan .tiles b")
+        expect(tiles).to_have_text(["2 files", f"{sum(sizes[:2])} Bytes", "0 files"])
+        assert not list(lake.rglob("*.parquet"))
+        click(page, "Submit the job")
+        page.get_by_role("link", name="sih/rd").click()
+        expect(page.locator("#changes .lead")).to_contain_text(["AC, 2024-0", "AC, 2024-0"])
+
+        for is_dry, said in [(True, "so it may not exist"), (False, "404")]:
+            page.goto(str(http.base_url))
+            page.get_by_label("New job").fill(f"{web.url}/absent.csv")
+            page.get_by_label("Dry run").set_checked(is_dry)
+            click(page, "Submit")
+            expect(page.locator("#files .toned")).to_contain_text(said)
+        page.goto(str(http.base_url))
+        expect(page.locator("#attention").get_by_role("button")).to_have_text("Retry")
+
+
+def test_with_redis_down_the_lake_is_still_shown_and_the_page_recovers(
+    serve, page, writer, tmp_path
+):
+    fill_lake(writer)
+    with RedisServer(tmp_path) as redis:
+        http, locked = serve(INGEST_BROKER_URL=redis.url), serve(INGEST_API_TOKEN="sesame")
+        locked.post("/sign-in", data={"token": "sesame"})
+        redis.kill()
+        assert page.goto(str(http.base_url)).status == 503
+        expect(page.locator("#attention h3").first).to_have_text("Redis does not answer")
+        expect(page.locator("#attention")).to_contain_text(PART)
+        for path in ("/datasets/sih/rd", "/attention", "/sources", "/docs"):
+            assert http.get(path).status_code == 200
+        for reply in (
+            http.get("/jobs", headers=HTML),
+            http.post("/jobs", data={"sources": SOURCE}, headers=HTML),
+            locked.get("/datasets/sih/rd", headers=HTML),  # Its session may have ended.
+        ):
+            assert (reply.status_code, "Redis does not answer" in reply.text) == (503, True)
+            assert str(redis.port) not in reply.text
+        redis.start()
+        expect(page.locator("#attention h3").first).to_have_text("No worker is running")
