@@ -4,6 +4,7 @@ The record of a push is a file under `_ingest/pushes/`. It is written before the
 only once the commit names it, in a transaction identifier that outlives the log's clean-up.
 """
 
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -179,7 +180,8 @@ def _s3_options(store: "S3Store") -> dict[str, str]:
 
     options = {"AWS_REGION": store.region() or "us-east-1"}
     endpoint = store.client.meta.endpoint_url
-    if not endpoint.endswith(".amazonaws.com"):
+    # boto3 is redirected from AWS's public endpoints to the bucket's region; delta-rs is not.
+    if not re.fullmatch(r"https://s3(\.[\w-]+)?\.amazonaws\.com", endpoint):
         options |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"}
     if credentials := boto3.Session().get_credentials():
         keys = credentials.get_frozen_credentials()

@@ -3,12 +3,14 @@
 import shutil
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars
 import pyarrow as pa
 import pytest
 
 from ingest import UsageError
+from ingest.delivery.delta import _s3_options
 from ingest.errors import TransientError
 from tests.delivery.targets import cells
 from tests.lake.writer import month, rows, unit
@@ -86,3 +88,13 @@ def test_a_place_that_is_not_ours_or_not_there_is_refused(writer, lake, tmp_path
         with pytest.raises(kind, match=cause):
             lake.push("sih/rd", f"delta+{place}")
     assert not list(tmp_path.rglob("_delta_log"))
+
+
+@pytest.mark.parametrize(
+    ("host", "is_passed_on"),
+    [("s3.us-east-1", False), ("s3-fips.us-east-1", True), ("bucket.vpce-1.s3.vpce", True)],
+)
+def test_a_private_or_fips_endpoint_of_aws_is_not_dropped(host, is_passed_on):
+    meta = SimpleNamespace(endpoint_url=f"https://{host}.amazonaws.com")
+    store = SimpleNamespace(region=lambda: "sa-east-1", client=SimpleNamespace(meta=meta))
+    assert (_s3_options(store).get("AWS_ENDPOINT_URL") == meta.endpoint_url) == is_passed_on
