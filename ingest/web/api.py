@@ -92,7 +92,7 @@ def list_jobs(
     ] = None,
 ) -> JobPage:
     """Jobs, newest first. `Link` names the next page, if there is one."""
-    jobs, total = service.records.recent(offset, limit, state=state, mirror=mirror, source=source)
+    jobs, total = service.job_store.recent(offset, limit, state=state, mirror=mirror, source=source)
     _link_next(
         response, "/v1/jobs", offset, limit, total, state=state, mirror=mirror, source=source
     )

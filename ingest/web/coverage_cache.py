@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
 from ingest.errors import IngestError
@@ -31,7 +32,7 @@ class DatasetView(NamedTuple):
 
 
 class LakeView(NamedTuple):
-    """With no `error`, and neither pending nor absent, `datasets` are all that the lake has."""
+    """While `is_pending`, the rest is from an older reading, or empty if there was none."""
 
     location: str
     datasets: Mapping[str, DatasetView] = {}
@@ -41,21 +42,25 @@ class LakeView(NamedTuple):
     is_absent: bool = False
 
 
-class _Reading:
+class _LakeScan:
     """One reading of a lake, and of the lakes within it."""
 
-    def __init__(self, location: str, version: int | None, last: "_Reading | None") -> None:
-        self.views: list[LakeView] = last.views if last else [LakeView(location, is_pending=True)]
+    def __init__(self, location: str, version: int | None, last: "_LakeScan | None") -> None:
+        self.views: list[LakeView] = last.views if last else [LakeView(location)]
+        # The version and the time that `views` are of.
+        self._views_of: tuple[int | None, float] = last._views_of if last else (None, -inf)
         self._version = version
         self._started = time.monotonic()
         self._took: float = last._took if last else 0
         self._thread = threading.Thread(target=self._read, args=(location,), daemon=True)
         self._thread.start()
 
-    def wait(self) -> list[LakeView]:
+    def wait(self, version: int | None) -> list[LakeView]:
         if self._took < _QUICK_SECONDS:
             self._thread.join(max(0, self._started + _WAIT_SECONDS - time.monotonic()))
-        return self.views
+        seen, read_at = self._views_of
+        is_behind = seen != version or time.monotonic() - read_at > 2 * _FRESH_SECONDS
+        return [view._replace(is_pending=is_behind) for view in self.views]
 
     def is_stale(self, version: int | None) -> bool:
         age = time.monotonic() - self._started
@@ -73,6 +78,7 @@ class _Reading:
             places += [f"{store.location}/{folder}" for folder in inner_lakes(store)]
         before = {view.location: view.datasets for view in self.views}
         self.views = [_view(place, before.get(place, {})) for place in places]
+        self._views_of = (self._version, time.monotonic())
         self._took = time.monotonic() - self._started
 
 
@@ -99,19 +105,19 @@ def _view(location: str, before: Mapping[str, DatasetView]) -> LakeView:
 
 class Lakes:
     def __init__(self) -> None:
-        self._readings: dict[str, _Reading] = {}
+        self._readings: dict[str, _LakeScan] = {}
         self._lock = threading.Lock()
 
-    def start_reading(self, location: str, version: int | None = None) -> _Reading:
+    def start_reading(self, location: str, version: int | None = None) -> _LakeScan:
         """`version` is any number that changes when a job ends."""
         with self._lock:
             last = self._readings.get(location)
             if not last or last.is_stale(version):
-                self._readings[location] = _Reading(location, version, last)
+                self._readings[location] = _LakeScan(location, version, last)
             return self._readings[location]
 
     def views(self, locations: Iterable[str], version: int | None) -> list[LakeView]:
         readings = [self.start_reading(location, version) for location in locations]
         # A mirror may also name a lake that lies within another.
-        views = {view.location: view for reading in readings for view in reading.wait()}
+        views = {view.location: view for reading in readings for view in reading.wait(version)}
         return list(views.values())

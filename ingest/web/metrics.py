@@ -24,14 +24,14 @@ class FleetCollector(Collector):
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        pulse = read_stats(self._service.broker)
-        yield from _counters(pulse)
-        yield GaugeMetricFamily("ingest_workers", "Live `ingest worker`s.", len(pulse.hosts))
-        yield GaugeMetricFamily("ingest_open_jobs", "Jobs that have not ended.", pulse.open_jobs)
+        stats = read_stats(self._service.broker)
+        yield from _counters(stats)
+        yield GaugeMetricFamily("ingest_workers", "Live `ingest worker`s.", len(stats.hosts))
+        yield GaugeMetricFamily("ingest_open_jobs", "Jobs that have not ended.", stats.open_jobs)
         yield GaugeMetricFamily(
-            "ingest_queue_depth", "Jobs that no worker has taken yet.", pulse.queued_jobs
+            "ingest_queue_depth", "Jobs that no worker has taken yet.", stats.queued_jobs
         )
-        yield _gauge("units", "Units of running jobs.", "stage", pulse.units)
+        yield _gauge("units", "Units of running jobs.", "stage", stats.units)
         yield from self._mirrors()
 
     def _mirrors(self) -> Iterator[Metric]:
@@ -52,16 +52,16 @@ class FleetCollector(Collector):
         )
 
 
-def _counters(pulse: FleetStats) -> Iterator[Metric]:
+def _counters(stats: FleetStats) -> Iterator[Metric]:
     for field, (name, meaning) in _COUNTERS.items():
-        yield CounterMetricFamily(f"ingest_{name}", meaning, pulse.totals.get(field, 0))
+        yield CounterMetricFamily(f"ingest_{name}", meaning, stats.totals.get(field, 0))
     for name, meaning, outcomes in (
         ("jobs", "Jobs that have ended.", ("succeeded", "failed", "cancelled")),
         ("files", "Files of jobs that have ended.", COUNTED),
     ):
         family = CounterMetricFamily(f"ingest_{name}", meaning, labels=["outcome"])
         for outcome in outcomes:
-            family.add_metric([outcome], pulse.totals.get(f"{name}:{outcome}", 0))
+            family.add_metric([outcome], stats.totals.get(f"{name}:{outcome}", 0))
         yield family
 
 

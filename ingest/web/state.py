@@ -49,7 +49,7 @@ class Service:
         self.broker = Broker(None, settings)
         self.credentials = Credentials(token.get_secret_value(), self.broker) if token else None
         self.queue = JobQueue(self.broker)
-        self.records = self.queue.store
+        self.job_store = self.queue.store
         self.lakes = Lakes()
         self.configured = configured
 

@@ -193,3 +193,21 @@ def test_a_slow_lake_does_not_hold_up_the_page_or_pass_for_a_sound_one(http, wri
     assert "Nothing needs attention" not in http.get("/attention?dataset=sih/rd").text
     assert http.get("/datasets/sih/rd").status_code == 503
     release.set()
+
+
+def test_an_older_reading_says_so_until_the_page_has_caught_up(
+    http, page, broker, writer, monkeypatch
+):
+    writer.publish(month("AC", 2024, 1), rows(1))
+    http.get("/")
+    monkeypatch.setattr(coverage_cache, "_QUICK_SECONDS", 0)
+    release, read = threading.Event(), coverage.coverage
+    monkeypatch.setattr(coverage, "coverage", lambda *given: release.wait(60) and read(*given))
+    writer.ledger.hold(month("AC", 2024, 1), "Part b is gone.")
+    ended_job(broker, [])
+    assert "Nothing needs attention" not in http.get("/attention?dataset=sih/rd").text
+    page.goto(f"{http.base_url}/datasets/sih/rd")
+    expect(page.get_by_text("Checking the lake")).to_be_visible()
+    release.set()
+    expect(page.get_by_text("Part b is gone.")).to_be_visible()
+    expect(page.get_by_text("Checking the lake")).to_have_count(0)

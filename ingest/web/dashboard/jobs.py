@@ -42,7 +42,7 @@ def all_jobs(
     q: str = "",
 ) -> Response:
     def read(start: int) -> tuple[list[JobReport], int]:
-        return service.records.recent(
+        return service.job_store.recent(
             start, _JOBS_PER_PAGE, state=state or None, mirror=mirror, source=q.strip()
         )
 
@@ -70,13 +70,13 @@ def one_job(
     handle = service.job(id)
     job = handle.status(limit=0)
     files, paging = _files(service, job, offset, only, q.strip().casefold())
-    given = service.records.request(job.job) if job.created_at else {}
+    given = service.job_store.request(job.job) if job.created_at else {}
     return page(
         request,
         "job",
         job=job,
         options={name: value for name, value in given.items() if name in JobOptions.model_fields},
-        activity=service.records.activity(job.job),
+        activity=service.job_store.activity(job.job),
         has_worker=job.done or bool(read_stats(service.broker).hosts),
         files=files,
         paging=paging,
@@ -90,7 +90,7 @@ def _files(
     if text or only == "cancelled":
         found = [
             file
-            for file in service.records.report(job.job).files
+            for file in service.job_store.report(job.job).files
             if only in ("", file.state)
             and (text in file.source.casefold() or text in short_source(file.source).casefold())
         ]
@@ -98,10 +98,10 @@ def _files(
         return found[paging.shown], paging
     if not only:
         paging = Paging.at(offset, _FILES_PER_PAGE, job.total_files)
-        return service.records.report(job.job, paging.offset, paging.step).files, paging
+        return service.job_store.report(job.job, paging.offset, paging.step).files, paging
     paging = Paging.at(offset, _FILES_PER_PAGE, job.counts.get(only, 0))
     entries = islice(entries_with(service.broker, job, only), paging.offset, paging.end)
-    return list(service.records.files(job.job, list(entries)).values()), paging
+    return list(service.job_store.files(job.job, list(entries)).values()), paging
 
 
 @routes.post("/jobs")
@@ -150,7 +150,7 @@ def _why_no_source(line: str) -> str | None:
 def _wrong_dataset(name: str) -> Iterator[str]:
     try:
         if name:
-            check_dataset(name[:MAX_TEXT])
+            check_dataset(name)
     except UsageError as error:
         yield str(error)
 

@@ -53,7 +53,7 @@ def read_status(service: Service) -> ServiceStatus:
 
 def _with_redis(service: Service) -> ServiceStatus:
     stats, mirrors = read_stats(service.broker), service.mirrors()
-    jobs, total = service.records.recent(0, _RECENT_JOBS)
+    jobs, total = service.job_store.recent(0, _RECENT_JOBS)
     of_mirrors = _reports(service, (each.job for each in mirrors.values()))
     pushers = _reports(service, (each.pushed_by for each in mirrors.values()))
     failed = {job.job: job for job in (*jobs, *of_mirrors) if job.state == "failed"}
@@ -79,7 +79,7 @@ def _reports(service: Service, jobs: Iterable[str | None]) -> list[JobReport]:
     found = []
     for job in filter(None, jobs):
         try:
-            found.append(service.records.report(job, limit=0))
+            found.append(service.job_store.report(job, limit=0))
         except UnknownJobError:
             continue
     return found
@@ -87,10 +87,10 @@ def _reports(service: Service, jobs: Iterable[str | None]) -> list[JobReport]:
 
 @lru_cache(maxsize=256)  # The files of a job that has ended never change.
 def _troubled_files(service: Service, job: str) -> list[FileReport]:
-    report = service.records.report(job, limit=0)
+    report = service.job_store.report(job, limit=0)
     entries = [
         entry
         for outcome in ("failed", "held")
         for entry in islice(entries_with(service.broker, report, outcome), _MOST_FILES_READ)
     ]
-    return list(service.records.files(job, entries).values())
+    return list(service.job_store.files(job, entries).values())
