@@ -47,8 +47,8 @@ def sync(self: AnyTask, /, sources: object = (), to: object = None, **options: o
 
 
 @app.task(name="ingest.download", bind=True, shared=False, throws=(IngestError,))
-def download(self: AnyTask, step: Json) -> Json | str:
-    decoded = UnitMessage.model_validate(step)
+def download(self: AnyTask, message: Json) -> Json | str:
+    decoded = UnitMessage.model_validate(message)
     result = _attempt(self, lambda retry_state: download_file(decoded, _runtime, retry_state))
     if isinstance(result, UnitMessage):
         return _encoded(result)
@@ -57,10 +57,10 @@ def download(self: AnyTask, step: Json) -> Json | str:
 
 
 @app.task(name="ingest.convert_and_upload", bind=True, shared=False, throws=(IngestError,))
-def convert_and_upload(self: AnyTask, step: Json) -> str:
+def convert_and_upload(self: AnyTask, message: Json) -> str:
     from ingest.pipeline import publish  # Only the converting worker pays for pyarrow.
 
-    decoded = UnitMessage.model_validate(step)
+    decoded = UnitMessage.model_validate(message)
     return _attempt(
         self, lambda retry_state: publish.convert_and_upload(decoded, _runtime, retry_state)
     )
@@ -104,13 +104,13 @@ OUTBOX_TASKS: dict[Outbox, AnyTask] = {
 
 def send_chain(host: str, token: LeaseToken, work: WorkItem) -> None:
     """A download for each file, then one conversion, all on the host that holds the files."""
-    steps = [
+    tasks = [
         download.s().set(**_options(queue_of("download", host), token, file.url))
         for file in work.unit.files
     ]
     subject = f"{work.unit.dataset}/{work.unit.name}"
-    steps.append(convert_and_upload.s().set(**_options(queue_of("convert", host), token, subject)))
-    chain(*steps, app=app).apply_async((_encoded(UnitMessage(ticket=token)),))
+    tasks.append(convert_and_upload.s().set(**_options(queue_of("convert", host), token, subject)))
+    chain(*tasks, app=app).apply_async((_encoded(UnitMessage(ticket=token)),))
 
 
 def _options(queue: str, token: LeaseToken, subject: str) -> Json:
@@ -119,8 +119,8 @@ def _options(queue: str, token: LeaseToken, subject: str) -> Json:
     return {"queue": queue, "argsrepr": shown}
 
 
-def _encoded(step: UnitMessage) -> Json:
-    return step.model_dump(mode="json", exclude_defaults=True)
+def _encoded(message: UnitMessage) -> Json:
+    return message.model_dump(mode="json", exclude_defaults=True)
 
 
 def _attempt(task: AnyTask, work: Callable[[RetryState], Result]) -> Result | str:

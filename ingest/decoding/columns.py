@@ -43,12 +43,12 @@ class Key(NamedTuple):
 
 
 class FileRules:
-    """The rules for the files that share an era and a layout."""
+    """The rules for the files that share an era and a schema."""
 
-    def __init__(self, era: Era, labels: EraLabels, layout: Schema) -> None:
+    def __init__(self, era: Era, labels: EraLabels, schema: Schema) -> None:
         self.labels = labels
         self.era = era
-        self._types = {name.upper(): kind for name, kind in layout}
+        self._types = {name.upper(): kind for name, kind in schema}
         self._rules: dict[tuple[Key, int], Rule | None] = {}
 
     def keys(self) -> Iterator[Key]:

@@ -41,9 +41,9 @@ class DecodedTable:
         labels = {era: EraLabels(era, self._mirrored) for era in eras}
         self._rules: dict[tuple[Era | None, str], FileRules] = {}
         for data_file in reversed(snapshot.examples):
-            era, layout = kind = _kind_of(data_file)
+            era, schema_id = kind = _kind_of(data_file)
             if era and kind not in self._rules:
-                self._rules[kind] = FileRules(era, labels[era], snapshot.schemas[layout])
+                self._rules[kind] = FileRules(era, labels[era], snapshot.schemas[schema_id])
         self.keys = self._name_columns(MergedSchema(snapshot))
         self.warnings = self._warnings(snapshot.dataset, as_of)
         self.snapshot = replace(

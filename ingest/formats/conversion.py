@@ -65,7 +65,7 @@ def convert_files(
 
     `footer` gives each file's key-value metadata. After an error nothing is left in `folder`.
     """
-    outputs, warnings, seen = [], [], set()
+    outputs, warnings, source_names = [], [], set()
     with ExitStack() as undo, ExitStack() as cleanup:
         discovery = Discovery(folder, options, cleanup)
         paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())
@@ -75,13 +75,13 @@ def convert_files(
             table, names = _write_table(name, member, readers, path, options, footer)
             outputs.append(Converted(table, path))
             warnings += [f"{name}: {note}" if name else note for note in table.warnings]
-            seen |= names
+            source_names |= names
         undo.pop_all()
     for purpose, names_given in (("drop", options.drop_columns), ("type", options.column_types)):
         warnings += [
             f"There is no column {name!r} to {purpose}."
             for name in names_given
-            if name.casefold() not in seen
+            if name.casefold() not in source_names
         ]
     return Conversion(
         outputs, [*discovery.warnings, *warnings], tuple(discovery.skipped), discovery.text_tails
@@ -132,14 +132,14 @@ def _write_table(
     """Also returns the names of all the source's columns, in lower case."""
     with ExitStack() as cleanup, naming_file(parts[0].name):
         while True:
-            survey = SchemaBuilder(parts, options)
-            output, rows = _first_pass(survey, len(parts), path, cleanup)
+            builder = SchemaBuilder(parts, options)
+            output, rows = _first_pass(builder, len(parts), path, cleanup)
             if not [part for part in parts if part.revise()]:
                 break
             cleanup.close()
-        if not survey.plan():
+        if not builder.plan():
             raise FormatError(f"{parts[0].name}: no column is left to write.")
-        output = output or _write_again(survey, path, cleanup)
+        output = output or _write_again(builder, path, cleanup)
         notes = [
             f"{part.name}: {note}" if len(parts) > 1 else note
             for part in parts
@@ -152,24 +152,24 @@ def _write_table(
             rows_by_file=tuple(rows),
             columns=output.columns(),
             encoding=_encoding(parts),
-            warnings=(*notes, *survey.warnings(), *output.warnings()),
+            warnings=(*notes, *builder.warnings(), *output.warnings()),
         )
         output.close(footer(table) if footer else None)
-    return table, survey.names_seen()
+    return table, builder.names_seen()
 
 
 def _first_pass(
-    survey: SchemaBuilder, parts: int, path: Path, cleanup: ExitStack
+    builder: SchemaBuilder, parts: int, path: Path, cleanup: ExitStack
 ) -> tuple[ParquetOutput | None, list[int]]:
     """Reads everything. The output is None if its plan turned out wrong."""
     output, sound, rows = None, True, [0] * parts
-    for group in survey.groups():
-        survey.observe(group)
+    for group in builder.groups():
+        builder.observe(group)
         rows[group.part] += group.rows
         if output is None:
-            output = ParquetOutput(path, survey.plan())
+            output = ParquetOutput(path, builder.plan())
             cleanup.callback(output.close)
-        sound = sound and output.plan == survey.plan() != () and output.write(group)
+        sound = sound and output.plan == builder.plan() != () and output.write(group)
         if not sound:
             output.close()
         del group  # or two would be in memory while the next is read
@@ -177,14 +177,14 @@ def _first_pass(
 
 
 def _write_again(
-    survey: SchemaBuilder, path: Path, cleanup: ExitStack, rescues: bool = False
+    builder: SchemaBuilder, path: Path, cleanup: ExitStack, rescues: bool = False
 ) -> ParquetOutput:
     cleanup.close()
-    output = ParquetOutput(path, survey.plan(), rescues)
+    output = ParquetOutput(path, builder.plan(), rescues)
     cleanup.callback(output.close)
-    if all(map(output.write, survey.groups())):
+    if all(map(output.write, builder.groups())):
         return output
-    return _write_again(survey, path, cleanup, rescues=True)
+    return _write_again(builder, path, cleanup, rescues=True)
 
 
 def _encoding(parts: Sequence[Reader]) -> str | None:

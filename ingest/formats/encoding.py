@@ -140,21 +140,21 @@ class Decoder:
             return strings
         if self._forced:
             return _recode_as(strings, self._forced)
-        self._in_use = charset = self._in_use or self._verdict()
+        self._in_use = charset = self._in_use or self._likeliest()
         # Even in UTF-8 a later byte may be invalid: `revise` will notice.
         return _core.recode(strings, _code_page(charset.page or "cp1252"), charset.utf8)
 
     def revise(self) -> bool:
         if self._settled or self._forced:
             return False
-        used, self._in_use, self._settled = self._in_use, self._verdict(), True
+        used, self._in_use, self._settled = self._in_use, self._likeliest(), True
         return used not in (None, self._in_use)
 
     def warnings(self) -> list[str]:
         utf8, others, _ = _TOTALS.unpack_from(self._counts)
         if not others:
             return []
-        charset = self._verdict()
+        charset = self._likeliest()
         if charset.utf8:
             return [
                 f"The text mixes encodings: UTF-8, with {plural(others, 'byte')} in "
@@ -170,7 +170,7 @@ class Decoder:
             notes.append(f"Read as {charset} on weak evidence. If text is garbled, use --encoding.")
         return notes
 
-    def _verdict(self) -> Charset:
+    def _likeliest(self) -> Charset:
         utf8, others, latin = _TOTALS.unpack_from(self._counts)
         if not others:
             return Charset(utf8 > 0, None)
@@ -183,12 +183,12 @@ class Decoder:
 
 
 def _score(tally: bytearray, page: str) -> float:
-    seen = _TALLY.unpack(tally)[3:]
+    counts = _TALLY.unpack(tally)[3:]
     places = product(_NEIGHBOURS, _NEIGHBOURS, _high_characters(page))
     return sum(
         count * _likelihood(character, before, after)
         for count, (before, after, character) in zip(
-            filter(None, seen), compress(places, seen), strict=True
+            filter(None, counts), compress(places, counts), strict=True
         )
     )
 

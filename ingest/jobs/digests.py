@@ -65,16 +65,18 @@ class Digests:
     ) -> None:
         """In one step, mark the events as told and owe their message to each destination."""
         with self._broker.reachable():
-            step = self._broker.redis.pipeline()
+            pipeline = self._broker.redis.pipeline()
             for event in events:
-                step.zrem(key("untold"), " ".join(event))
+                pipeline.zrem(key("untold"), " ".join(event))
             for subject, troubles in told.items():
-                step.set(key("told", subject), troubles, ex=_REMINDER_AFTER)
+                pipeline.set(key("told", subject), troubles, ex=_REMINDER_AFTER)
             if message:
                 name = uuid.uuid4().hex
-                step.set(key("message", name), message.model_dump_json(), ex=_MESSAGE_LIFE)
-                step.zadd(key("messages"), {f"{name} {each}": 0 for each in range(destinations)})
-            step.execute()
+                pipeline.set(key("message", name), message.model_dump_json(), ex=_MESSAGE_LIFE)
+                pipeline.zadd(
+                    key("messages"), {f"{name} {each}": 0 for each in range(destinations)}
+                )
+            pipeline.execute()
 
     def message(self, name: str) -> Message | None:
         with self._broker.reachable():
@@ -88,6 +90,6 @@ class Digests:
     def unreached(self) -> list[int]:
         """The destinations, counted from 0, to which a message is still owed."""
         with self._broker.reachable():
-            step = self._broker.redis.pipeline().zrange(key("messages"), 0, -1)
-            owed, shelved = step.zrange(key("messages", "later"), 0, -1).execute()
+            pipeline = self._broker.redis.pipeline().zrange(key("messages"), 0, -1)
+            owed, shelved = pipeline.zrange(key("messages", "later"), 0, -1).execute()
         return sorted({int(item.split()[1]) for item in (*owed, *shelved)})

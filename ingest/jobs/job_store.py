@@ -49,8 +49,8 @@ class JobStore:
         mirror = "" if request.get("dry_run") else printable(str(request.get("mirror") or ""))
         retried = printable(str(request.get("retry_of") or ""))
         arguments = (job, json.dumps(request), mirror, retried)
-        standing, made = self._broker.run("jobs", "create", *arguments)
-        return standing, bool(made)
+        chosen, made = self._broker.run("jobs", "create", *arguments)
+        return chosen, bool(made)
 
     def cancel(self, job: str) -> None:
         if self.report(job, limit=0).created_at is None:

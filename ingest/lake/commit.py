@@ -39,7 +39,10 @@ Outputs = Mapping[str, tuple[Table, Path]]
 
 
 class WritePrecondition(Value):
-    """What a writer saw before it downloaded. Its puts are conditional on this."""
+    """What a writer saw before it downloaded. Its puts are conditional on this.
+
+    Queued messages fix the names of its fields: `standing` is the unit's state.
+    """
 
     attempt: str
     standing: UnitState | None = None
@@ -59,31 +62,31 @@ class Draft:
         self,
         store: Store,
         unit: Unit,
-        seen: WritePrecondition,
+        precondition: WritePrecondition,
         files: Sequence[FetchedFile],
         options: ConvertOptions,
         converter: int,
         keep_raw: bool,
     ) -> None:
         self._store = store
-        self._seen = seen
+        self._precondition = precondition
         self._unit = Identity.of(unit)
-        self._stem = seen.stem or self._unit.suggested_stem
+        self._stem = precondition.stem or self._unit.suggested_stem
         self._created: list[Output] = []
         self._originals: dict[str, Path] = {}
         content = [*(file.sha256 for file in files), options.model_dump_json(), str(converter)]
         self._provenance = Provenance(
             unit=self._unit,
-            number=seen.number + 1,
+            number=precondition.number + 1,
             # The same on a retry, which can then tell its own earlier put from a rival's.
-            commit=object_keys.digest(seen.attempt, self._unit.tag, *content),
+            commit=object_keys.digest(precondition.attempt, self._unit.tag, *content),
             files=tuple(files),
             release=unit.release,
             options=options,
             converter_version=converter,
             raw=keep_raw and not options.drop_columns,
         )
-        self._archives = _is_worth_keeping(seen, files, options, converter)
+        self._archives = _is_worth_keeping(precondition, files, options, converter)
 
     def footer(self, table: Table) -> Mapping[str, str]:
         return self._provenance.footer(self._named(table))
@@ -125,11 +128,13 @@ class Draft:
 
     def _named(self, table: Table) -> Table:
         """The last table left in an archive keeps its name, and so its key."""
-        had_siblings = table.member and any(old.table == table.member for old in self._seen.outputs)
+        had_siblings = table.member and any(
+            old.table == table.member for old in self._precondition.outputs
+        )
         return replace(table, name=table.member) if had_siblings else table
 
     def _choose_keys(self, tables: Sequence[Table]) -> list[str]:
-        if self._seen.stem is None:
+        if self._precondition.stem is None:
             self._stem = manifest_store.claim(self._store, self._unit, self._stem)
         at_stem = (None, self._table_at_stem(tables))
         # A table's key is claimed too: a nested dataset could want the same one.
@@ -144,7 +149,7 @@ class Draft:
     def _table_at_stem(self, tables: Sequence[Table]) -> str | None:
         """A table that was once alone keeps the unit's own key when others join it."""
         key = self._stem + object_keys.PARQUET
-        if not (old := next((one for one in self._seen.outputs if one.key == key), None)):
+        if not (old := next((one for one in self._precondition.outputs if one.key == key), None)):
             return None
         if name := old.table or old.member:
             return name
@@ -153,26 +158,26 @@ class Draft:
         return alike[0] if len(alike) == 1 else None
 
     def _publish(self, outputs: Outputs, before_put: Callable[[], None]) -> Version:
-        old = self._seen.published
-        old_keys = {*self._seen.tokens, *(old.outputs if old else ())}
+        old = self._precondition.published
+        old_keys = {*self._precondition.tokens, *(old.outputs if old else ())}
         if old_keys - outputs.keys() or any(table.name for table, _ in outputs.values()):
             version = self._publish_in_steps(outputs, before_put)
             self._put_back_originals()
             return version
         if old and self._archives:
-            archive(self._store, old.commit, old.outputs, self._seen.tokens)
+            archive(self._store, old.commit, old.outputs, self._precondition.tokens)
         with self._stage(outputs) as swap:
             written = self._swap_in(outputs, swap, before_put)
         before_put()
         record = partial(self._record, outputs, written, in_steps=False)
-        if self._seen.standing is None:  # gc knows a new unit by its footer alone.
+        if self._precondition.standing is None:  # gc knows a new unit by its footer alone.
             return together(self._store, record, self._put_back_originals)[0]
         version = record()
         self._put_back_originals()
         return version
 
     def _publish_in_steps(self, outputs: Outputs, before_put: Callable[[], None]) -> Version:
-        store, seen, old = self._store, self._seen, self._seen.published
+        store, precondition, old = self._store, self._precondition, self._precondition.published
         if old:
             archive(store, old.commit, old.outputs, self._sound_tokens())
         try:
@@ -180,9 +185,9 @@ class Draft:
                 before_put()
                 manifest_store.update(store, self._unit.key, partial(self._intend, tuple(outputs)))
                 # Removals go first, so that the set is whole as soon as the last put is made.
-                for key in sorted(seen.tokens.keys() - outputs.keys()):
+                for key in sorted(precondition.tokens.keys() - outputs.keys()):
                     before_put()
-                    store.delete(key, seen.tokens[key])
+                    store.delete(key, precondition.tokens[key])
                 written = self._swap_in(outputs, swap, before_put)
             before_put()
             version = self._record(outputs, written, in_steps=True)
@@ -198,10 +203,10 @@ class Draft:
 
     def _sound_tokens(self) -> Mapping[str, str]:
         """Of the old tables, those worth going back to."""
-        if self._seen.standing and self._seen.standing.intact:
-            return self._seen.tokens
+        if self._precondition.standing and self._precondition.standing.intact:
+            return self._precondition.tokens
         sound = repair.inspect(self._store, self._unit).sound
-        return {key: token for key, token in self._seen.tokens.items() if key in sound}
+        return {key: token for key, token in self._precondition.tokens.items() if key in sound}
 
     def _stage(self, outputs: Outputs) -> AbstractContextManager[Swap]:
         return self._store.stage({key: path for key, (_, path) in outputs.items()}, self._unit.tag)
@@ -212,7 +217,7 @@ class Draft:
         hashes = {key: _sha256(path) for key, (_, path) in outputs.items()}
         written = {}
         # Replacements go first, so that a late writer fails before it has added anything.
-        for key in sorted(outputs, key=lambda key: (key not in self._seen.tokens, key)):
+        for key in sorted(outputs, key=lambda key: (key not in self._precondition.tokens, key)):
             before_put()
             written[key] = self._put(swap, key, *outputs[key], hashes[key])
         return [written[key] for key in outputs]
@@ -231,7 +236,7 @@ class Draft:
             )
             return manifest.succeeded_by(version, schemas, archived)
 
-        is_first = self._seen.standing is None and not in_steps
+        is_first = self._precondition.standing is None and not in_steps
         known = Record(None, ABSENT) if is_first else None
         manifest_store.update(self._store, self._unit.key, record, known)
         return version
@@ -250,7 +255,7 @@ class Draft:
         )
 
     def _put(self, swap: Swap, key: str, table: Table, path: Path, sha256: str) -> Output:
-        expect = self._seen.tokens.get(key, ABSENT)
+        expect = self._precondition.tokens.get(key, ABSENT)
         try:
             token = swap(key, expect)
         except ConflictError:
@@ -299,13 +304,16 @@ def _sha256(path: Path) -> str:
 
 
 def _is_worth_keeping(
-    seen: WritePrecondition, files: Sequence[FetchedFile], options: ConvertOptions, converter: int
+    precondition: WritePrecondition,
+    files: Sequence[FetchedFile],
+    options: ConvertOptions,
+    converter: int,
 ) -> bool:
     """Not if the old Parquet is damaged, or says only what the new one says or must not."""
-    old = seen.published
-    if not (old and seen.standing and seen.standing.intact):
+    old = precondition.published
+    if not (old and precondition.standing and precondition.standing.intact):
         return False
     if not same_bytes(old.files, files):
         return True
-    is_repeat = (old.options, seen.converter_version) == (options, converter)
+    is_repeat = (old.options, precondition.converter_version) == (options, converter)
     return not is_repeat and not drops_more(options, old.options)

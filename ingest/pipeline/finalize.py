@@ -21,19 +21,19 @@ _UNITS_NAMED = 10
 
 
 def wrap_up(lease: PlanLease, runtime: Runtime) -> None:
-    records, job = runtime.records, lease.job
-    request = checked_request(records.request(job), runtime.settings)
+    job_store, job = runtime.job_store, lease.job
+    request = checked_request(job_store.request(job), runtime.settings)
     lake_writer = runtime.lake_writer(request.to)
-    warnings = list(records.report(job, limit=0).warnings)
+    warnings = list(job_store.report(job, limit=0).warnings)
     entries: dict[str, dict[str, int]] = defaultdict(dict)
-    for dataset, unit_id, entry in lease.fresh():
+    for dataset, unit_id, entry in lease.published_units():
         entries[dataset][unit_id] = entry
     published: dict[str, list[Manifest]] = {}
     for dataset, places in entries.items():
         try:
             units = lake_writer.refresh(dataset)
             published[dataset] = [unit for unit in units.manifests if unit.unit_id in places]
-            _add_warnings(lease, records, places, finish_dataset(lake_writer, units, places))
+            _add_warnings(lease, job_store, places, finish_dataset(lake_writer, units, places))
         except _LAKE_ERRORS as error:
             warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
     datasets, stale = own_datasets(request, lease.datasets()), None
@@ -64,12 +64,15 @@ def finish_dataset(
 
 
 def _add_warnings(
-    lease: PlanLease, records: JobStore, places: Mapping[str, int], by_unit: Mapping[str, list[str]]
+    lease: PlanLease,
+    job_store: JobStore,
+    places: Mapping[str, int],
+    by_unit: Mapping[str, list[str]],
 ) -> None:
     added = {places[unit_id]: lines for unit_id, lines in by_unit.items()}
     lease.add_files(
         (entry, replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
-        for entry, report in records.files(lease.job, list(added)).items()
+        for entry, report in job_store.files(lease.job, list(added)).items()
     )
 
 

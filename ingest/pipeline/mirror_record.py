@@ -39,7 +39,7 @@ def record_run(
     record = record.with_data([unit for name in datasets for unit in published.get(name, ())])
     if record.max_age and (record.alarm() or not record.newest_data):
         # Another job may have brought the mirror's files. Those of other mirrors do not count.
-        ours = set(_outputs(runtime.records, job))
+        ours = set(_outputs(runtime.job_store, job))
         units = (unit for name in datasets for unit in catalog.read(store, name).manifests)
         record = record.with_data([unit for unit in units if ours & unit.data_keys])
     if record != stored:
@@ -47,7 +47,7 @@ def record_run(
     return record
 
 
-def _outputs(records: JobStore, job: str) -> Iterator[str]:
-    for offset in range(0, records.report(job, limit=0).total_files, _PAGE):
-        for file in records.report(job, offset, _PAGE).files:
+def _outputs(job_store: JobStore, job: str) -> Iterator[str]:
+    for offset in range(0, job_store.report(job, limit=0).total_files, _PAGE):
+        for file in job_store.report(job, offset, _PAGE).files:
             yield from file.outputs

@@ -20,7 +20,7 @@ _JOB_ID = r"[\w.:-]{1,64}"
 
 def sync(job: str, given: dict[str, Any], runtime: Runtime, retry_state: RetryState) -> str:
     """Returns a line for whoever watches the task."""
-    running, _ = runtime.records.create(job, given)
+    running, _ = runtime.job_store.create(job, given)
     if running != job:
         return f"The mirror is still running as job {running}."
     lease = PlanLease(runtime.broker, job, runtime.host)

@@ -145,15 +145,18 @@ class MirrorPlanner:
         if now.twins == before.twins and unit.id.endswith(now.resource_id or ""):
             return
         file = replace(before, resource_id=now.resource_id, twins=now.twins)
-        if file != before and (seen := self._lake_writer.observe(unit)).published == published:
+        if (
+            file != before
+            and (precondition := self._lake_writer.observe(unit)).published == published
+        ):
             with suppress(ConflictError):  # The other writer has recorded them.
-                self._lake_writer.restamp(unit, seen, [file, *published.files[1:]])
+                self._lake_writer.restamp(unit, precondition, [file, *published.files[1:]])
 
     def _is_forced(self, unit: Unit) -> bool:
         return self._request.force and unit.files[0].url not in self._already_forced
 
     def _published_by(self, job: str | None) -> set[str]:
-        files = self._runtime.records.report(job).files if job else []
+        files = self._runtime.job_store.report(job).files if job else []
         return {file.source for file in files if file.state == "published"}
 
     def _note_absences(self) -> None:

@@ -27,7 +27,7 @@ class Runtime:
         self.scratch = scratch
         self.host = scratch.owner
         self.broker = Broker(None, settings, _RESENDS)
-        self.records = JobStore(self.broker)
+        self.job_store = JobStore(self.broker)
         self.network = Network(settings, FleetSlots(Broker(None, settings)))
         self._open_writer = lru_cache(maxsize=16)(LakeWriter)
         self._writer_lock = threading.Lock()

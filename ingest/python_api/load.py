@@ -54,7 +54,7 @@ def load(
         store, taken = _from_lake(parsed, location, error)
     else:
         store, taken = _from_job(
-            _mirror(parsed.spelling, location, decoded),
+            _mirror(parsed.uri, location, decoded),
             location,
             decoded and not isinstance(parsed, ReferenceSource),
         )
@@ -148,7 +148,7 @@ def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[
 
 def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[Store, Snapshot]:
     """The units that the origin had when it was last listed."""
-    nothing = UnreachableError(f"{cause} The lake {location} has no copy of {source.spelling}.")
+    nothing = UnreachableError(f"{cause} The lake {location} has no copy of {source.uri}.")
     try:
         store = open_existing(location)
     except UsageError as error:
@@ -162,7 +162,7 @@ def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[
         store, datasets, lambda unit: not unit.missing_since and source.covers(unit.state(True))
     )
     _refuse_part(
-        source.spelling,
+        source.uri,
         [
             *(f"{unit.name} (held): {unit.hold.reason}" for unit in units.manifests if unit.hold),
             *(f"{u.name} (failed): {u.failure.reason}" for u in units.manifests if u.failure),

@@ -33,10 +33,6 @@ class Source(ABC):
         # For the job's report. Any method may add to them.
         self.warnings: list[str] = []
 
-    @property
-    def spelling(self) -> str:
-        return self.uri
-
     @abstractmethod
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         """What the origin offers now, newest first. `restricted` marks a job from the API."""

@@ -171,7 +171,9 @@ class FileSource(Source):
                     yield from self._walk(client, inside, rest, depth + 1)
 
 
-class FtpSource(FileSource):
+class ServerSource(FileSource):
+    """On a server that lists its folders: FTP, SFTP, a bucket, or that of a plug-in."""
+
     def __init__(self, uri: str) -> None:
         # Split by hand: in a glob, ? and # start neither a query nor a fragment.
         root = "/".join(uri.split("/")[:3])

@@ -97,7 +97,7 @@ class SourceContract:
     def test_units_survive_the_way_to_another_worker(self, lister: _Lister) -> None:
         units = lister.units()
         assert [Unit.model_validate_json(unit.model_dump_json()) for unit in units] == units
-        assert lister.units(parse_source(parse_source(lister.uri).spelling)) == units
+        assert lister.units(parse_source(parse_source(lister.uri).uri)) == units
 
     def test_a_unit_keeps_its_identity_while_the_origin_changes(
         self, origin: Offer, lister: _Lister

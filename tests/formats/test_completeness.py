@@ -36,12 +36,12 @@ from tests.support.builders import make_dbc, make_zip
     ids=["dbf", "dbc", "xlsx", "parquet", "zip", "gzip"],
 )
 def test_a_self_checking_format_proves_only_the_whole_file(tmp_path, content):
-    def verdict(data):
+    def ending(data):
         (tmp_path / "file").write_bytes(data)
         return ending_of(tmp_path / "file")
 
-    assert (verdict(content), verdict(content[:-2])) == ("whole", "cut")
-    assert "whole" not in {verdict(content[:size]) for size in range(0, len(content) - 1, 7)}
+    assert (ending(content), ending(content[:-2])) == ("whole", "cut")
+    assert "whole" not in {ending(content[:size]) for size in range(0, len(content) - 1, 7)}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_text_shows_whether_it_stops_within_a_line(tmp_path, encoding, line_en
 
 
 @pytest.fixture
-def verdict(tmp_path):
+def ending(tmp_path):
     def of(content):
         (tmp_path / "file").write_bytes(content)
         return ending_of(tmp_path / "file")
@@ -86,10 +86,10 @@ HOLDERS = {
 
 
 @pytest.mark.parametrize("kind", HOLDERS)
-def test_the_end_of_an_inner_file_is_not_taken_for_the_outer_ones(convert, verdict, kind):
+def test_the_end_of_an_inner_file_is_not_taken_for_the_outer_ones(convert, ending, kind):
     content = HOLDERS[kind]()
-    assert verdict(content) == "whole"
-    assert {verdict(content[:size]) for size in range(8, len(content))} == {"cut"}
+    assert ending(content) == "whole"
+    assert {ending(content[:size]) for size in range(8, len(content))} == {"cut"}
     ends = [end.end() for end in re.finditer(rb"(?s)PK\x05\x06.{18}|.PAR1", content[:-1])]
     assert ends
     for end in ends:
@@ -108,22 +108,22 @@ def test_the_end_of_an_inner_file_is_not_taken_for_the_outer_ones(convert, verdi
     ],
     ids=["zip", "xlsx", "parquet", "7z", "tar"],
 )
-def test_two_files_joined_are_refused(convert, verdict, make):
-    assert verdict(make() * 2) == "cut"
+def test_two_files_joined_are_refused(convert, ending, make):
+    assert ending(make() * 2) == "cut"
     with pytest.raises(FormatError, match="damaged or incomplete"):
         convert(make() * 2)
 
 
 @pytest.mark.parametrize("program", ["gzip", "bzip2", "xz", "zstd"])
-def test_the_end_of_a_compressed_stream_is_no_proof(verdict, program):
-    assert verdict(run(program, CSV)) == "unknown"
+def test_the_end_of_a_compressed_stream_is_no_proof(ending, program):
+    assert ending(run(program, CSV)) == "unknown"
     # What it holds can still show a cut between two streams, or prove the end.
     first, second = run(program, ZIP[:50]), run(program, ZIP[50:])
-    assert (verdict(first), verdict(first + second)) == ("cut", "whole")
+    assert (ending(first), ending(first + second)) == ("cut", "whole")
 
 
-def test_a_zip_with_text_after_it_is_read_but_proves_nothing(convert, verdict):
-    assert (convert(ZIP + b"\n<!-- 0.2 s -->").columns, verdict(ZIP + b"\n")) == (
+def test_a_zip_with_text_after_it_is_read_but_proves_nothing(convert, ending):
+    assert (convert(ZIP + b"\n<!-- 0.2 s -->").columns, ending(ZIP + b"\n")) == (
         COLUMNS,
         "unknown",
     )

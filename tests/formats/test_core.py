@@ -29,10 +29,10 @@ def texts_of(cells):
     return [texts[index] for index in cells.indices]
 
 
-def read(texts, reading, layout):
+def read(texts, column_type, layout):
     cells = Cells.of(texts)
-    values, fits = _core.read_values(cells.strings, reading)
-    filled, data = _core.spread(reading.kind, values, fits, cells.indices)
+    values, fits = _core.read_values(cells.strings, column_type)
+    filled, data = _core.spread(column_type.kind, values, fits, cells.indices)
     return [
         value[0] if filled[row // 8] >> row % 8 & 1 else None
         for row, value in enumerate(struct.iter_unpack(layout, data))

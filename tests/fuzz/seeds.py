@@ -36,8 +36,8 @@ def seeds():
     texts = ["São Paulo €😀".encode(), "AÇÃO nº 1".encode("cp850"), b"\xed\xa0\x80\xf4\x90\xe0"]
     for keep_utf8 in (0, 1):
         yield bytes([3, keep_utf8, 3, 0]) + strings(texts)
-    for reading in range(48):
-        yield bytes([4, reading, 38 + 117 * (reading % 2), 3]) + strings(
+    for column_type in range(48):
+        yield bytes([4, column_type, 38 + 117 * (column_type % 2), 3]) + strings(
             VALUES.encode().split(b"|")
         )
 

@@ -288,7 +288,7 @@ def test_a_wrap_up_that_never_started_is_sent_as_a_sync(broker):
     make_overdue(broker, "plans")
     assert host(broker).reap() == ["job"]
     lease = PlanLease(broker, "job", "b")
-    assert (lease.wrapping_up, lease.fresh()) == (True, [("d", "a", 0)])
+    assert (lease.wrapping_up, lease.published_units()) == (True, [("d", "a", 0)])
 
 
 def test_records_expire(broker_url, broker):

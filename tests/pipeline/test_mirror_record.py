@@ -22,7 +22,7 @@ def run(mirror, listed=(), published=(), max_age=INSTANT):
     stored = units(mirror)
     files = [FileReport(source=name, outputs=list(stored[name].data_keys)) for name in listed]
     report = JobReport(job="j", state="running", files=files, total_files=len(files))
-    mirror.runtime.records = SimpleNamespace(report=lambda *_, **__: report)
+    mirror.runtime.job_store = SimpleNamespace(report=lambda *_, **__: report)
     request = JobRequest(to=mirror.lake, mirror="m", max_age=max_age)
     fresh = {"d": [stored[name] for name in published]}
     return record_run("j", request, ["d"] if listed else [], fresh, mirror.runtime)

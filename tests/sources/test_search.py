@@ -24,7 +24,7 @@ def test_a_dataset_is_found_by_the_name_that_people_use(words, source):
 
 def test_every_source_that_the_command_lists_can_be_run_as_written():
     listed = [each["source"] for each in ingest("sources", "--json", status=0).json["sources"]]
-    assert [parse_source(source).spelling for source in listed] == listed
+    assert [parse_source(source).uri for source in listed] == listed
     assert len(set(listed)) == len(listed) == len(search(""))
 
 

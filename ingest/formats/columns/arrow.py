@@ -34,10 +34,10 @@ _TYPES: dict[Kind, pa.DataType] = {
 }
 
 
-def arrow_type(reading: ColumnType) -> pa.DataType:
-    if reading.kind is Kind.DECIMAL:
-        return pa.decimal128(reading.precision, reading.scale)
-    return _TYPES[reading.kind]
+def arrow_type(column_type: ColumnType) -> pa.DataType:
+    if column_type.kind is Kind.DECIMAL:
+        return pa.decimal128(column_type.precision, column_type.scale)
+    return _TYPES[column_type.kind]
 
 
 def text_array(cells: Cells) -> Array:
@@ -49,12 +49,12 @@ def text_array(cells: Cells) -> Array:
     return pa.DictionaryArray.from_buffers(DICTIONARY, len(indices), rows, values, nulls)
 
 
-def typed_array(cells: Cells, reading: ColumnType) -> tuple[Array, Misfits | None]:
-    values, fits = _core.read_values(cells.strings, reading)
-    filled, data = _core.spread(reading.kind, values, fits, cells.indices)
+def typed_array(cells: Cells, column_type: ColumnType) -> tuple[Array, Misfits | None]:
+    values, fits = _core.read_values(cells.strings, column_type)
+    filled, data = _core.spread(column_type.kind, values, fits, cells.indices)
     misfits = cells.select([fit == MISFIT for fit in fits]) if MISFIT in fits else None
     buffers: list[Any] = [pa.py_buffer(filled), pa.py_buffer(data)]
-    return pa.Array.from_buffers(arrow_type(reading), cells.rows, buffers), misfits
+    return pa.Array.from_buffers(arrow_type(column_type), cells.rows, buffers), misfits
 
 
 def as_cells(name: str, array: Array) -> Cells:

@@ -18,7 +18,7 @@ from ingest.formats.columns.types import (
     ColumnType,
     Kind,
     Notation,
-    spellings,
+    notations,
     widen,
 )
 from ingest.options import Types
@@ -27,13 +27,13 @@ from ingest.options import Types
 _EXACT_DIGITS, _FLOAT_DIGITS = 15, 17
 # A column with more distinct values is a measure, and not a list of codes.
 _MAX_CODES = 100_000
-_ANY_NUMBER = NUMBER._replace(spelling=Notation.EITHER_MARK)
+_ANY_NUMBER = NUMBER._replace(notation=Notation.EITHER_MARK)
 _GUESSES = tuple(
-    ColumnType(kind, spelling, strict=True)
+    ColumnType(kind, notation, strict=True)
     for kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
-    for spelling in spellings(kind)
+    for notation in notations(kind)
 )
-_SPELLED = {
+_NOTATION_NAMES = {
     Notation.POINT: "a decimal point",
     Notation.COMMA: "a decimal comma",
     Notation.YMD: "the year first",
@@ -75,51 +75,51 @@ class _Spellings:
 
 
 class _Trial:
-    """How the values so far have fared under one reading."""
+    """How the values so far have fared under one type."""
 
-    def __init__(self, reading: ColumnType) -> None:
-        self.reading = reading
+    def __init__(self, column_type: ColumnType) -> None:
+        self.column_type = column_type
         self.measure = _Measure()
         self.spellings = _Spellings()
 
     def add(self, cells: Cells) -> None:
-        reading, old = self.reading, self.measure
+        column_type, old = self.column_type, self.measure
         new = _Measure()
-        if reading.kind in NUMERIC:
-            new = _Measure(*_core.measure(cells.strings, reading._replace(kind=Kind.FLOAT)))
-        if reading.kind is not Kind.NUMBER:
-            fits = _core.read_values(cells.strings, reading)[1]
-            marked = new.marked or reading.kind not in NUMERIC
+        if column_type.kind in NUMERIC:
+            new = _Measure(*_core.measure(cells.strings, column_type._replace(kind=Kind.FLOAT)))
+        if column_type.kind is not Kind.NUMBER:
+            fits = _core.read_values(cells.strings, column_type)[1]
+            marked = new.marked or column_type.kind not in NUMERIC
             new = _Measure(fits.count(FITS), fits.count(MISFIT), marked=marked)
         counts = old.fits + new.fits, old.misfits + new.misfits
         self.measure = _Measure(*counts, *map(max, old[2:], new[2:]))
-        if reading.kind is Kind.NUMBER and reading.strict and not self.measure.misfits:
+        if column_type.kind is Kind.NUMBER and column_type.strict and not self.measure.misfits:
             self.spellings.add(cells, self.result())
 
     def result(self) -> ColumnType:
         """A number gets the plainest type that changes no value."""
-        reading, found = self.reading, self.measure
-        if reading.kind is not Kind.NUMBER:
-            return reading
+        column_type, found = self.column_type, self.measure
+        if column_type.kind is not Kind.NUMBER:
+            return column_type
         if not found.fits or self.spellings.merge:
             return TEXT
         if not (found.scale or found.floating):
             if not found.beyond_int64:
-                return reading._replace(kind=Kind.INTEGER)
-            if reading.strict:
+                return column_type._replace(kind=Kind.INTEGER)
+            if column_type.strict:
                 return TEXT  # so long a run of digits is an identifier
         elif found.significant_digits <= _EXACT_DIGITS or (
             found.significant_digits <= _FLOAT_DIGITS
-            and (found.floating or (not reading.strict and found.whole_digits <= _EXACT_DIGITS))
+            and (found.floating or (not column_type.strict and found.whole_digits <= _EXACT_DIGITS))
         ):
-            return reading._replace(kind=Kind.FLOAT)
+            return column_type._replace(kind=Kind.FLOAT)
         if found.whole_digits + found.scale > MAX_DIGITS:
             return TEXT
-        return reading._replace(kind=Kind.DECIMAL, precision=MAX_DIGITS, scale=found.scale)
+        return column_type._replace(kind=Kind.DECIMAL, precision=MAX_DIGITS, scale=found.scale)
 
 
 class Profile:
-    """One column of the output. `declared` is the readings that the user's type allows."""
+    """One column of the output. `declared` is the user's type, in each notation that it allows."""
 
     def __init__(self, name: str, types: Types, declared: tuple[ColumnType, ...]) -> None:
         self.name = name
@@ -156,7 +156,7 @@ class Profile:
     def choice(self) -> ColumnType | pa.DataType:
         """An Arrow type means that the source's own arrays pass through."""
         if self._declared:
-            return self._as_stored(self._best()[0].reading) if self._trials else TEXT
+            return self._as_stored(self._best()[0].column_type) if self._trials else TEXT
         if self._types == "text" or (self._stated == MIXED and self._native is not None):
             return TEXT
         if self._native is not None:
@@ -168,34 +168,34 @@ class Profile:
         best = self._best()
         return best[0].result() if len(best) == 1 else TEXT
 
-    def _as_stored(self, reading: ColumnType) -> ColumnType:
-        """A declared spelling is for text. The file's own numbers and dates keep theirs."""
-        if reading.kind in DATED and self._stated and self._stated.kind in DATED:
-            return reading._replace(spelling=Notation.YMD)
-        if reading.spelling is Notation.COMMA and self._has_points:
-            return reading._replace(spelling=Notation.EITHER_MARK)
-        return reading
+    def _as_stored(self, column_type: ColumnType) -> ColumnType:
+        """A declared notation is for text. The file's own numbers and dates keep theirs."""
+        if column_type.kind in DATED and self._stated and self._stated.kind in DATED:
+            return column_type._replace(notation=Notation.YMD)
+        if column_type.notation is Notation.COMMA and self._has_points:
+            return column_type._replace(notation=Notation.EITHER_MARK)
+        return column_type
 
     def _is_typed(self) -> bool:
         return self._stated not in (None, TEXT, MIXED)
 
     def _best(self) -> list[_Trial]:
-        """The readings that fit most values; several only if they disagree on some."""
+        """The types that fit most values; several only if they disagree on some."""
         if not self._trials:
             return []
         trials = [one for one in self._trials if one.measure.fits or self._declared]
         if self._has_points and not self._declared:
-            trials = [one for one in trials if one.reading.spelling is not Notation.COMMA]
+            trials = [one for one in trials if one.column_type.notation is not Notation.COMMA]
         least = min((trial.measure.misfits for trial in trials), default=0)
         best = [trial for trial in trials if trial.measure.misfits == least]
-        best = [trial for trial in best if trial.reading.kind is best[0].reading.kind]
+        best = [trial for trial in best if trial.column_type.kind is best[0].column_type.kind]
         in_doubt = best and best[0].measure.marked and best[0].measure.fits and not self._is_typed()
         return best if in_doubt else best[:1]
 
     def warnings(self) -> list[str]:
         best = self._best() if self._declared or not self._is_typed() else []
         if len(best) > 1:
-            one, other = (_SPELLED[trial.reading.spelling] for trial in best[:2])
+            one, other = (_NOTATION_NAMES[trial.column_type.notation] for trial in best[:2])
             outcome = f"It was read with {one}" if self._declared else "It stays text"
             return [
                 f"Column {self.name!r} is ambiguous: its values read with {one} or {other}. "

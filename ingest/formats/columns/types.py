@@ -1,4 +1,4 @@
-"""A reading is one way to turn text into a value: a type, and how it is spelled."""
+"""The ways to turn text into a value: a kind of value, and its notation."""
 
 import re
 from enum import IntEnum
@@ -37,10 +37,10 @@ class Notation(IntEnum):
 
 
 class ColumnType(NamedTuple):
-    """A `strict` reading refuses what may be a code: 007, +55, 20240131."""
+    """A `strict` type refuses what may be a code: 007, +55, 20240131."""
 
     kind: Kind
-    spelling: Notation = Notation.POINT
+    notation: Notation = Notation.POINT
     strict: bool = False
     precision: int = 0
     scale: int = 0
@@ -74,20 +74,20 @@ _NAMES = {
 }
 
 
-def spellings(kind: Kind) -> tuple[Notation, ...]:
+def notations(kind: Kind) -> tuple[Notation, ...]:
     if kind in DATED:
         return Notation.YMD, Notation.DMY, Notation.MDY
     return (Notation.POINT, Notation.COMMA) if kind in NUMERIC else (Notation.POINT,)
 
 
 def parse_type(text: str) -> tuple[ColumnType, ...]:
-    """The readings that a declared type such as "date" or "decimal(12,2):comma" allows."""
-    name, _, spelling = text.lower().replace(" ", "").partition(":")
-    reading = ColumnType(_NAMES[name]) if name in _NAMES else _decimal(name)
-    if reading:
-        allowed = [one for one in spellings(reading.kind) if spelling in ("", one.name.lower())]
+    """A declared type, such as "date" or "decimal(12,2):comma", in each notation it allows."""
+    name, _, notation = text.lower().replace(" ", "").partition(":")
+    column_type = ColumnType(_NAMES[name]) if name in _NAMES else _decimal(name)
+    if column_type:
+        allowed = [one for one in notations(column_type.kind) if notation in ("", one.name.lower())]
         if allowed:
-            return tuple(reading._replace(spelling=one) for one in allowed)
+            return tuple(column_type._replace(notation=one) for one in allowed)
     raise UsageError(
         f"{text!r} is not a column type. Use string, integer, float, decimal(P,S), boolean, date, "
         "time or timestamp; numbers may end in :point or :comma, dates in :ymd, :dmy or :mdy."
@@ -102,7 +102,7 @@ def _decimal(name: str) -> ColumnType | None:
 
 
 def widen(one: ColumnType, other: ColumnType) -> ColumnType:
-    """A reading that holds the values of both without loss."""
+    """A type that holds the values of both without loss."""
     kinds = {one.kind, other.kind}
     if one == other:
         return one
@@ -112,7 +112,7 @@ def widen(one: ColumnType, other: ColumnType) -> ColumnType:
         scale = max(one.scale, other.scale)
         whole = max(one.precision - one.scale, other.precision - other.scale)
         kind = Kind.DECIMAL if Kind.DECIMAL in kinds else Kind.INTEGER
-        spelling = max(one.spelling, other.spelling)
+        notation = max(one.notation, other.notation)
         if whole + scale <= MAX_DIGITS:
-            return ColumnType(kind, spelling, precision=whole + scale, scale=scale)
+            return ColumnType(kind, notation, precision=whole + scale, scale=scale)
     return NUMBER if kinds <= NUMERIC else MIXED

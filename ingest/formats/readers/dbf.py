@@ -23,7 +23,7 @@ _DESCRIPTOR = struct.Struct("<11sc4xBB14x")
 _MAX_HEADER = 1 << 16
 _END_MARK = b"\x1a"
 _MAX_JUNK = 1 << 20
-_READINGS = {"F": ColumnType(Kind.FLOAT, Notation.EITHER_MARK), "D": DATE, "L": BOOLEAN}
+_COLUMN_TYPES = {"F": ColumnType(Kind.FLOAT, Notation.EITHER_MARK), "D": DATE, "L": BOOLEAN}
 _LACKING = {
     "M": "memo",
     "B": "binary or double",
@@ -64,17 +64,17 @@ class DbfField(NamedTuple):
     decimals: int
 
     @property
-    def reading(self) -> ColumnType:
+    def column_type(self) -> ColumnType:
         if self.type == "N" and (self.decimals or self.size > 18):
             # A writer that is short of room drops decimals, so every place may be a whole digit.
             precision = min(self.size + self.decimals, MAX_DIGITS)
-            spelling = Notation.EITHER_MARK if self.decimals else Notation.POINT
+            notation = Notation.EITHER_MARK if self.decimals else Notation.POINT
             return ColumnType(
-                Kind.DECIMAL, spelling, False, precision, min(self.decimals, precision)
+                Kind.DECIMAL, notation, False, precision, min(self.decimals, precision)
             )
         if self.type == "N":
             return ColumnType(Kind.INTEGER, precision=self.size)
-        return _READINGS.get(self.type, TEXT)
+        return _COLUMN_TYPES.get(self.type, TEXT)
 
 
 def is_dbf(head: bytes) -> bool:
@@ -227,8 +227,8 @@ class DbfReader(Reader):
 
     def _batch(self, header: DbfHeader, raw: list[Cells]) -> Batch:
         names, columns = self._decoder.decode_with_names([one.name for one in header.fields], raw)
-        readings = [field.reading for field in header.fields]
-        return Batch(raw[0].rows, list(map(Series, names, columns, readings)))
+        column_types = [field.column_type for field in header.fields]
+        return Batch(raw[0].rows, list(map(Series, names, columns, column_types)))
 
 
 def _whole_records(chunks: Iterator[memoryview], size: int) -> Iterator[memoryview]:

@@ -69,7 +69,7 @@ class PlanLease:
         misconfigured = ["misconfigured", "1"] if isinstance(error, UsageError) else []
         self._run("close", "failed", "error", printable(str(error)), *misconfigured)
 
-    def fresh(self) -> list[PublishedUnit]:
+    def published_units(self) -> list[PublishedUnit]:
         with self._broker.reachable():
             stored = self._broker.redis.lrange(key("fresh", self.job), 0, -1)
         return [PublishedUnit(*json.loads(each)) for each in stored]

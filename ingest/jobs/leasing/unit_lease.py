@@ -90,12 +90,12 @@ class Lease:
     def finish(self, reports: Reports, published: bool) -> bool:
         """True if this was the job's last unit, and the job needs its wrap-up."""
         unit = self.work.unit
-        fresh = (
+        published_unit = (
             json.dumps(PublishedUnit(unit.dataset, unit.id, self.work.entries[0]))
             if published
             else ""
         )
-        return bool(self._run("finish", fresh, *flatten(reports)))
+        return bool(self._run("finish", published_unit, *flatten(reports)))
 
     def requeue(self, work: WorkItem, reports: Reports) -> None:
         self._run("requeue", work.model_dump_json(exclude_defaults=True), *flatten(reports))

@@ -21,8 +21,8 @@ def exposure(units: Catalog) -> Exposure:
     """A column counts as dropped if any current version of the dataset drops it."""
     unwanted = {name for m in units.manifests if m.current for name in dropped(m.current.options)}
     holding = {
-        layout: names
-        for layout, schema in units.schemas.items()
+        schema_id: names
+        for schema_id, schema in units.schemas.items()
         if (names := {name for name, _ in schema if name.casefold() in unwanted})
     }
     found = Exposure(set(), set(), set())

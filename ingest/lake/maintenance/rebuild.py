@@ -43,7 +43,7 @@ def outdated(
         if not dry_run:
             purge.catch_up(store, units)
 
-        def judge(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
+        def rebuild_of(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
             if not (version := manifest.current):
                 return None
             own = {} if manifest.unit_id.startswith(_FIXED_OPTIONS) else dict(changes)
@@ -63,7 +63,7 @@ def outdated(
                 return None
             return _plan(store, manifest, version.restamped(), options, reason)
 
-        yield from filter(None, each(store, judge, units.manifests))
+        yield from filter(None, each(store, rebuild_of, units.manifests))
 
 
 def _has_rotted(store: Store, version: Version) -> bool:

@@ -82,12 +82,12 @@ def unknown_dataset(name: str, known: Collection[str]) -> UsageError:
 
 def read(store: Store, dataset: str, thorough: bool = False) -> Catalog:
     """For readers: writes nothing. Unless `thorough`, an object of the recorded size is trusted."""
-    return _Survey(store, dataset, thorough, writing=False).run()
+    return _CatalogReader(store, dataset, thorough, writing=False).run()
 
 
 def refresh(store: Store, dataset: str, dry_run: bool = False) -> Catalog:
     """For writers: hashes what was touched, repairs what crashes left, and saves the index."""
-    return _Survey(store, dataset, thorough=True, writing=not dry_run).run()
+    return _CatalogReader(store, dataset, thorough=True, writing=not dry_run).run()
 
 
 def note_purged(store: Store, units: Catalog, commits: Collection[str]) -> None:
@@ -98,7 +98,7 @@ def note_purged(store: Store, units: Catalog, commits: Collection[str]) -> None:
     _save_index(store, units.dataset, replace(index, purged=units.purged))
 
 
-class _Survey:
+class _CatalogReader:
     def __init__(self, store: Store, dataset: str, thorough: bool, writing: bool) -> None:
         self._store = store
         self._dataset = dataset
@@ -234,5 +234,5 @@ def _load_index(store: Store, dataset: str) -> _Index:
 
 def _save_index(store: Store, dataset: str, index: _Index) -> None:
     body = gzip.compress(index.model_dump_json(exclude_defaults=True).encode(), 1)
-    with suppress(IngestError):  # Without it the next survey is only slower.
+    with suppress(IngestError):  # Without it the next read is only slower.
         store.put(object_keys.index_key(dataset), body, ANYTHING, durable=False)

@@ -49,10 +49,10 @@ def _sections(event: DigestEvent, runtime: Runtime) -> Iterator[Section]:
             yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])
         elif event.kind == "push":
             job, number = event.id.split()
-            report = runtime.records.report(job, limit=0)
+            report = runtime.job_store.report(job, limit=0)
             yield digest_text.of_catch_up(report, report.pushes[int(number)])
-        elif not runtime.records.request(event.id).get("dry_run"):
-            report = runtime.records.report(event.id, limit=0)
+        elif not runtime.job_store.request(event.id).get("dry_run"):
+            report = runtime.job_store.report(event.id, limit=0)
             outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
             files = [file for outcome in outcomes for file in _files(runtime, report, outcome)]
             yield digest_text.of_job(report, files)
@@ -60,4 +60,4 @@ def _sections(event: DigestEvent, runtime: Runtime) -> Iterator[Section]:
 
 def _files(runtime: Runtime, report: JobReport, outcome: Outcome) -> list[FileReport]:
     entries = islice(entries_with(runtime.broker, report, outcome), _MOST_FILES_READ)
-    return list(runtime.records.files(report.job, list(entries)).values())
+    return list(runtime.job_store.files(report.job, list(entries)).values())

@@ -47,7 +47,7 @@ def push(item: str, runtime: Runtime, retry_state: RetryState) -> str:
     owed = OwedItem(runtime.broker, "pushes", item)
     job, number = item.split()
     with suppress(UnknownJobError):
-        report = runtime.records.report(job, limit=0)
+        report = runtime.job_store.report(job, limit=0)
         if _is_wanted(report, report.pushes[int(number)], runtime):
             return _PushTask(report, int(number), runtime).run(owed, retry_state)
     owed.settle()
@@ -91,7 +91,7 @@ class _PushTask:
         if status.dataset is None:
             raise UsageError(_AMBIGUOUS)
         runtime = self._runtime
-        request = checked_request(runtime.records.request(self._job), runtime.settings)
+        request = checked_request(runtime.job_store.request(self._job), runtime.settings)
         wanted = _with_password(request.pushes[status.entry], request.mirror or "")
         done = push(runtime.lake_writer(request.to).store, status.dataset, wanted)
         counts = done.model_dump(include={"added", "replaced", "removed", "unchanged", "rows"})
@@ -102,7 +102,7 @@ class _PushTask:
 
     def _save(self, status: PushStatus) -> None:
         self._status = status
-        self._runtime.records.update_push(self._job, self._number, status)
+        self._runtime.job_store.update_push(self._job, self._number, status)
 
 
 def _with_password(entry: MirrorPush, mirror: str) -> PushRequest:

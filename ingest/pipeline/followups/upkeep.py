@@ -23,19 +23,19 @@ _PROBLEMS_KEPT = 100
 
 
 def upkeep(lake: str, runtime: Runtime, retry_state: RetryState) -> str:
-    records = UpkeepStore(runtime.broker)
+    upkeep_store = UpkeepStore(runtime.broker)
 
     def finish(**findings: Any) -> UpkeepReport:
         report = UpkeepReport(lake=lake, finished_at=datetime.now(UTC), **findings)
-        records.finish(report)
+        upkeep_store.finish(report)
         return report
 
     def work() -> str:
-        request = records.request(lake)
+        request = upkeep_store.request(lake)
         try:
             store = open_existing(lake)
         except UsageError:
-            if lake in records.reports() or _has_run(request, runtime):
+            if lake in upkeep_store.reports() or _has_run(request, runtime):
                 raise
             return "No mirror has made the lake yet."
         report = finish(**_collect(store, request), **_check(store, request))

@@ -16,7 +16,7 @@ _TIMEOUT = 10
 
 def notify(job: str, runtime: Runtime, retry_state: RetryState) -> str:
     def tell() -> str:
-        report = runtime.records.report(job, limit=_FILES_SENT)
+        report = runtime.job_store.report(job, limit=_FILES_SENT)
         _post(runtime.settings, report.model_dump_json().encode())
         return "told"
 

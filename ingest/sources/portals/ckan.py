@@ -105,7 +105,7 @@ def is_on_portal(url: str, portal_url: str) -> bool:
 class _Api:
     def __init__(self, base: str, client: OriginClient, token: dict[str, str]) -> None:
         self._base = base
-        self._browser = client
+        self._client = client
         self._token = token
 
     def show(self, name: str) -> Json:
@@ -157,7 +157,7 @@ class _Api:
 
     def _call(self, action: str, query: Mapping[str, str], subject: str) -> Json:
         url = f"{self._base}/api/3/action/{action}?{urlencode(query)}"
-        reply = self._browser.get(url, self._token)
+        reply = self._client.get(url, self._token)
         document = portal.json_object(reply) or {}
         result = document.get("result")
         if reply.status == 200 and document.get("success") and isinstance(result, dict):

@@ -44,7 +44,7 @@ class SaudeSource(PortalSource):
 class _Site:
     def __init__(self, base: str, client: OriginClient) -> None:
         self._base = base
-        self._browser = client
+        self._client = client
         self._build = self._read_build()
 
     def search(self, filters: Mapping[str, list[str]]) -> list[str]:
@@ -77,7 +77,7 @@ class _Site:
         )
 
     def _read_build(self) -> str:
-        reply = self._browser.get(f"{self._base}/")
+        reply = self._client.get(f"{self._base}/")
         found = _BUILD_ID.search(reply.body)
         if not found:
             raise TransientError(
@@ -88,7 +88,7 @@ class _Site:
 
     def _page(self, path: str, may_be_stale: bool = True) -> Json | None:
         """A page's data. An old build id and an unknown page both give 404, so look once more."""
-        reply = self._browser.get(f"{self._base}/_next/data/{self._build}/{path}")
+        reply = self._client.get(f"{self._base}/_next/data/{self._build}/{path}")
         page = (portal.json_object(reply) or {}).get("pageProps")
         if reply.status == 200 and isinstance(page, dict):
             return page
