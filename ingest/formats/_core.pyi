@@ -14,8 +14,8 @@ _Column: TypeAlias = tuple[bytes, int, _Strings]
 _Csv: TypeAlias = tuple[bytes, int, int, int, bool, bool]
 # How many cells a row should have, the header as written, and whether its repeats are kept.
 _Shape: TypeAlias = tuple[int, bytes, bool]
-# Kind, spelling, strict, precision, scale.
-_Reading: TypeAlias = tuple[int, int, bool, int, int]
+# Kind, notation, strict, precision, scale.
+_ColumnType: TypeAlias = tuple[int, int, bool, int, int]
 
 def choose_instructions(portable: bool, /) -> bool:
     """For tests: use only what every processor has, or all that this one has. True if AVX2."""
@@ -55,8 +55,8 @@ def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, 
 
 def tally(strings: _Strings, counts: bytearray, /) -> None: ...
 def recode(strings: _Strings, page: bytes, keep_utf8: bool, /) -> _Strings: ...
-def measure(strings: _Strings, reading: _Reading, /) -> tuple[int, ...]: ...
-def read_values(strings: _Strings, reading: _Reading, /) -> tuple[bytes, bytes]:
+def measure(strings: _Strings, column_type: _ColumnType, /) -> tuple[int, ...]: ...
+def read_values(strings: _Strings, column_type: _ColumnType, /) -> tuple[bytes, bytes]:
     """Returns the values, and a byte for each: 0 misfit, 1 fits, 2 blank."""
 
 def spread(

@@ -25,18 +25,18 @@ def download(message: UnitMessage, runtime: Runtime, retry_state: RetryState) ->
     """The chain's next step; or, if the chain ends here, why."""
     task = UnitTask(message, runtime)
     with task.handling_errors(retry_state):
-        seen = message.seen or _observe(task, retry_state)
-        if not message.seen and (ended := _settle_unfetched(task, seen)):
+        precondition = message.seen or _observe(task, retry_state)
+        if not message.seen and (ended := _settle_unfetched(task, precondition)):
             return ended
         report = task.reports[task.position]
         report = replace(report, state="downloading", attempts=report.attempts + 1)
         task.lease.begin_attempt(task.changed(task.position, report))
         try:
-            receipt = _attempt(task, message, seen)
+            receipt = _attempt(task, message, precondition)
         except NoTableSentError as error:
             if retry_state.delay_after(error) is not None:
                 raise
-            return _hold(task, hold_reason(str(error), is_published=bool(seen.published)))
+            return _hold(task, hold_reason(str(error), is_published=bool(precondition.published)))
         except _NoRoomYetError:
             waiting = task.changed(
                 task.position, replace(report, state="queued", attempts=report.attempts - 1)
@@ -51,7 +51,7 @@ def download(message: UnitMessage, runtime: Runtime, retry_state: RetryState) ->
             ),
         )
         task.lease.advance(file.size, fetched)
-        return replace(message, seen=seen, receipts=(*message.receipts, receipt))
+        return replace(message, seen=precondition, receipts=(*message.receipts, receipt))
 
 
 def _observe(task: UnitTask, retry_state: RetryState) -> WritePrecondition:
@@ -72,9 +72,9 @@ def _observe(task: UnitTask, retry_state: RetryState) -> WritePrecondition:
     return lake_writer.observe(task.unit)
 
 
-def _settle_unfetched(task: UnitTask, seen: WritePrecondition) -> str | None:
+def _settle_unfetched(task: UnitTask, precondition: WritePrecondition) -> str | None:
     """End the chain if the lake or the origin has moved on since the plan was made."""
-    work, published = task.work, seen.published
+    work, published = task.work, precondition.published
     if work.rebuilding:
         if same_bytes(published.files if published else (), work.rebuilding.files):
             return None
@@ -86,9 +86,9 @@ def _settle_unfetched(task: UnitTask, seen: WritePrecondition) -> str | None:
         return None
     detector = ChangeDetector(task.runtime, task.request)
     if not is_as_planned:
-        outcome = None if work.force else detector.is_unchanged(task.unit, seen.standing)
+        outcome = None if work.force else detector.is_unchanged(task.unit, precondition.standing)
         return task.finish(outcome) if outcome else task.replan(task.relisted())
-    outcome = detector.reject(task.unit, seen.standing)
+    outcome = detector.reject(task.unit, precondition.standing)
     return task.finish(outcome) if outcome else None
 
 
@@ -99,7 +99,7 @@ def _hold(task: UnitTask, reason: str) -> str:
     return task.finish(UnitOutcome("held", error=reason))
 
 
-def _attempt(task: UnitTask, message: UnitMessage, seen: WritePrecondition) -> Receipt:
+def _attempt(task: UnitTask, message: UnitMessage, precondition: WritePrecondition) -> Receipt:
     runtime, request = task.runtime, task.request
     if task.work.rebuilding:
         original = task.work.rebuilding.files[task.position]
@@ -109,7 +109,7 @@ def _attempt(task: UnitTask, message: UnitMessage, seen: WritePrecondition) -> R
     policy, secret_headers = runtime.policy(request, file), runtime.secret_headers(request, file)
     most, past_limit = unsized_limit(runtime.settings, runtime.scratch.free_bytes())
     client = runtime.network.client(policy)
-    has_rows = bool(seen.published and any(seen.published.rows_by_file))
+    has_rows = bool(precondition.published and any(precondition.published.rows_by_file))
     is_sized = False
 
     def progress(received: int, size: int | None) -> None:

@@ -167,17 +167,17 @@ static void fuzz_text(const uint8_t *settings, Strings strings) {
 }
 
 static void fuzz_values(const uint8_t *settings, Strings strings) {
-    const Reading reading = {settings[0] % KINDS, settings[0] / KINDS % SPELLINGS, settings[1] >> 7,
+    const ColumnType type = {settings[0] % KINDS, settings[0] / KINDS % NOTATIONS, settings[1] >> 7,
                              settings[1] % 39, settings[2] % 39};
-    const size_t size = value_size(reading.kind), rows = strings.count + 2;
+    const size_t size = value_size(type.kind), rows = strings.count + 2;
     uint8_t *values = calloc(strings.count, size), *fits = malloc(strings.count);
     uint8_t *output = calloc(rows, size), *filled = calloc((rows + 7) / 8, 1);
     int32_t *indices = malloc(rows * sizeof *indices);
     for (size_t row = 0; row < rows; row++) indices[row] = (int32_t)row - 1;
     Measure measure = {0};
-    measure_numbers(strings, &reading, &measure);
-    read_values(strings, &reading, values, fits);
-    spread_values(reading.kind, values, (Bytes){fits, strings.count}, indices, rows, output,
+    measure_numbers(strings, &type, &measure);
+    read_values(strings, &type, values, fits);
+    spread_values(type.kind, values, (Bytes){fits, strings.count}, indices, rows, output,
                   filled);
     absorb(output, rows * size);
     absorb(&measure.whole_digits, sizeof measure.whole_digits);

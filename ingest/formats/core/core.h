@@ -212,15 +212,15 @@ void text_recode(Strings strings, const CodePage page, bool keep_utf8, int32_t *
 /* numbers.c, dates.c and values.c */
 
 typedef enum { INTEGER, DECIMAL, FLOAT, BOOLEAN, DATE, TIME, TIMESTAMP, INSTANT, KINDS } Kind;
-typedef enum { POINT, COMMA, EITHER_MARK, YMD, DMY, MDY, SPELLINGS } Spelling;
+typedef enum { POINT, COMMA, EITHER_MARK, YMD, DMY, MDY, NOTATIONS } Notation;
 typedef enum { MISFIT, FITS, BLANK } Fit;
 
 typedef struct {
     Kind kind;
-    Spelling spelling;
+    Notation notation;
     bool strict;          /* refuse what may be a code: 007, +55, 2E10, 20240131, Y */
     int precision, scale; /* of a decimal: at most 38 */
-} Reading;
+} ColumnType;
 
 typedef struct {
     int64_t numbers, misfits;
@@ -230,11 +230,11 @@ typedef struct {
 
 size_t value_size(Kind kind);
 Bytes without_spaces(Bytes text);
-bool read_number(Bytes text, const Reading *reading, uint8_t *value);
-bool read_moment(Bytes text, const Reading *reading, uint8_t *value);
-void measure_numbers(Strings strings, const Reading *reading, Measure *measure);
+bool read_number(Bytes text, const ColumnType *type, uint8_t *value);
+bool read_moment(Bytes text, const ColumnType *type, uint8_t *value);
+void measure_numbers(Strings strings, const ColumnType *type, Measure *measure);
 /* Fills one value and one Fit per string. */
-void read_values(Strings strings, const Reading *reading, uint8_t *values, uint8_t *fits);
+void read_values(Strings strings, const ColumnType *type, uint8_t *values, uint8_t *fits);
 /* Gives each row its value (a bit, for booleans) and its bit of `filled`; both start zeroed. */
 void spread_values(Kind kind, const uint8_t *values, Bytes fits, const int32_t *indices,
                    size_t rows, uint8_t *output, uint8_t *filled);

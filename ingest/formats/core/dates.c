@@ -16,19 +16,19 @@ static bool days_since_1970(int year, int month, int day, int32_t *days) {
     return true;
 }
 
-static bool take_date(Bytes *text, const Reading *reading, int32_t *days) {
-    const bool year_first = reading->spelling == YMD;
+static bool take_date(Bytes *text, const ColumnType *type, int32_t *days) {
+    const bool year_first = type->notation == YMD;
     const size_t size = text->size;
     int first = year_first ? take_number(text, 4, 4) : take_number(text, 1, 2);
     const bool padded = size - text->size > 1;
     const char *mark = take(text, "-") ? "-" : take(text, "/") ? "/" : take(text, ".") ? "." : "";
-    if (!*mark && (reading->strict || !padded)) return false;
+    if (!*mark && (type->strict || !padded)) return false;
     const int least = *mark ? 1 : 2;
     int second = take_number(text, least, 2);
     if (!take(text, mark)) return false;
     int third = year_first ? take_number(text, least, 2) : take_number(text, 4, 4);
     if (year_first) return days_since_1970(first, second, third, days);
-    if (reading->spelling == DMY) return days_since_1970(third, second, first, days);
+    if (type->notation == DMY) return days_since_1970(third, second, first, days);
     return days_since_1970(third, first, second, days);
 }
 
@@ -62,17 +62,17 @@ static bool take_zone(Bytes *text, int64_t *offset) {
     return hours >= 0 && hours < 24 && minutes >= 0 && minutes < 60;
 }
 
-bool read_moment(Bytes text, const Reading *reading, uint8_t *value) {
+bool read_moment(Bytes text, const ColumnType *type, uint8_t *value) {
     int32_t days = 0;
     int64_t time = 0, offset = 0;
-    if (reading->kind != TIME && !take_date(&text, reading, &days)) return false;
-    bool timed = reading->kind == TIME || take(&text, " ") || take(&text, "T");
+    if (type->kind != TIME && !take_date(&text, type, &days)) return false;
+    bool timed = type->kind == TIME || take(&text, " ") || take(&text, "T");
     if (timed && !take_time(&text, &time)) return false;
-    if (reading->kind == INSTANT && !(timed && take_zone(&text, &offset))) return false;
+    if (type->kind == INSTANT && !(timed && take_zone(&text, &offset))) return false;
     if (text.size) return false;
-    if (reading->kind == DATE) {
+    if (type->kind == DATE) {
         memcpy(value, &days, sizeof days);
-        return !time && !(timed && reading->strict);
+        return !time && !(timed && type->strict);
     }
     time += days * DAY - offset;
     memcpy(value, &time, sizeof time);

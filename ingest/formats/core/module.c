@@ -33,12 +33,12 @@ static int as_strings(PyObject *pair, Strings *strings) {
     return sound || bad_arguments();
 }
 
-static int as_reading(PyObject *tuple, Reading *reading) {
-    unsigned kind, spelling, precision, scale;
+static int as_column_type(PyObject *tuple, ColumnType *type) {
+    unsigned kind, notation, precision, scale;
     int strict;
-    if (!PyArg_Parse(tuple, "(IIpII)", &kind, &spelling, &strict, &precision, &scale)) return 0;
-    *reading = (Reading){kind, spelling, strict, (int)precision, (int)scale};
-    return (kind < KINDS && spelling < SPELLINGS && precision <= 38 && scale <= 38) ||
+    if (!PyArg_Parse(tuple, "(IIpII)", &kind, &notation, &strict, &precision, &scale)) return 0;
+    *type = (ColumnType){kind, notation, strict, (int)precision, (int)scale};
+    return (kind < KINDS && notation < NOTATIONS && precision <= 38 && scale <= 38) ||
            bad_arguments();
 }
 
@@ -176,10 +176,10 @@ static PyObject *py_recode(PyObject *module, PyObject *args) {
 
 static PyObject *py_measure(PyObject *module, PyObject *args) {
     Strings strings;
-    Reading reading;
+    ColumnType type;
     Measure found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&", as_strings, &strings, as_reading, &reading)) return NULL;
-    measure_numbers(strings, &reading, &found);
+    if (!PyArg_ParseTuple(args, "O&O&", as_strings, &strings, as_column_type, &type)) return NULL;
+    measure_numbers(strings, &type, &found);
     return Py_BuildValue("LLLLLiii", (long long)found.numbers, (long long)found.misfits,
                          (long long)found.whole_digits, (long long)found.scale,
                          (long long)found.significant_digits, found.marked, found.floating,
@@ -188,12 +188,12 @@ static PyObject *py_measure(PyObject *module, PyObject *args) {
 
 static PyObject *py_read_values(PyObject *module, PyObject *args) {
     Strings strings;
-    Reading reading;
+    ColumnType type;
     uint8_t *values, *fits = NULL;
-    if (!PyArg_ParseTuple(args, "O&O&", as_strings, &strings, as_reading, &reading)) return NULL;
-    PyObject *first = zeroed(strings.count * value_size(reading.kind), &values);
+    if (!PyArg_ParseTuple(args, "O&O&", as_strings, &strings, as_column_type, &type)) return NULL;
+    PyObject *first = zeroed(strings.count * value_size(type.kind), &values);
     PyObject *second = first ? zeroed(strings.count, &fits) : NULL;
-    if (second) read_values(strings, &reading, values, fits);
+    if (second) read_values(strings, &type, values, fits);
     return Py_BuildValue("NN", first, second);
 }
 

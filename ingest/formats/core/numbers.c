@@ -31,9 +31,9 @@ static size_t take_digits(Bytes *text, Number *number, int64_t *zeros) {
     return taken;
 }
 
-static bool take_thousands_mark(Bytes *text, Spelling spelling) {
-    return spelling != EITHER_MARK &&
-           (take(text, spelling == POINT ? "," : ".") || take(text, " ") ||
+static bool take_thousands_mark(Bytes *text, Notation notation) {
+    return notation != EITHER_MARK &&
+           (take(text, notation == POINT ? "," : ".") || take(text, " ") ||
             take(text, "\xC2\xA0") || take(text, "\xE2\x80\xAF"));
 }
 
@@ -46,8 +46,8 @@ static bool take_exponent(Bytes *text, Number *number, bool needs_sign) {
     return exponent >= 0;
 }
 
-static bool scan(Bytes text, const Reading *reading, Number *number) {
-    const bool strict = reading->strict;
+static bool scan(Bytes text, const ColumnType *type, Number *number) {
+    const bool strict = type->strict;
     *number = (Number){.negative = take(&text, "-") || take(&text, "\xE2\x88\x92")};
     if (!strict && !at_digit(&text)) {
         if (!number->negative) take(&text, "+");
@@ -60,12 +60,12 @@ static bool scan(Bytes text, const Reading *reading, Number *number) {
     size_t whole = take_digits(&text, number, &zeros), fraction = 0;
     if (strict && (!whole || (zero_first && whole > 1))) return false;
     if (whole && whole <= 3 && !zero_first)
-        while (take_thousands_mark(&text, reading->spelling)) {
+        while (take_thousands_mark(&text, type->notation)) {
             if (take_digits(&text, number, &zeros) != 3) return false;
             number->marked |= text.data[-4] == '.' || text.data[-4] == ',';
         }
-    if ((reading->spelling != COMMA && take(&text, ".")) ||
-        (reading->spelling != POINT && take(&text, ","))) {
+    if ((type->notation != COMMA && take(&text, ".")) ||
+        (type->notation != POINT && take(&text, ","))) {
         fraction = take_digits(&text, number, &zeros);
         number->marked = true;
         if (strict && !fraction) return false;
@@ -121,19 +121,19 @@ static bool to_float(const Number *number, double *value) {
     return true;
 }
 
-bool read_number(Bytes text, const Reading *reading, uint8_t *value) {
+bool read_number(Bytes text, const ColumnType *type, uint8_t *value) {
     Number number;
     union {
         int64_t integer;
         __int128 decimal;
         double real;
     } read;
-    if (!scan(text, reading, &number)) return false;
-    bool fits = reading->kind == INTEGER ? to_integer(&number, &read.integer)
-                : reading->kind == FLOAT
+    if (!scan(text, type, &number)) return false;
+    bool fits = type->kind == INTEGER ? to_integer(&number, &read.integer)
+                : type->kind == FLOAT
                     ? to_float(&number, &read.real)
-                    : to_scaled(&number, reading->precision, reading->scale, &read.decimal);
-    if (fits) memcpy(value, &read, value_size(reading->kind));
+                    : to_scaled(&number, type->precision, type->scale, &read.decimal);
+    if (fits) memcpy(value, &read, value_size(type->kind));
     return fits;
 }
 
@@ -141,14 +141,14 @@ static void raise_to(int64_t *most, int64_t value) {
     if (value > *most) *most = value;
 }
 
-void measure_numbers(Strings strings, const Reading *reading, Measure *measure) {
+void measure_numbers(Strings strings, const ColumnType *type, Measure *measure) {
     for (size_t index = 0; index < strings.count; index++) {
         Bytes text = without_spaces(string_at(strings, index));
         Number number;
         int64_t integer;
         double real;
         if (!text.size) continue;
-        if (!scan(text, reading, &number) || (number.floating && !to_float(&number, &real))) {
+        if (!scan(text, type, &number) || (number.floating && !to_float(&number, &real))) {
             measure->misfits++;
             continue;
         }

@@ -36,17 +36,17 @@ static Fit read_boolean(Bytes text, bool strict, uint8_t *value) {
     return !strict && is_word(text, "?") ? BLANK : MISFIT; /* dBase's "not set" */
 }
 
-void read_values(Strings strings, const Reading *reading, uint8_t *values, uint8_t *fits) {
+void read_values(Strings strings, const ColumnType *type, uint8_t *values, uint8_t *fits) {
     for (size_t index = 0; index < strings.count; index++) {
         Bytes text = without_spaces(string_at(strings, index));
-        uint8_t *value = values + index * value_size(reading->kind);
+        uint8_t *value = values + index * value_size(type->kind);
         if (!text.size)
             fits[index] = BLANK;
-        else if (reading->kind == BOOLEAN)
-            fits[index] = (uint8_t)read_boolean(text, reading->strict, value);
+        else if (type->kind == BOOLEAN)
+            fits[index] = (uint8_t)read_boolean(text, type->strict, value);
         else
             fits[index] =
-                (reading->kind < BOOLEAN ? read_number : read_moment)(text, reading, value);
+                (type->kind < BOOLEAN ? read_number : read_moment)(text, type, value);
     }
 }
 

@@ -34,23 +34,25 @@ class ColumnHistory(Value):
 
 def describe(snapshot: Snapshot) -> list[ColumnHistory]:
     """A unit without a year stands for its own period, by name."""
-    union = MergedSchema(snapshot)
+    merged = MergedSchema(snapshot)
     labels = defaultdict(list)
-    for piece in snapshot.examples:
-        labels[piece.output.schema_id].append(piece.manifest.period or piece.manifest.name)
+    for data_file in snapshot.examples:
+        labels[data_file.output.schema_id].append(
+            data_file.manifest.period or data_file.manifest.name
+        )
     every = sorted({label for some in labels.values() for label in some})
     histories = []
-    for column in union.columns:
+    for column in merged.columns:
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for layout, form in column.members.items():
-            found[form] += labels[layout]
+        for schema_id, form in column.members.items():
+            found[form] += labels[schema_id]
         forms = [
             Form(name=name, type=kind, files=len(where), periods=tuple(spans(every, set(where))))
             for (name, kind), where in found.items()
         ]
         histories.append(ColumnHistory(name=column.name, type=column.type, forms=tuple(forms)))
     computed = {column.name: str(column.plain_type) for column in snapshot.computed}
-    constants = union.partitions | union.added | computed
+    constants = merged.partitions | merged.added | computed
     return histories + [ColumnHistory(name=name, type=kind) for name, kind in constants.items()]
 
 
@@ -95,7 +97,9 @@ def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]
 
 
 def _columns(units: Catalog, versions: Iterable[Version]) -> Iterator[tuple[str, str]]:
-    for layout in dict.fromkeys(one.schema_id for version in versions for one in version.outputs):
-        for name, kind in units.schemas[layout]:
+    for schema_id in dict.fromkeys(
+        one.schema_id for version in versions for one in version.outputs
+    ):
+        for name, kind in units.schemas[schema_id]:
             if name != RESCUED and kind != "null":
                 yield name, plain(kind)
