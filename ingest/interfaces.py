@@ -62,3 +62,23 @@ class Slots(Protocol):
 
         False if no other claim holds a slot, so that there is none to wait for.
         """
+
+
+class UnlimitedSlots:
+    """The slots of a process that works alone, with no fleet. `held` has the open claims."""
+
+    def __init__(self) -> None:
+        self.held: set[str] = set()
+
+    def take(self, origin: str, claim: str) -> bool:
+        self.held.add(claim)
+        return True
+
+    def release(self, origin: str, claim: str) -> None:
+        self.held.discard(claim)
+
+    def wanted(self, origin: str) -> bool:
+        return False
+
+    def shrink(self, origin: str, claim: str) -> bool:
+        return False

@@ -1,12 +1,12 @@
 """`ingest convert`: one local file to Parquet, with no broker and no lake."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ingest.cli import flags
+from ingest.cli.arrow_setup import use_system_allocator
 from ingest.cli.output import print_json, say, warn
 from ingest.options import ConvertOptions
 from ingest.text import plural
@@ -28,8 +28,7 @@ def convert(
     **options: Any,
 ) -> None:
     """Convert one local file to Parquet."""
-    # Arrow's default allocator takes huge pages, and so 30 MB more, for no gain in speed.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    use_system_allocator()
     from ingest.formats import api
 
     conversion = api.convert(file, out, **options)

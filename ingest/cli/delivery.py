@@ -1,14 +1,14 @@
 """Commands that take a lake's data further: to your own loader, or to a table."""
 
-import os
 from typing import Annotated
 
 import typer
 
+from ingest.cli.arrow_setup import use_system_allocator, without_pandas
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
-from ingest.cli.query import _without_pandas
+from ingest.cli.query import Decoded
 from ingest.text import plural
 
 commands = typer.Typer()
@@ -59,13 +59,12 @@ def push(
         str | None, typer.Option(metavar="SQL", help="Only the rows that meet this condition.")
     ] = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B", help="Only these columns.")] = None,
-    decoded: Annotated[bool, typer.Option("--decoded", help="Add labels, dates and ages.")] = False,
+    decoded: Decoded = False,
     as_json: Json = False,
 ) -> None:
     """Make a PostgreSQL or Delta table equal to a dataset, moving only the units that differ."""
-    # Arrow's own allocator keeps about 70 MB of freed memory in a long push, and is no faster.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    with _without_pandas():
+    use_system_allocator()
+    with without_pandas():
         report = open_lake(lake).push(dataset, target, table, where, columns, decoded)
     if as_json:
         print_json(report.model_dump(mode="json"))

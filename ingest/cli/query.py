@@ -1,14 +1,12 @@
 """Commands that read a lake's data."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ingest.cli import coverage_check
+from ingest.cli.arrow_setup import without_pandas
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
@@ -56,7 +54,7 @@ def sql(
     ] = None,
 ) -> None:
     """Query a lake."""
-    with _without_pandas():
+    with without_pandas():
         from ingest.cli import sql_output
         from ingest.lake.query.sql import explaining_errors
 
@@ -143,18 +141,6 @@ def export(
         print_json(provenance)
     else:
         say(f"Wrote {plural(len(provenance['files']), 'file')} and {PROVENANCE} to {out}.")
-
-
-@contextmanager
-def _without_pandas() -> Iterator[None]:
-    """pyarrow loads pandas and numpy if they are installed, which adds half to a small query."""
-    unloaded = {"pandas", "numpy"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(unloaded))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in unloaded:
-            del sys.modules[name]
 
 
 def _print_columns(columns: "list[ColumnHistory]") -> None:

@@ -15,6 +15,8 @@ RULES_VERSION = 1
 
 MUNICIPALITIES = "ref/municipalities"
 ICD10 = "ref/icd10"
+# The datasets that serve decoding start with one of these.
+CODE_TABLE_PREFIXES = ("ref/", "kit/")
 
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/\w\w/(\d{4})(?:-(\d\d))?")
 _BY_COLUMN = ("labels", "numbers")

@@ -108,7 +108,7 @@ class DecodedTable:
 
     def _warnings(self, dataset: str, as_of: datetime | None) -> list[str]:
         if not self._rules:
-            is_reference = dataset.startswith(("ref/", "kit/"))
+            is_reference = dataset.startswith(catalogue.CODE_TABLE_PREFIXES)
             no_rules = f"{dataset} is not decoded: it has no file of a DATASUS group with a kit."
             return [] if is_reference else [no_rules]
         warnings = [warning for one in self._mirrored.values() for warning in one.warnings]

@@ -14,14 +14,13 @@ from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.errors import EMPTY, HTML, PROSE, NoTableError, naming_file
-from ingest.formats.limits import MAX_NESTING, Budget, past_limit
+from ingest.formats.limits import MAX_NESTING, TEXT_TAIL_BYTES, Budget, past_limit
 from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
 from ingest.options import ConvertOptions
 from ingest.text import printable, safe_name
 
 _ENDINGS = re.compile(r"(?i)(\.[a-z]\w{1,6}|\.7z)?(\.(gz|bz2|xz|zst))?\Z")
 _MAX_LISTED = 50
-_TAIL_BYTES = 8192
 
 
 class FoundTable(NamedTuple):
@@ -145,7 +144,7 @@ class Discovery:
         def chunks() -> Iterator[bytes]:
             tail = b""
             for chunk in file.chunks():
-                tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                tail = (tail + chunk[-TEXT_TAIL_BYTES:])[-TEXT_TAIL_BYTES:]
                 yield chunk
             self.text_tails[file.name] = tail
 

@@ -28,6 +28,9 @@ MAX_WORKBOOK_INDEX_BYTES = 8 << 20
 _WORKBOOK_MEMORY_ALLOWANCE = 256 << 20
 _WORKBOOK_MEMORY_FACTOR = 100
 
+# How much of a text's end is kept, for the review to look for a server's error in it.
+TEXT_TAIL_BYTES = 8192
+
 GROUP_BYTES = 32 << 20
 _GROUP_CELLS = 6 << 20
 _GROUP_ROWS = 1 << 18

@@ -7,10 +7,8 @@ import json
 import re
 from pathlib import Path
 
+from ingest.formats.limits import TEXT_TAIL_BYTES
 from ingest.markup import is_html
-
-# How much of a text's end is looked at. A shorter text is seen whole.
-TAIL_BYTES = 8192
 
 _LONGEST_MESSAGE = 300
 _PHRASE = re.compile(
@@ -51,14 +49,14 @@ _LAST_LINE = re.compile(
 
 def tail_of(path: Path) -> bytes:
     with path.open("rb") as stream:
-        stream.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+        stream.seek(max(path.stat().st_size - TEXT_TAIL_BYTES, 0))
         return stream.read()
 
 
 def speaks_of_error(tail: bytes) -> bool:
     """Whether it is a few words, or XML, naming an error. Too loose for what may be a table."""
     text = _decoded(tail).strip()
-    longest = TAIL_BYTES // 2 if text.startswith("<?xml") else _LONGEST_MESSAGE
+    longest = TEXT_TAIL_BYTES // 2 if text.startswith("<?xml") else _LONGEST_MESSAGE
     if len(tail) > longest or "\0" in text or text.startswith(("{", "[")) or is_html(tail):
         return False
     return bool(_PHRASE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))  # As in AccessDenied.
@@ -75,7 +73,7 @@ def error_in(tail: bytes) -> str | None:
 
 def message_in(tail: bytes) -> str | None:
     """What kind of error message the whole text is, if it is one."""
-    if len(tail) >= TAIL_BYTES:
+    if len(tail) >= TEXT_TAIL_BYTES:
         return None
     text = _decoded(tail).strip()
     if _is_json_error(text):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+from ingest.decoding.catalogue import CODE_TABLE_PREFIXES
 from ingest.jobs.job_store import JobStore
 from ingest.jobs.request import JobRequest
 from ingest.lake.metadata import catalog
@@ -13,12 +14,11 @@ from ingest.pipeline.runtime import Runtime
 from ingest.value import replace
 
 _PAGE = 5000
-_CODE_TABLES = ("ref/", "kit/")
 
 
 def own_datasets(request: JobRequest, listed: Sequence[str]) -> Sequence[str]:
     """Without the code tables that `decoded` brings along."""
-    own = [name for name in listed if not name.startswith(_CODE_TABLES)]
+    own = [name for name in listed if not name.startswith(CODE_TABLE_PREFIXES)]
     return own if request.decoded else listed
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ingest.errors import IngestError, PermanentError, TransientError, UsageError
+from ingest.errors import IngestError, PermanentError, UsageError
 from ingest.jobs.connection import BrokerError, LeaseLostError
 from ingest.jobs.leasing.planning_lease import PlanLease
 from ingest.jobs.request import JobRequest
@@ -36,10 +36,7 @@ def sync(job: str, given: dict[str, Any], runtime: Runtime, retry_state: RetrySt
     except (BrokerError, LeaseLostError):
         raise
     except Exception as error:
-        if (
-            isinstance(error, TransientError)
-            and (delay := retry_state.delay_after(error)) is not None
-        ):
+        if (delay := retry_state.delay_after(error)) is not None:
             lease.postpone(delay, error)
             raise RetryLaterError(error, delay) from None
         expected = isinstance(error, IngestError)

@@ -104,9 +104,7 @@ class MirrorPlanner:
             )
 
     def _will_retry(self, error: Exception) -> bool:
-        return (
-            isinstance(error, TransientError) and self._retry_state.delay_after(error) is not None
-        )
+        return self._retry_state.delay_after(error) is not None
 
     def _plan_units(self, units: Sequence[Unit]) -> None:
         states = [self._index.state_of(unit) for unit in units]

@@ -13,17 +13,18 @@ class RetryState(NamedTuple):
     retries: int
     backoff: float | None
 
-    def delay_after(self, error: TransientError) -> float | None:
-        asked = error.retry_after or 0
-        if self.backoff is None or asked > LONGEST_RETRY_AFTER:
+    def delay_after(self, error: Exception) -> float | None:
+        """The seconds to wait before the next try, or None if there is to be none."""
+        if self.backoff is None or not isinstance(error, TransientError):
             return None
-        return max(self.backoff, asked)
+        asked = error.retry_after or 0
+        return None if asked > LONGEST_RETRY_AFTER else max(self.backoff, asked)
 
 
 class RetryLaterError(Exception):
     """The lease is extended; the task should ask Celery to retry it in `delay` seconds."""
 
-    def __init__(self, error: TransientError, delay: float) -> None:
+    def __init__(self, error: Exception, delay: float) -> None:
         super().__init__(error, delay)
         self.error = error
         self.delay = delay

@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 from ingest.client import request_of
 from ingest.decoding.table import DecodedTable
 from ingest.errors import IngestError, PermanentError, UnreachableError, UsageError
+from ingest.interfaces import UnlimitedSlots
 from ingest.jobs.report import JobReport
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
@@ -74,29 +75,13 @@ def _select_list(columns: Sequence[str] | None) -> str:
     return ", ".join(map(identifier, [columns] if isinstance(columns, str) else columns))
 
 
-class _NoFleet:
-    """Connection slots for a process that works alone."""
-
-    def take(self, origin: str, claim: str) -> bool:
-        return True
-
-    def release(self, origin: str, claim: str) -> None:
-        pass
-
-    def wanted(self, origin: str) -> bool:
-        return False
-
-    def shrink(self, origin: str, claim: str) -> bool:
-        return False
-
-
 def _check_reachable(source: Source) -> None:
     """Ask once, since a job would retry for minutes. Any other error is left to the job."""
     if source.is_local:
         return
     settings, policy = load_settings(), AddressPolicy()
     try:
-        with closing(Network(settings, _NoFleet())) as network:
+        with closing(Network(settings, UnlimitedSlots())) as network:
             unit = next(source.units(network.client(policy), settings, False), None)
             # A plain URL is listed without a request.
             for file in unit.files if unit else ():

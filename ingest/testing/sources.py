@@ -15,12 +15,12 @@ from typing import NamedTuple
 import pytest
 
 from ingest.errors import PermanentError, TransientError
+from ingest.interfaces import UnlimitedSlots
 from ingest.lake.storage.location import check_dataset
 from ingest.model import AddressPolicy, Unit, UnitState
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.registry import parse_source, relist
-from ingest.testing.transports import _UnlimitedSlots
 from ingest.text import safe_name
 from ingest.transfer.network import Network
 from ingest.transfer.transport import RequestContext
@@ -45,7 +45,7 @@ class _Lister:
     def __init__(self, uri: str) -> None:
         self.uri = uri
         self.settings = Settings()
-        self.network = Network(self.settings, _UnlimitedSlots())
+        self.network = Network(self.settings, UnlimitedSlots())
 
     def units(self, source: Source | None = None, restricted: bool = False) -> list[Unit]:
         """Those that would be fetched."""

@@ -20,6 +20,7 @@ from urllib.parse import quote
 import pytest
 
 from ingest.errors import PermanentError, RefusedError, TransientError
+from ingest.interfaces import UnlimitedSlots
 from ingest.model import AddressPolicy, Entry, FetchedFile, RemoteFile
 from ingest.settings import Settings
 from ingest.transfer.attempt import Progress, fetch, verify_receipt
@@ -50,29 +51,11 @@ class ServedFolder(NamedTuple):
         return RemoteFile(url=f"{self.url.rstrip('/')}/{quote(name)}", name=name)
 
 
-class _UnlimitedSlots:
-    def __init__(self) -> None:
-        self.held: set[str] = set()
-
-    def take(self, origin: str, claim: str) -> bool:
-        self.held.add(claim)
-        return True
-
-    def release(self, origin: str, claim: str) -> None:
-        self.held.discard(claim)
-
-    def wanted(self, origin: str) -> bool:
-        return False
-
-    def shrink(self, origin: str, claim: str) -> bool:
-        return False
-
-
 class _Downloader:
     """Makes attempts as a worker does, with no help from the file's format."""
 
     def __init__(self, settings: Settings, scratch: Scratch) -> None:
-        self.slots = _UnlimitedSlots()
+        self.slots = UnlimitedSlots()
         self.network = Network(settings, self.slots)
         self.scratch = scratch
 

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from ingest.errors import PermanentError, RefusedError, TransientError
+from ingest.interfaces import UnlimitedSlots
 from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
 from ingest.testing.sources import Offer, SourceContract
-from ingest.testing.transports import ServedFolder, TransportContract, _UnlimitedSlots
+from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer import s3
 from ingest.transfer.network import Network
 from tests.lake.conftest import seaweedfs  # noqa: F401
@@ -50,7 +51,7 @@ def bucket(seaweedfs, monkeypatch, tmp_path):  # noqa: F811
 
 @pytest.fixture
 def network():
-    with closing(Network(Settings(), _UnlimitedSlots())) as network:
+    with closing(Network(Settings(), UnlimitedSlots())) as network:
         yield network
 
 

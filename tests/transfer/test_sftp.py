@@ -7,10 +7,11 @@ from functools import partial
 import pytest
 
 from ingest.errors import PermanentError, TransientError
+from ingest.interfaces import UnlimitedSlots
 from ingest.model import AddressPolicy, RemoteFile
 from ingest.settings import Settings
 from ingest.testing.sources import SourceContract
-from ingest.testing.transports import ServedFolder, TransportContract, _UnlimitedSlots
+from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer.network import Network
 from tests.sources.test_contract import in_folder
 from tests.support.fleet import ingest
@@ -32,7 +33,7 @@ def server(monkeypatch):
 
 
 def size_at(url, policy=ANYWHERE):
-    with closing(Network(Settings(), _UnlimitedSlots())) as network:
+    with closing(Network(Settings(), UnlimitedSlots())) as network:
         return network.stat(RemoteFile(url=url, name="a.csv"), policy).size
 
 

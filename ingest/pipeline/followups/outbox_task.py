@@ -34,16 +34,12 @@ def attempt(
         raise
     except IngestError as error:
         log.warning("%s", error, extra=context)
-        is_transient = isinstance(error, TransientError)
-        if (
-            isinstance(error, TransientError)
-            and (delay := retry_state.delay_after(error)) is not None
-        ):
+        if (delay := retry_state.delay_after(error)) is not None:
             on_retry(error)
             item.postpone(delay)
             raise RetryLaterError(error, delay) from None
         on_failure(error)
-        if is_transient and item.outbox in _CATCHING_UP:
+        if isinstance(error, TransientError) and item.outbox in _CATCHING_UP:
             item.shelve()
         else:
             item.settle()

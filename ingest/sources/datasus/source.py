@@ -16,6 +16,7 @@ from ingest.sources.datasus.parts import OfferedFile, choose
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
+from ingest.text import some_of
 from ingest.urls import root_of
 
 _MAX_SHRINK = 0.2
@@ -41,9 +42,8 @@ class DatasusSource(Source):
             note = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
             raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{note}")
         if names := absent(self.query, offers, self._periods, datetime.now(UTC).date()):
-            more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
             self.warnings.append(
-                f"{self.uri}: DATASUS has no file for {', '.join(names[:_NAMED])}{more}."
+                f"{self.uri}: DATASUS has no file for {some_of(names, _NAMED)}."
                 " Totals over this source will leave them out."
             )
         for where in sorted(offers, key=lambda at: (-at.year, -(at.month or 0), at.place)):
