@@ -1,1 +1,1 @@
-"""Celery's side of Ingest. This folder installs as `ingest.tasks`."""
+"""Celery's side of Ingest. Start at `app`. This folder installs as `ingest.tasks`."""

@@ -1,5 +1,6 @@
 """Converting one local file: `ingest.convert` and the command of that name."""
 
+import dataclasses
 import os
 import tempfile
 from pathlib import Path
@@ -38,7 +39,7 @@ def convert(
                 _publish(output.path, moved.path)
         except OSError as error:
             raise PermanentError(f"Cannot convert {source} to {target}: {error}.") from None
-    return conversion._replace(outputs=moves)
+    return dataclasses.replace(conversion, outputs=moves)
 
 
 def _checked(given: dict[str, Any]) -> ConvertOptions:

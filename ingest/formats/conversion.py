@@ -6,10 +6,10 @@ shows them. So writing starts at once, and starts again only if later rows prove
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from ingest.errors import FormatError
 from ingest.formats.batches import Reader
@@ -50,9 +50,6 @@ class Conversion:
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.outputs, self.warnings))
-
-    def _replace(self, outputs: list[Converted]) -> Self:
-        return replace(self, outputs=outputs)
 
 
 def convert_files(

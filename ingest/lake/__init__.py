@@ -1,1 +1,1 @@
-"""The stored data. The pipeline writes through `writer`; queries start at `query`."""
+"""The stored data. Start at `writer`, through which the pipeline writes; `query` reads."""

@@ -20,7 +20,7 @@ from ingest.options import ConvertOptions
 from ingest.urls import without_signatures
 from ingest.value import replace
 
-__all__ = ["Draft", "LakeWriter", "Rebuild", "Survey", "WritePrecondition"]
+__all__ = ["LakeWriter", "Survey", "WritePrecondition"]
 
 # Up to this many units are looked up one by one, if their dataset is more than one listing's page.
 FEW_UNITS = 25

@@ -1,1 +1,1 @@
-"""`ingest.Lake` and `ingest.load`: what Python users and the lake's commands call."""
+"""`ingest.Lake` and `ingest.load`, for Python users and the lake's commands. Start at `lake`."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ingest.errors import UsageError
 from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit, UnitState
+from ingest.model import Published, RemoteFile, Unit
 from ingest.registry import PluginError, Registry
 from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source, suggest
@@ -99,12 +99,6 @@ def secret_headers(
 ) -> Mapping[str, str]:
     """What the source at `uri` wants sent with the request for one of its files."""
     return _class_of(uri).secret_headers(file, settings, restricted)
-
-
-def covers(uri: str, state: UnitState) -> bool:
-    """Whether `uri` is a source that names this stored unit. Needs no network."""
-    schemes = (*SOURCES.names(), *_PLUGIN_TRANSPORTS.names())
-    return not is_path(uri) and scheme_of(uri) in schemes and parse_source(uri).covers(state)
 
 
 def _class_of(uri: str) -> type[Source]:

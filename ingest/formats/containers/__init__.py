@@ -1,1 +1,1 @@
-"""Formats that wrap other files: compression, and archives of named members."""
+"""Formats that wrap other files: compression, and archives. Start at `compression`."""

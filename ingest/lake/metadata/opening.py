@@ -7,8 +7,6 @@ from ingest.lake.metadata.manifest import FORMAT_VERSION, refuse_newer
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ANYTHING, Store
 
-__all__ = ["is_marked", "mark", "open_existing", "open_store"]
-
 
 def open_existing(location: str) -> Store:
     store = open_store(location)

@@ -1,1 +1,1 @@
-"""Data portals: CKAN, Saude and dados.gov.br. Start at `portal.PortalSource`."""
+"""Data portals: CKAN, Saude and dados.gov.br. Start at `base.PortalSource`."""
