@@ -71,7 +71,7 @@ MUTATIONS = [
         "ingest/formats/datasus/kit.py",
         "drain(member.chunks())",
         "pass",
-        within("formats/test_tabwin.py", "a_damaged_archive_is_no_kit_with_fewer_labels"),
+        within("formats/datasus/test_tabwin.py", "a_damaged_archive_is_no_kit_with_fewer_labels"),
     ),
     Mutation(
         "decoding: move the code tables with --dataset",

@@ -10,7 +10,7 @@ DELTA = "ingest/delivery/delta.py"
 
 
 def changes(name):
-    return within("lake/test_changes.py", name)
+    return within("lake/reports/test_changes.py", name)
 
 
 def contract(name):

@@ -9,7 +9,8 @@ ASCII_LOCALE = within(
 OUTBOX = "jobs/test_outbox.py"
 DIGEST_TEXT = "ingest/pipeline/followups/digest_text.py"
 STAYS_TEXT = within(
-    "pipeline/test_digest_text.py", "an_origins_text_stays_text_for_html_markdown_and_chats"
+    "pipeline/followups/test_digest_text.py",
+    "an_origins_text_stays_text_for_html_markdown_and_chats",
 )
 OWN_BYTES = within(
     "pipeline/test_mirror_record.py", "only_new_bytes_of_the_mirrors_own_files_make_it_younger"

@@ -16,7 +16,7 @@ def of_api(*names):
 
 
 def of_index(*names):
-    return within("sources/test_index.py", *names)
+    return within("sources/web/test_index.py", *names)
 
 
 def of_identity(*names):
@@ -89,7 +89,7 @@ MUTATIONS = [
         "if (place, year, month) not in found:",
         "if False:",
         within(
-            "sources/test_datasus_absences.py",
+            "sources/datasus/test_absences.py",
             "one_warning_names_all_that_was_asked_for_and_is_absent",
         ),
     ),
@@ -100,7 +100,7 @@ MUTATIONS = [
         "if False:",
         [
             *of_index("no_cut_of_an_index_loses_a_file"),
-            *within("sources/test_links.py", "a_cut_page_is_not_taken_for_a_shorter_one"),
+            *within("sources/web/test_links.py", "a_cut_page_is_not_taken_for_a_shorter_one"),
         ],
     ),
     Mutation(

@@ -74,20 +74,20 @@ MUTATIONS = [
         "ingest/formats/columns/inference.py",
         "if not found.fits or self.spellings.merge:",
         "if not found.fits:",
-        of("test_types", "two_spellings_of_one_number_stay_text_however_far_apart"),
+        of("columns/test_types", "two_spellings_of_one_number_stay_text_however_far_apart"),
     ),
     Mutation(
         "text read over a row group that is being written",
         WRITER,
         "        self._wait()\n        if group.rows",
         "        if group.rows",
-        of("test_types", "groups_written_while_the_next_is_read_keep_their_values"),
+        of("columns/test_types", "groups_written_while_the_next_is_read_keep_their_values"),
     ),
     Mutation(
         "text whose last write fails unseen",
         WRITER,
         "writing.result()",
         "writing.exception()",
-        of("test_types", "a_failure_of_a_write_in_the_background_fails_the_file"),
+        of("columns/test_types", "a_failure_of_a_write_in_the_background_fails_the_file"),
     ),
 ]

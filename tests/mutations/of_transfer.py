@@ -50,7 +50,9 @@ MUTATIONS = [
         "ingest/transfer/writer.py",
         "if not overlap.startswith(repeated):",
         "if False:",
-        ["tests/transfer/test_ftp.py::TestResume::test_starts_over_when_the_remote_file_changed"],
+        [
+            "tests/transfer/ftp/test_transport.py::TestResume::test_starts_over_when_the_remote_file_changed"
+        ],
     ),
     Mutation(
         "the sweep takes any name",
@@ -142,21 +144,23 @@ MUTATIONS = [
         "ingest/transfer/ftp/transport.py",
         "_demand_whole_listing(session.finish())",
         "session.finish()",
-        within("transfer/test_ftp.py", "226_that_admits_to_a_short_listing_is_an_error"),
+        within("transfer/ftp/test_transport.py", "226_that_admits_to_a_short_listing_is_an_error"),
     ),
     Mutation(
         "an FTP link to a folder is taken for a file",
         "ingest/transfer/ftp/transport.py",
         "is_folder=answer.code // 100 == 2",
         "is_folder=False",
-        within("transfer/test_ftp.py", "link_is_listed_as_what_it_leads_to"),
+        within("transfer/ftp/test_transport.py", "link_is_listed_as_what_it_leads_to"),
     ),
     Mutation(
         "an FTP file is not watched for a change",
         "ingest/transfer/ftp/transport.py",
         "if (after or self._facts(file.url, context)) != before:",
         "if False:",
-        within("transfer/test_ftp.py", "file_that_changes_during_the_transfer_is_not_kept"),
+        within(
+            "transfer/ftp/test_transport.py", "file_that_changes_during_the_transfer_is_not_kept"
+        ),
     ),
     Mutation(
         "a DBC fetched in two commands is not checked",
@@ -164,7 +168,7 @@ MUTATIONS = [
         "if body.needs_checksum:",
         "if False:",
         within(
-            "transfer/test_ftp_checksum.py", "file_rewritten_during_the_transfer_is_never_spliced"
+            "transfer/ftp/test_checksum.py", "file_rewritten_during_the_transfer_is_never_spliced"
         ),
     ),
     Mutation(
@@ -173,7 +177,7 @@ MUTATIONS = [
         " and not records.warnings",
         "",
         within(
-            "transfer/test_ftp_checksum.py", "file_rewritten_during_the_transfer_is_never_spliced"
+            "transfer/ftp/test_checksum.py", "file_rewritten_during_the_transfer_is_never_spliced"
         ),
     ),
     Mutation(
@@ -181,21 +185,21 @@ MUTATIONS = [
         "ingest/transfer/ftp/transport.py",
         "resume.version if start else version",
         "version",
-        within("transfer/test_ftp_checksum.py", "file_rewritten_before_a_resume_is_never_spliced"),
+        within("transfer/ftp/test_checksum.py", "file_rewritten_before_a_resume_is_never_spliced"),
     ),
     Mutation(
         "a partial DBC is resumed for a newer listing",
         "ingest/transfer/ftp/transport.py",
         "{file.size} {file.stamp}",
         "{file.size}",
-        within("transfer/test_ftp_checksum.py", "partial_is_not_resumed_for_a_newer_listing"),
+        within("transfer/ftp/test_checksum.py", "partial_is_not_resumed_for_a_newer_listing"),
     ),
     Mutation(
         "an HTTP resume trusts the server to obey If-Range",
         "ingest/transfer/http/resume.py",
         "response.headers.get(name) == first.headers[name]",
         "True",
-        within("transfer/test_http_resume.py", "file_replaced_after_the_cut_is_never_spliced"),
+        within("transfer/http/test_resume.py", "file_replaced_after_the_cut_is_never_spliced"),
     ),
     Mutation(
         "an HTTP resume follows a redirect to another file",
@@ -203,7 +207,7 @@ MUTATIONS = [
         "response.url.path == first.url.path",
         "True",
         within(
-            "transfer/test_http_resume.py",
+            "transfer/http/test_resume.py",
             "redirect_that_now_leads_to_another_file_is_never_spliced",
         ),
     ),
@@ -213,7 +217,7 @@ MUTATIONS = [
         " and int(span[1]) == start",
         "",
         within(
-            "transfer/test_http_resume.py", "any_other_answer_costs_the_attempt_and_not_the_file"
+            "transfer/http/test_resume.py", "any_other_answer_costs_the_attempt_and_not_the_file"
         ),
     ),
     Mutation(
@@ -221,14 +225,14 @@ MUTATIONS = [
         "ingest/transfer/http/resume.py",
         "(?!W/)",
         "",
-        within("transfer/test_http_resume.py", "reply_that_cannot_be_named_again_is_not_resumed"),
+        within("transfer/http/test_resume.py", "reply_that_cannot_be_named_again_is_not_resumed"),
     ),
     Mutation(
         "an HTTP resume needs no progress",
         "ingest/transfer/http/resume.py",
         "not has_advanced or ",
         "",
-        within("transfer/test_http_resume.py", "resuming_stops_when_progress_does"),
+        within("transfer/http/test_resume.py", "resuming_stops_when_progress_does"),
     ),
     Mutation(
         "old ciphers are allowed for every host",

@@ -20,7 +20,7 @@ from ingest.lake.storage import object_keys
 from ingest.value import replace
 from tests.lake.writer import KEY, rows, unit
 
-FROZEN = Path(__file__).parents[1] / "fixtures" / "lake-format-1"
+FROZEN = Path(__file__).parents[2] / "fixtures" / "lake-format-1"
 
 
 class Consumer:
