@@ -47,7 +47,7 @@ def fill(lake, count, rows):
         writer.check()
         for unit in units(count):
             publish(writer, unit, data)
-        writer.survey(DATASET)
+        writer.dataset_state(DATASET)
 
 
 def measure(label, *command):

@@ -20,14 +20,14 @@ from ingest.options import ConvertOptions
 from ingest.urls import without_signatures
 from ingest.value import replace
 
-__all__ = ["LakeWriter", "Survey", "WritePrecondition"]
+__all__ = ["DatasetState", "LakeWriter", "WritePrecondition"]
 
 # Up to this many units are looked up one by one, if their dataset is more than one listing's page.
 FEW_UNITS = 25
 ONE_PAGE = 999
 
 
-class Survey(dict[str, UnitState]):
+class DatasetState(dict[str, UnitState]):
     """Units' states by id, and what planning needs to know of their dataset as a whole.
 
     `units` is None if they were looked up one by one.
@@ -76,13 +76,13 @@ class LakeWriter:
             opening.mark(self.store)
         return warnings
 
-    def survey(
+    def dataset_state(
         self, dataset: str, only: Collection[str] | None = None, dry_run: bool = False
-    ) -> Survey:
+    ) -> DatasetState:
         """Writes only the index, and what crashed or stopped jobs left undone."""
         if only is not None and not dry_run and self._is_cheaper_singly(dataset, only):
             found = each(self.store, lambda unit_id: self._state(dataset, unit_id), only)
-            return Survey(self.store, dataset, filter(None, found))
+            return DatasetState(self.store, dataset, filter(None, found))
         units = catalog.refresh(self.store, dataset, dry_run)
         if not units.manifests:
             nesting.check_dataset(self.store, dataset)
@@ -94,7 +94,7 @@ class LakeWriter:
             for manifest in units.manifests
             if wanted is None or manifest.unit_id in wanted
         )
-        return Survey(self.store, dataset, states, units)
+        return DatasetState(self.store, dataset, states, units)
 
     def observe(self, unit: Unit) -> WritePrecondition:
         identity = Identity.of(unit)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ingest.jobs.request import JobRequest
-from ingest.lake.writer import FEW_UNITS, LakeWriter, Survey
+from ingest.lake.writer import FEW_UNITS, DatasetState, LakeWriter
 from ingest.model import Unit, UnitState
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits, doubled
@@ -30,7 +30,7 @@ class LakeIndex:
         self._request = request
         self._job_uris = frozenset(map(normalise, request.sources))
         self._whole: dict[str, StoredUnits] = {}
-        self._surveys: dict[str, Survey] = {}
+        self._states: dict[str, DatasetState] = {}
         self._listed: dict[str, set[str]] = defaultdict(set)
         self._moved: dict[str, str] = {}
 
@@ -56,10 +56,10 @@ class LakeIndex:
 
     def state_of(self, unit: Unit) -> UnitState | None:
         """For a unit that the last `match` returned."""
-        return self._surveys[unit.dataset].get(unit.id)
+        return self._states[unit.dataset].get(unit.id)
 
     def dropped_columns(self, unit: Unit) -> tuple[str, ...]:
-        return self._surveys[unit.dataset].dropped_columns
+        return self._states[unit.dataset].dropped_columns
 
     def unlisted(self, source: Source) -> Iterator[tuple[str, UnitState]]:
         """The stored units that the source covers and no source has listed, with their datasets."""
@@ -87,21 +87,21 @@ class LakeIndex:
         ids = {unit.id for units in by_source.values() for unit in units}
         is_few = len(ids) <= FEW_UNITS and not any(source.datasets() for source in by_source)
         if is_few and dataset not in self._whole:
-            stored = self._survey(dataset, ids)
+            stored = self._load(dataset, ids)
             if all(map(stored.is_published, ids)):
                 return stored
         return self._read(dataset)
 
     def _read(self, dataset: str) -> StoredUnits:
         if dataset not in self._whole:
-            self._whole[dataset] = self._survey(dataset, None)
+            self._whole[dataset] = self._load(dataset, None)
         return self._whole[dataset]
 
-    def _survey(self, dataset: str, only: set[str] | None) -> StoredUnits:
-        survey = self._lake_writer.survey(dataset, only, self._request.dry_run)
-        self._surveys[dataset] = survey
-        self.warnings += survey.warnings
-        return StoredUnits(dataset, survey, self._job_uris)
+    def _load(self, dataset: str, only: set[str] | None) -> StoredUnits:
+        states = self._lake_writer.dataset_state(dataset, only, self._request.dry_run)
+        self._states[dataset] = states
+        self.warnings += states.warnings
+        return StoredUnits(dataset, states, self._job_uris)
 
 
 def _under_stored_id(source: Source, unit: Unit, stored: StoredUnits) -> Unit:

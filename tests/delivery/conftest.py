@@ -43,7 +43,7 @@ def target(request):
 @pytest.fixture
 def writer(tmp_path):
     writer = Writer(str(tmp_path / "lake"), tmp_path)
-    writer.ledger.check()
+    writer.lake_writer.check()
     return writer
 
 

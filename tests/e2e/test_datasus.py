@@ -188,12 +188,16 @@ def test_a_plain_glob_counts_every_row_once_after_each_night(origin, lake):
             story: {nights[number][1]} - {None} for story, nights in STORIES.items()
         }
         assert rows_in(lake) == expected_rows(number)
-        ledger = LakeWriter(str(lake))
-        standings = ledger.survey("sia/pa") | ledger.survey("sia/bi") | ledger.survey("sinan/deng")
-        missing.append(sorted(key for key, each in standings.items() if each.missing_since))
+        lake_writer = LakeWriter(str(lake))
+        states = (
+            lake_writer.dataset_state("sia/pa")
+            | lake_writer.dataset_state("sia/bi")
+            | lake_writer.dataset_state("sinan/deng")
+        )
+        missing.append(sorted(key for key, each in states.items() if each.missing_since))
     gone = ["sia/bi/MG/2024-01", "sia/pa/RJ/2024-01", "sinan/deng/BR/2024"]
     assert missing == [[], [f"datasus:{unit}" for unit in gone], []]
-    assert standings["datasus:sinan/deng/BR/2025"].published.release == "preliminary"
+    assert states["datasus:sinan/deng/BR/2025"].published.release == "preliminary"
     second = {file["source"].partition("/publicos/")[2]: file for file in reports[1]["files"]}
     assert "is newer" in second["SINAN/DADOS/FINAIS/DENGBR25.dbc"]["warnings"][0]
     assert [second[f"SIASUS/200801_/Dados/PAMG2504{part}.dbc"]["outputs"] for part in "abc"] == [
@@ -238,7 +242,7 @@ def test_a_group_that_vanishes_whole_fails_the_job_and_is_kept(origin, lake):
     report = ingest("run", "datasus:sim/do", "--to", lake, "--json", status=1).json
     assert "lists no such file" in report["files"][0]["error"]
     assert rows_in(lake / "sim/do") == rows_of("AC", A)
-    assert LakeWriter(str(lake)).survey("sim/do")["datasus:sim/do/AC/2020"].missing_since
+    assert LakeWriter(str(lake)).dataset_state("sim/do")["datasus:sim/do/AC/2020"].missing_since
 
 
 def test_a_dry_run_of_a_configured_mirror_gives_files_and_bytes_newest_first(origin, tmp_path):

@@ -42,7 +42,7 @@ def test_verify_names_a_file_that_has_only_a_closing_chunk_for_proof(disk, inges
 def test_ls_has_one_entry_per_file_of_the_origin(disk, ingest):
     attempt = disk.begin(unit(), [rows(1, 2), rows(3)])
     attempt.commit()
-    disk.ledger.hold(unit("held"), "a gap")
+    disk.lake_writer.hold(unit("held"), "a gap")
     listed = ingest("ls", "--json")["files"]
     assert [(f["source"], f["sha256"], f["bytes"], f["rows"], f["outputs"]) for f in listed] == [
         (file.url, file.sha256, file.size, count, [KEY])
@@ -155,8 +155,8 @@ def test_coverage_shows_holes_troubles_and_row_deltas(disk, ingest):
     for state, year, number in [("AC", 2023, 11), ("AC", 2024, 2), ("RR", 2023, 12)]:
         disk.publish(month(state, year, number), rows(1, 2, 3))
     disk.publish(month("AC", 2024, 2, release="preliminary"), rows(1))
-    disk.ledger.hold(month("RR", 2024, 1), "part b is missing")
-    disk.ledger.mark_missing("sih/rd", "RDRR2312")
+    disk.lake_writer.hold(month("RR", 2024, 1), "part b is missing")
+    disk.lake_writer.mark_missing("sih/rd", "RDRR2312")
     text = ingest("coverage")
     assert text.splitlines()[1:5] == [
         "     2023         2024",
@@ -238,7 +238,7 @@ def test_rm_retires_the_whole_unit_that_a_source_names(disk, ingest, source):
 
 def test_coverage_names_failed_and_doubled_units(disk, ingest):
     disk.publish(month("AC", 2024, 1), rows(1))
-    disk.ledger.mark_failed(month("AC", 2024, 1), "The file is corrupt.")
+    disk.lake_writer.mark_failed(month("AC", 2024, 1), "The file is corrupt.")
     for name in ("old", "moved"):
         disk.publish(unit(name), rows(2))
     text = ingest("coverage")

@@ -28,9 +28,9 @@ def test_a_unit_is_published_with_its_original_and_provenance(every_lake):
     key = "sih/rd/state=AC/year=2024/month=1/RDAC2401.parquet"
     assert lake.glob() == {key: [1, 2, 3]}
     assert (published.outputs, published.rows_by_file) == ((key,), (2, 1))
-    assert lake.standing(one).published == published
+    assert lake.state(one).published == published
     for file, path in zip(attempt.files, attempt.raw, strict=True):
-        assert b"".join(lake.ledger.read_raw(file.sha256)) == path.read_bytes()
+        assert b"".join(lake.lake_writer.read_raw(file.sha256)) == path.read_bytes()
     footer = json.loads(pq.read_metadata(io.BytesIO(lake.read(key))).metadata[b"ingest"])
     assert footer["commit"] == published.commit
     assert [file["sha256"] for file in footer["files"]] == [f.sha256 for f in attempt.files]
@@ -41,10 +41,10 @@ def test_a_unit_is_published_with_its_original_and_provenance(every_lake):
 
 
 def test_looking_at_a_new_unit_writes_nothing(lake):
-    seen = lake.ledger.observe(unit())
-    assert lake.ledger.survey("sih/rd") == {}
-    assert (seen.standing, lake.keys()) == (None, [])
-    assert WritePrecondition.model_validate_json(seen.model_dump_json()) == seen
+    precondition = lake.lake_writer.observe(unit())
+    assert lake.lake_writer.dataset_state("sih/rd") == {}
+    assert (precondition.standing, lake.keys()) == (None, [])
+    assert WritePrecondition.model_validate_json(precondition.model_dump_json()) == seen
 
 
 def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):
@@ -80,7 +80,7 @@ def test_wherever_a_writer_freezes_only_the_newer_version_remains(disk, before, 
             break
         shown = {key: values for key, values in disk.glob().items() if key.startswith(one.dataset)}
         assert shown == {key: [2] for key in winner[0].outputs}
-        assert disk.standing(one).published == winner[0]
+        assert disk.state(one).published == winner[0]
     assert frozen_at >= 2
     assert disk.problems() == {}
 
@@ -157,7 +157,7 @@ def test_nested_datasets_keep_their_own_keys_and_rows(disk, order):
     for one, content in [(outer, {"t": ONE, "u": ONE}), (inner, TWO)][::order]:
         disk.publish(one, content)
     assert sorted(disk.glob().values()) == [[1], [1], [2]]
-    assert list(disk.ledger.survey("sih")) == ["rd"]
+    assert list(disk.lake_writer.dataset_state("sih")) == ["rd"]
     assert disk.table("sih")["value"].to_pylist() == [1, 1]
     assert (disk.values(), disk.problems()) == ([2], {})
 

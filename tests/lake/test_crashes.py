@@ -37,7 +37,7 @@ def killed_on_disk(attempt, fatal):
 
     def watch(event, arguments):
         is_write = event in WRITES or (event == "open" and arguments[2] & os.O_EXCL)
-        in_lake = is_write and attempt.ledger.store.location in str(arguments)
+        in_lake = is_write and attempt.lake_writer.store.location in str(arguments)
         if in_lake and next(writes) == fatal:
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -75,24 +75,24 @@ def all_values(content):
     return [value for values in expected(content).values() for value in values]
 
 
-def recover(lake, old, new, by_survey):
+def recover(lake, old, new, by_planning):
     """Readers see whole objects, and the next run leaves no trace of the crash."""
     shown = lake.glob()
     if not isinstance(old, dict) and not isinstance(new, dict):
         assert shown in (expected(old), expected(new))
     assert all(values in ([1], [2]) for values in shown.values())
 
-    standing = lake.standing(unit()) if by_survey else lake.ledger.observe(unit()).standing
+    state = lake.state(unit()) if by_planning else lake.lake_writer.observe(unit()).standing
     assert lake.glob() in (expected(old), expected(new))
     if shown == expected(new):
-        assert standing.intact
-        assert set(standing.published.outputs) == shown.keys()
+        assert state.intact
+        assert set(state.published.outputs) == shown.keys()
     rerun = lake.begin(unit(), new)
-    if not (standing and standing.intact and standing.published) or (
-        standing.published.files != tuple(rerun.files)
+    if not (state and state.intact and state.published) or (
+        state.published.files != tuple(rerun.files)
     ):
         rerun.commit()
-    lake.ledger.abandon(unit())
+    lake.lake_writer.abandon(unit())
     assert (lake.glob(), lake.problems(), lake.keys(object_keys.TEMPORARY)) == (
         expected(new),
         {},
@@ -118,7 +118,7 @@ def tell(story, new_lake, crashed):
             assert all("`ingest gc` repairs" in remedy for remedy in remedies)
             gc.collect(lake.store, gc.Retention())
             assert lake.problems() == {}
-        recover(lake, old, new, by_survey=fatal % 2)
+        recover(lake, old, new, by_planning=fatal % 2)
         if old:
             assert set(lake.values(as_of=before)) == {1}
     return fatal
@@ -146,7 +146,7 @@ def test_a_killed_writer_leaves_no_multipart_upload_for_long(proxied, proxy, sma
         if not cut_off_from(proxy)(proxied.begin(one, large, keep_raw=False), fatal):
             break
         left += len(proxy.unfinished_uploads(bucket))
-        proxied.ledger.abandon(one)
+        proxied.lake_writer.abandon(one)
         assert (proxy.unfinished_uploads(bucket), proxied.keys(object_keys.TEMPORARY)) == ([], [])
     assert left >= 3
 
@@ -172,5 +172,5 @@ def test_no_glob_ever_sees_a_temporary_file(disk):
     root = Path(disk.location)
     assert disk.keys(object_keys.TEMPORARY)
     assert [*root.rglob("*.parquet")] == [*(root / "sih/rd").iterdir()] == [root / KEY]
-    disk.ledger.check()
+    disk.lake_writer.check()
     assert disk.keys(object_keys.TEMPORARY) == []

@@ -105,9 +105,9 @@ def test_a_reader_gets_one_version_at_every_step(lake, settings):
 @pytest.mark.parametrize(
     "remedy",
     [
-        lambda lake: lake.standing(unit()),
+        lambda lake: lake.state(unit()),
         lambda lake: gc.collect(lake.store, gc.Retention()),
-        lambda lake: list(lake.ledger.outdated(None, 1, {}, force=False)),
+        lambda lake: list(lake.lake_writer.outdated(None, 1, {}, force=False)),
     ],
     ids=["run", "gc", "rebuild"],
 )
@@ -128,7 +128,7 @@ def test_each_remedy_that_verify_names_undoes_a_crashed_swap(lake, monkeypatch, 
 def test_a_writer_whose_swap_was_undone_cannot_finish_it(lake, step):
     lake.publish(unit(), OLD)
     with pytest.raises(ConflictError):
-        lake.begin(unit(), NEW).commit(at_step(step, lambda: lake.standing(unit())))
+        lake.begin(unit(), NEW).commit(at_step(step, lambda: lake.state(unit())))
     assert (lake.glob(), lake.problems()) == (shown(OLD), {})
 
 

@@ -23,10 +23,10 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
     units = [month("AC", 2024, number) for number in range(1, 9)]
     for one in units:
         proxied.publish(one, rows(1))
-    proxied.ledger.refresh("sih/rd")
+    proxied.lake_writer.refresh("sih/rd")
     proxy.requests.clear()
-    standings = proxied.ledger.survey("sih/rd")
-    assert [standings[one.id].intact for one in units] == [True] * 8
+    states = proxied.lake_writer.dataset_state("sih/rd")
+    assert [states[one.id].intact for one in units] == [True] * 8
     assert [request.method for request in proxy.requests] == ["GET"] * 3
 
 
@@ -56,7 +56,7 @@ def test_a_small_job_on_a_big_dataset_reads_only_its_own_units(proxied, proxy, m
     monkeypatch.setattr(writer, "ONE_PAGE", 3)
     published = [proxied.publish(unit(name), rows(1)) for name in "abcde"]
     proxy.requests.clear()
-    found = proxied.ledger.survey("sih/rd", only=["b", "new"])
+    found = proxied.lake_writer.dataset_state("sih/rd", only=["b", "new"])
     assert {name: one.published for name, one in found.items()} == {"b": published[1]}
     assert len(proxy.requests) == 4
 
@@ -65,7 +65,7 @@ def test_planning_imports_no_pyarrow_and_a_folder_no_boto(disk):
     disk.publish(unit(), rows(1))
     script = f"""
 import sys, ingest.lake.reports.coverage, ingest.lake.writer
-assert ingest.lake.writer.LakeWriter({disk.location!r}).survey("sih/rd")
+assert ingest.lake.writer.LakeWriter({disk.location!r}).dataset_state("sih/rd")
 assert not {{"pyarrow", "boto3", "duckdb"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -73,35 +73,35 @@ assert not {{"pyarrow", "boto3", "duckdb"}} & set(sys.modules)"""
 @pytest.mark.parametrize("index", ["stale", b"", b"junk"])
 def test_the_index_is_disposable(disk, index):
     disk.publish(unit(), rows(1))
-    disk.standing(unit())
+    disk.state(unit())
     published = disk.publish(unit(), rows(2))
     if index != "stale":
         disk.overwrite(object_keys.index_key("sih/rd"), index)
-    assert disk.standing(unit()).published == published
+    assert disk.state(unit()).published == published
 
 
 @pytest.mark.parametrize("harm", ["remove", "flip", "truncate"])
 def test_a_harmed_object_is_not_intact_and_can_be_replaced(lake, harm):
     lake.publish(unit(), rows(1))
-    assert lake.standing(unit()).intact
+    assert lake.state(unit()).intact
     {
         "remove": lambda: lake.remove(KEY),
         "flip": lambda: lake.flip_a_bit(KEY),
         "truncate": lambda: lake.overwrite(KEY, b""),
     }[harm]()
-    assert not lake.standing(unit()).intact
+    assert not lake.state(unit()).intact
     lake.publish(unit(), rows(1))
-    assert (lake.standing(unit()).intact, lake.glob(), lake.problems()) == (True, {KEY: [1]}, {})
+    assert (lake.state(unit()).intact, lake.glob(), lake.problems()) == (True, {KEY: [1]}, {})
 
 
 def test_a_copied_lake_is_intact_and_hashed_only_once(disk, tmp_path, monkeypatch):
     disk.publish(unit(), rows(1))
     shutil.copytree(disk.location, tmp_path / "copy", copy_function=shutil.copyfile)
     copy = Writer(str(tmp_path / "copy"), tmp_path)
-    assert copy.standing(unit()).intact
+    assert copy.state(unit()).intact
     with monkeypatch.context() as patch:
         patch.setattr(copy.store, "chunks", None)
-        assert copy.standing(unit()).intact
+        assert copy.state(unit()).intact
     copy.publish(unit(), rows(2))
     assert (copy.glob(), disk.glob(), copy.problems()) == ({KEY: [2]}, {KEY: [1]}, {})
 
@@ -111,14 +111,16 @@ def test_lost_manifests_are_made_again_from_the_footers(lake):
     twin = unit(id="twin")
     published = {one.id: lake.publish(one, wide) for one in (unit(), twin)}
     lake.remove(*lake.keys(object_keys.METADATA_PREFIX))
-    assert {k: one.published for k, one in lake.ledger.survey("sih/rd").items()} == published
+    assert {
+        k: one.published for k, one in lake.lake_writer.dataset_state("sih/rd").items()
+    } == published
     assert lake.publish(twin, rows(2)).outputs == published["twin"].outputs
 
 
 def test_tables_without_a_manifest_are_not_taken_for_a_whole_set(disk):
     disk.publish(unit(), {"a": rows(1), "b": rows(1)})
     disk.remove(MANIFEST)
-    assert not disk.standing(unit()).intact
+    assert not disk.state(unit()).intact
     disk.publish(unit(), {"b": rows(2), "c": rows(2)})
     assert (list(disk.glob().values()), disk.problems()) == ([[2], [2]], {})
 
@@ -128,7 +130,7 @@ def test_an_unreadable_manifest_is_set_aside_and_made_again(lake):
     lake.overwrite(MANIFEST, b'{"cut')
     with pytest.warns(UserWarning, match="1 unreadable manifest"):
         assert (lake.values(), MANIFEST in lake.problems()) == ([1], True)
-    assert lake.standing(unit()).published == published
+    assert lake.state(unit()).published == published
     assert [lake.read(key) for key in lake.keys(object_keys.DAMAGED)] == [b'{"cut']
 
 
@@ -143,7 +145,7 @@ def test_a_users_copy_of_an_object_is_left_alone(disk):
     disk.overwrite("sih/rd/backup.parquet", disk.read(KEY))
     disk.overwrite("sih/rd/theirs.parquet", b"PAR1 not really PAR1")
     for _ in range(2):
-        assert disk.standing(unit()).intact
+        assert disk.state(unit()).intact
     assert disk.values() == [1]
     assert list(disk.problems()) == ["sih/rd/backup.parquet", "sih/rd/theirs.parquet"]
 
@@ -151,13 +153,13 @@ def test_a_users_copy_of_an_object_is_left_alone(disk):
 def test_a_restamp_makes_no_version_and_clears_troubles(lake):
     attempt = lake.begin(unit(release="preliminary"), rows(1))
     attempt.commit()
-    lake.ledger.hold(unit(), "a gap")
-    before, seen = now(), lake.ledger.observe(unit())
+    lake.lake_writer.hold(unit(), "a gap")
+    before, seen = now(), lake.lake_writer.observe(unit())
     files = [replace(attempt.files[0], stamp="later")]
     for _ in range(2):
-        published = lake.ledger.restamp(unit(release="final"), seen, files)
-    standing = lake.standing(unit())
-    assert (standing.published, standing.hold, published.files[0].stamp) == (
+        published = lake.lake_writer.restamp(unit(release="final"), seen, files)
+    state = lake.state(unit())
+    assert (state.published, state.hold, published.files[0].stamp) == (
         published,
         None,
         "later",
@@ -172,7 +174,7 @@ def test_nightly_restamps_do_not_grow_the_manifest(disk):
     attempt.commit()
     for night in range(5):
         files = [replace(attempt.files[0], stamp=str(night))]
-        disk.ledger.restamp(unit(release="final"), disk.ledger.observe(unit()), files)
+        disk.lake_writer.restamp(unit(release="final"), disk.lake_writer.observe(unit()), files)
     assert [one.files[0].stamp for one in disk.manifest(unit()).current.restamps] == ["0", "4"]
 
 
@@ -181,40 +183,44 @@ def test_a_late_restamp_does_not_touch_a_newer_version(disk):
     late = disk.begin(unit(), rows(1))
     newer = disk.publish(unit(), rows(2))
     with pytest.raises(ConflictError):
-        disk.ledger.restamp(unit(), late.seen, late.files)
-    assert disk.standing(unit()).published == newer
+        disk.lake_writer.restamp(unit(), late.precondition, late.files)
+    assert disk.state(unit()).published == newer
 
 
 def test_a_hold_keeps_its_first_time_until_a_version_is_published(lake):
     attempt = lake.begin(unit(), rows(1))
-    lake.ledger.hold(unit(), "a gap")
-    since = lake.standing(unit()).hold.since
-    lake.ledger.hold(unit(), "it shrank", attempt.files)
-    hold = lake.standing(unit()).hold
+    lake.lake_writer.hold(unit(), "a gap")
+    since = lake.state(unit()).hold.since
+    lake.lake_writer.hold(unit(), "it shrank", attempt.files)
+    hold = lake.state(unit()).hold
     assert (hold.reason, hold.since, list(hold.files)) == ("it shrank", since, attempt.files)
     attempt.commit()
-    assert lake.standing(unit()).hold is None
+    assert lake.state(unit()).hold is None
 
 
 def test_absence_is_recorded_and_never_deletes(disk):
     disk.publish(unit(), rows(1))
-    disk.ledger.mark_missing("sih/rd", "RDAC2401")
-    since = disk.standing(unit()).missing_since
-    disk.ledger.mark_missing("sih/rd", "RDAC2401")
-    disk.ledger.mark_missing("sih/rd", "never published")
+    disk.lake_writer.mark_missing("sih/rd", "RDAC2401")
+    since = disk.state(unit()).missing_since
+    disk.lake_writer.mark_missing("sih/rd", "RDAC2401")
+    disk.lake_writer.mark_missing("sih/rd", "never published")
     disk.publish(unit(), rows(1), converter=2)
-    assert [one.missing_since for one in disk.ledger.survey("sih/rd").values()] == [since]
+    assert [one.missing_since for one in disk.lake_writer.dataset_state("sih/rd").values()] == [
+        since
+    ]
     assert (since is not None, disk.glob()) == (True, {KEY: [1]})
-    disk.ledger.mark_present("sih/rd", "RDAC2401")
-    assert disk.standing(unit()).missing_since is None
+    disk.lake_writer.mark_present("sih/rd", "RDAC2401")
+    assert disk.state(unit()).missing_since is None
 
 
 def test_a_run_warns_once_of_each_new_or_retyped_column(disk):
     disk.publish(month("AC", 2020, 1), pa.table({"id": [1], "day": ["x"]}))
-    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2001"]) == {}
+    assert disk.lake_writer.schema_warnings(disk.lake_writer.refresh("sih/rd"), ["RDAC2001"]) == {}
     for number in (3, 2):
         disk.publish(month("AC", 2020, number), pa.table({"ID": ["1"], "DAY": ["x"], "age": [1]}))
-    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2002", "RDAC2003"]) == {
+    assert disk.lake_writer.schema_warnings(
+        disk.lake_writer.refresh("sih/rd"), ["RDAC2002", "RDAC2003"]
+    ) == {
         "RDAC2002": [
             "Brings 1 new column to sih/rd: age.",
             "Brings 1 retyped column to sih/rd: ID (int64 until now, here string).",
@@ -225,7 +231,7 @@ def test_a_run_warns_once_of_each_new_or_retyped_column(disk):
 def test_a_replaced_file_is_compared_with_its_own_last_version(disk):
     disk.publish(unit(), rows(1))
     disk.publish(unit(), pa.table({"value": [1], "extra": [2], "_rescued": ["{}"]}))
-    assert disk.ledger.schema_warnings(disk.ledger.refresh("sih/rd"), ["RDAC2401"]) == {
+    assert disk.lake_writer.schema_warnings(disk.lake_writer.refresh("sih/rd"), ["RDAC2401"]) == {
         "RDAC2401": ["Brings 1 new column to sih/rd: extra."]
     }
 
@@ -237,7 +243,7 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
     disk.publish(unit("no-raw"), rows(3), converter=1, keep_raw=False)
     disk.publish(unit("gone"), rows(4), converter=2)
     disk.publish(unit("rotten"), rows(5), converter=2)
-    disk.ledger.hold(unit("held"), "never published")
+    disk.lake_writer.hold(unit("held"), "never published")
     disk.remove("sih/rd/gone.parquet")
     path = Path(disk.location, "sih/rd/rotten.parquet")
     shutil.copystat(path, disk.folder)
@@ -245,7 +251,7 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
     shutil.copystat(disk.folder, path)
 
     def outdated(changes, force=False):
-        return {one.unit.id: one for one in disk.ledger.outdated(None, 2, changes, force)}
+        return {one.unit.id: one for one in disk.lake_writer.outdated(None, 2, changes, force)}
 
     found = outdated({})
     assert {name: one.reason for name, one in found.items()} == {
@@ -262,11 +268,11 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
 
 @pytest.mark.parametrize("key", [object_keys.FORMAT, MANIFEST])
 def test_a_newer_format_is_refused_and_left_alone(disk, key):
-    disk.ledger.check()
+    disk.lake_writer.check()
     disk.publish(unit(), rows(1))
     disk.overwrite(key, json.dumps(json.loads(disk.read(key)) | {"format_version": 2}).encode())
     before = disk.contents()
-    for use in (lambda: disk.ledger.check() or disk.standing(unit()), disk.table):
+    for use in (lambda: disk.lake_writer.check() or disk.state(unit()), disk.table):
         with pytest.raises(UsageError, match=r"format 2, which is newer.*Upgrade"):
             use()
     assert disk.contents() == before

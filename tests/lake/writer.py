@@ -1,4 +1,4 @@
-"""Publishes Arrow tables through the real ledger, as the pipeline would after converting."""
+"""Publishes Arrow tables through the real `LakeWriter`, as the pipeline would after converting."""
 
 import hashlib
 import io
@@ -59,7 +59,7 @@ class Attempt:
         ending="dbc",
     ):
         self.member = member
-        self.ledger, self.unit = writer.ledger, one
+        self.lake_writer, self.unit = writer.lake_writer, one
         self.settings = (options, converter, keep_raw)
         self.folder = Path(tempfile.mkdtemp(dir=writer.folder))
         parts = content if isinstance(content, list) else [content]
@@ -86,10 +86,10 @@ class Attempt:
                     proof=proof,
                 )
             )
-        self.seen = self.ledger.observe(one)
+        self.precondition = self.lake_writer.observe(one)
 
     def commit(self, before_put=lambda: None):
-        draft = self.ledger.draft(self.unit, self.seen, self.files, *self.settings)
+        draft = self.lake_writer.draft(self.unit, self.precondition, self.files, *self.settings)
         outputs = []
         for name, parts in self.tables.items():
             drop = [c for c in self.settings[0].drop_columns if c in parts[0].column_names]
@@ -113,8 +113,8 @@ class Attempt:
 class Writer:
     def __init__(self, location, folder):
         self.location, self.folder = location, folder
-        self.ledger = LakeWriter(location)
-        self.store = self.ledger.store
+        self.lake_writer = LakeWriter(location)
+        self.store = self.lake_writer.store
 
     def begin(self, one, content, **settings):
         return Attempt(self, one, content, **settings)
@@ -167,7 +167,9 @@ class Writer:
 
     def finish_job(self, one):
         """What a job does last. Returns its warnings about dropped columns, by unit id."""
-        return self.ledger.purge_dropped_originals(self.ledger.refresh(one.dataset), [one.id])
+        return self.lake_writer.purge_dropped_originals(
+            self.lake_writer.refresh(one.dataset), [one.id]
+        )
 
-    def standing(self, one):
-        return self.ledger.survey(one.dataset).get(one.id)
+    def state(self, one):
+        return self.lake_writer.dataset_state(one.dataset).get(one.id)

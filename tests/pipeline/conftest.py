@@ -32,17 +32,17 @@ class Mirror:
         fields = {"id": name, "source": url, "name": name.partition(".")[0], "files": (file,)}
         unit = Unit(dataset="d", **fields | (listed or {}))
         request = JobRequest(to=self.lake, **options)
-        detector, survey = ChangeDetector(self.runtime, request), self.writer.survey("d")
-        outcome = detector.reject(unit, survey.get(unit.id))
+        detector, states = ChangeDetector(self.runtime, request), self.writer.dataset_state("d")
+        outcome = detector.reject(unit, states.get(unit.id))
         if not outcome and not request.force:
-            outcome = detector.is_unchanged(unit, survey.get(unit.id))
+            outcome = detector.is_unchanged(unit, states.get(unit.id))
         if outcome:
             return outcome
         self.downloads += 1
         (path := self.folder / "download").write_bytes(body)
         fetched = FetchedFile(**dict(unit.files[0]), sha256=sha256, proof=proof)
         work = WorkItem(
-            unit=unit, entries=(0,), force=request.force, dropped_columns=survey.dropped_columns
+            unit=unit, entries=(0,), force=request.force, dropped_columns=states.dropped_columns
         )
         task = SimpleNamespace(
             request=request,
@@ -55,7 +55,7 @@ class Mirror:
         return publish(task, self.writer.observe(unit), [SimpleNamespace(path=path, file=fetched)])
 
     def state(self, name="cases.csv"):
-        return self.writer.survey("d")[name]
+        return self.writer.dataset_state("d")[name]
 
     def coverage(self):
         (report,) = coverage(self.lake)

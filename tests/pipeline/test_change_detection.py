@@ -119,7 +119,7 @@ def test_a_forced_run_of_the_same_file_ends_a_failure(mirror):
 
 def test_a_failure_keeps_no_signature_and_a_dry_run_records_none(mirror):
     mirror.sync(csv(5), listed=BROKEN, dry_run=True)
-    assert mirror.writer.survey("d") == {}
+    assert mirror.writer.dataset_state("d") == {}
     mirror.writer.mark_failed(UNIT, "https://h.test/x.csv?sig=secret gave 403.")
     assert mirror.state().failure.reason == "https://h.test/x.csv gave 403."
 
@@ -127,4 +127,4 @@ def test_a_failure_keeps_no_signature_and_a_dry_run_records_none(mirror):
 def test_a_small_job_on_a_big_dataset_still_learns_its_dropped_columns(mirror, monkeypatch):
     mirror.sync(csv(5), drop_columns=("CPF",))
     monkeypatch.setattr(writer, "ONE_PAGE", 0)
-    assert mirror.writer.survey("d", only=["new.csv"]).dropped_columns == ("cpf",)
+    assert mirror.writer.dataset_state("d", only=["new.csv"]).dropped_columns == ("cpf",)

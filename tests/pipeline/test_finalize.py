@@ -86,7 +86,7 @@ def test_the_same_bytes_twice_name_both_units_and_the_command(mirror):
     assert "origin.test/moved.csv" in warning
     assert shlex.split(warning.split("`")[1]) == ["ingest", "rm", mirror.lake, "d", "d/old.parquet"]
     assert [one.reason for one in mirror.coverage().doubled] == [warning]
-    assert mirror.writer.survey("d").warnings == [warning]
+    assert mirror.writer.dataset_state("d").warnings == [warning]
 
 
 def test_the_copy_to_remove_is_the_one_that_left_the_origin(mirror):

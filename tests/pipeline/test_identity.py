@@ -37,7 +37,7 @@ class Origin:
         return Reply(200, url, "", json.dumps({"success": True, "result": package}).encode())
 
 
-class Survey(dict):
+class DatasetState(dict):
     warnings = ()
 
 
@@ -45,11 +45,13 @@ class Mirror:
     """`run` publishes every unit that is not skipped."""
 
     def __init__(self):
-        self.origin, self.lake, self.surveys = Origin(), defaultdict(dict), 0
+        self.origin, self.lake, self.reads = Origin(), defaultdict(dict), 0
 
-    def survey(self, dataset, only, dry_run):
-        self.surveys += 1
-        return Survey({id: each for id, each in self.lake[dataset].items() if id in (only or [id])})
+    def dataset_state(self, dataset, only, dry_run):
+        self.reads += 1
+        return DatasetState(
+            {id: each for id, each in self.lake[dataset].items() if id in (only or [id])}
+        )
 
     def match(self, *uris, lake=None):
         sources = [parse_source(uri) for uri in uris]
@@ -222,9 +224,9 @@ def test_a_quiet_night_reads_each_dataset_once(mirror):
     names = [f"{number}.csv" for number in range(60)]
     mirror.folder(*names)
     mirror.run("https://host/a.csv")
-    mirror.surveys = 0
+    mirror.reads = 0
     mirror.run(FOLDER, "https://host/a.csv")
-    assert mirror.surveys == 2
+    assert mirror.reads == 2
 
 
 def test_the_units_of_a_released_lake_keep_their_ids_and_datasets(mirror, tmp_path):

@@ -86,6 +86,6 @@ def test_offline_a_unit_in_two_datasets_is_given_once(disk):
 def test_offline_a_held_or_failed_unit_raises_too(disk, mark):
     one = unit("cases", id=URL)
     disk.publish(one, rows(1))
-    getattr(disk.ledger, mark)(one, "It has no rows.")
+    getattr(disk.lake_writer, mark)(one, "It has no rows.")
     with pytest.raises(IngestError, match="It has no rows"):
         ingest.load(URL, disk.location)

@@ -70,7 +70,7 @@ def http(serve):
 @pytest.fixture
 def writer(lake, tmp_path):
     writer = Writer(str(lake), tmp_path)
-    writer.ledger.check()
+    writer.lake_writer.check()
     return writer
 
 

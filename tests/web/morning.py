@@ -38,8 +38,8 @@ def fill_lake(writer):
             more = {"RACA_COR": "01"} if number > 2 else {}
             writer.publish(month(state, 2024, number), admissions(10 * number, **more))
     writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), admissions(10))
-    writer.ledger.mark_failed(month("RJ", 2024, 2), CORRUPT)
-    writer.ledger.hold(month("SP", 2024, 2), PART)
+    writer.lake_writer.mark_failed(month("RJ", 2024, 2), CORRUPT)
+    writer.lake_writer.hold(month("SP", 2024, 2), PART)
     writer.remove(*writer.manifest(month("RJ", 2024, 3)).current.keys)
     writer.publish(unit("beds", "leitos"), admissions(5))
     old = now() - timedelta(days=9)

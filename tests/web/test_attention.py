@@ -56,7 +56,7 @@ def test_a_hold_of_the_review_gives_the_reviews_own_remedy(http, writer):
     )
     terms = ReviewTerms(options=ConvertOptions())
     reason = review(Candidate("cases", [new]), Baseline([old]), terms).hold
-    writer.ledger.hold(month("AC", 2024, 1), reason)
+    writer.lake_writer.hold(month("AC", 2024, 1), reason)
     text = http.get("/").text
     assert "What to do:</b> Check the file at its origin: it is fetched again" in text
     assert "Wait for the origin" not in text
@@ -64,7 +64,7 @@ def test_a_hold_of_the_review_gives_the_reviews_own_remedy(http, writer):
 
 def test_a_flood_of_one_kind_hides_no_other_and_the_whole_list_has_them_all(http, writer):
     for number in range(60):
-        writer.ledger.mark_failed(month("AC", 2020 + number // 12, number % 12 + 1), CORRUPT)
+        writer.lake_writer.mark_failed(month("AC", 2020 + number // 12, number % 12 + 1), CORRUPT)
     writer.publish(month("RJ", 2024, 9), rows(1))
     home = http.get("/").text
     assert (home.count(CORRUPT), "55 more: failed" in home) == (5, True)

@@ -69,7 +69,7 @@ def test_what_origins_say_stays_text(http, page, broker, writer):
     said = f"{MARKUP}\u202e\x1b[2J"
     fields = {"source": said, "error": said, "warnings": [said], "attempt_errors": [said]}
     job = ended_job(broker, [FileReport(state="failed", **fields)], [said], sources=[said])
-    writer.ledger.hold(month("AC", 2024, 1), said)
+    writer.lake_writer.hold(month("AC", 2024, 1), said)
     for path, times in [(f"/jobs/{job}", 6), ("/", 2), ("/jobs", 1), ("/datasets/sih/rd", 1)]:
         page.goto(f"{http.base_url}{path}")
         assert page.inner_text("main").count(rf"{MARKUP}\u202e\x1b[2J") == times, path
@@ -79,7 +79,7 @@ def test_what_origins_say_stays_text(http, page, broker, writer):
 def test_the_heat_map_shows_holes_holds_and_thin_months(http, page, writer):
     for state, number, count in [("AC", 1, 8), ("AC", 3, 2), ("RJ", 1, 80), ("RJ", 2, 80)]:
         writer.publish(month(state, 2024, number), rows(*range(count)))
-    writer.ledger.hold(month("RJ", 2024, 2), "Part b is gone.")
+    writer.lake_writer.hold(month("RJ", 2024, 2), "Part b is gone.")
     page.goto(str(http.base_url))
     expect(page.get_by_text("Part b is gone.")).to_be_visible()
     expect(page.locator(".heat td")).to_have_count(6)
@@ -104,7 +104,7 @@ def test_the_heat_map_shows_holes_holds_and_thin_months(http, page, writer):
 def test_failed_and_doubled_units_need_attention(http, writer):
     writer.publish(month("AC", 2024, 1), rows(1))
     writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), rows(1))
-    writer.ledger.mark_failed(month("AC", 2024, 2), "The file is <corrupt>.")
+    writer.lake_writer.mark_failed(month("AC", 2024, 2), "The file is <corrupt>.")
     for path in ("/", "/datasets/sih/rd"):
         text = http.get(path, headers=HTML).text
         assert "The file is &lt;corrupt&gt;." in text
@@ -114,7 +114,7 @@ def test_failed_and_doubled_units_need_attention(http, writer):
 
 def test_a_lake_within_the_lake_is_shown(http, writer, lake, tmp_path):
     inner = Writer(str(lake / "team-a"), tmp_path)
-    inner.ledger.check()
+    inner.lake_writer.check()
     inner.publish(month("AC", 2024, 1), rows(1, 2))
     assert f"{lake}/team-a" in http.get("/", headers=HTML).text
     page = http.get("/datasets/sih/rd", params={"lake": f"{lake}/team-a"}, headers=HTML)
@@ -203,7 +203,7 @@ def test_an_older_reading_says_so_until_the_page_has_caught_up(
     monkeypatch.setattr(coverage_cache, "_QUICK_SECONDS", 0)
     release, read = threading.Event(), coverage.coverage
     monkeypatch.setattr(coverage, "coverage", lambda *given: release.wait(60) and read(*given))
-    writer.ledger.hold(month("AC", 2024, 1), "Part b is gone.")
+    writer.lake_writer.hold(month("AC", 2024, 1), "Part b is gone.")
     ended_job(broker, [])
     assert "Nothing needs attention" not in http.get("/attention?dataset=sih/rd").text
     page.goto(f"{http.base_url}/datasets/sih/rd")

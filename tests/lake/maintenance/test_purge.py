@@ -9,16 +9,16 @@ from tests.lake.maintenance.test_retention import DROP, people, secrets
 from tests.lake.writer import unit
 
 LATER_RUNS = {
-    "run": lambda lake: lake.ledger.survey("sih/rd"),
-    "run of another unit": lambda lake: lake.ledger.survey("sih/rd", ["other"]),
-    "rebuild": lambda lake: list(lake.ledger.outdated(None, 1, {}, force=False)),
+    "run": lambda lake: lake.lake_writer.dataset_state("sih/rd"),
+    "run of another unit": lambda lake: lake.lake_writer.dataset_state("sih/rd", ["other"]),
+    "rebuild": lambda lake: list(lake.lake_writer.outdated(None, 1, {}, force=False)),
     "gc": lambda lake: gc.collect(lake.store, gc.Retention()),
 }
 
 
 def stopped(lake, shape=lambda table: table):
     lake.publish(unit(), shape(people(1)))
-    lake.standing(unit())
+    lake.state(unit())
     lake.publish(unit(), shape(people(1)), options=DROP)
     (original,) = lake.keys(object_keys.RAW)
     return original
@@ -28,7 +28,7 @@ def stopped(lake, shape=lambda table: table):
 @pytest.mark.parametrize("shape", [lambda table: table, lambda table: {"a": table, "b": table}])
 def test_the_original_is_reported_until_any_later_run_removes_it(disk, later, shape):
     original = stopped(disk, shape)
-    disk.ledger.survey("sih/rd", dry_run=True)
+    disk.lake_writer.dataset_state("sih/rd", dry_run=True)
     assert disk.problems() == {original: "still holds a dropped column"}
     LATER_RUNS[later](disk)
     assert (secrets(disk), disk.problems()) == (set(), {})
@@ -37,7 +37,7 @@ def test_the_original_is_reported_until_any_later_run_removes_it(disk, later, sh
 def test_a_run_that_looks_units_up_one_by_one_removes_it_too(disk, monkeypatch):
     stopped(disk)
     monkeypatch.setattr(writer, "ONE_PAGE", 0)
-    disk.ledger.survey("sih/rd", ["RDAC2401"])
+    disk.lake_writer.dataset_state("sih/rd", ["RDAC2401"])
     assert secrets(disk) == set()
 
 
@@ -58,10 +58,10 @@ def test_a_quiet_night_costs_no_more_with_a_dropped_column(proxied, proxy):
     stopped(proxied)
     proxied.finish_job(unit())
     proxied.publish(unit(dataset="plain"), people(2))
-    proxied.ledger.survey("plain")
+    proxied.lake_writer.dataset_state("plain")
     costs = []
     for dataset in ("plain", "sih/rd"):
         proxy.requests.clear()
-        proxied.ledger.survey(dataset)
+        proxied.lake_writer.dataset_state(dataset)
         costs.append([request.method for request in proxy.requests])
     assert costs == [["GET"] * 3] * 2

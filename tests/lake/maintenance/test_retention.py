@@ -174,7 +174,7 @@ def test_a_retired_unit_leaves_the_data_and_stays_in_history(every_lake):
     before = now()
     remove.retire(lake.store, [lake.manifest(unit())])
     retired = now()
-    assert (lake.glob(), lake.standing(unit()).published, lake.problems()) == ({}, None, {})
+    assert (lake.glob(), lake.state(unit()).published, lake.problems()) == ({}, None, {})
     lake.publish(unit(), rows(3))
     assert [lake.values(moment) for moment in (before, retired, None)] == [[1, 2], [], [3]]
 

@@ -23,7 +23,7 @@ def test_one_flipped_bit_is_found_wherever_it_is(lake, folder):
 def test_a_manifest_that_no_longer_tells_the_truth_is_found(disk, text):
     disk.publish(unit(), rows(1))
     key = disk.manifest(unit()).key
-    disk.standing(unit())
+    disk.state(unit())
     disk.flip_a_bit(key, disk.read(key).index(text) + 7)
     assert key in disk.problems()
 
@@ -32,7 +32,7 @@ def test_data_without_a_manifest_is_reported_until_it_is_repaired(disk):
     disk.publish(unit(), rows(1))
     disk.remove(disk.manifest(unit()).key)
     assert disk.problems() == {KEY: "is in no manifest"}
-    disk.standing(unit())
+    disk.state(unit())
     assert disk.problems() == {}
 
 
@@ -65,7 +65,7 @@ def test_a_closing_chunk_is_doubted_until_the_file_is_fetched_again(disk):
     assert warning.startswith("RDAC2401.dbc in sih/rd may be incomplete")
     assert report.problems == ()
     again = disk.begin(unit(), rows(1), proof="twice")
-    disk.ledger.restamp(unit(), again.seen, again.files)
+    disk.lake_writer.restamp(unit(), again.precondition, again.files)
     assert verify.verify(disk.store).warnings == ()
 
 

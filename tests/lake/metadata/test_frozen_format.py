@@ -49,11 +49,11 @@ def test_its_holds_absences_and_history_are_remembered(frozen):
 
 
 def test_it_takes_a_new_version_at_the_same_key_and_gc_finds_nothing_to_take(frozen):
-    frozen.ledger.check()
-    standings = frozen.ledger.survey("sih/rd")
-    assert [standing.intact for standing in standings.values()] == [True] * 5
+    frozen.lake_writer.check()
+    states = frozen.lake_writer.dataset_state("sih/rd")
+    assert [state.intact for state in states.values()] == [True] * 5
     same = unit("renamed", id="datasus:sih/rd/AC/2023-12")
-    assert frozen.publish(same, rows(1)).outputs == standings[same.id].published.outputs
+    assert frozen.publish(same, rows(1)).outputs == states[same.id].published.outputs
     assert frozen.publish(unit("STAFF", "staff"), rows(1)).outputs != ("staff/STAFF.parquet",)
     assert gc.collect(frozen.store, gc.Retention(grace=0)).removed == ()
     assert amounts(frozen, FIRST_NIGHT)["2"] == "2.50"
@@ -61,6 +61,6 @@ def test_it_takes_a_new_version_at_the_same_key_and_gc_finds_nothing_to_take(fro
 
 def test_its_footers_still_restore_its_manifests(tmp_path):
     lake = Writer(str(shutil.copytree(FROZEN, tmp_path / "lake")), tmp_path)
-    before = lake.ledger.survey("staff")
+    before = lake.lake_writer.dataset_state("staff")
     lake.remove(*lake.keys(object_keys.METADATA_PREFIX))
-    assert lake.ledger.survey("staff") == before != {}
+    assert lake.lake_writer.dataset_state("staff") == before != {}

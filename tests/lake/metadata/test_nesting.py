@@ -12,7 +12,7 @@ from tests.lake.writer import Writer, rows, unit
 
 
 def filled(lake):
-    lake.ledger.check()
+    lake.lake_writer.check()
     lake.publish(unit(), rows(1))
     return lake
 
@@ -33,7 +33,7 @@ def test_no_lake_begins_among_anothers_records_or_data(disk, folder):
 
 def test_no_lake_begins_in_a_datasets_folder_of_a_bucket(proxied):
     with pytest.raises(UsageError, match="the dataset sih/rd"):
-        inside(filled(proxied), "sih/rd/x").ledger.check()
+        inside(filled(proxied), "sih/rd/x").lake_writer.check()
 
 
 def test_the_records_of_a_lake_still_to_be_written_are_protected_too(tmp_path):
@@ -46,7 +46,7 @@ def test_credentials_for_one_prefix_alone_can_begin_a_lake(proxied, proxy):
     proxy.fail(
         403, lambda one: "some/prefix" not in one.path + unquote(one.query), times=float("inf")
     )
-    proxied.ledger.check()
+    proxied.lake_writer.check()
     assert opening.is_marked(proxied.store)
 
 
@@ -54,8 +54,8 @@ def test_credentials_for_one_prefix_alone_can_begin_a_lake(proxied, proxy):
 def test_no_dataset_begins_in_or_around_an_inner_lake(disk, dataset):
     filled(inside(filled(disk), "teams/a"))
     with pytest.raises(UsageError, match="would share its folder with the lake"):
-        disk.ledger.survey(dataset)
-    assert disk.ledger.survey("teams/ab") == {}
+        disk.lake_writer.dataset_state(dataset)
+    assert disk.lake_writer.dataset_state("teams/ab") == {}
 
 
 def test_a_lake_within_a_lake_is_named_and_left_alone(lake):

@@ -111,7 +111,7 @@ def test_sql_and_the_printed_view_give_the_datasets_rows(tmp_path, where):
 @pytest.mark.parametrize("where", ["year = 2022", "month IN (1, 2)", "state > 'AC'"])
 def test_a_filter_on_a_partition_opens_no_other_file(lake, where):
     drifting(lake, OLD.drop_columns("tags"))
-    (key,) = lake.standing(month("AC", 1997, 12)).published.outputs
+    (key,) = lake.state(month("AC", 1997, 12)).published.outputs
     lake.overwrite(key, bytes(len(lake.read(key))))
     lake.remove(*lake.keys("_ingest/index/"))
     dataset = f'SELECT CONTADOR FROM "sih/rd" WHERE {where}'

@@ -23,11 +23,11 @@ def failing(number):
 @pytest.mark.parametrize("location", ["file", "file/lake"])
 def test_a_lake_that_cannot_be_written_names_the_remedy(tmp_path, location):
     (tmp_path / "file").touch()
-    ledger = LakeWriter(str(tmp_path / location))
+    lake_writer = LakeWriter(str(tmp_path / location))
     with pytest.raises(UsageError, match="must be a folder"):
-        ledger.check()
+        lake_writer.check()
     with pytest.raises(UsageError, match="must be a folder"):
-        ledger.hold(unit(), "a gap")
+        lake_writer.hold(unit(), "a gap")
 
 
 def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypatch):

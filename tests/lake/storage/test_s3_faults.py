@@ -69,10 +69,10 @@ def test_a_failed_multipart_upload_is_not_left_behind(proxied, proxy, small_part
 
 def test_silence_is_an_error_worth_a_retry(proxy, place, monkeypatch):
     monkeypatch.setattr(s3_client, "READ_TIMEOUT", 0.2)
-    ledger = LakeWriter(place("proxy"))
+    lake_writer = LakeWriter(place("proxy"))
     proxy.fail("stall")
     with pytest.raises(TransientError, match="did not answer"):
-        ledger.check()
+        lake_writer.check()
 
 
 def test_a_cut_read_is_never_taken_for_the_object(proxied, proxy):
@@ -99,7 +99,7 @@ def test_bytes_changed_on_the_way_are_refused(seaweedfs, place, tmp_path, monkey
 def test_a_server_that_ignores_conditions_is_refused(proxied, proxy, header):
     proxy.fail("ignore_conditions", lambda request: header in request.headers, times=math.inf)
     with pytest.raises(UsageError, match="ignores or mishandles conditional puts"):
-        proxied.ledger.check()
+        proxied.lake_writer.check()
     assert proxied.keys() == []
 
 
@@ -114,7 +114,7 @@ def test_a_server_that_ignores_conditions_is_refused(proxied, proxy, header):
 def test_the_check_tells_a_wrong_setting_from_a_bad_moment(proxied, proxy, status, error, words):
     proxy.fail(status, lambda request: request.writes)
     with pytest.raises(error, match=words):
-        proxied.ledger.check()
+        proxied.lake_writer.check()
 
 
 def test_a_missing_bucket_names_the_remedy(place):
@@ -137,7 +137,7 @@ def test_bad_aws_settings_name_the_remedy(place, monkeypatch, name, value):
 def test_an_index_that_cannot_be_saved_costs_only_time(proxied, proxy):
     published = proxied.publish(unit(), rows(1))
     proxy.fail(500, lambda request: request.writes)
-    assert proxied.standing(unit()).published == published
+    assert proxied.state(unit()).published == published
     assert proxied.store.stat(object_keys.index_key("sih/rd")) is None
 
 
@@ -145,7 +145,7 @@ def test_a_server_that_takes_only_bare_etags_works_in_every_process(
     proxied, proxy, tmp_path, small_parts
 ):
     proxy.fail("bare_etags", times=math.inf)
-    proxied.ledger.check()
+    proxied.lake_writer.check()
     proxied.publish(unit(), rows(1))
     late = proxied.begin(unit(), rows(9))
     large = pa.table({"value": [2], "blob": [os.urandom(small_parts)]})
@@ -169,6 +169,6 @@ def test_uploads_are_aborted_without_the_right_to_list_them(proxied, proxy, smal
     assert len(proxy.unfinished_uploads(bucket)) == 1
 
     proxy.fail(403, lists_uploads, times=math.inf)
-    proxied.ledger.abandon(unit())
+    proxied.lake_writer.abandon(unit())
     assert (proxied.keys(object_keys.TEMPORARY), proxied.store.sweep(now())) == ([], 0)
     assert proxy.upstream.unfinished_uploads(bucket) == []

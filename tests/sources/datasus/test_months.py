@@ -82,7 +82,7 @@ def test_a_newer_dbf_beside_the_dbc_brings_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("before", "now", "verdict"),
+    ("before", "now", "outcome"),
     [
         ({"a": 0, "b": 0, "c": 0}, {"a": 0, "b": 0}, "hold"),
         ({"a": 0, "b": 0, "c": 0}, {"a": 1, "b": 0}, "hold"),
@@ -97,9 +97,9 @@ def test_a_newer_dbf_beside_the_dbc_brings_a_warning():
         ({"": 0}, {".DBC": 0}, None),
     ],
 )
-def test_the_offer_is_judged_against_what_is_published(before, now, verdict):
+def test_the_offer_is_judged_against_what_is_published(before, now, outcome):
     unit = review(month(now)[0], published(month(before)[0]))
-    assert (bool(unit.hold), bool(unit.skip)) == (verdict == "hold", verdict == "skip")
+    assert (bool(unit.hold), bool(unit.skip)) == (outcome == "hold", outcome == "skip")
 
 
 def test_a_new_time_on_the_same_bytes_does_not_hide_a_lost_part():
