@@ -68,8 +68,8 @@ def fill(folder, rows):
         year, month = 2022 + number // 12, number % 12 + 1
         name, partitions = f"RDRR{year}{month:02}", {"year": str(year), "month": str(month)}
         one = unit(name, id=f"datasus:sih/rd/RR/{year}-{month:02}", partitions=partitions)
-        publish(site.ledger, one, pa.table(columns))
-    site.ledger.refresh("sih/rd")
+        publish(site.lake_writer, one, pa.table(columns))
+    site.lake_writer.refresh("sih/rd")
 
 
 def measure(lake, query, decoded):

@@ -60,10 +60,12 @@ def units(count):
         )
 
 
-def publish(ledger, unit, data):
+def publish(lake_writer, unit, data):
     sha256 = hashlib.sha256(unit.id.encode()).hexdigest()
     file = FetchedFile(url=unit.source, name=unit.name, size=1, sha256=sha256, proof="size")
-    draft = ledger.draft(unit, ledger.observe(unit), [file], ConvertOptions(), 1, keep_raw=False)
+    draft = lake_writer.draft(
+        unit, lake_writer.observe(unit), [file], ConvertOptions(), 1, keep_raw=False
+    )
     columns = tuple(Column(name=field.name, type=str(field.type)) for field in data.schema)
     table = Table(name=None, rows=len(data), rows_by_file=(len(data),), columns=columns)
     with tempfile.NamedTemporaryFile() as output:
@@ -74,13 +76,17 @@ def publish(ledger, unit, data):
 
 
 def fill(location, count):
-    ledger = LakeWriter(location)
-    ledger.check()
+    lake_writer = LakeWriter(location)
+    lake_writer.check()
     every = list(units(count))
     layouts = {year: layout(int(year)) for year in {u.partitions["year"] for u in every}}
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda unit: publish(ledger, unit, layouts[unit.partitions["year"]]), every))
-    ledger.refresh(DATASET)
+        list(
+            pool.map(
+                lambda unit: publish(lake_writer, unit, layouts[unit.partitions["year"]]), every
+            )
+        )
+    lake_writer.refresh(DATASET)
 
 
 def timed(command):

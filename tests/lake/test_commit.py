@@ -44,7 +44,7 @@ def test_looking_at_a_new_unit_writes_nothing(lake):
     precondition = lake.lake_writer.observe(unit())
     assert lake.lake_writer.dataset_state("sih/rd") == {}
     assert (precondition.standing, lake.keys()) == (None, [])
-    assert WritePrecondition.model_validate_json(precondition.model_dump_json()) == seen
+    assert WritePrecondition.model_validate_json(precondition.model_dump_json()) == precondition
 
 
 def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):

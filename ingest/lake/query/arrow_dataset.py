@@ -216,16 +216,19 @@ class _Builder:
         return pc.field(name) == pa.scalar(value, self._constant_types[name])
 
     def _rewriters(self) -> dict[str, FooterRewriter]:
-        renamed: dict[str, dict[str, str]] = {layout: {} for layout in self._merged.layouts}
-        retyped: dict[str, set[str]] = {layout: set() for layout in self._merged.layouts}
+        renamed: dict[str, dict[str, str]] = {schema_id: {} for schema_id in self._merged.schemas}
+        retyped: dict[str, set[str]] = {schema_id: set() for schema_id in self._merged.schemas}
         for column in self._merged.columns:
             merged_type = column.type
-            for layout, (name, kind) in column.members.items():
+            for schema_id, (name, kind) in column.members.items():
                 if name != column.name:
-                    renamed[layout][name] = column.name
+                    renamed[schema_id][name] = column.name
                 if plain(kind) != merged_type:
-                    retyped[layout].add(name)
-        return {layout: FooterRewriter(renamed[layout], retyped[layout]) for layout in renamed}
+                    retyped[schema_id].add(name)
+        return {
+            schema_id: FooterRewriter(renamed[schema_id], retyped[schema_id])
+            for schema_id in renamed
+        }
 
     def _arrow_type(self, column: MergedColumn) -> pa.DataType:
         with suppress(ValueError):

@@ -12,7 +12,7 @@ from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_par
 from ingest.text import printable
 
 _GLOB_SIGNS = re.compile(r"[\[*?]")
-# Names that a SELECT needs for itself. A layout that has one is read by position instead.
+# Names that a SELECT needs for itself. A schema that has one is read by position instead.
 _HELPERS = {"file", "file_index", "file_row_number", "position"}
 # Controls other than tabs and line feeds, and the marks that turn text round.
 _TERMINAL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]")
@@ -31,27 +31,27 @@ def identifier(name: str) -> str:
 
 
 def create_view(location: str, snapshot: Snapshot) -> str:
-    """One SELECT per layout. The objects are listed, since a glob cannot tell layouts apart."""
+    """One SELECT per schema. The objects are listed, since a glob cannot tell schemas apart."""
     merged = MergedSchema(snapshot)
     groups = defaultdict(list)
     for data_file in snapshot.files:
         groups[data_file.output.schema_id].append(data_file)
     selects = [
-        _select(location, merged, layout, data_files) for layout, data_files in groups.items()
+        _select(location, merged, schema_id, data_files) for schema_id, data_files in groups.items()
     ]
     body = "\nUNION ALL\n".join(selects) or f"SELECT NULL::VARCHAR AS {SOURCE} WHERE false"
     return f"CREATE OR REPLACE VIEW {identifier(snapshot.dataset)} AS\n{body};"
 
 
-def _select(location: str, merged: MergedSchema, layout: str, data_files: list[DataFile]) -> str:
-    names = [name for name, _ in merged.layouts[layout]]
+def _select(location: str, merged: MergedSchema, schema_id: str, data_files: list[DataFile]) -> str:
+    names = [name for name, _ in merged.schemas[schema_id]]
     usable = {name.casefold() for name in names if not _TERMINAL_CODES.search(name)} - _HELPERS
     by_position = len(usable) < len(names)
     aliases = {name: f"c{n}" if by_position else identifier(name) for n, name in enumerate(names)}
     renaming = f" AS data({', '.join(aliases.values())})" if by_position else ""
     columns = []
     for column in merged.columns:
-        name, kind = column.members.get(layout, (None, "null"))
+        name, kind = column.members.get(schema_id, (None, "null"))
         value = "NULL" if name is None else aliases[name]
         if plain(kind) != column.type and (cast := _sql_type(column.type)):
             value += f"::{cast}"

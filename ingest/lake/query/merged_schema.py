@@ -22,7 +22,7 @@ Constant = str | int | bool | None
 
 @dataclass
 class MergedColumn:
-    """One column of the table. `members` has its name and type in each layout, newest first."""
+    """One column of the table. `members` has its name and type in each schema, newest first."""
 
     name: str
     members: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -47,8 +47,8 @@ class MergedSchema:
         newest_first = dict.fromkeys(
             data_file.output.schema_id for data_file in reversed(data_files)
         )
-        self.layouts = {layout: snapshot.schemas[layout] for layout in newest_first}
-        self.columns = _merge(self.layouts)
+        self.schemas = {schema_id: snapshot.schemas[schema_id] for schema_id in newest_first}
+        self.columns = _merge(self.schemas)
         self.reserve(())
 
     def reserve(self, names: Iterable[str]) -> None:
@@ -77,21 +77,21 @@ def _partition_types(data_files: list[DataFile]) -> dict[str, str]:
     return {name: TEXT if name in textual else "int32" for name, _ in pairs}
 
 
-def _merge(layouts: dict[str, Schema]) -> list[MergedColumn]:
+def _merge(schemas: dict[str, Schema]) -> list[MergedColumn]:
     # Where one file has both `a` and `A`, case is all that tells them apart.
     exact = {
         name
-        for schema in layouts.values()
+        for schema in schemas.values()
         for name, times in Counter(name.casefold() for name, _ in schema).items()
         if times > 1
     }
     columns: dict[tuple[str, str], MergedColumn] = {}
-    for layout, schema in layouts.items():
+    for schema_id, schema in schemas.items():
         for name, kind in schema:
             identity = name if name.casefold() in exact else name.casefold()
             # Lists, structs and bytes cannot fall back to text, so each such type stands alone.
             family = "" if has_text_form(plain(kind)) else kind
-            columns.setdefault((identity, family), MergedColumn(name)).members[layout] = (
+            columns.setdefault((identity, family), MergedColumn(name)).members[schema_id] = (
                 name,
                 kind,
             )
