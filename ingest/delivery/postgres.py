@@ -26,6 +26,9 @@ _STAGE = "_ingest_stage"
 # The comment on `_unit`. It tells our table from one that was made later under the same name.
 _MARK = "The unit that the row came from. This table is kept by `ingest push`."
 _NAME_BYTES = 63
+# The driver encodes a batch, and then waits until the socket has taken it. With batches that fit
+# the socket's buffer, it encodes one while the server stores the one before.
+_MESSAGE_BYTES = 256 << 10
 _SYSTEM_COLUMNS = {"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"}
 _TYPES: dict[pa.DataType, str] = {
     pa.binary(): "bytea",
@@ -221,8 +224,9 @@ class PostgresTarget:
         )
 
     def _copy(self, rows: pa.RecordBatchReader, table: str, **place: Any) -> None:
+        messages = pa.RecordBatchReader.from_batches(rows.schema, _messages(rows))
         with self._connection.cursor() as cursor:
-            cursor.adbc_ingest(table, rows, "append", **place)
+            cursor.adbc_ingest(table, messages, "append", **place)
 
     def _run(self, statement: str, *parameters: str) -> None:
         with self._connection.cursor() as cursor:
@@ -232,6 +236,13 @@ class PostgresTarget:
         with self._connection.cursor() as cursor:
             cursor.execute(query, parameters or None)
             return list(cursor.fetchall())
+
+
+def _messages(rows: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    for batch in rows:
+        step = 1 + len(batch) * _MESSAGE_BYTES // (1 + batch.nbytes)
+        for start in range(0, len(batch), step):
+            yield batch.slice(start, step)
 
 
 def _fitted(name: str, reserved: set[str]) -> str:

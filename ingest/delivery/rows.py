@@ -15,6 +15,7 @@ from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushedColumn, Target
 from ingest.errors import IngestError, PermanentError, UsageError
 from ingest.lake.query import sql
+from ingest.lake.query.arrow_dataset import ScanOnlyDataset
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import UNIT, MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
@@ -53,6 +54,7 @@ class Rows:
             chosen = _choose(relation.columns, request.columns)
             source = relation.limit(0).to_arrow_reader().schema
         types = dict(zip(relation.columns, source.types, strict=True))
+        self._positions = [relation.columns.index(name) for name in chosen]
         self._fields = [pa.field(name, types[name]) for name in chosen]
         self._schema = pa.schema(
             (target.column_name(one.name), self._stored_type(one.type)) for one in self._fields
@@ -95,11 +97,22 @@ class Rows:
             return _SIGNED.get(kind, kind)
         return pa.string()
 
-    def _batches(self, files: list[DataFile], counted: Counter[int]) -> Iterator[pa.RecordBatch]:
+    def _read(self, files: list[DataFile]) -> pa.RecordBatchReader:
+        """DuckDB copies every value twice, so it is left out where it would change none."""
+        dataset = ScanOnlyDataset(self._store, replace(self.snapshot, files=files))
+        scanned = [dataset.schema.field(position) for position in self._positions]
+        if not self._request.where and all(
+            one.type == shown.type == stored and not pa.types.is_nested(stored)
+            for one, shown, stored in zip(scanned, self._fields, self._schema.types, strict=True)
+        ):
+            return dataset.scanner(columns=[one.name for one in scanned]).to_reader()
         selected = ", ".join(map(_expression, self._fields, self._schema.types))
+        return self._filtered(files).project(selected).to_arrow_reader(_BATCH_ROWS)
+
+    def _batches(self, files: list[DataFile], counted: Counter[int]) -> Iterator[pa.RecordBatch]:
         try:
             with sql.explaining_errors():
-                for batch in self._filtered(files).project(selected).to_arrow_reader(_BATCH_ROWS):
+                for batch in self._read(files):
                     for entry in batch[-1].value_counts().to_pylist():
                         counted[entry["values"]] += entry["counts"]
                     arrays = list(map(self._convert, batch.columns, self._schema))
