@@ -1,4 +1,4 @@
-"""A Delta table in a folder or on S3, written through delta-rs in one commit for each push.
+"""A Delta table in a folder or on S3, changed by one commit for each push.
 
 The record of a push is a file under `_ingest/pushes/`. It is written before the commit, and counts
 only once the commit names it, in a transaction identifier that outlives the log's clean-up.
@@ -14,6 +14,7 @@ import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
+from ingest.delivery.delta_log import LogEntry
 from ingest.delivery.target import PushState, Update, foreign_table
 from ingest.errors import ConflictError, IngestError, PermanentError, TransientError
 from ingest.lake.query.merged_schema import UNIT
@@ -109,32 +110,28 @@ class DeltaTarget:
                 self._store.delete(_state_key(self._state_id), ANYTHING)
 
     def _commit(self, update: Update, rows: pa.RecordBatchReader, state_id: int) -> None:
-        # With no retries, the commit stands only if nothing was committed since `read`.
-        properties = CommitProperties(
-            app_transactions=[Transaction(_APPLICATION, state_id)], max_commit_retries=0
-        )
-        if self._table and update.kept:
-            numbers = ", ".join(map(str, [0, *update.deleted, *update.loaded]))
-            write_deltalake(
-                self._table,
-                rows,
-                mode="overwrite",
-                predicate=f"{UNIT} IN ({numbers})",
-                schema_mode="merge",
-                commit_properties=properties,
-                writer_properties=_WRITING,
-            )
-            return
+        entry = LogEntry(self._store, self._table, update, rows.schema)
+        if self._table and not entry.is_enough():
+            self._overwrite(self._table, update, rows, state_id)
+        else:
+            entry.commit(rows, {"appId": _APPLICATION, "version": state_id})
+
+    def _overwrite(
+        self, table: DeltaTable, update: Update, rows: pa.RecordBatchReader, state_id: int
+    ) -> None:
+        """delta-rs splits compacted files and obeys a table's rules, but needs more memory."""
+        numbers = ", ".join(map(str, [0, *update.deleted, *update.loaded]))
         write_deltalake(
-            self._table or self._store.location,
+            table,
             rows,
-            mode="overwrite" if self._table else "error",
-            schema_mode="overwrite" if self._table else None,
-            partition_by=list(update.planned.partitions),
-            # By default only the first 32 columns have statistics, and a push would read all files.
-            configuration={"delta.dataSkippingNumIndexedCols": "-1"},
-            storage_options=self._options,
-            commit_properties=properties,
+            mode="overwrite",
+            predicate=f"{UNIT} IN ({numbers})" if update.kept else None,
+            schema_mode="merge" if update.kept else "overwrite",
+            partition_by=None if update.kept else list(update.planned.partitions),
+            # With no retries, the commit stands only if nothing was committed since `read`.
+            commit_properties=CommitProperties(
+                app_transactions=[Transaction(_APPLICATION, state_id)], max_commit_retries=0
+            ),
             writer_properties=_WRITING,
         )
 

@@ -107,13 +107,14 @@ class Rows:
         ):
             return dataset.scanner(columns=[one.name for one in scanned]).to_reader()
         selected = ", ".join(map(_expression, self._fields, self._schema.types))
-        return self._filtered(files).project(selected).to_arrow_reader(_BATCH_ROWS)
+        relation = self._filtered(files).project(selected)
+        return cast(pa.RecordBatchReader, relation.to_arrow_reader(_BATCH_ROWS))
 
     def _batches(self, files: list[DataFile], counted: Counter[int]) -> Iterator[pa.RecordBatch]:
         try:
             with sql.explaining_errors():
                 for batch in self._read(files):
-                    for entry in batch[-1].value_counts().to_pylist():
+                    for entry in cast(Any, batch[-1]).value_counts().to_pylist():
                         counted[entry["values"]] += entry["counts"]
                     arrays = list(map(self._convert, batch.columns, self._schema))
                     yield pa.RecordBatch.from_arrays(arrays, schema=self._schema)

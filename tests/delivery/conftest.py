@@ -3,6 +3,7 @@ import os
 import pytest
 
 from ingest import Lake
+from tests.delivery.killer import Killer
 from tests.delivery.targets import Delta, Postgres
 from tests.lake.conftest import seaweedfs  # noqa: F401
 from tests.lake.writer import Writer
@@ -16,6 +17,12 @@ def postgres_server():
         stop("PostgreSQL (initdb) is not installed")
     with servers.postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def killer():
+    with Killer() as killer:
+        yield killer
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ Each push is forked from one process that has done the slow imports.
 """
 
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -12,14 +13,15 @@ import sys
 
 
 class Killer:
-    def __init__(self, lake, url):
-        command = [sys.executable, __file__, lake, url]
+    def __init__(self):
+        command = [sys.executable, __file__]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
 
-    def kills_at(self, step):
+    def kills_at(self, step, lake, url):
         """False if the push succeeded before it came to that step."""
-        print(-1 if step is None else step, file=self._process.stdin, flush=True)
+        order = json.dumps([step, lake, url, dict(os.environ)])
+        print(order, file=self._process.stdin, flush=True)
         status = int(self._process.stdout.readline())
         assert status in (0, -signal.SIGKILL)
         return bool(status)
@@ -56,7 +58,7 @@ def _arm(fatal):
     rows.Rows._batches = batches
     postgres.PostgresTarget._run = changing
     before(postgres.dbapi.Connection, "commit")
-    before(delta, "write_deltalake")
+    before(delta_log, "_put_once")
     for store in (DiskStore, S3Store):
         before(store, "delete")
     for target in (postgres.PostgresTarget, delta.DeltaTarget):
@@ -73,16 +75,19 @@ def _arm(fatal):
 
 
 if __name__ == "__main__":
-    import pandas  # noqa: F401  pyarrow would import it in each push.
+    sys.modules.update(pandas=None, numpy=None)  # As the command does.
 
     from ingest import Lake
-    from ingest.delivery import delta, postgres, push, rows
+    from ingest.delivery import delta, delta_log, postgres, push, rows
     from ingest.lake.storage.disk import DiskStore
     from ingest.lake.storage.s3 import S3Store
 
     for line in sys.stdin:
         if not (child := os.fork()):
-            _arm(int(line))
-            Lake(sys.argv[1]).push("sih/rd", sys.argv[2])
+            fatal, lake, url, environment = json.loads(line)
+            os.environ.clear()
+            os.environ.update(environment)
+            _arm(fatal)
+            Lake(lake).push("sih/rd", url)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

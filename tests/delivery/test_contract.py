@@ -18,7 +18,6 @@ from ingest.lake.metadata.manifest import Restamp
 from ingest.lake.storage import object_keys
 from ingest.value import replace
 from tests.decoding.kits import DecodedLake, cnv, definition
-from tests.delivery.killer import Killer
 from tests.delivery.targets import Postgres, cells
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
@@ -52,8 +51,9 @@ def watching(target):
     seen, stop = [], threading.Event()
 
     def watch():
-        while not stop.wait(0.02):
+        while not stop.is_set():
             seen.append(cells(target.table()))
+            stop.wait(0.2)
 
     with ThreadPoolExecutor(1) as pool:
         reader = pool.submit(watch)
@@ -280,7 +280,7 @@ def test_a_push_that_cannot_give_every_row_changes_nothing(writer, lake, target,
 
 
 @also_on_s3
-def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, target):
+def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, target, killer):
     """Each kill leaves its remains for the next push, which gets one step further."""
     scenes = [
         [(JANUARY, rows(1, 2)), (FEBRUARY, rows(3))],
@@ -288,14 +288,14 @@ def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, 
         [(JANUARY, rows("text", "more"))],
     ]
     before = None
-    with Killer(lake.location, target.url) as killer, watching(target) as seen:
+    with watching(target) as seen:
         states = [before]
         for scene in scenes:
             for one, content in scene:
                 writer.publish(one, content)
             states.append(after := filled(expected(lake)))
             outcomes = []
-            while killer.kills_at(len(outcomes)):
+            while killer.kills_at(len(outcomes), lake.location, target.url):
                 outcomes.append(filled(cells(target.table())))
                 assert outcomes[-1] in (before, after), len(outcomes)
             assert (outcomes[:3], outcomes[-1]) == ([before] * 3, after)
@@ -307,7 +307,9 @@ def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, 
 
 @pytest.mark.parametrize("change", ["first", "rows", "type"])
 @also_on_s3
-def test_of_two_racing_pushes_the_newer_rows_stay(writer, lake, target, change, monkeypatch):
+def test_of_two_racing_pushes_the_newer_rows_stay(
+    writer, lake, target, change, killer, monkeypatch
+):
     """The slow push has its snapshot, and stalls in its rows while the lake moves on."""
     writer.publish(JANUARY, rows(1, 2))
     states = [None]
@@ -325,7 +327,7 @@ def test_of_two_racing_pushes_the_newer_rows_stay(writer, lake, target, change, 
             resume.wait(60)
 
     monkeypatch.setattr(Rows, "_batches", stalling)
-    with Killer(lake.location, target.url) as rival, ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool:
         slow = pool.submit(lake.push, "sih/rd", target.url)
         try:
             assert stalled.wait(60)
@@ -333,7 +335,7 @@ def test_of_two_racing_pushes_the_newer_rows_stay(writer, lake, target, change, 
             writer.publish(FEBRUARY, rows(4, 5))
             states.append(expected(lake))
             with watching(target) as seen:
-                fast = pool.submit(rival.kills_at, None)
+                fast = pool.submit(killer.kills_at, None, lake.location, target.url)
                 if isinstance(target, Postgres):
                     target.wait_for_a_blocked_session()
                 else:

@@ -1,6 +1,7 @@
 """What is particular to Delta: commits, partitions, other readers and other tools' upkeep."""
 
 import shutil
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,10 +9,13 @@ from types import SimpleNamespace
 import polars
 import pyarrow as pa
 import pytest
+from deltalake import Field
 
 from ingest import UsageError
+from ingest.delivery import delta_log
 from ingest.delivery.delta import _s3_options
-from ingest.errors import TransientError
+from ingest.delivery.rows import Rows
+from ingest.errors import IngestError, TransientError
 from tests.delivery.targets import cells
 from tests.lake.writer import month, rows, unit
 
@@ -28,6 +32,74 @@ def test_each_push_is_one_commit_that_polars_reads_too(writer, lake, target):
         wanted = cells(pa.table(lake.sql('FROM "sih/rd"').arrow()))
         assert cells(frame.to_arrow()) == cells(target.table()) == wanted
     assert target.open().metadata().partition_columns == ["state", "year", "month"]
+
+
+def test_a_unit_is_stored_before_the_last_is_read(writer, lake, delta, monkeypatch):
+    """So the memory of a push does not grow with the units that it moves."""
+    for number in (1, 2, 3):
+        writer.publish(month("AC", 2024, number), rows(number))
+    stored, batches = [], Rows._batches
+
+    def counting(*arguments):
+        yield from batches(*arguments)
+        stored.extend(Path(delta.location).rglob("*.parquet"))
+
+    monkeypatch.setattr(Rows, "_batches", counting)
+    lake.push("sih/rd", delta.url)
+    assert len(stored) == 2
+
+
+@pytest.mark.parametrize("target", ["delta", "delta_s3"], indirect=True)
+def test_odd_partition_values_are_replaced_like_any_other(writer, lake, target):
+    for value in (1, 2):
+        for name, partitions in [("a", {"kind": "a b/c%20=é+#?"}), ("b", {})]:
+            writer.publish(unit(name, partitions=partitions), rows(value))
+        lake.push("sih/rd", target.url)
+    assert cells(target.table()) == cells(pa.table(lake.sql('FROM "sih/rd"').arrow()))
+
+
+def test_new_columns_keep_the_tables_identity_and_comments(writer, lake, delta):
+    writer.publish(unit("a"), rows(1))
+    lake.push("sih/rd", delta.url)
+    table = delta.open()
+    table.alter.set_column_metadata("value", {"comment": "mine"})
+    table.alter.set_table_properties({"delta.logRetentionDuration": "interval 60 days"})
+    noon = datetime.fromisoformat("2024-03-01T12:00")
+    writer.publish(unit("b"), pa.table({"at": [noon]}))
+    assert lake.push("sih/rd", delta.url).unchanged == 1
+    old, new = table.metadata(), delta.open().metadata()
+    assert (new.id, new.configuration) == (old.id, old.configuration)
+    assert {"comment": "mine"} in [field.metadata for field in delta.open().schema().fields]
+    assert delta.open().protocol().reader_features == ["timestampNtz"]
+    assert [row["at"] for row in cells(delta.table())] == [noon, None]
+
+
+def test_the_rules_and_columns_that_another_tool_added_stay(writer, lake, delta):
+    writer.publish(unit("a"), rows(1))
+    lake.push("sih/rd", delta.url)
+    delta.open().alter.add_columns(Field("note", "string"))
+    writer.publish(unit("b"), rows(2))
+    lake.push("sih/rd", delta.url)
+    assert "note" in delta.table().column_names
+    writer.publish(unit("a"), rows(3))
+    writer.publish(unit("b"), rows(4))
+    lake.push("sih/rd", delta.url)
+    delta.open().alter.add_constraint({"small": "value < 5"})
+    writer.publish(unit("b"), rows(5))
+    with pytest.raises(IngestError, match="validation"):
+        lake.push("sih/rd", delta.url)
+    assert sorted(delta.table()["value"].to_pylist()) == [3, 4]
+
+
+def test_a_long_log_gets_checkpoints(writer, lake, delta, monkeypatch):
+    monkeypatch.setattr(delta_log, "_CHECKPOINT_INTERVAL", 2)
+    for value in (1, 2):
+        writer.publish(month("AC", 2024, 1), rows(value))
+        lake.push("sih/rd", delta.url)
+    Path(delta.location, f"_delta_log/{0:020}.json").unlink()
+    assert len(delta.open().vacuum(0, dry_run=False, enforce_retention_duration=False)) == 1
+    assert lake.push("sih/rd", delta.url).unchanged == 1
+    assert delta.table()["value"].to_pylist() == [2]
 
 
 def test_the_files_of_unchanged_units_are_not_even_read(writer, lake, delta):

@@ -74,6 +74,15 @@ def test_names_that_postgresql_would_cut_or_refuse_stay_apart(writer, lake, post
     assert len(tables) == 2
 
 
+def test_a_unit_that_takes_many_messages_arrives_whole(writer, lake, postgres):
+    numbers = [number if number % 7 else None for number in range(20_000)]
+    kinds = [pa.int64(), pa.string(), pa.decimal128(22, 2), pa.bool_(), pa.float64()]
+    table = pa.table([pa.array(numbers).cast(kind) for kind in kinds], list("abcde"))
+    writer.publish(unit(), table)
+    lake.push("sih/rd", postgres.url)
+    assert postgres.table().select(list("abcde")).cast(table.schema).equals(table)
+
+
 def test_a_nul_is_marked_with_a_warning(writer, lake, postgres):
     writer.publish(unit(), rows("a\0b", None, "c"))
     with pytest.warns(UserWarning, match="NUL.*in value"):

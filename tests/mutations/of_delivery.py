@@ -7,6 +7,7 @@ PLAN = "ingest/delivery/plan.py"
 ROWS = "ingest/delivery/rows.py"
 POSTGRES = "ingest/delivery/postgres.py"
 DELTA = "ingest/delivery/delta.py"
+DELTA_LOG = "ingest/delivery/delta_log.py"
 
 
 def changes(name):
@@ -126,6 +127,20 @@ MUTATIONS = [
         "and now.version() != before:",
         "and False:",
         RACE,
+    ),
+    Mutation(
+        "push: write over another writer's Delta commit",
+        DELTA_LOG,
+        "path.hardlink_to(Path(store.location, draft))",
+        "path.write_bytes(body)",
+        RACE,
+    ),
+    Mutation(
+        "push: swap whole files of a Delta table that has rules",
+        DELTA,
+        "if self._table and not entry.is_enough():",
+        "if False:",
+        within("delivery/test_delta.py", "the_rules_and_columns_that_another_tool_added_stay"),
     ),
     Mutation(
         "push: take over a Delta table",
