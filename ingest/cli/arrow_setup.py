@@ -14,10 +14,16 @@ def use_system_allocator() -> None:
 @contextmanager
 def without_pandas() -> Iterator[None]:
     """pyarrow loads pandas and numpy if they are installed, which adds half to a small query."""
-    unloaded = {"pandas", "numpy"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(unloaded))  # type: ignore[arg-type]
+    sys.meta_path.insert(0, finder := _NoPandas())
     try:
         yield
     finally:
-        for name in unloaded:
-            del sys.modules[name]
+        sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    """None in `sys.modules` would not do: compiled modules take it for the module itself."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("pandas", "numpy"):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)

@@ -75,7 +75,7 @@ def _arm(fatal):
 
 
 if __name__ == "__main__":
-    sys.modules.update(pandas=None, numpy=None)  # As the command does.
+    import pandas  # noqa: F401  pyarrow would import it in each push.
 
     from ingest import Lake
     from ingest.delivery import delta, delta_log, postgres, push, rows

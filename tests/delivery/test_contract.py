@@ -20,6 +20,7 @@ from ingest.value import replace
 from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.delivery.targets import Postgres, cells
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
+from tests.support import fleet
 
 JANUARY, FEBRUARY, MARCH = (month("AC", 2024, number) for number in (1, 2, 3))
 
@@ -87,6 +88,13 @@ def test_only_the_units_that_differ_are_moved(writer, lake, target):
     assert push(lake, target) == (0, 0, 0, 0, 0)
     writer.publish(JANUARY, rows(8))
     assert push(lake, target) == (1, 0, 0, 0, 1)
+
+
+def test_the_command_keeps_a_table_current(writer, lake, target):
+    for value, change in [(1, "added"), (2, "replaced")]:
+        writer.publish(JANUARY, rows(value))
+        report = fleet.ingest("push", lake.location, "sih/rd", target.url, "--json", status=0).json
+        assert (report[change], cells(target.table())) == (1, expected(lake))
 
 
 def test_units_that_share_a_partition_or_a_source_are_told_apart(writer, lake, target):

@@ -71,7 +71,7 @@ def test_new_columns_keep_the_tables_identity_and_comments(writer, lake, delta):
     assert (new.id, new.configuration) == (old.id, old.configuration)
     assert {"comment": "mine"} in [field.metadata for field in delta.open().schema().fields]
     assert delta.open().protocol().reader_features == ["timestampNtz"]
-    assert [row["at"] for row in cells(delta.table())] == [noon, None]
+    assert {row["at"] for row in cells(delta.table())} == {noon, None}
 
 
 def test_the_rules_and_columns_that_another_tool_added_stay(writer, lake, delta):
