@@ -97,7 +97,8 @@ class _Flower(Flower):  # type: ignore[misc]
         app = new_app()
         point_at(app, broker.url)
         super().__init__(options, app, io_loop=IOLoop.current(), **page_settings)
-        self.broker_uri = broker.address
+        # Flower would spell both from the connection, whose scheme is our transport's class.
+        self.broker_uri, self.broker_uri_with_password = broker.address, broker.url
         self.inspector.workers = defaultdict(_WorkerFacts)
         # A worker's `conf` would show more of the broker than its address.
         methods = self.inspector.inspect_methods
