@@ -3,7 +3,9 @@
 import logging
 import signal
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -66,13 +68,19 @@ def _new_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, credentials=service.credentials)
     for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
-    schema = app.openapi()
+    app.openapi = partial(_description, app, bool(service.credentials))  # type: ignore[method-assign]
+    return app
+
+
+def _description(app: FastAPI, needs_token: bool) -> dict[str, Any]:
+    """Made when it is first asked for, since that takes longer than the rest of the start."""
+    schema = FastAPI.openapi(app)
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    schema["security"] = [{"token": []}] if service.credentials else []
+    schema["security"] = [{"token": []}] if needs_token else []
     # A subclass's own fields come last, but a first call needs only `sources`.
     submission = schema["components"]["schemas"]["Submission"]
     submission["properties"] = dict.fromkeys(["sources", "to"]) | submission["properties"]
-    return app
+    return schema
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -37,7 +37,7 @@ _REMEDY = re.compile(
 )
 
 
-class Link(NamedTuple):
+class Shortcut(NamedTuple):
     label: str
     path: str
 
@@ -49,7 +49,7 @@ class Concern(NamedTuple):
     subjects: Sequence[str]
     cause: str
     remedy: str
-    links: Sequence[Link] = ()
+    links: Sequence[Shortcut] = ()
     dataset: str | None = None
     lake: str | None = None
     since: datetime | None = None
@@ -113,7 +113,7 @@ def _of_mirrors(status: ServiceStatus) -> Iterator[Concern]:
                 [f"The last run of {job.mirror}"],
                 unmarked[0],
                 "Correct the cause if it is on your side, and then try again.",
-                [Link("See the job", links.job(job.job))],
+                [Shortcut("See the job", links.job(job.job))],
                 since=job.finished_at,
                 retry=None if job.retried_by else job.job,
             )
@@ -133,7 +133,7 @@ def _of_pushes(status: ServiceStatus) -> Iterator[Concern]:
                     [f"The push of {mirror} to {push.target}"],
                     f"{push.error or 'It was cancelled.'} The target is behind the lake.",
                     "Check the target. The mirror's next run sends it all that it lacks.",
-                    [Link("See the job", links.job(job.job))],
+                    [Shortcut("See the job", links.job(job.job))],
                     dataset=push.dataset,
                     lake=job.to,
                     since=job.finished_at,
@@ -175,7 +175,7 @@ def _of_lake(lake: LakeView, status: ServiceStatus) -> Iterator[Concern]:
     for record in lake.mirrors:
         if alarm := record.alarm():
             cause, remedy = _split(alarm, "Check that it runs.")
-            runs = Link("See its jobs", links.address("/jobs", mirror=record.mirror))
+            runs = Shortcut("See its jobs", links.address("/jobs", mirror=record.mirror))
             for dataset in record.datasets or [None]:
                 subject = f"The mirror {record.mirror}"
                 yield Concern("stale", [subject], cause, remedy, [runs], dataset, lake.location)
@@ -231,7 +231,7 @@ def _with_job(concern: Concern, unit: Trouble, lake: str, status: ServiceStatus)
             for file in files
         ):
             can_help = concern.kind == "failed" and not job.retried_by
-            link = Link("See the job", links.job(job.job, only=concern.kind))
+            link = Shortcut("See the job", links.job(job.job, only=concern.kind))
             return concern._replace(links=[link], retry=job.job if can_help else None)
     return concern
 
@@ -262,9 +262,9 @@ def _of_gaps(report: Coverage) -> Iterator[Concern]:
             yield Concern(kind, subjects, *texts[kind], _ask_origin(report.dataset, by_state))
 
 
-def _ask_origin(dataset: str, gaps: dict[str, set[str]]) -> list[Link]:
+def _ask_origin(dataset: str, gaps: dict[str, set[str]]) -> list[Shortcut]:
     if dataset not in groups():
         return []
     years = [period[:4] for periods in gaps.values() for period in periods]
     path = links.source(f"datasus:{dataset}", state=list(gaps), first=min(years), last=max(years))
-    return [Link("See what the origin has", path)]
+    return [Shortcut("See what the origin has", path)]

@@ -23,7 +23,7 @@ from ingest.web.state import Service, Shared, Submission
 routes = APIRouter(include_in_schema=False)
 
 
-class Selection(NamedTuple):
+class SourceForm(NamedTuple):
     """What the form says. No state means all of them, and an empty year leaves that end open."""
 
     known: KnownSource
@@ -72,17 +72,17 @@ def submit_source(request: Request, service: Shared, name: str, form: Form) -> R
     return RedirectResponse(links.source(name, **chosen, plan=job.id) + "#plan", 303)
 
 
-def _selection(name: str, given: QueryParams) -> Selection:
+def _selection(name: str, given: QueryParams) -> SourceForm:
     known = next((each for each in search("") if each.source == name), None)
     if not known:
         raise HTTPException(404, f"The catalogue has no source {name!r}.")
     first, last = (given.get(end, "").strip() for end in ("first", "last"))
     states = given.getlist("state") if "state" in known.filters else []
-    return Selection(known, states, first, last, "decoded" in given)
+    return SourceForm(known, states, first, last, "decoded" in given)
 
 
 def _page(
-    request: Request, service: Service, selection: Selection, plan: str = "", problem: str = ""
+    request: Request, service: Service, selection: SourceForm, plan: str = "", problem: str = ""
 ) -> Response:
     source = None
     try:

@@ -11,7 +11,7 @@ from ingest.web.api import Offset
 from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.attention import concerns
 from ingest.web.dashboard.charts import heat_map, rows_over_time
-from ingest.web.dashboard.paging import Paging
+from ingest.web.dashboard.paging import Window
 from ingest.web.dashboard.status import ServiceStatus, read_status
 from ingest.web.pages import page
 from ingest.web.state import Shared
@@ -57,7 +57,7 @@ def one_dataset(
         bars=rows_over_time(report),
         columns=[(column, describe(name, column.name)) for column in columns],
         targets=list(_targets(status, view, name)),
-        paging=Paging.at(offset, _CHANGES_PER_PAGE, len(report.changes)),
+        paging=Window.at(offset, _CHANGES_PER_PAGE, len(report.changes)),
     )
 
 

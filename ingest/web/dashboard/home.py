@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from ingest.web.api import Offset
 from ingest.web.dashboard.attention import concerns
 from ingest.web.dashboard.charts import heat_map
-from ingest.web.dashboard.paging import Paging
+from ingest.web.dashboard.paging import Window
 from ingest.web.dashboard.status import read_status
 from ingest.web.pages import page
 from ingest.web.state import Shared
@@ -50,7 +50,7 @@ def attention(
     status = read_status(service)
     every = [each for each in concerns(status) if not dataset or each.bears_on(dataset)]
     chosen = [each for each in every if kind in ("", each.kind)]
-    paging = Paging.at(offset, _CONCERNS_PER_PAGE, len(chosen))
+    paging = Window.at(offset, _CONCERNS_PER_PAGE, len(chosen))
     return page(
         request,
         "attention",

@@ -19,7 +19,7 @@ from ingest.sources.registry import parse_source
 from ingest.web import links
 from ingest.web.api import Offset
 from ingest.web.dashboard.forms import Form, once
-from ingest.web.dashboard.paging import Paging
+from ingest.web.dashboard.paging import Window
 from ingest.web.pages import page
 from ingest.web.state import MAX_TEXT, Service, Shared, Submission
 from ingest.web.wording import short_source
@@ -47,7 +47,7 @@ def all_jobs(
         )
 
     jobs, total = read(offset)
-    paging = Paging.at(offset, _JOBS_PER_PAGE, total)
+    paging = Window.at(offset, _JOBS_PER_PAGE, total)
     return page(
         request,
         "jobs",
@@ -86,7 +86,7 @@ def one_job(
 
 def _files(
     service: Service, job: JobReport, offset: int, only: FileFilter, text: str
-) -> tuple[list[FileReport], Paging]:
+) -> tuple[list[FileReport], Window]:
     if text or only == "cancelled":
         found = [
             file
@@ -94,12 +94,12 @@ def _files(
             if only in ("", file.state)
             and (text in file.source.casefold() or text in short_source(file.source).casefold())
         ]
-        paging = Paging.at(offset, _FILES_PER_PAGE, len(found))
+        paging = Window.at(offset, _FILES_PER_PAGE, len(found))
         return found[paging.shown], paging
     if not only:
-        paging = Paging.at(offset, _FILES_PER_PAGE, job.total_files)
+        paging = Window.at(offset, _FILES_PER_PAGE, job.total_files)
         return service.job_store.report(job.job, paging.offset, paging.step).files, paging
-    paging = Paging.at(offset, _FILES_PER_PAGE, job.counts.get(only, 0))
+    paging = Window.at(offset, _FILES_PER_PAGE, job.counts.get(only, 0))
     entries = islice(entries_with(service.broker, job, only), paging.offset, paging.end)
     return list(service.job_store.files(job.job, list(entries)).values()), paging
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 
-class Paging(NamedTuple):
+class Window(NamedTuple):
     offset: int
     step: int
     total: int
