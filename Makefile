@@ -14,7 +14,7 @@ demo: .demo/.ready
 
 # Tests mostly wait for servers, so there are more of them at once than cores.
 # In their own order the slow ones, tests/chaos and tests/e2e, start first.
-PYTEST = -m pytest -q -n 3 --dist loadscope --no-loadscope-reorder $(TESTS)
+PYTEST = -m pytest -q -n 4 --dist loadscope --no-loadscope-reorder $(TESTS)
 
 test: $(READY)
 	$(BIN)/python $(PYTEST)

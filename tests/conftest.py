@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -5,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from ingest.runner.collector import collect_less_often
 
 ROOT = Path(__file__).parent.parent
 
@@ -44,6 +47,12 @@ def pytest_configure():
     )
 
 
+def pytest_collection_finish():
+    """Thousands of tests and their libraries stay in memory, and need not be walked each time."""
+    collect_less_often()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def scratch_dir(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("scratch")
@@ -66,3 +75,25 @@ def needs_redis():
     if not shutil.which("redis-server"):
         assert not os.environ.get("CI"), "CI must have redis-server"
         pytest.skip("redis-server is not installed; `make tools` fetches it")
+
+
+@pytest.fixture(scope="session")
+def seaweedfs():
+    from tests.support.servers import s3
+
+    if not s3.has_seaweedfs():
+        assert not os.environ.get("CI"), "CI must have weed"
+        pytest.skip("SeaweedFS (weed) is not installed; `make tools` fetches it")
+    with s3.seaweedfs() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    from tests.support.servers import postgres
+
+    if not postgres.programs():
+        assert not os.environ.get("CI"), "CI must have PostgreSQL"
+        pytest.skip("PostgreSQL (initdb) is not installed")
+    with postgres.postgres() as server:
+        yield server

@@ -1,22 +1,9 @@
-import os
-
 import pytest
 
 from ingest import Lake
 from tests.delivery.killer import Killer
 from tests.delivery.targets import Delta, Postgres
-from tests.lake.conftest import seaweedfs  # noqa: F401
 from tests.lake.writer import Writer
-from tests.support.servers import postgres as servers
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    if not servers.programs():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("PostgreSQL (initdb) is not installed")
-    with servers.postgres() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")

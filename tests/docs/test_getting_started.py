@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.decoding.test_jobs import origin  # noqa: F401
-from tests.delivery.conftest import postgres_server  # noqa: F401
 from tests.docs.pages import blocks
 from tests.support.servers.postgres import query
 

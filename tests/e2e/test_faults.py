@@ -7,7 +7,6 @@ import csv
 import gzip
 import hashlib
 import io
-import os
 import random
 import time
 from contextlib import ExitStack
@@ -27,7 +26,6 @@ from tests.support.fleet import ingest
 from tests.support.origins.base import LONG_AGO, Fault, put
 from tests.support.origins.ftp import FULL, FtpOrigin
 from tests.support.origins.http import HttpOrigin
-from tests.support.servers import s3 as s3_servers
 
 
 def table(seed):
@@ -245,15 +243,6 @@ def test_silent_server_fails_naming_both_causes(tmp_path):
     output = " ".join((result.stdout + result.stderr).split())
     assert "server is down" in output
     assert "outside Brazil" in output
-
-
-@pytest.fixture(scope="module")
-def seaweedfs():
-    if not s3_servers.has_seaweedfs():
-        assert not os.environ.get("CI"), "CI must have weed"
-        pytest.skip("SeaweedFS (weed) is not installed; `make tools` fetches it")
-    with s3_servers.seaweedfs() as server:
-        yield server
 
 
 def test_missing_bucket_exits_2_before_any_download(seaweedfs, tmp_path):

@@ -5,7 +5,6 @@ import polars
 import pytest
 
 from ingest import UsageError
-from tests.delivery.conftest import postgres_server  # noqa: F401
 from tests.support.fleet import ingest, wait_until
 from tests.support.origins.http import put
 from tests.support.servers.inbox import WebhookInbox
@@ -14,7 +13,7 @@ from tests.support.servers.redis import free_port
 
 
 @pytest.fixture
-def server(postgres_server):  # noqa: F811
+def server(postgres_server):
     return postgres_server
 
 

@@ -68,6 +68,6 @@ def test_a_push_is_dropped_once_its_job_is_cancelled_expired_or_overtaken(broker
         jobs.update_push("old", number, replace(PUSH, state="failed"))
     pushing(broker, "new").cancel("new")
     assert [each.state for each in jobs.report("new").pushes] == ["cancelled"] * 2
-    runtime = SimpleNamespace(broker=broker, records=jobs)
+    runtime = SimpleNamespace(broker=broker, job_store=jobs)
     for item in ("old 0", "new 0", "expired 0"):
         assert push(item, runtime, RetryState(0, None)) == "no longer wanted"

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from ingest.lake.maintenance import verify
@@ -16,15 +14,6 @@ def _no_pause(monkeypatch):
 @pytest.fixture(scope="session")
 def moto():
     with servers.moto() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def seaweedfs():
-    if not servers.has_seaweedfs():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("SeaweedFS (weed) is not on PATH")
-    with servers.seaweedfs() as server:
         yield server
 
 

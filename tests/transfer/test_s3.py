@@ -14,7 +14,6 @@ from ingest.testing.sources import Offer, SourceContract
 from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer import s3
 from ingest.transfer.network import Network
-from tests.lake.conftest import seaweedfs  # noqa: F401
 from tests.support.fleet import ingest
 from tests.support.origins.base import Fault
 from tests.support.origins.portals import Answer, Ckan
@@ -43,7 +42,7 @@ class Bucket:
 
 
 @pytest.fixture
-def bucket(seaweedfs, monkeypatch, tmp_path):  # noqa: F811
+def bucket(seaweedfs, monkeypatch, tmp_path):
     with Relay("http", urlsplit(seaweedfs.endpoint).port, tmp_path) as relay:
         monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
         yield Bucket(seaweedfs, relay)

@@ -11,24 +11,22 @@ from tests.support.origins.ftp import FtpOrigin, put
 from tests.support.origins.http import HttpOrigin
 from tests.support.servers.nginx import Nginx
 from tests.support.servers.redis import RedisServer, free_port
-from tests.support.servers.s3 import has_seaweedfs, moto, seaweedfs
 from tests.web.morning import PART, fill_lake
 from tests.web.support import HTML, SOURCE, click, sign_in, tab
 
 SIH = "dissemin/publicos/SIHSUS/200801_/Dados"
 
 
-def test_with_the_lake_on_s3(serve, page, tmp_path):
-    with seaweedfs() if has_seaweedfs() else moto() as s3:
-        lake = f"s3://{s3.new_bucket()}/mirror"
-        http = serve(INGEST_LAKE=lake, **s3.env)
-        fill_lake(Writer(lake, tmp_path))
-        page.goto(str(http.base_url))
-        expect(page.locator("#attention")).to_contain_text(PART)
-        expect(page.locator("#attention")).to_contain_text("RJ, 2024-03")
-        page.get_by_role("link", name="sih/rd").first.click()
-        expect(page.locator("#columns")).to_contain_text("DIAG_PRINC")
-        expect(page.locator("#read")).to_contain_text(f'ingest.Lake("{lake}")')
+def test_with_the_lake_on_s3(seaweedfs, serve, page, tmp_path):
+    lake = f"s3://{seaweedfs.new_bucket()}/mirror"
+    http = serve(INGEST_LAKE=lake, **seaweedfs.env)
+    fill_lake(Writer(lake, tmp_path))
+    page.goto(str(http.base_url))
+    expect(page.locator("#attention")).to_contain_text(PART)
+    expect(page.locator("#attention")).to_contain_text("RJ, 2024-03")
+    page.get_by_role("link", name="sih/rd").first.click()
+    expect(page.locator("#columns")).to_contain_text("DIAG_PRINC")
+    expect(page.locator("#read")).to_contain_text(f'ingest.Lake("{lake}")')
 
 
 def test_behind_a_tls_proxy(serve, browser, tmp_path):

@@ -85,7 +85,9 @@ def _running(command, port):
             deadline = time.monotonic() + 180
             while True:
                 with suppress(BotoCoreError, ClientError):
-                    server.client.put_object(Bucket=server.new_bucket(), Key="ready", Body=b"1")
+                    # SeaweedFS fills its first bucket at once, and then no other for 15 seconds.
+                    for _ in range(2):
+                        server.client.put_object(Bucket=server.new_bucket(), Key="ready", Body=b"1")
                     break
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
