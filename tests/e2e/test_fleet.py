@@ -120,7 +120,9 @@ def test_each_process_of_a_host_can_be_killed_in_each_step(fleet, client, http, 
     wait_until(lambda: ftp.requests("RETR"), "the download")
     kill_workers()
     os.kill(gate.wait_for_converter(), signal.SIGKILL)
-    psutil.Process(gate.wait_for_converter()).parent().kill()
+    its_worker = psutil.Process(gate.wait_for_converter()).parent()
+    assert its_worker in host.children()
+    its_worker.kill()
     gate.open()
 
     assert job.wait(90).counts["published"] == 1
