@@ -74,6 +74,9 @@ def _context(
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         context.options |= _OP_LEGACY_SERVER_CONNECT
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
+    else:
+        # Debian's Python sets no minimum, and then fails later, with an error that has no name.
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
     return context
 
 

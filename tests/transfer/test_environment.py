@@ -179,9 +179,11 @@ def test_bad_file_of_extra_certificates_is_named(rig, secure, tmp_path, content)
         rig.fetch(f"{secure.url}/a.csv")
 
 
+@pytest.mark.filterwarnings("ignore:ssl.TLSVersion.TLSv1_1 is deprecated")
 def test_old_ciphers_are_named_and_allowed_for_that_host_only(rig, secure, tls):
-    tls.maximum_version = ssl.TLSVersion.TLSv1_2
-    tls.set_ciphers("ECDHE-ECDSA-AES128-SHA")
+    # Over TLS 1.2, some builds of Python accept this cipher.
+    tls.minimum_version = tls.maximum_version = ssl.TLSVersion.TLSv1_1
+    tls.set_ciphers("ECDHE-ECDSA-AES128-SHA:@SECLEVEL=0")
     rig.configure(legacy_tls_hosts="other.test")
     with pytest.raises(PermanentError, match=r"old ciphers.*INGEST_LEGACY_TLS_HOSTS"):
         rig.fetch(f"{secure.url}/a.csv")
