@@ -1,7 +1,8 @@
 """A push to PostgreSQL beside dlt on the same Parquet: python -m benchmarks.push
 
-Each contender is a whole process, and fills a new database of one local server. dlt is installed
-under .bench/. It loads Parquet through ADBC, which is its fastest way; `--dlt csv` tries the other.
+The contenders take turns, as whole processes, and each fills a new database of one local server.
+dlt is installed under .bench/. It loads Parquet through ADBC, which is its fastest way;
+`--dlt csv` tries the other.
 """
 
 import argparse
@@ -10,9 +11,11 @@ import random
 import shutil
 import sys
 import tempfile
-import time
+from collections import defaultdict
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import partial
+from statistics import median
 
 import pyarrow as pa
 
@@ -50,16 +53,43 @@ def fill(lake, count, rows):
         writer.dataset_state(DATASET)
 
 
-def measure(label, *command):
-    start = time.perf_counter()
-    run = convert.run(*command)
-    wall = time.perf_counter() - start
-    print(f"| {label} | {wall:.1f} s | {run.cpu:.1f} s | {run.megabytes:.0f} MB |", flush=True)
-    return wall, run.printed
-
-
 def totals(url, table):
     return query(url, f"SELECT count(*), sum(amount)::text, sum(price)::text FROM {table}")
+
+
+def ours(url, lake, rows):
+    """A first push, and one after a unit has changed."""
+    push = sys.executable, "-m", "ingest", "push", lake, DATASET, url, "--json"
+    first = convert.run(*push)
+    wanted = totals(url, "sih_rd")
+    publish(LakeWriter(str(lake)), next(units(1)), admissions(rows, 0))
+    second = convert.run(*push)
+    assert (json.loads(second.printed)["replaced"], totals(url, "sih_rd")) == (1, wanted)
+    return {"Ingest": first, "Ingest, one unit changed": second}, wanted
+
+
+def dlt(url, lake, file_format):
+    with tempfile.TemporaryDirectory(dir=convert.BENCH) as work:
+        run = convert.run(convert.peer_python("dlt"), PEER, lake / DATASET, url, file_format, work)
+    return {f"dlt, by {file_format}": run}, totals(url, "peer.sih_rd")
+
+
+def take_turns(contenders, rounds, rows):
+    """The first round does not count: the server then creates the WAL files that it reuses."""
+    results = defaultdict(list)
+    with postgres(durable=True) as server:
+        answers = []
+        for contender in contenders * (rounds + 1):
+            url = server.new_database()
+            runs, answer = contender(url)
+            answers.append(answer)
+            assert answer == answers[0]
+            assert answer[0][0] == rows
+            for name, run in runs.items():
+                results[name].append(run)
+            # The next contender must not share the machine with this one's vacuum or checkpoint.
+            query(server.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+    return {name: runs[1:] for name, runs in results.items()}
 
 
 def main():
@@ -67,35 +97,21 @@ def main():
     parser.add_argument("--units", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=10_000, help="in each unit")
     parser.add_argument("--dlt", nargs="*", choices=["parquet", "csv"], default=["parquet"])
-    parser.add_argument("--prepare", action="store_true", help="only install dlt and fill the lake")
+    parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     lake = convert.BENCH / "push" / f"lake-{given.units}-{given.rows}"
     fill(lake, given.units, given.rows)
-    peer = convert.peer_python("dlt") if given.dlt else None
-    if given.prepare:
-        return
-    with postgres(durable=True) as server:
-        print(f"| {given.units * given.rows:,} rows | Wall | CPU of the client | Peak memory |")
-        print("|---|--:|--:|--:|")
-        url = server.new_database()
-        push = sys.executable, "-m", "ingest", "push", lake, DATASET, url, "--json"
-        ours, _ = measure("Ingest", *push)
-        wanted = totals(url, "sih_rd")
-        assert wanted[0][0] == given.units * given.rows
-        publish(LakeWriter(str(lake)), next(units(1)), admissions(given.rows, 0))
-        report = json.loads(measure(f"Ingest, 1 unit of {given.units:,} changed", *push)[1])
-        assert (report["replaced"], totals(url, "sih_rd")) == (1, wanted)
-        theirs = []
-        for file_format in given.dlt:
-            # The next contender must not share the machine with this one's vacuum or checkpoint.
-            query(server.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
-            url = server.new_database()
-            with tempfile.TemporaryDirectory(dir=convert.BENCH) as work:
-                command = peer, PEER, lake / DATASET, url, file_format, work
-                theirs.append(measure(f"dlt, by {file_format}", *command)[0])
-            assert totals(url, "peer.sih_rd") == wanted
-    if theirs:
-        print(f"\nIngest is {min(theirs) / ours:.2f} times as fast as dlt at its fastest.")
+    contenders = [partial(ours, lake=lake, rows=given.rows)]
+    contenders += [partial(dlt, lake=lake, file_format=one) for one in given.dlt]
+    results = take_turns(contenders, given.rounds, given.units * given.rows)
+    print(
+        f"| {given.units * given.rows:,} rows | Wall | Each run | CPU of the client | Peak memory |"
+    )
+    print("|---|--:|--:|--:|--:|")
+    for name, runs in results.items():
+        wall, cpu = median(run.wall for run in runs), median(run.cpu for run in runs)
+        each, peak = ", ".join(f"{run.wall:.1f}" for run in runs), max(r.megabytes for r in runs)
+        print(f"| {name} | {wall:.1f} s | {each} | {cpu:.1f} s | {peak:.0f} MB |")
 
 
 if __name__ == "__main__":
