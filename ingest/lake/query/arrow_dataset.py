@@ -164,6 +164,7 @@ class _Builder:
         dataset = self.build(condition, stored)
         options = {"schema": dataset.schema, "columns": stored, "use_threads": False}
         options["filter"] = condition if late is None else None
+        options["cache_metadata"] = False  # Or memory grows with each file that has been read.
 
         def read(data_file: DataFile, part: Any) -> list[tuple[DataFile, pa.RecordBatch]]:
             found = []
