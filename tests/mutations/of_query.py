@@ -14,7 +14,7 @@ MUTATIONS = [
         "if file:",
         within(
             SNAPSHOT_TESTS,
-            "a_replaced_or_retired_month_keeps_all_its_parts",
+            "a_replaced_file_is_read_as_it_was",
             "an_archive_is_never_seen_half_swapped",
         ),
     ),
