@@ -73,8 +73,8 @@ def print_warm_seconds(convert, sources):
 
 def small_ingest(*sources):
     """As a worker converts."""
+    from ingest.core.options import ConvertOptions
     from ingest.formats.conversion import Input, convert_files
-    from ingest.options import ConvertOptions
 
     def convert(source, folder):
         return convert_files([Input(source, source.name)], folder, ConvertOptions()).outputs[0].path

@@ -12,8 +12,8 @@ import httpx
 import psutil
 
 from benchmarks.query import DATASET, layout, publish, units
-from ingest.client import Client
 from ingest.lake.writer import LakeWriter
+from ingest.service.client import Client
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.servers.redis import RedisServer, free_port
 from tests.web.support import answers

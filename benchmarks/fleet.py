@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.support.fleet import Fleet, wait_until
 from tests.support.origins.ftp import Fault, FtpOrigin, put
 from tests.support.servers.redis import RedisServer

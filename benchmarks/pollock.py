@@ -15,9 +15,9 @@ import duckdb
 import pandas as pd
 import pyarrow.parquet as pq
 
-from ingest.errors import IngestError
+from ingest.core.errors import IngestError
+from ingest.core.options import ConvertOptions
 from ingest.formats.conversion import Input, convert_files
-from ingest.options import ConvertOptions
 
 OUTCOMES = ("Right", "Wrong, with a warning", "Refused", "Wrong and silent")
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ingest.core.model import Column, FetchedFile, Table, Unit
+from ingest.core.options import ConvertOptions
 from ingest.lake.writer import LakeWriter
-from ingest.model import Column, FetchedFile, Table, Unit
-from ingest.options import ConvertOptions
 
 BENCH = Path(__file__).parent.parent / ".bench" / "query"
 DATASET = "sih/rd"

@@ -18,10 +18,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import httpx
 from celery import Celery
 
-from ingest.client import Client
-from ingest.jobs.connection import Broker
-from ingest.jobs.report import FileReport
-from ingest.settings import load_settings
+from ingest.core.settings import load_settings
+from ingest.mirror.report import FileReport
+from ingest.service.client import Client
+from ingest.service.jobs.connection import Broker
 from tests.support.fleet import Fleet, wait_until
 from tests.support.servers.redis import RedisServer, free_port
 from tests.web.support import answers, ended_job

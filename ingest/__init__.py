@@ -8,22 +8,22 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ingest.client import Client
-    from ingest.errors import IngestError, UsageError
+    from ingest.api.lake import Lake
+    from ingest.api.load import load
+    from ingest.core.errors import IngestError, UsageError
     from ingest.formats.api import convert
-    from ingest.python_api.lake import Lake
-    from ingest.python_api.load import load
     from ingest.runner.run import run
+    from ingest.service.client import Client
 
 __all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "load", "run"]
 
 _HOMES = {
-    "Client": "client",
-    "IngestError": "errors",
-    "Lake": "python_api.lake",
-    "UsageError": "errors",
+    "Client": "service.client",
+    "IngestError": "core.errors",
+    "Lake": "api.lake",
+    "UsageError": "core.errors",
     "convert": "formats.api",
-    "load": "python_api.load",
+    "load": "api.load",
     "run": "runner.run",
 }
 

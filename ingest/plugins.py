@@ -4,23 +4,23 @@ A `Source` lists an origin, a `Transport` reads a URL's bytes, and a `Format` ma
 They join through the entry-point groups `ingest.sources`, `ingest.transports` and `ingest.formats`.
 """
 
-from ingest.errors import PermanentError, RefusedError, TransientError, UsageError
+from ingest.core.errors import PermanentError, RefusedError, TransientError, UsageError
+from ingest.core.interfaces import OriginClient, Reply
+from ingest.core.model import AddressPolicy, Entry, PortalLink, RemoteFile, Unit, UnitState
+from ingest.core.options import ConvertOptions
+from ingest.core.registry import Plugin
+from ingest.core.settings import Settings
+from ingest.core.urls import normalise
 from ingest.formats.base import Format, ReadContext, TableFormat
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
 from ingest.formats.registry import FORMATS
-from ingest.interfaces import OriginClient, Reply
-from ingest.model import AddressPolicy, Entry, PortalLink, RemoteFile, Unit, UnitState
-from ingest.options import ConvertOptions
-from ingest.registry import Plugin
-from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.naming import dataset_name, stem_of
 from ingest.sources.registry import SOURCES
 from ingest.transfer.pool import Pool
 from ingest.transfer.registry import TRANSPORTS
 from ingest.transfer.transport import Body, FolderLister, RequestContext, Resume, Transport
-from ingest.urls import normalise
 
 __all__ = [
     "AddressPolicy",

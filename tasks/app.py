@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from celery import Task, chain
 from celery.utils.time import get_exponential_backoff_interval
 
-from ingest.errors import IngestError
-from ingest.jobs.celery_app import new_app
-from ingest.jobs.connection import LeaseLostError
-from ingest.jobs.leasing.hosts import queue_of
-from ingest.jobs.leasing.work import LeaseToken, WorkItem
-from ingest.jobs.outbox import Outbox
-from ingest.pipeline import plan
-from ingest.pipeline.download import download as download_file
-from ingest.pipeline.followups import digest, notifications, upkeep, webhook
-from ingest.pipeline.followups.push import push as push_dataset
-from ingest.pipeline.retries import RetryLaterError, RetryState
-from ingest.pipeline.runtime import Runtime
-from ingest.pipeline.unit_task import UnitMessage
+from ingest.core.errors import IngestError, LeaseLostError
+from ingest.mirror.download import download as download_file
+from ingest.mirror.retries import RetryLaterError, RetryState
+from ingest.mirror.unit_task import UnitMessage
+from ingest.mirror.work import LeaseToken, WorkItem
+from ingest.service.followups import digest, notifications, upkeep, webhook
+from ingest.service.followups.push import push as push_dataset
+from ingest.service.host import Host
+from ingest.service.jobs.celery_app import new_app
+from ingest.service.jobs.leasing.hosts import queue_of
+from ingest.service.jobs.outbox import Outbox
+from ingest.service.steps import run_step
+from ingest.service.sync import sync as sync_job
 
 if TYPE_CHECKING:
     AnyTask = Task[..., Any]
@@ -30,10 +30,10 @@ Result = TypeVar("Result")
 
 app = new_app()
 
-_runtime: Runtime
+_runtime: Host
 
 
-def use_runtime(runtime: Runtime) -> None:
+def use_runtime(runtime: Host) -> None:
     global _runtime
     _runtime = runtime
 
@@ -42,14 +42,16 @@ def use_runtime(runtime: Runtime) -> None:
 def sync(self: AnyTask, /, sources: object = (), to: object = None, **options: object) -> str:
     given = {"sources": sources, "to": to, **options}
     return _attempt(
-        self, lambda retry_state: plan.sync(str(self.request.id), given, _runtime, retry_state)
+        self, lambda retry_state: sync_job(str(self.request.id), given, _runtime, retry_state)
     )
 
 
 @app.task(name="ingest.download", bind=True, shared=False, throws=(IngestError,))
 def download(self: AnyTask, message: Json) -> Json | str:
     decoded = UnitMessage.model_validate(message)
-    result = _attempt(self, lambda retry_state: download_file(decoded, _runtime, retry_state))
+    result = _attempt(
+        self, lambda retry_state: run_step(download_file, decoded, _runtime, retry_state)
+    )
     if isinstance(result, UnitMessage):
         return _encoded(result)
     self.request.chain = None  # There is nothing to convert.
@@ -58,11 +60,12 @@ def download(self: AnyTask, message: Json) -> Json | str:
 
 @app.task(name="ingest.convert_and_upload", bind=True, shared=False, throws=(IngestError,))
 def convert_and_upload(self: AnyTask, message: Json) -> str:
-    from ingest.pipeline import publish  # Only the converting worker pays for pyarrow.
+    from ingest.mirror import publish  # Only the converting worker pays for pyarrow.
 
     decoded = UnitMessage.model_validate(message)
     return _attempt(
-        self, lambda retry_state: publish.convert_and_upload(decoded, _runtime, retry_state)
+        self,
+        lambda retry_state: run_step(publish.convert_and_upload, decoded, _runtime, retry_state),
     )
 
 

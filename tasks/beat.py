@@ -11,16 +11,16 @@ from typing import Any
 
 from celery.beat import Scheduler, Service
 
-from ingest.client import JobQueue, KeyReusedError
-from ingest.errors import UsageError
-from ingest.jobs.celery_app import new_app
-from ingest.jobs.connection import Broker, BrokerError
-from ingest.jobs.cron import first_run, next_run
-from ingest.jobs.schedules import MirrorState, Schedules
-from ingest.jobs.upkeep import UpkeepPlan, UpkeepStore
-from ingest.settings import Settings
-from ingest.text import plural
-from ingest.value import replace
+from ingest.core.errors import BrokerError, UsageError
+from ingest.core.settings import Settings
+from ingest.core.text import plural
+from ingest.core.value import replace
+from ingest.service.client import JobQueue, KeyReusedError
+from ingest.service.jobs.celery_app import new_app
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.cron import first_run, next_run
+from ingest.service.jobs.schedules import MirrorState, Schedules
+from ingest.service.jobs.upkeep import UpkeepPlan, UpkeepStore
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from celery import Celery
 
-from ingest.jobs.leasing.work import WorkItem
-from ingest.jobs.report import FileReport
-from ingest.jobs.request import JobRequest
-from ingest.pipeline.unit_task import UnitMessage
+from ingest.mirror.report import FileReport
+from ingest.mirror.request import JobRequest
+from ingest.mirror.unit_task import UnitMessage
+from ingest.mirror.work import WorkItem
 
 
 def for_every_worker(app: Celery) -> None:
@@ -18,7 +18,7 @@ def for_every_worker(app: Celery) -> None:
 
 def for_converters() -> None:
     """Only this worker pays for pyarrow."""
-    import ingest.pipeline.publish  # noqa: F401
+    import ingest.mirror.publish  # noqa: F401
     from ingest.formats.registry import FORMATS
     from ingest.lake.metadata.footer import Footer, Provenance
     from ingest.lake.metadata.manifest import Manifest, Output, Version

@@ -10,16 +10,16 @@ from contextlib import suppress
 
 from kombu.exceptions import OperationalError
 
-from ingest.errors import IngestError
-from ingest.jobs.celery_app import point_at
-from ingest.jobs.connection import Broker, BrokerError, key
-from ingest.jobs.digests import Digests
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.leasing.hosts import Capacity, Host, HostRole
-from ingest.jobs.outbox import OwedItem, take_due
-from ingest.pipeline.followups.notifications import destinations
-from ingest.pipeline.runtime import scratch_room
-from ingest.settings import Settings
+from ingest.core.errors import BrokerError, IngestError
+from ingest.core.settings import Settings
+from ingest.mirror.runtime import scratch_room
+from ingest.service.followups.notifications import destinations
+from ingest.service.jobs.celery_app import point_at
+from ingest.service.jobs.connection import Broker, key
+from ingest.service.jobs.digests import Digests
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.hosts import Capacity, Host, HostRole
+from ingest.service.jobs.outbox import OwedItem, take_due
 from ingest.tasks import preload
 from ingest.tasks.app import OUTBOX_TASKS, app, send_chain, sync
 from ingest.tasks.cores import usable_cores

@@ -12,13 +12,14 @@ from billiard.exceptions import WorkerLostError
 from celery import signals
 from celery.utils.log import get_multiprocessing_logger
 
-from ingest.jobs import celery_internals
-from ingest.jobs.connection import QUEUE, Broker, BrokerError
-from ingest.jobs.leasing.hosts import MOST_LEASES, queue_of
-from ingest.jobs.leasing.unit_lease import report_crash
-from ingest.pipeline.runtime import Runtime
-from ingest.pipeline.unit_task import UnitMessage
-from ingest.settings import Settings
+from ingest.core.errors import BrokerError
+from ingest.core.settings import Settings
+from ingest.mirror.unit_task import UnitMessage
+from ingest.service.host import Host
+from ingest.service.jobs import celery_internals
+from ingest.service.jobs.connection import QUEUE, Broker
+from ingest.service.jobs.leasing.hosts import MOST_LEASES, queue_of
+from ingest.service.jobs.leasing.unit_lease import report_crash
 from ingest.tasks import preload
 from ingest.tasks.app import app, convert_and_upload, use_runtime
 from ingest.transfer.scratch import Scratch
@@ -91,7 +92,7 @@ def _serve(
         threading.Thread(
             target=_exit_with, args=(lifeline, threading.get_ident()), daemon=True
         ).start()
-        use_runtime(Runtime(settings, scratch))
+        use_runtime(Host(settings, scratch))
 
     if role == "convert":
         preload.for_converters()

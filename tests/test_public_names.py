@@ -13,11 +13,11 @@ import typer.main
 
 import ingest
 from ingest.cli.main import app as cli
-from ingest.client import Job
-from ingest.config import Mirror
-from ingest.jobs.report import FileReport, JobReport
-from ingest.options import JobOptions
-from ingest.settings import Settings
+from ingest.core.options import JobOptions
+from ingest.core.settings import Settings
+from ingest.mirror.report import FileReport, JobReport
+from ingest.service.client import Job
+from ingest.service.config import Mirror
 from ingest.tasks.app import app as celery
 from ingest.web.server import new_server
 from tests.docs.pages import PAGES

@@ -8,7 +8,7 @@ from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import Dataset, open_lake
 from ingest.cli.output import print_json, print_table, say
 from ingest.cli.query import AsOf
-from ingest.text import some_of
+from ingest.core.text import some_of
 
 if TYPE_CHECKING:
     from ingest.decoding.report import CodeCount, CodeList, DatasetCodes

@@ -8,8 +8,8 @@ import typer
 from ingest.cli import flags
 from ingest.cli.arrow_setup import use_system_allocator
 from ingest.cli.output import print_json, say, warn
-from ingest.options import ConvertOptions
-from ingest.text import plural
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 
 commands = typer.Typer()
 

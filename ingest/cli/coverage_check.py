@@ -8,8 +8,8 @@ import typer
 from typer import Option
 
 from ingest.cli.output import print_json, say
-from ingest.text import plural
-from ingest.value import replace
+from ingest.core.text import plural
+from ingest.core.value import replace
 
 if TYPE_CHECKING:
     from ingest.lake.reports.coverage import Coverage
@@ -69,9 +69,9 @@ def _troubles(report: "Coverage") -> Iterator[str]:
 
 
 def _mirrors(lake: str, path: Path | None) -> "list[Freshness]":
-    from ingest.config import load_config
     from ingest.lake.metadata.opening import open_existing
     from ingest.lake.reports import freshness
+    from ingest.service.config import load_config
 
     records = freshness.load_all(open_existing(lake))
     if path is None:

@@ -9,7 +9,7 @@ from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
 from ingest.cli.query import Decoded
-from ingest.text import plural
+from ingest.core.text import plural
 
 commands = typer.Typer()
 

@@ -1,4 +1,4 @@
-"""Flags that several commands share, and those that come from `ingest.options`."""
+"""Flags that several commands share, and those that come from `ingest.core.options`."""
 
 import inspect
 from collections.abc import Callable, Collection
@@ -8,8 +8,8 @@ from typing import Annotated, Any, get_origin
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from ingest.errors import UsageError
-from ingest.options import ConvertOptions, Flag, split_names
+from ingest.core.errors import UsageError
+from ingest.core.options import ConvertOptions, Flag, split_names
 
 Command = Callable[..., None]
 

@@ -12,7 +12,7 @@ from ingest.cli.output import print_json, print_table, say
 from ingest.cli.summary import conclude, show
 
 if TYPE_CHECKING:
-    from ingest.client import Client, Job
+    from ingest.service.client import Client, Job
 
 commands = typer.Typer()
 
@@ -74,8 +74,8 @@ def retry(job: JobId, wait: flags.Wait = False, as_json: flags.Json = False) -> 
 @commands.command()
 def worker(concurrency: flags.Concurrency = None) -> None:
     """Work on the jobs of the service at INGEST_BROKER_URL."""
-    from ingest.logs import start_logging
-    from ingest.settings import load_settings
+    from ingest.core.logs import start_logging
+    from ingest.core.settings import load_settings
     from ingest.tasks.supervisor import serve
 
     settings = load_settings()
@@ -95,8 +95,8 @@ def announce(job: "Job", wait: bool, as_json: bool) -> None:
 
 def _follow(job: "Job") -> None:
     from ingest.cli.progress import progress
-    from ingest.jobs.connection import BrokerError
-    from ingest.jobs.job_store import UnknownJobError
+    from ingest.core.errors import BrokerError
+    from ingest.service.jobs.job_store import UnknownJobError
 
     with suppress(UnknownJobError):
         job.status(limit=0)  # A broker that is away from the start is reported at once.
@@ -111,6 +111,6 @@ def _follow(job: "Job") -> None:
 
 
 def _client() -> "Client":
-    from ingest.client import Client
+    from ingest.service.client import Client
 
     return Client()

@@ -7,10 +7,10 @@ import typer
 
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.output import note, print_json, print_table, say, warn
-from ingest.text import plural
+from ingest.core.text import plural
 
 if TYPE_CHECKING:
-    from ingest.python_api.lake import Lake
+    from ingest.api.lake import Lake
 
 commands = typer.Typer()
 
@@ -80,6 +80,6 @@ def verify(lake: LakeArgument, dataset: AnyDataset = None, as_json: Json = False
 
 
 def open_lake(location: str) -> "Lake":
-    from ingest.python_api.lake import Lake
+    from ingest.api.lake import Lake
 
     return Lake(location, on_warning=cache(warn))  # Each warning is printed once.

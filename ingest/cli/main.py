@@ -18,7 +18,7 @@ from ingest.cli import (
     sources,
 )
 from ingest.cli.output import note, say
-from ingest.errors import IngestError, UsageError
+from ingest.core.errors import IngestError, UsageError
 
 app = typer.Typer(
     help="Mirror public data files into Parquet, and never publish a partial download.",

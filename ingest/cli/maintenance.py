@@ -7,7 +7,7 @@ import typer
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import Dataset, open_lake
 from ingest.cli.output import note, print_json, say, warn
-from ingest.text import plural
+from ingest.core.text import plural
 
 commands = typer.Typer()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ingest.text import printable
+from ingest.core.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

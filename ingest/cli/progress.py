@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ingest.cli.output import note
-from ingest.text import plural
+from ingest.core.text import plural
 
 if TYPE_CHECKING:
     from ingest.cli.progress_bars import Draw
-    from ingest.client import Job
-    from ingest.jobs.report import FileReport, JobReport
+    from ingest.mirror.report import FileReport, JobReport
     from ingest.runner.run import Watcher
+    from ingest.service.client import Job
 
 _REFRESH_SECONDS = 0.2
 

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ingest.cli.output import console
-from ingest.jobs.report import Activity, JobReport
-from ingest.text import printable
+from ingest.core.text import printable
+from ingest.mirror.report import Activity, JobReport
 
 Draw = Callable[[Sequence[JobReport], Sequence[Activity]], None]
 

@@ -10,8 +10,8 @@ from ingest.cli.arrow_setup import without_pandas
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
-from ingest.errors import UsageError
-from ingest.text import plural, some_of
+from ingest.core.errors import UsageError
+from ingest.core.text import plural, some_of
 
 if TYPE_CHECKING:
     from ingest.lake.reports.coverage import Coverage

@@ -12,8 +12,8 @@ from typer import Argument, Option
 from ingest.cli import flags
 from ingest.cli.jobs import announce
 from ingest.cli.summary import conclude
+from ingest.core.options import JobOptions
 from ingest.formats.option_files import with_file_contents
-from ingest.options import JobOptions
 
 commands = typer.Typer()
 
@@ -56,7 +56,7 @@ def submit(
     **options: Any,
 ) -> None:
     """Hand a job to the service at INGEST_BROKER_URL."""
-    from ingest.client import Client
+    from ingest.service.client import Client
 
     announce(Client().submit(sources, to, **options), wait, as_json)
 
@@ -76,7 +76,7 @@ def rebuild(
 
 
 def _mirrors(path: Path, names: Sequence[str], to: str | None) -> list[dict[str, Any]]:
-    from ingest.config import load_config
+    from ingest.service.config import load_config
 
     return [mirror.request(to).as_kwargs() for mirror in load_config(path).select(names)]
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from ingest.bind import LOOPBACK
 from ingest.cli.output import say
-from ingest.errors import UsageError
+from ingest.core.bind import LOOPBACK
+from ingest.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ingest.config import Config
-    from ingest.jobs.schedules import MirrorState
-    from ingest.settings import Settings
+    from ingest.core.settings import Settings
+    from ingest.service.config import Config
+    from ingest.service.jobs.schedules import MirrorState
 
 commands = typer.Typer()
 
@@ -70,9 +70,9 @@ def up(port: Port = 8000, path: ConfigFile = None) -> None:
 
 
 def _start(path: Path | None) -> "tuple[Settings, Config | None]":
-    from ingest.config import load_config
-    from ingest.logs import start_logging
-    from ingest.settings import load_settings
+    from ingest.core.logs import start_logging
+    from ingest.core.settings import load_settings
+    from ingest.service.config import load_config
 
     settings = load_settings()
     start_logging(settings)
@@ -80,7 +80,7 @@ def _start(path: Path | None) -> "tuple[Settings, Config | None]":
 
 
 def _mirrors(config: "Config", settings: "Settings") -> "dict[str, MirrorState]":
-    from ingest.jobs.schedules import MirrorState
+    from ingest.service.jobs.schedules import MirrorState
 
     return {
         name: MirrorState(

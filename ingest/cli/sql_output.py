@@ -13,9 +13,9 @@ from pathlib import Path
 from duckdb import DuckDBPyRelation
 
 from ingest.cli import output
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
+from ingest.core.text import printable
 from ingest.lake.storage.location import is_within
-from ingest.text import printable
 
 TABLE_ROWS = 1000
 

@@ -9,12 +9,12 @@ import typer
 from rich.filesize import decimal
 
 from ingest.cli.output import say
-from ingest.text import plural
-from ingest.value import replace
+from ingest.core.text import plural
+from ingest.core.value import replace
 
 if TYPE_CHECKING:
-    from ingest.client import Job
-    from ingest.jobs.report import FileReport, JobReport
+    from ingest.mirror.report import FileReport, JobReport
+    from ingest.service.client import Job
 
 _PAGE = 2000
 _LINES_OF_A_KIND = 20

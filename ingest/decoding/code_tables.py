@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ingest.core.errors import PermanentError
 from ingest.decoding import catalogue
 from ingest.decoding.catalogue import ICD10, Override
 from ingest.decoding.values import is_digits
-from ingest.errors import PermanentError
 from ingest.lake.query import snapshot
 from ingest.lake.query.arrow_dataset import open_file
 from ingest.lake.storage.base import Store

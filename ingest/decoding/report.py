@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
+from ingest.core.errors import UsageError
+from ingest.core.text import some_of
+from ingest.core.value import Value
 from ingest.decoding.code_tables import Label
 from ingest.decoding.columns import LABEL, FileRules, Key
 from ingest.decoding.descriptions import MODEL_WRITTEN, describe
 from ingest.decoding.labels import file_name
 from ingest.decoding.rule import count_cells
 from ingest.decoding.table import DecodedTable, cells_in
-from ingest.errors import UsageError
 from ingest.lake.query.arrow_dataset import batches_by_file
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.storage.base import Store
-from ingest.text import some_of
-from ingest.value import Value
 
 
 class ColumnCodes(Value):

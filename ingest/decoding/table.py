@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ingest.core.text import some_of
 from ingest.decoding import catalogue
 from ingest.decoding.catalogue import ICD10, MUNICIPALITIES, Era
 from ingest.decoding.code_tables import Mirrored
@@ -21,7 +22,6 @@ from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.storage.base import Store
-from ingest.text import some_of
 
 
 class DecodedTable:

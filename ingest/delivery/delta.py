@@ -14,9 +14,9 @@ import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
+from ingest.core.errors import ConflictError, IngestError, PermanentError, TransientError
 from ingest.delivery.delta_log import LogEntry
 from ingest.delivery.target import PushState, Update, foreign_table
-from ingest.errors import ConflictError, IngestError, PermanentError, TransientError
 from ingest.lake.query.merged_schema import UNIT
 from ingest.lake.storage import open_store
 from ingest.lake.storage.base import ABSENT, ANYTHING

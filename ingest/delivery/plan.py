@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import count
 
+from ingest.core.value import replace
 from ingest.delivery.target import PushedUnit, PushState, Target, Update
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.object_keys import digest
-from ingest.value import replace
 
 _NUMBERS = ("int", "uint", "decimal", "float", "double")
 _MOMENTS = ("date", "timestamp")

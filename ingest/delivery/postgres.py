@@ -13,13 +13,19 @@ from typing import Any
 import pyarrow as pa
 from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 
+from ingest.core.errors import (
+    ConflictError,
+    IngestError,
+    PermanentError,
+    TransientError,
+    UsageError,
+)
+from ingest.core.value import replace
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushState, Update, foreign_table
-from ingest.errors import ConflictError, IngestError, PermanentError, TransientError, UsageError
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import UNIT
 from ingest.lake.storage.object_keys import digest
-from ingest.value import replace
 
 _STATES = "_ingest_pushes"
 _STAGE = "_ingest_stage"

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
+from ingest.core.errors import ConflictError, PermanentError, TransientError, UsageError
+from ingest.core.text import plural
+from ingest.core.value import Value
 from ingest.delivery.plan import fingerprints, plan
 from ingest.delivery.request import PushRequest
 from ingest.delivery.rows import Rows
 from ingest.delivery.target import PushState, Target
-from ingest.errors import ConflictError, PermanentError, TransientError, UsageError
 from ingest.lake.metadata import catalog
 from ingest.lake.query import snapshot
 from ingest.lake.storage.base import Store
 from ingest.lake.storage.location import is_within
-from ingest.text import plural
-from ingest.value import Value
 
 _MOST_RACES = 5
 

@@ -4,9 +4,9 @@ import re
 
 from pydantic import ConfigDict, Field
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
+from ingest.core.value import Value
 from ingest.lake.storage.location import S3, normalise
-from ingest.value import Value
 
 _DELTA = "delta+"
 # libpq quotes the parts of a URL that it cannot read, and such a part may be the password.

@@ -10,17 +10,17 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ingest.core.errors import IngestError, PermanentError, UsageError
+from ingest.core.text import some_of
 from ingest.decoding.table import DecodedTable
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushedColumn, Target
-from ingest.errors import IngestError, PermanentError, UsageError
 from ingest.lake.query import sql
 from ingest.lake.query.arrow_dataset import ScanOnlyDataset
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import UNIT, MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.storage.base import Store
-from ingest.text import some_of
 
 _BATCH_ROWS = 16_384
 # Neither target has unsigned integers.

@@ -7,9 +7,9 @@ from typing import Protocol, Self
 import pyarrow as pa
 from pydantic import Field, ValidationError
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.value import Value, replace
 from ingest.lake.metadata.manifest import refuse_newer
-from ingest.value import Value, replace
 
 
 class PushedColumn(Value):

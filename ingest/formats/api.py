@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.options import ConvertOptions, takes
+from ingest.core.validation_errors import explain
+from ingest.core.value import replace
 from ingest.formats.conversion import Conversion, Converted, Input, convert_files
 from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
-from ingest.options import ConvertOptions, takes
-from ingest.validation_errors import explain
-from ingest.value import replace
 
 
 @takes(ConvertOptions)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
+from ingest.core.model import Ending
+from ingest.core.options import ConvertOptions
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob
 from ingest.formats.limits import Budget
-from ingest.model import Ending
-from ingest.options import ConvertOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ingest.streams import ChunkStream
+from ingest.core.streams import ChunkStream
 
 CHUNK = 1 << 20
 

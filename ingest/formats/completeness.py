@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ingest.core.model import Ending
+from ingest.core.options import ConvertOptions
 from ingest.formats.base import ReadContext
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.containers.compression import Compression
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
 from ingest.formats.limits import MAX_NESTING, Budget
 from ingest.formats.registry import HEAD_BYTES, detect
-from ingest.model import Ending
-from ingest.options import ConvertOptions
 
 
 def ending_of(path: Path) -> Ending:

@@ -11,15 +11,15 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
+from ingest.core.model import Table
+from ingest.core.options import ConvertOptions
+from ingest.core.text import safe_name
 from ingest.formats.batches import Reader
 from ingest.formats.columns.schema_builder import SchemaBuilder
 from ingest.formats.discovery import Discovery, FoundTable, Skipped, table_name
 from ingest.formats.errors import naming_file
 from ingest.formats.parquet_writer import ParquetOutput
-from ingest.model import Table
-from ingest.options import ConvertOptions
-from ingest.text import safe_name
 
 Footer = Callable[[Table], Mapping[str, str]]
 

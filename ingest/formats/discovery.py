@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
 
-from ingest.errors import FormatError, NotDataError
+from ingest.core.errors import FormatError, NotDataError
+from ingest.core.options import ConvertOptions
+from ingest.core.text import printable, safe_name
 from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.errors import EMPTY, HTML, PROSE, NoTableError, naming_file
 from ingest.formats.limits import MAX_NESTING, TEXT_TAIL_BYTES, Budget, past_limit
 from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
-from ingest.options import ConvertOptions
-from ingest.text import printable, safe_name
 
 _ENDINGS = re.compile(r"(?i)(\.[a-z]\w{1,6}|\.7z)?(\.(gz|bz2|xz|zst))?\Z")
 _MAX_LISTED = 50

@@ -8,12 +8,12 @@ from functools import cache
 from itertools import accumulate, compress, pairwise, product
 from typing import NamedTuple
 
+from ingest.core.text import plural
 from ingest.formats import _core
 from ingest.formats.batches import Cells
 from ingest.formats.blobs import Blob, take
 from ingest.formats.errors import UnreadableError
 from ingest.formats.options import codec_name
-from ingest.text import plural
 
 _OTHER, _LOWER, _UPPER, _DIGIT, _HIGH = _NEIGHBOURS = range(5)
 _TALLY = struct.Struct(f"{3 + len(_NEIGHBOURS) ** 2 * 128}q")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 
 EMPTY = "empty"
 PROSE = "plain text"

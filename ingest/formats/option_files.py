@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.formats.text.layout import load_layout
 
 

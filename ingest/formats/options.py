@@ -4,10 +4,10 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
+from ingest.core.options import ConvertOptions
 from ingest.formats.columns.types import parse_type
 from ingest.formats.text.layout import parse_layout
-from ingest.options import ConvertOptions
 
 # Raise it when the same bytes and options give different Parquet, and say in
 # `may_read_differently` which files that concerns: `ingest rebuild` goes by both.

@@ -13,6 +13,8 @@ from typing import Any, cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ingest.core.model import RESCUED, Column
+from ingest.core.text import plural
 from ingest.formats.batches import Cells
 from ingest.formats.columns.arrow import (
     Array,
@@ -26,8 +28,6 @@ from ingest.formats.columns.arrow import (
 from ingest.formats.columns.schema_builder import Plan, RowGroup
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import MAX_RESCUED_BYTES, past_limit
-from ingest.model import RESCUED, Column
-from ingest.text import plural
 
 _SURPLUS_KEY = "_extra"
 _BUFFER_BYTES = 1 << 16

@@ -3,11 +3,11 @@
 import logging
 from functools import cache
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
+from ingest.core.registry import Registry
 from ingest.formats.base import Format
 from ingest.formats.errors import DamagedError
 from ingest.formats.signatures import is_json, text_of
-from ingest.registry import Registry
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 import re
 
+from ingest.core.markup import is_html
 from ingest.formats.encoding import wide_encoding
 from ingest.formats.errors import EMPTY, HTML, NoTableError
-from ingest.markup import is_html
 
 _NOT_DATA = {
     rb"\s*%PDF-": "a PDF document",

@@ -12,13 +12,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from ingest.core.options import ConvertOptions
 from ingest.formats.completeness import uncompressed
 from ingest.formats.encoding import wide_encoding
 from ingest.formats.errors import UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES
 from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
 from ingest.formats.readers.header_detection import SOURCE_NOTE
-from ingest.options import ConvertOptions
 
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 50

@@ -14,7 +14,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ingest.errors import ConflictError, IngestError, PermanentError
+from ingest.core.errors import ConflictError, IngestError, PermanentError
+from ingest.core.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value, replace
 from ingest.lake.metadata import manifest_store, repair
 from ingest.lake.metadata.footer import Provenance, describe, examine, group_rows_of
 from ingest.lake.metadata.manifest import (
@@ -30,9 +33,6 @@ from ingest.lake.metadata.manifest import (
 from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored, Swap, together
-from ingest.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
-from ingest.options import ConvertOptions
-from ingest.value import Value, replace
 
 # Each converted table and its file, by the key that it will have.
 Outputs = Mapping[str, tuple[Table, Path]]

@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
-from ingest.errors import ConflictError
+from ingest.core.errors import ConflictError
+from ingest.core.model import (
+    Failure,
+    FetchedFile,
+    Hold,
+    Published,
+    ReviewTerms,
+    Table,
+    Unit,
+    UnitState,
+)
+from ingest.core.options import ConvertOptions
+from ingest.core.urls import without_signatures
+from ingest.core.value import replace
 from ingest.lake.commit import Draft, WritePrecondition
 from ingest.lake.maintenance import purge, rebuild
 from ingest.lake.maintenance.rebuild import Rebuild
@@ -15,10 +28,6 @@ from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
 from ingest.lake.reports import doubles, outliers, schema_changes
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ABSENT, Store, each, together
-from ingest.model import Failure, FetchedFile, Hold, Published, ReviewTerms, Table, Unit, UnitState
-from ingest.options import ConvertOptions
-from ingest.urls import without_signatures
-from ingest.value import replace
 
 __all__ = ["DatasetState", "LakeWriter", "WritePrecondition"]
 

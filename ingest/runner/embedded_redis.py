@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.runner.children import dismiss, first_line, spawn, when_dismissed
 
 _START_TRIES = 3

@@ -2,12 +2,12 @@
 
 import sys
 
-from ingest.errors import IngestError
-from ingest.jobs.connection import Broker
-from ingest.jobs.schedules import Schedules
-from ingest.jobs.stats import read_stats
-from ingest.jobs.upkeep import UpkeepStore
-from ingest.settings import load_settings
+from ingest.core.errors import IngestError
+from ingest.core.settings import load_settings
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.schedules import Schedules
+from ingest.service.jobs.stats import read_stats
+from ingest.service.jobs.upkeep import UpkeepStore
 
 
 def _worker(broker: Broker) -> str | None:

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ingest.client import Job, JobQueue, Location, request_of
-from ingest.errors import IngestError, UsageError
-from ingest.jobs.connection import Broker
-from ingest.jobs.digests import Digests, unreached
-from ingest.jobs.outbox import is_owed
-from ingest.jobs.report import JobReport
-from ingest.options import JobOptions, takes
+from ingest.core.errors import IngestError, UsageError
+from ingest.core.options import JobOptions, takes
+from ingest.core.settings import load_settings
+from ingest.mirror.report import JobReport
 from ingest.runner.children import dismiss, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
-from ingest.settings import load_settings
+from ingest.service.client import Job, JobQueue, Location, request_of
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.digests import Digests, unreached
+from ingest.service.jobs.outbox import is_owed
 
 log = logging.getLogger(__name__)
 

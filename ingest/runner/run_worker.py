@@ -12,9 +12,9 @@ def _main(concurrency: str, store: str) -> None:
     # Until the supervisor takes over, Ctrl-C is the parent's business, also during these imports.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_less_often()
-    from ingest.errors import IngestError, UsageError
-    from ingest.logs import start_logging
-    from ingest.settings import load_settings
+    from ingest.core.errors import IngestError, UsageError
+    from ingest.core.logs import start_logging
+    from ingest.core.settings import load_settings
     from ingest.tasks.supervisor import serve
 
     if store == "s3":  # Or six processes would import boto3, most of them one after another.

@@ -16,14 +16,14 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
 
-from ingest.bind import LOOPBACK, listen
-from ingest.errors import UsageError
-from ingest.jobs.connection import Broker, BrokerError
-from ingest.jobs.stats import read_stats
+from ingest.core.bind import LOOPBACK, listen
+from ingest.core.errors import BrokerError, UsageError
+from ingest.core.settings import Settings
 from ingest.lake.storage.location import normalise
 from ingest.runner.children import EXIT_TIMEOUT, ask_to_exit, spawn
 from ingest.runner.embedded_redis import EmbeddedBroker
-from ingest.settings import Settings
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.stats import read_stats
 from ingest.tasks.restarts import Restarts
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from ingest.errors import PermanentError, TransientError, UsageError
-from ingest.interfaces import OriginClient
-from ingest.model import PortalLink, RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import safe_name
+from ingest.core.urls import normalise, root_of, split_url, without_signature
 from ingest.sources.base import Source, suggest
 from ingest.sources.naming import dataset_name, name_in, stem_of
 from ingest.sources.portals.portal import json_object
-from ingest.text import safe_name
-from ingest.urls import normalise, root_of, split_url, without_signature
 
 _NUMBER = re.compile(r"\{(offset|page(:[01])?|offset_or_page)\}")
 _PAGE_SIZE = re.compile(

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import parse_qsl
 
-from ingest.errors import PermanentError, UsageError
-from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Published, RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
 from ingest.sources.matching import StoredUnits
 
 

@@ -9,17 +9,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
-from ingest.errors import PermanentError, RefusedError, UsageError
-from ingest.interfaces import OriginClient
-from ingest.model import Entry, RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, RefusedError, UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Entry, RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.urls import normalise, root_of
 from ingest.sources import uploads
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.folders import age_of, list_if_present, named, remote_file
 from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, stem_of
-from ingest.urls import normalise, root_of
 
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = ("**", "*")

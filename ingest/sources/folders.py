@@ -2,9 +2,9 @@
 
 from urllib.parse import urlsplit
 
-from ingest.errors import RefusedError
-from ingest.interfaces import OriginClient
-from ingest.model import Entry, RemoteFile
+from ingest.core.errors import RefusedError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Entry, RemoteFile
 from ingest.sources.naming import name_in
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from ingest.model import RemoteFile, Unit
+from ingest.core.model import RemoteFile, Unit
+from ingest.core.value import replace
 from ingest.sources.matching import StoredUnits
-from ingest.value import replace
 
 OTHER_FORMAT = "The same table comes in several formats:"
 

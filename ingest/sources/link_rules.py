@@ -2,8 +2,8 @@
 
 import re
 
-from ingest.errors import UsageError
-from ingest.urls import split_url
+from ingest.core.errors import UsageError
+from ingest.core.urls import split_url
 
 
 def without_login(url: str) -> str:

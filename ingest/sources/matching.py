@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from ingest.model import UnitState
-from ingest.urls import normalise
+from ingest.core.model import UnitState
+from ingest.core.urls import normalise
 
 
 @dataclass(eq=False)

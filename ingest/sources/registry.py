@@ -3,16 +3,16 @@
 import re
 from collections.abc import Mapping
 
-from ingest.errors import UsageError
-from ingest.interfaces import OriginClient
-from ingest.model import Published, RemoteFile, Unit
-from ingest.registry import PluginError, Registry
-from ingest.settings import Settings
+from ingest.core.errors import UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Published, RemoteFile, Unit
+from ingest.core.registry import PluginError, Registry
+from ingest.core.settings import Settings
+from ingest.core.urls import scheme_of
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source, suggest
 from ingest.sources.template import TemplateSource
 from ingest.sources.template_fields import is_template
-from ingest.urls import scheme_of
-from ingest.value import replace
 
 SOURCES = Registry[type[Source]](
     "ingest.sources",

@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import NamedTuple
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
-from ingest.interfaces import AbsentError, OriginClient
-from ingest.model import RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UnreachableError
+from ingest.core.interfaces import AbsentError, OriginClient
+from ingest.core.model import RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import plural, some_of
+from ingest.core.urls import normalise, scheme_of, without_signature
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_of_folder
 from ingest.sources.template_fields import expand, with_names
-from ingest.text import plural, some_of
-from ingest.urls import normalise, scheme_of, without_signature
-from ingest.value import replace
 
 _ABSENT = "The origin has no file at this address."
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import product
 
-from ingest.errors import UsageError
-from ingest.text import plural
+from ingest.core.errors import UsageError
+from ingest.core.text import plural
 
 MAX_ADDRESSES = 10_000
 

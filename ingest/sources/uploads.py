@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from ingest.model import Entry
+from ingest.core.model import Entry
 
 _TEMPORARY_ENDING = re.compile(
     r"(\.(filepart|part|tmp|temp|crdownload|download|opdownload|uploading|upload|inprogress"

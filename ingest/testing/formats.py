@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import pyarrow.parquet as pq
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats.api import convert
 from ingest.formats.completeness import ending_of
 from ingest.formats.registry import FORMATS

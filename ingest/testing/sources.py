@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import UnlimitedSlots
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import UnlimitedSlots
+from ingest.core.model import AddressPolicy, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import safe_name
 from ingest.lake.storage.location import check_dataset
-from ingest.model import AddressPolicy, Unit, UnitState
-from ingest.settings import Settings
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.registry import parse_source, relist
-from ingest.text import safe_name
 from ingest.transfer.network import Network
 from ingest.transfer.transport import RequestContext
 

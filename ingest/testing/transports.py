@@ -19,10 +19,10 @@ from urllib.parse import quote
 
 import pytest
 
-from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.interfaces import UnlimitedSlots
-from ingest.model import AddressPolicy, Entry, FetchedFile, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, RefusedError, TransientError
+from ingest.core.interfaces import UnlimitedSlots
+from ingest.core.model import AddressPolicy, Entry, FetchedFile, RemoteFile
+from ingest.core.settings import Settings
 from ingest.transfer.attempt import Progress, fetch, verify_receipt
 from ingest.transfer.network import Network
 from ingest.transfer.proof import Checks

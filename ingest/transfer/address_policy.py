@@ -3,9 +3,9 @@
 import socket
 from ipaddress import IPv6Address, ip_address, ip_network
 
-from ingest.errors import PermanentError
-from ingest.model import AddressPolicy
-from ingest.urls import Server, bracketed
+from ingest.core.errors import PermanentError
+from ingest.core.model import AddressPolicy
+from ingest.core.urls import Server, bracketed
 
 _NAT64 = ip_network("64:ff9b::/96")
 # `is_global` passes these: protocol assignments (before Python 3.11.10), and Azure's host agent.

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from pydantic import Field, ValidationError
 
-from ingest.errors import PermanentError, TransientError
-from ingest.model import AddressPolicy, FetchedFile, RemoteFile
-from ingest.text import plural
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.model import AddressPolicy, FetchedFile, RemoteFile
+from ingest.core.text import plural
+from ingest.core.value import Value
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import Checks, Proven, Prover
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
 from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
-from ingest.value import Value
 
 Progress = Callable[[int, int | None], None]
 

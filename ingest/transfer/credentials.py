@@ -4,7 +4,7 @@ import netrc
 import os
 from pathlib import Path
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
 
 
 def login_for(host: str) -> tuple[str, str] | None:

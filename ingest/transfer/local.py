@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from ingest.errors import IngestError, PermanentError, RefusedError, TransientError
-from ingest.model import AddressPolicy, Entry, RemoteFile
-from ingest.settings import Settings
-from ingest.text import readable
+from ingest.core.errors import IngestError, PermanentError, RefusedError, TransientError
+from ingest.core.model import AddressPolicy, Entry, RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.text import readable
+from ingest.core.urls import path_of
+from ingest.core.value import replace
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
-from ingest.urls import path_of
-from ingest.value import replace
 
 
 class LocalTransport:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from ingest.errors import IngestError, PermanentError
-from ingest.interfaces import OriginClient, Reply, Slots
-from ingest.model import AddressPolicy, Entry, RemoteFile
-from ingest.settings import Settings
-from ingest.text import printable
+from ingest.core.errors import IngestError, PermanentError
+from ingest.core.interfaces import OriginClient, Reply, Slots
+from ingest.core.model import AddressPolicy, Entry, RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.text import printable
+from ingest.core.urls import bad_url, scheme_of, server_of
+from ingest.core.value import replace
 from ingest.transfer.pool import Pool
 from ingest.transfer.registry import TRANSPORTS
 from ingest.transfer.transport import FolderLister, PageGetter, RequestContext, Transport
-from ingest.urls import bad_url, scheme_of, server_of
-from ingest.value import replace
 
 
 class Network:

@@ -19,9 +19,9 @@ from functools import partial
 from time import monotonic, sleep
 from typing import Protocol, TypeVar, cast
 
-from ingest.errors import TransientError
-from ingest.interfaces import Slots
-from ingest.settings import Settings
+from ingest.core.errors import TransientError
+from ingest.core.interfaces import Slots
+from ingest.core.settings import Settings
 
 IDLE_SECONDS = 3.0
 # A busy connection gives way to another process this often, so that none starves.

@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.errors import PermanentError, TransientError
-from ingest.model import Ending, Proof, RemoteFile
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.model import Ending, Proof, RemoteFile
 from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 

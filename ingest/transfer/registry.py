@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ingest.registry import Registry
-from ingest.settings import Settings
+from ingest.core.registry import Registry
+from ingest.core.settings import Settings
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import Transport
 
@@ -12,8 +12,8 @@ TRANSPORTS: Registry[Callable[[Settings, Pool], Transport]] = Registry(
     {
         "http": "ingest.transfer.http.transport:HttpTransport",
         "https": "ingest.transfer.http.transport:HttpTransport",
-        "api+http": "ingest.paging.transport:PagedTransport",
-        "api+https": "ingest.paging.transport:PagedTransport",
+        "api+http": "ingest.transfer.paging.transport:PagedTransport",
+        "api+https": "ingest.transfer.paging.transport:PagedTransport",
         "ftp": "ingest.transfer.ftp.transport:FtpTransport",
         "ftps": "ingest.transfer.ftp.transport:FtpTransport",
         "sftp": "ingest.transfer.sftp.transport:SftpTransport",

@@ -18,15 +18,15 @@ from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
 
-from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.interfaces import Reply
-from ingest.model import AddressPolicy, Entry, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, RefusedError, TransientError
+from ingest.core.interfaces import Reply
+from ingest.core.model import AddressPolicy, Entry, RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.urls import path_of
+from ingest.core.value import replace
 from ingest.transfer.http.transport import HttpTransport
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
-from ingest.urls import path_of
-from ingest.value import replace
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

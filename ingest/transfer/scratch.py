@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 
 ATTEMPT_NAME = "[0-9a-f]{8}"
 _OWNER_NAME = r"\.owner-[0-9a-f]{16}"

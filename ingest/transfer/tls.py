@@ -7,9 +7,9 @@ from pathlib import Path
 
 import certifi
 
-from ingest.errors import PermanentError
-from ingest.settings import Settings
-from ingest.urls import Server
+from ingest.core.errors import PermanentError
+from ingest.core.settings import Settings
+from ingest.core.urls import Server
 
 # OpenSSL's codes for a chain that lacks the issuer of one of its certificates.
 _ISSUER_MISSING = (2, 20, 21)

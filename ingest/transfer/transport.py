@@ -7,10 +7,10 @@ from datetime import datetime
 from time import monotonic
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from ingest.errors import TransientError
-from ingest.interfaces import Reply
-from ingest.model import AddressPolicy, Entry, Proof, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import TransientError
+from ingest.core.interfaces import Reply
+from ingest.core.model import AddressPolicy, Entry, Proof, RemoteFile
+from ingest.core.settings import Settings
 
 CHUNK_BYTES = 256 * 1024
 _ON_WAIT_SECONDS = 1.0

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ingest.errors import TransientError
-from ingest.text import safe_name
+from ingest.core.errors import TransientError
+from ingest.core.text import safe_name
 from ingest.transfer.transport import CHUNK_BYTES, Body
 
 

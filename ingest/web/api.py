@@ -7,8 +7,8 @@ from fastapi import APIRouter, Header, Path, Query, Response
 from prometheus_client import generate_latest
 from pydantic import BaseModel
 
-from ingest.client import Job
-from ingest.jobs.report import JobReport, JobState
+from ingest.mirror.report import JobReport, JobState
+from ingest.service.client import Job
 from ingest.web.links import address
 from ingest.web.metrics import FleetCollector
 from ingest.web.state import Shared, Submission

@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ingest.bind import names_loopback
-from ingest.jobs.connection import Broker, BrokerError, key
+from ingest.core.bind import names_loopback
+from ingest.core.errors import BrokerError
+from ingest.service.jobs.connection import Broker, key
 from ingest.web.pages import redis_is_down, refusal
 
 MAX_BODY = 1 << 20

@@ -7,7 +7,8 @@ from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from ingest.errors import IngestError
+from ingest.api.lake import Lake
+from ingest.core.errors import IngestError
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.nesting import inner_lakes
 from ingest.lake.metadata.opening import is_marked
@@ -15,7 +16,6 @@ from ingest.lake.reports import freshness
 from ingest.lake.reports.coverage import Coverage
 from ingest.lake.reports.schema_changes import ColumnHistory
 from ingest.lake.storage import open_store
-from ingest.python_api.lake import Lake
 
 _WAIT_SECONDS = 3
 # A page waits for a new reading only if the last one was this quick.

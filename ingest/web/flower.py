@@ -16,11 +16,11 @@ from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.web import ErrorHandler, OutputTransform
 
-from ingest.bind import listen, names_loopback, require_loopback
-from ingest.errors import UsageError
-from ingest.jobs.celery_app import new_app, point_at
-from ingest.jobs.connection import Broker
-from ingest.settings import Settings
+from ingest.core.bind import listen, names_loopback, require_loopback
+from ingest.core.errors import UsageError
+from ingest.core.settings import Settings
+from ingest.service.jobs.celery_app import new_app, point_at
+from ingest.service.jobs.connection import Broker
 
 log = logging.getLogger(__name__)
 

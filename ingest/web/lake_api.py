@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
-from ingest.errors import IngestError, PermanentError, UsageError
+from ingest.core.errors import IngestError, PermanentError, UsageError
 from ingest.lake.metadata import catalog
 from ingest.lake.query import snapshot
 from ingest.lake.reports import changes, coverage, schema_changes

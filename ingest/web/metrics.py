@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ingest.jobs.report import COUNTED
-from ingest.jobs.schedules import Schedules
-from ingest.jobs.stats import FleetStats, read_stats
+from ingest.mirror.report import COUNTED
+from ingest.service.jobs.schedules import Schedules
+from ingest.service.jobs.stats import FleetStats, read_stats
 from ingest.web.state import Service
 
 _COUNTERS = {

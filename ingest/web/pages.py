@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from ingest.text import plural, printable
+from ingest.core.text import plural, printable
 from ingest.web import links, wording
 
 log = logging.getLogger(__name__)

@@ -13,14 +13,13 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from ingest.bind import listen, require_loopback
-from ingest.client import UnfinishedJobError
-from ingest.errors import UsageError
-from ingest.jobs.connection import BrokerError
-from ingest.jobs.job_store import UnknownJobError
-from ingest.jobs.schedules import MirrorState
-from ingest.settings import Settings
-from ingest.validation_errors import explain
+from ingest.core.bind import listen, require_loopback
+from ingest.core.errors import BrokerError, UsageError
+from ingest.core.settings import Settings
+from ingest.core.validation_errors import explain
+from ingest.service.client import UnfinishedJobError
+from ingest.service.jobs.job_store import UnknownJobError
+from ingest.service.jobs.schedules import MirrorState
 from ingest.web import api, lake_api
 from ingest.web.auth import Guard
 from ingest.web.dashboard import catalogue, datasets, home, jobs, sign_in

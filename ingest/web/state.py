@@ -6,17 +6,17 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import ConfigDict, Field
 
-from ingest.client import Job, JobQueue
-from ingest.errors import UsageError
-from ingest.jobs.connection import Broker
-from ingest.jobs.request import MAX_SOURCES
-from ingest.jobs.schedules import MirrorState, Schedules
-from ingest.jobs.search import full_id
+from ingest.core.errors import UsageError
+from ingest.core.options import JobOptions
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.lake.metadata.nesting import check_place
 from ingest.lake.storage.location import is_within, normalise
-from ingest.options import JobOptions
-from ingest.settings import Settings
-from ingest.value import replace
+from ingest.mirror.request import MAX_SOURCES
+from ingest.service.client import Job, JobQueue
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.schedules import MirrorState, Schedules
+from ingest.service.jobs.search import full_id
 from ingest.web.auth import Credentials
 from ingest.web.coverage_cache import Lakes
 

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote
 
-from ingest.jobs.report import JobReport
 from ingest.lake.reports.coverage import ALL_STATES, Change, Status, Trouble
+from ingest.mirror.report import JobReport
 
 MEANINGS: dict[Status, str] = {
     "published": "in the lake",

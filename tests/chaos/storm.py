@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from unittest import mock
 from urllib.parse import urlsplit
 
-from ingest.client import Client
-from ingest.errors import IngestError
+from ingest.core.errors import IngestError
+from ingest.service.client import Client
 from tests.chaos.faults import LEASE, ChaosHost, Faults, small_disk
 from tests.chaos.reader import Reader
 from tests.chaos.world import ListedOrigins, World

@@ -11,12 +11,12 @@ import pytest
 
 import ingest
 from ingest import UsageError
+from ingest.core.errors import PermanentError
+from ingest.core.value import replace
 from ingest.delivery.rows import Rows
-from ingest.errors import PermanentError
 from ingest.lake.metadata import manifest_store
 from ingest.lake.metadata.manifest import Restamp
 from ingest.lake.storage import object_keys
-from ingest.value import replace
 from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.delivery.targets import Postgres, cells
 from tests.lake.writer import KEY, Writer, month, now, rows, unit

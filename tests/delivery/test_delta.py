@@ -12,10 +12,10 @@ import pytest
 from deltalake import Field
 
 from ingest import UsageError
+from ingest.core.errors import IngestError, TransientError
 from ingest.delivery import delta_log
 from ingest.delivery.delta import _s3_options
 from ingest.delivery.rows import Rows
-from ingest.errors import IngestError, TransientError
 from tests.delivery.targets import cells
 from tests.lake.writer import month, rows, unit
 

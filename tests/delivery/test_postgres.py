@@ -10,7 +10,7 @@ import pytest
 from adbc_driver_postgresql import dbapi
 
 from ingest import UsageError
-from ingest.errors import PermanentError, TransientError
+from ingest.core.errors import PermanentError, TransientError
 from tests.delivery.targets import Postgres, cells
 from tests.lake.writer import rows, unit
 from tests.support.servers.postgres import PASSWORD, query

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.support.fleet import Fleet
 from tests.support.servers.redis import RedisServer
 

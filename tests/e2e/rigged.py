@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from ingest.cli.main import main
-from ingest.pipeline import publish
+from ingest.mirror import publish
 
 real = publish.convert_files
 

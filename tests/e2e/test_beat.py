@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.jobs.connection import Broker, BrokerError
-from ingest.jobs.cron import next_run
-from ingest.jobs.schedules import MirrorState, Schedules
-from ingest.settings import load_settings
+from ingest.core.errors import BrokerError
+from ingest.core.settings import load_settings
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.cron import next_run
+from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.tasks.beat import Timetable
 from tests.support.fleet import ingest, wait_until
 

@@ -12,8 +12,8 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from ingest.client import Client
-from ingest.errors import IngestError
+from ingest.core.errors import IngestError
+from ingest.service.client import Client
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import Fault, HttpOrigin, put

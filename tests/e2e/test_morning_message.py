@@ -2,9 +2,9 @@
 
 import pytest
 
-from ingest.jobs.connection import Broker
-from ingest.jobs.upkeep import UpkeepStore
-from ingest.settings import Settings
+from ingest.core.settings import Settings
+from ingest.service.jobs.connection import Broker
+from ingest.service.jobs.upkeep import UpkeepStore
 from tests.support.fleet import ingest, wait_until
 from tests.support.origins.http import put
 from tests.support.servers.inbox import SmtpInbox, WebhookInbox

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ingest.config import load_config
+from ingest.service.config import load_config
 from tests.support.builders import make_dbc
 from tests.support.fleet import ingest
 from tests.support.origins.ftp import FtpOrigin, put

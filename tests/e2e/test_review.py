@@ -5,7 +5,7 @@ import shlex
 import pyarrow.parquet as pq
 
 from ingest.lake.reports.coverage import coverage
-from tests.pipeline.files import PHP_ERROR, csv, zipped
+from tests.mirror.files import PHP_ERROR, csv, zipped
 from tests.support.fleet import ingest
 from tests.support.origins.http import Fault, HttpOrigin, put
 

@@ -15,7 +15,7 @@ import pytest
 from celery import Celery
 from playwright.sync_api import expect
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.conftest import ROOT
 from tests.support.fleet import Fleet, ingest, wait_until
 from tests.support.origins.ftp import FtpOrigin

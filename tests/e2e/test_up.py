@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.support.fleet import Process, ingest, wait_until
 from tests.support.origins.http import HttpOrigin, put
 from tests.support.servers.redis import free_port, path_without_redis

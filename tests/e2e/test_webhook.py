@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.support.fleet import Fleet, wait_until
 from tests.support.servers.redis import RedisServer
 

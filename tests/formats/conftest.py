@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from ingest.core.model import Table
+from ingest.core.options import ConvertOptions
 from ingest.formats import blobs, limits
 from ingest.formats.conversion import Input, convert_files
-from ingest.model import Table
-from ingest.options import ConvertOptions
 
 
 class Result(NamedTuple):

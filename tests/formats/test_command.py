@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import ingest
-from ingest.errors import FormatError, UsageError
+from ingest.core.errors import FormatError, UsageError
+from ingest.core.options import ConvertOptions
 from ingest.formats.conversion import Input, convert_files
-from ingest.options import ConvertOptions
 from tests.formats.files import FILES
 from tests.support.builders import make_dbc, make_dbf, make_zip
 

@@ -5,7 +5,7 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats.completeness import ending_of
 from tests.formats.files import (
     COLUMNS,

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from ingest.errors import FormatError, NotDataError, UsageError
+from ingest.core.errors import FormatError, NotDataError, UsageError
 from tests.formats.files import (
     COLUMNS,
     CSV,

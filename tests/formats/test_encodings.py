@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from tests.support.builders import make_dbf
 
 PLACES = ["São Paulo", "Conceição", "BRASÍLIA", "Maceió", "1º andar", "AÇÃO"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats import parquet_writer
 
 

@@ -19,7 +19,7 @@ PROGRAM = """
 import json, re, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))
 import ingest
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 
 def outcome(path):
     try:

@@ -7,7 +7,7 @@ from decimal import Decimal
 import dbfread
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats.blobs import Blob
 from ingest.formats.readers.dbf import DbfRecords
 

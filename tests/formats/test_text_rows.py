@@ -4,8 +4,8 @@ import lzma
 
 import pytest
 
+from ingest.core.options import ConvertOptions
 from ingest.formats.text_rows import scan_rows
-from ingest.options import ConvertOptions
 
 PACKERS = {"gzip": gzip.compress, "bzip2": bz2.compress, "xz": lzma.compress}
 CODES = "id;code\n" + "".join(f"{n};{n:06}\n" for n in range(60))

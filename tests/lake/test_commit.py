@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet as pq
 import pytest
 
-from ingest.errors import ConflictError, PermanentError
+from ingest.core.errors import ConflictError, PermanentError
 from ingest.lake.maintenance import remove
 from ingest.lake.storage import object_keys
 from ingest.lake.writer import WritePrecondition

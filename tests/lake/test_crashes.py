@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from ingest.errors import IngestError
+from ingest.core.errors import IngestError
 from ingest.lake.maintenance import gc
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.storage import object_keys, s3_client

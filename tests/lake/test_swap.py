@@ -11,12 +11,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from ingest.errors import ConflictError, PermanentError, TransientError
+from ingest.core.errors import ConflictError, PermanentError, TransientError
+from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance import gc
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.metadata import repair
 from ingest.lake.storage import object_keys
-from ingest.options import ConvertOptions
 from tests.lake.writer import KEY, now, rows, unit
 
 OLD = {"a": rows(1), "b": rows(1), "c": rows(1)}

@@ -9,11 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from ingest.errors import ConflictError, UsageError
+from ingest.core.errors import ConflictError, UsageError
+from ingest.core.options import ConvertOptions
+from ingest.core.value import replace
 from ingest.lake import writer
 from ingest.lake.storage import object_keys
-from ingest.options import ConvertOptions
-from ingest.value import replace
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
 
 MANIFEST = object_keys.manifest_key("sih/rd", "RDAC2401")

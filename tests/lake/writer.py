@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ingest import Lake
+from ingest.core.model import Column, FetchedFile, Table, Unit
+from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.metadata import manifest_store
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING
 from ingest.lake.writer import LakeWriter
-from ingest.model import Column, FetchedFile, Table, Unit
-from ingest.options import ConvertOptions
 
 DEFAULTS = ConvertOptions()
 KEY = "sih/rd/RDAC2401.parquet"

@@ -44,7 +44,7 @@ MUTATIONS = [
     ),
     Mutation(
         "dashboard that guesses between two jobs",
-        "ingest/jobs/search.py",
+        "ingest/service/jobs/search.py",
         "if len(found) > 1 and given not in found:",
         "found = found[:1]\n    if False:",
         within("web/test_job_pages.py", "a_short_id_is_enough_unless_two_jobs_share_it"),

@@ -75,7 +75,7 @@ MUTATIONS = [
     ),
     Mutation(
         "decoding: move the code tables with --dataset",
-        "ingest/pipeline/identity.py",
+        "ingest/mirror/identity.py",
         "self._request.dataset if is_named else None",
         "self._request.dataset",
         within(

@@ -13,7 +13,7 @@ MUTATIONS = [
     ),
     Mutation(
         "chaos with leases that never lapse",
-        "ingest/jobs/lua/hosts.lua",
+        "ingest/service/jobs/lua/hosts.lua",
         "key('leases'), '-inf', after(0)",
         "key('leases'), '-inf', '-inf'",
         CHAOS,

@@ -1,7 +1,7 @@
 from tests.mutations.mutation import Mutation, within
 
 PINNED = "ingest/lake/query/arrow_fs/pinned_file.py"
-LOAD = "ingest/python_api/load.py"
+LOAD = "ingest/api/load.py"
 SNAPSHOT_TESTS = "lake/query/test_snapshot.py"
 TABLE_TESTS = "lake/query/test_table.py"
 LOAD_TESTS = "python_api/test_load.py"
@@ -55,7 +55,7 @@ MUTATIONS = [
     ),
     Mutation(
         "query: take an empty list of sources for the whole dataset",
-        "ingest/python_api/lake.py",
+        "ingest/api/lake.py",
         "if named is not None and not named:",
         "if False:",
         within("python_api/test_lake.py", "arguments_that_would_remove_too_much_are_refused"),

@@ -1,9 +1,9 @@
 from tests.mutations.mutation import Mutation, within
 
-REVIEW = "ingest/pipeline/review.py"
-ERROR_BODIES = "ingest/pipeline/error_bodies.py"
-DETECTION = "ingest/pipeline/change_detection.py"
-PUBLISH = "ingest/pipeline/publish.py"
+REVIEW = "ingest/mirror/review.py"
+ERROR_BODIES = "ingest.formats.error_bodies.py"
+DETECTION = "ingest/mirror/change_detection.py"
+PUBLISH = "ingest/mirror/publish.py"
 OUTLIERS = "ingest/lake/reports/outliers.py"
 DOUBLES = "ingest/lake/reports/doubles.py"
 
@@ -107,7 +107,7 @@ MUTATIONS = [
     ),
     Mutation(
         "review with no record of a failed task",
-        "ingest/pipeline/unit_task.py",
+        "ingest/mirror/unit_task.py",
         "self._record_failure([self.unit], error)",
         "pass",
         within(

@@ -1,13 +1,13 @@
 from tests.mutations.mutation import Mutation, within
 
-REDIS_CLIENT = "ingest/jobs/redis_client.py"
+REDIS_CLIENT = "ingest/service/jobs/redis_client.py"
 BROKER = "e2e/test_broker.py"
 SURROUNDINGS = "e2e/test_surroundings.py"
 ASCII_LOCALE = within(
     SURROUNDINGS, "an_ascii_locale_mirrors_accented_names_and_no_temporary_folder_stays"
 )
 OUTBOX = "jobs/test_outbox.py"
-DIGEST_TEXT = "ingest/pipeline/followups/digest_text.py"
+DIGEST_TEXT = "ingest/service/followups/digest_text.py"
 STAYS_TEXT = within(
     "pipeline/followups/test_digest_text.py",
     "an_origins_text_stays_text_for_html_markdown_and_chats",
@@ -65,14 +65,14 @@ MUTATIONS = [
     ),
     Mutation(
         "service outbox with no claims",
-        "ingest/jobs/lua/outbox.lua",
+        "ingest/service/jobs/lua/outbox.lua",
         " or (holder and holder ~= task) then",
         " then",
         within(OUTBOX, "one_task_at_a_time_has_an_item_and_none_after_it_is_done"),
     ),
     Mutation(
         "service outbox that never catches up",
-        "ingest/pipeline/followups/outbox_task.py",
+        "ingest/service/followups/outbox_task.py",
         "item.shelve()",
         "item.settle()",
         within(OUTBOX, "an_outage_longer_than_the_retries_is_caught_up_later"),
@@ -86,14 +86,14 @@ MUTATIONS = [
     ),
     Mutation(
         "service message that is not marked as text",
-        "ingest/pipeline/followups/notifications.py",
+        "ingest/service/followups/notifications.py",
         "kind, NotifyFormat.TEXT)",
         "kind)",
         STAYS_TEXT,
     ),
     Mutation(
         "service message that repeats itself",
-        "ingest/pipeline/followups/digest.py",
+        "ingest/service/followups/digest.py",
         "if section.fingerprint == before and not section.news:",
         "if False:",
         within(
@@ -110,21 +110,21 @@ MUTATIONS = [
     ),
     Mutation(
         "service max_age that counts another mirror's files",
-        "ingest/pipeline/mirror_record.py",
+        "ingest/service/mirror_record.py",
         " if ours & unit.data_keys",
         "",
         OWN_BYTES,
     ),
     Mutation(
         "service retry that a second click doubles",
-        "ingest/jobs/lua/jobs.lua",
+        "ingest/service/jobs/lua/jobs.lua",
         "if retry and is_open(retry) then",
         "if false then",
         within("jobs/test_job_store.py", "a_retry_is_linked_both_ways_and_asking_twice_makes_one"),
     ),
     Mutation(
         "service job that succeeds over a failed push",
-        "ingest/jobs/lua/common.lua",
+        "ingest/service/jobs/lua/common.lua",
         " + tally(job, 'failed_pushes')",
         "",
         within(
@@ -134,7 +134,7 @@ MUTATIONS = [
     ),
     Mutation(
         "service push that overtakes a later job's",
-        "ingest/pipeline/followups/push.py",
+        "ingest/service/followups/push.py",
         "mirror and mirror.pushed_by == report.job",
         "mirror",
         within(
@@ -144,14 +144,14 @@ MUTATIONS = [
     ),
     Mutation(
         "service that sends a password through Redis",
-        "ingest/config.py",
+        "ingest/service/config.py",
         "target = without_password(self.target)",
         "target = self.target",
         within("test_config.py", "a_mirrors_job_names_its_target_without_the_password"),
     ),
     Mutation(
         "service that lets any job name a target",
-        "ingest/validation.py",
+        "ingest/mirror/validation.py",
         "if request.pushes and (request.restricted or not request.mirror):",
         "if False:",
         within("e2e/test_pushes.py", "a_restricted_job_cannot_name_a_target"),

@@ -7,8 +7,8 @@ PORTALS = "ingest/sources/portals/base.py"
 READER = "ingest/sources/web/index_reader.py"
 ROWS = "ingest/sources/web/index_rows.py"
 TEMPLATE = "ingest/sources/template.py"
-TALLY = "ingest/paging/tally.py"
-WALKS = "ingest/paging/walks.py"
+TALLY = "ingest/transfer/paging/tally.py"
+WALKS = "ingest/transfer/paging/walks.py"
 
 
 def of_api(*names):
@@ -71,7 +71,7 @@ MUTATIONS = [
     ),
     Mutation(
         "source that moves a stored unit's dataset",
-        "ingest/pipeline/identity.py",
+        "ingest/mirror/identity.py",
         "former = source.former_dataset(unit)",
         "former = None",
         of_identity("a_unit_stored_with_the_default_ftps_port_keeps_its_dataset"),
@@ -235,7 +235,7 @@ MUTATIONS = [
     ),
     Mutation(
         "API source that sends its key anywhere",
-        "ingest/paging/fetcher.py",
+        "ingest/transfer/paging/fetcher.py",
         "self._keys.get(root_of(url), {})",
         "next(iter(self._keys.values()), {})",
         of_api("a_key_goes_to_its_own_host_and_no_other"),

@@ -173,7 +173,7 @@ MUTATIONS = [
     ),
     Mutation(
         "a DBC with no checksum proves itself",
-        "ingest/pipeline/download_checks.py",
+        "ingest/mirror/download_checks.py",
         " and not records.warnings",
         "",
         within(

@@ -1,7 +1,7 @@
 import pytest
 
-from ingest.model import AddressPolicy
-from ingest.settings import Settings
+from ingest.core.model import AddressPolicy
+from ingest.core.settings import Settings
 from ingest.transfer.network import Network
 from tests.transfer.rig import LineSlots
 

@@ -1,12 +1,12 @@
 from datetime import datetime, timedelta
 from urllib.parse import quote, unquote, urlsplit
 
-from ingest.model import Entry, FetchedFile, Published, UnitState
-from ingest.options import ConvertOptions
-from ingest.settings import Settings
+from ingest.core.model import Entry, FetchedFile, Published, UnitState
+from ingest.core.options import ConvertOptions
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.sources.matching import StoredUnits
 from ingest.sources.registry import parse_source
-from ingest.value import replace
 
 START = datetime.fromisoformat("2025-01-01T12:00")
 

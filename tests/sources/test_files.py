@@ -3,9 +3,9 @@ import socket
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError, UnreachableError, UsageError
-from ingest.model import AddressPolicy, Entry, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UnreachableError, UsageError
+from ingest.core.model import AddressPolicy, Entry, UnitState
+from ingest.core.settings import Settings
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import (
     parse_source,

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest.errors import PermanentError, UsageError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.settings import Settings
 from ingest.sources.registry import parse_source
 from ingest.sources.template_fields import expand
 from tests.sources.support import list_units, names, stored, taken

@@ -11,9 +11,9 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from ingest.model import AddressPolicy, RemoteFile
-from ingest.pipeline.download_checks import checks_for
-from ingest.settings import Settings
+from ingest.core.model import AddressPolicy, RemoteFile
+from ingest.core.settings import Settings
+from ingest.mirror.download_checks import checks_for
 from ingest.transfer.attempt import fetch, verify_receipt
 from ingest.transfer.network import Network
 from ingest.transfer.proof import Checks

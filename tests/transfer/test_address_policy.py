@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from ingest.errors import PermanentError, UnreachableError
-from ingest.model import AddressPolicy
+from ingest.core.errors import PermanentError, UnreachableError
+from ingest.core.model import AddressPolicy
 from ingest.transfer import address_policy
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import Fault, HttpOrigin, put

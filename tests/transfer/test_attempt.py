@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import PermanentError, TransientError
-from ingest.model import RemoteFile
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.model import RemoteFile
 from ingest.transfer.attempt import Receipt, save, verify_receipt
 from tests.support.origins.base import Fault, put
 from tests.transfer.rig import CONTENT

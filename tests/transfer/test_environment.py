@@ -7,7 +7,7 @@ import pytest
 import trustme
 from pyftpdlib.handlers import TLS_FTPHandler
 
-from ingest.errors import PermanentError, UnreachableError
+from ingest.core.errors import PermanentError, UnreachableError
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.proxy import Proxy

@@ -21,12 +21,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ingest.errors import FormatError, TransientError
+from ingest.core.errors import FormatError, TransientError
+from ingest.core.model import PortalLink
+from ingest.core.options import JobOptions
 from ingest.formats.conversion import Input, convert_files
 from ingest.formats.registry import FORMATS
-from ingest.model import PortalLink
-from ingest.options import JobOptions
-from ingest.pipeline.download_checks import checks_for
+from ingest.mirror.download_checks import checks_for
 from ingest.transfer.proof import Prover
 from ingest.transfer.transport import Body, RequestContext
 from ingest.transfer.writer import Writer

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.urls import origin_of
+from ingest.core.errors import PermanentError, RefusedError, TransientError
+from ingest.core.urls import origin_of
 from tests.support.origins.base import put
 from tests.transfer.rig import CONTENT, listed
 

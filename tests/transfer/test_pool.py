@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingest.errors import TransientError
+from ingest.core.errors import TransientError
 from ingest.transfer import pool
 from ingest.transfer.network import Network
 from tests.support.origins.ftp import FULL, Fault, put

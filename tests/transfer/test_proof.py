@@ -6,11 +6,11 @@ import json
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.model import PortalLink
-from ingest.options import JobOptions
-from ingest.pipeline.download_checks import unsized_limit
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.model import PortalLink
+from ingest.core.options import JobOptions
+from ingest.core.settings import Settings
+from ingest.mirror.download_checks import unsized_limit
 from tests.support.builders import make_zip
 from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.rig import remote

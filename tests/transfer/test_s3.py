@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.interfaces import UnlimitedSlots
-from ingest.model import AddressPolicy, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, RefusedError, TransientError
+from ingest.core.interfaces import UnlimitedSlots
+from ingest.core.model import AddressPolicy, RemoteFile
+from ingest.core.settings import Settings
 from ingest.testing.sources import Offer, SourceContract
 from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer import s3

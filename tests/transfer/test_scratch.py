@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingest.errors import TransientError, UsageError
+from ingest.core.errors import TransientError, UsageError
 from ingest.transfer.scratch import Scratch
 from tests.support.origins.ftp import Fault, put
 from tests.transfer.rig import CONTENT, Rig, eventually

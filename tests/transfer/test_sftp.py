@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import UnlimitedSlots
-from ingest.model import AddressPolicy, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import UnlimitedSlots
+from ingest.core.model import AddressPolicy, RemoteFile
+from ingest.core.settings import Settings
 from ingest.testing.sources import SourceContract
 from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer.network import Network

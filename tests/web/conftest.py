@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from ingest.bind import listen
-from ingest.jobs.connection import Broker
-from ingest.settings import load_settings
+from ingest.core.bind import listen
+from ingest.core.settings import load_settings
+from ingest.service.jobs.connection import Broker
 from ingest.web.server import new_server
 from tests.lake.writer import Writer
 from tests.support.servers.redis import RedisServer

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.leasing.planning_lease import PlanLease
-from ingest.jobs.report import FileReport, PushStatus
-from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.core.value import replace
 from ingest.lake.reports import freshness
-from ingest.value import replace
+from ingest.mirror.report import FileReport, PushStatus
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.jobs.schedules import MirrorState, Schedules
 from tests.lake.writer import month, now, unit
 from tests.web.support import ended_job
 

@@ -10,8 +10,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.planning_lease import PlanLease
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 HTML = {"Accept": "text/html"}

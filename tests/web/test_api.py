@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingest.client import Client
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.report import FileReport
+from ingest.mirror.report import FileReport
+from ingest.service.client import Client
+from ingest.service.jobs.job_store import JobStore
 from tests.web.support import SOURCE, ended_job
 
 

@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from ingest.jobs.report import FileReport
-from ingest.jobs.upkeep import UpkeepReport, UpkeepStore
+from ingest.core.model import Column, ReviewTerms, Table
+from ingest.core.options import ConvertOptions
 from ingest.lake.storage import object_keys
-from ingest.model import Column, ReviewTerms, Table
-from ingest.options import ConvertOptions
-from ingest.pipeline.review import Baseline, Candidate, review
+from ingest.mirror.report import FileReport
+from ingest.mirror.review import Baseline, Candidate, review
+from ingest.service.jobs.upkeep import UpkeepReport, UpkeepStore
 from tests.lake.writer import month, now, rows
 from tests.web.morning import CORRUPT, PART, REFUSED, TARGET, file, morning
 from tests.web.support import HTML, SOURCE, ended_job

@@ -7,10 +7,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from ingest.client import Client
-from ingest.config import load_config
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.leasing.planning_lease import PlanLease
+from ingest.service.client import Client
+from ingest.service.config import load_config
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.planning_lease import PlanLease
 from tests.web.morning import file, fill_lake, morning
 from tests.web.support import SOURCE, click, ended_job, sign_in
 

@@ -4,12 +4,12 @@ import threading
 
 from playwright.sync_api import expect
 
-from ingest.client import Client
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.report import FileReport
-from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.core.value import replace
 from ingest.lake.reports import coverage
-from ingest.value import replace
+from ingest.mirror.report import FileReport
+from ingest.service.client import Client
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
 from tests.support.origins.http import HttpOrigin, put

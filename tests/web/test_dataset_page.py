@@ -3,7 +3,7 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from ingest.jobs.schedules import MirrorState
+from ingest.service.jobs.schedules import MirrorState
 from tests.lake.writer import month, rows, unit
 from tests.web.morning import CELL, REFUSED, TARGET, admissions, morning
 

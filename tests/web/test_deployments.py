@@ -3,7 +3,7 @@
 import trustme
 from playwright.sync_api import expect
 
-from ingest.client import Client
+from ingest.service.client import Client
 from tests.lake.writer import Writer
 from tests.support.builders import make_dbc
 from tests.support.fleet import Fleet

@@ -1,7 +1,7 @@
 import pytest
 
-from ingest.errors import UsageError
-from ingest.settings import Settings
+from ingest.core.errors import UsageError
+from ingest.core.settings import Settings
 from ingest.web.flower import censored, serve
 
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from ingest.bind import names_loopback
+from ingest.core.bind import names_loopback
 from ingest.web import auth
 from tests.web.support import HTML, SOURCE
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from ingest.client import Client
-from ingest.jobs.job_store import JobStore
-from ingest.jobs.schedules import MirrorState
+from ingest.service.client import Client
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.schedules import MirrorState
 from ingest.sources.search import search
 from tests.web.morning import file
 from tests.web.support import HTML, SOURCE, ended_job

@@ -3,12 +3,13 @@ from datetime import timedelta
 
 import yaml
 
-from ingest.client import Client
-from ingest.jobs.leasing.hosts import Capacity, Host
-from ingest.jobs.leasing.planning_lease import PlanLease, Queued
-from ingest.jobs.leasing.work import WorkItem
-from ingest.jobs.report import FileReport
-from ingest.jobs.schedules import MirrorState, Schedules
+from ingest.mirror.leases import Queued
+from ingest.mirror.report import FileReport
+from ingest.mirror.work import WorkItem
+from ingest.service.client import Client
+from ingest.service.jobs.leasing.hosts import Capacity, Host
+from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.jobs.schedules import MirrorState, Schedules
 from tests.conftest import ROOT
 from tests.lake.writer import unit
 from tests.web.support import SOURCE, ended_job, scrape

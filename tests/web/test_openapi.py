@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from ingest.jobs.report import FileReport
+from ingest.mirror.report import FileReport
 from tests.web.support import SOURCE, ended_job
 
 _CHECKS = (

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from ingest.core.options import Types
 from ingest.formats import _core
 from ingest.formats.batches import Cells, Series
 from ingest.formats.columns.arrow import FITS, MISFIT
@@ -21,7 +22,6 @@ from ingest.formats.columns.types import (
     notations,
     widen,
 )
-from ingest.options import Types
 
 # A float keeps any 15 digits. It may take 17 to write one down.
 _EXACT_DIGITS, _FLOAT_DIGITS = 15, 17

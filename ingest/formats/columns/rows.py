@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ingest.errors import IngestError
+from ingest.core.errors import IngestError
 from ingest.formats.batches import Batch, Reader, Series
 from ingest.formats.columns.values import series_of
 from ingest.formats.errors import NoTableError, UnreadableError

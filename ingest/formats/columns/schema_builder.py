@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from ingest.core.model import RESCUED
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 from ingest.formats.batches import READER_OPTIONS, Batch, Cells, Reader, Series
 from ingest.formats.columns.arrow import as_cells
 from ingest.formats.columns.inference import Profile
@@ -12,9 +15,6 @@ from ingest.formats.columns.types import NUMBER, TEXT, TIMESTAMP, ColumnType, pa
 from ingest.formats.errors import naming_file
 from ingest.formats.limits import check_width
 from ingest.formats.options import flag
-from ingest.model import RESCUED
-from ingest.options import ConvertOptions
-from ingest.text import plural
 
 Plan = tuple[tuple[str, ColumnType | pa.DataType], ...]
 

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 
 MAX_DIGITS = 38
 

@@ -14,11 +14,11 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from ingest.core.streams import ChunkStream, gunzip
 from ingest.formats.base import Format, ReadContext
 from ingest.formats.blobs import CHUNK, Blob, take
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import MAX_DICTIONARY_BYTES, Meter, dictionary_too_large
-from ingest.streams import ChunkStream, gunzip
 
 if sys.version_info >= (3, 14):
     from compression import zstd

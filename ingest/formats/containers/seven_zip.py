@@ -13,11 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ingest.core.model import Ending
 from ingest.formats.base import Format, ReadContext
 from ingest.formats.blobs import CHUNK, Blob, read_range
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import MAX_7Z_DICTIONARY_BYTES, dictionary_too_large
-from ingest.model import Ending
 
 _START = struct.Struct("<12xQQ4x")
 _LZMA2, _LZMA, _PPMD = b"\x21", b"\x03\x01\x01", b"\x03\x04\x01"

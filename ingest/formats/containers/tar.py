@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from ingest.core.model import Ending
+from ingest.core.text import readable
 from ingest.formats.base import Format, ReadContext
 from ingest.formats.blobs import CHUNK, Blob, BoundedFile, read_range
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import past_limit
-from ingest.model import Ending
-from ingest.text import readable
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 import re
 
+from ingest.core.model import Ending
 from ingest.formats.base import Contents, Format, ReadContext
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.containers.zip_archive import SIGNATURE, ZipArchive
 from ingest.formats.errors import NoTableError
 from ingest.formats.workbooks.kinds import packaged_sheets
-from ingest.model import Ending
 
 _DOCUMENTS = {
     "word/document.xml": "a Word document",

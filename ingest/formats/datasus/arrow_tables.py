@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 import pyarrow as pa
 
+from ingest.core.options import ConvertOptions
 from ingest.formats.batches import Batch, Cells, Reader, Series
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import UnreadableError
 from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
-from ingest.options import ConvertOptions
 
 
 def field_widths(file: Blob) -> dict[str, int]:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from ingest.core.text import plural, printable, some_of
 from ingest.formats.base import Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain, take
@@ -20,7 +21,6 @@ from ingest.formats.datasus.cnv import Cnv, CodeRange, read_cnv
 from ingest.formats.datasus.definition import Binding, read_definition
 from ingest.formats.datasus.text import plain_label
 from ingest.formats.errors import UnreadableError
-from ingest.text import plural, printable, some_of
 
 _TEXT: pa.DataType = pa.string()
 _NUMBER: pa.DataType = pa.int64()

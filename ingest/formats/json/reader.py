@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural, printable
 from ingest.formats.batches import Batch, Cells, Reader, Series, check_sparseness
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.encoding import TextStream
@@ -21,8 +23,6 @@ from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
 from ingest.formats.limits import check_width
 from ingest.formats.readers.table_bounds import check_name_count
-from ingest.options import ConvertOptions
-from ingest.text import plural, printable
 
 # Parsed values take some twenty times the memory of their text.
 _BATCH_CHARACTERS = 8 << 20

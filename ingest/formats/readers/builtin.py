@@ -3,6 +3,7 @@
 import re
 from typing import ClassVar
 
+from ingest.core.model import Ending
 from ingest.formats.base import Format, ReadContext
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
@@ -11,7 +12,6 @@ from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
 from ingest.formats.registry import has_data_ending
 from ingest.formats.text.csv import DelimitedReader
 from ingest.formats.text.fixed_width import FixedWidthReader
-from ingest.model import Ending
 
 _DOCUMENT_NAME = re.compile(
     r"(?i)(\A|/)(read.?me|leia.?me|licen[cs]|copying)[^/]*\Z|\.(md|rst|sql)\Z"

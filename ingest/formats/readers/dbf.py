@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 from ingest.formats import _core
 from ingest.formats.batches import Batch, Builder, Cells, Reader, Series
 from ingest.formats.blobs import Blob, take
@@ -14,8 +16,6 @@ from ingest.formats.encoding import Decoder
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import group_rows
 from ingest.formats.readers.dbc import explode_records, is_imploded
-from ingest.options import ConvertOptions
-from ingest.text import plural
 
 _VERSIONS = b"\x03\x05\x30\x31\x32\x43\x63\x7b\x83\x8b\x8e\xb3\xcb\xe5\xeb\xf5\xfb"
 _DBASE_7 = b"\x04\x8c"

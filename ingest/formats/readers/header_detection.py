@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
 
-from ingest.text import plural, printable
+from ingest.core.text import plural, printable
 
 Row = Sequence[str]
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 from ingest.formats.errors import UnreadableError
 from ingest.formats.options import header_rows
 from ingest.formats.readers import header_detection
 from ingest.formats.readers.header_detection import Row, report_left_out
-from ingest.options import ConvertOptions
-from ingest.text import plural
 
 NumberedRow = tuple[int, Row]
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
+from ingest.core.options import ConvertOptions
 from ingest.formats import _core
 from ingest.formats.batches import READER_OPTIONS, Batch, Builder, Cells, Reader, Series
 from ingest.formats.blobs import Blob, take
@@ -14,7 +15,6 @@ from ingest.formats.readers.table_bounds import choose_footer
 from ingest.formats.text.csv_dialect import OPEN_QUOTE
 from ingest.formats.text.csv_head import DOS_END_MARK, CsvHead, open_quote, too_long
 from ingest.formats.text.line_log import LineLog, Oddity, may_leak
-from ingest.options import ConvertOptions
 
 # The file's end is held back until it is known whether notes follow the table.
 _TAIL_BYTES = 1 << 14

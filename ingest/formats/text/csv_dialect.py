@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import readable
 from ingest.formats import _core
 from ingest.formats.limits import MAX_COLUMNS
 from ingest.formats.options import NO_CHARACTER, escape_byte, quote_byte, separator_byte
@@ -16,8 +18,6 @@ from ingest.formats.readers.header_detection import (
     heads_numbers,
     usual_width,
 )
-from ingest.options import ConvertOptions
-from ingest.text import readable
 
 _OK, OPEN_QUOTE = 0, 2
 _CANDIDATES = b"\t;|,"

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from itertools import islice
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural, readable
 from ingest.formats.blobs import take
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError, UnreadableError
@@ -12,8 +14,6 @@ from ingest.formats.options import header_rows
 from ingest.formats.readers import header_detection
 from ingest.formats.readers.table_bounds import NumberedRow, choose_header, join_names
 from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect
-from ingest.options import ConvertOptions
-from ingest.text import plural, readable
 
 DOS_END_MARK = b"\x1a"
 _HEAD_BYTES = 1 << 18

@@ -4,6 +4,8 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 from ingest.formats import _core
 from ingest.formats.batches import Batch, Builder, Cells, Reader, Series
 from ingest.formats.blobs import Blob, take
@@ -14,8 +16,6 @@ from ingest.formats.options import header_rows
 from ingest.formats.text.csv_head import DOS_END_MARK, too_long
 from ingest.formats.text.layout import parse_layout
 from ingest.formats.text.line_log import LineLog, Oddity
-from ingest.options import ConvertOptions
-from ingest.text import plural
 
 _SAMPLE_BYTES = 1 << 16
 _TO_THE_END = 0xFFFFFFFF

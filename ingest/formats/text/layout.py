@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
+from ingest.core.options import MAX_LAYOUT
 from ingest.formats.limits import MAX_COLUMNS, MAX_ROW_BYTES
-from ingest.options import MAX_LAYOUT
 
 _HEADER = ("name", "start", "width")
 _FORMS = (

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
+from ingest.core.text import plural
 from ingest.formats.errors import UnreadableError
-from ingest.text import plural
 
 _LINES_KEPT = 5
 

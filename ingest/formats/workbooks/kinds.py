@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from ingest.core.model import Ending
 from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
@@ -17,7 +18,6 @@ from ingest.formats.workbooks.lost_cells import restore
 from ingest.formats.workbooks.xls import XlsRecords
 from ingest.formats.workbooks.xlsb import XlsbRecords
 from ingest.formats.workbooks.xlsx_package import Parts
-from ingest.model import Ending
 
 _STREAMS = {"WordDocument": "a Word document", "PowerPoint Document": "a PowerPoint presentation"}
 _SECTOR_BYTES = 512

@@ -13,8 +13,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from ingest.core.text import plural
 from ingest.formats.workbooks.loader import LoadedSheet, NumberedRow
-from ingest.text import plural
 
 _ERRORS = {
     0x00: "#NULL!",

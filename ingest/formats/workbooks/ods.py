@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from ingest.core.text import plural
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import check_merges
 from ingest.formats.workbooks.loader import LoadedSheet, Merge
 from ingest.formats.workbooks.xml_stream import elements
-from ingest.text import plural
 
 
 def scan(content: Blob) -> Callable[[str, LoadedSheet], LoadedSheet]:

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
+from ingest.core.value import replace
 from ingest.formats.batches import HEADER_OPTIONS, Batch, Reader
 from ingest.formats.columns.values import as_text, series_of
 from ingest.formats.errors import EMPTY, NoTableError
@@ -14,9 +17,6 @@ from ingest.formats.readers.header_detection import HEAD_ROWS, TAIL_ROWS
 from ingest.formats.readers.table_bounds import Header, choose_footer, choose_header
 from ingest.formats.workbooks.loader import LoadedSheet, NumberedRow
 from ingest.formats.workbooks.merged_cells import MergedCells
-from ingest.options import ConvertOptions
-from ingest.text import plural
-from ingest.value import replace
 
 _BATCH_CELLS = 1 << 20
 _MAX_NOTE_ROWS = 20

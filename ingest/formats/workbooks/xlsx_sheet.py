@@ -11,11 +11,11 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from ingest.core.text import plural
 from ingest.formats.blobs import Blob
 from ingest.formats.columns.values import as_text
 from ingest.formats.limits import MAX_ROW_BYTES, MAX_SHEET_CELLS, past_limit
 from ingest.formats.workbooks.lost_cells import span_of
-from ingest.text import plural
 
 _PREFIX = rb"(?:\w{1,20}:)?"
 # A pattern that starts with plain letters is searched much faster, hence the look behind.

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from ingest.core.model import same_bytes
+from ingest.core.text import plural
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, dropped
-from ingest.model import same_bytes
-from ingest.text import plural
 
 
 class Exposure(NamedTuple):

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from ingest.core.value import Value, replace
 from ingest.lake.maintenance import dropped_columns, references, trash
 from ingest.lake.metadata import manifest_store, nesting
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
-from ingest.value import Value, replace
 
 
 class Retention(Value):

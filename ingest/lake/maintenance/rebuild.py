@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from ingest.core.model import FetchedFile, Unit
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value
 from ingest.lake.maintenance import purge, references, verify
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage.base import Store, each
-from ingest.model import FetchedFile, Unit
-from ingest.options import ConvertOptions
-from ingest.value import Value
 
 # Whether today's converter may read files of these names otherwise than the numbered one did.
 MayDiffer = Callable[[int, Iterable[str], ConvertOptions], bool]

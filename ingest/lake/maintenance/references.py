@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.lake.metadata import catalog, nesting
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.footer import examine

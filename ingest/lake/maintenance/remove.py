@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from functools import partial
 from urllib.parse import unquote
 
-from ingest.errors import ConflictError, TransientError, UsageError
+from ingest.core.errors import ConflictError, TransientError, UsageError
+from ingest.core.model import UnitState
+from ingest.core.value import replace
 from ingest.lake.commit import archive
 from ingest.lake.metadata import catalog, manifest_store, repair
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import Store, each
-from ingest.model import UnitState
-from ingest.value import replace
 
 Covers = Callable[[str, UnitState], bool]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime
 
-from ingest.errors import ConflictError
+from ingest.core.errors import ConflictError
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, Store, Stored, each
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from ingest.core.value import Value, replace
 from ingest.lake.maintenance import purge
 from ingest.lake.metadata import catalog, manifest_store, nesting, repair
 from ingest.lake.metadata.footer import describe, examine
@@ -13,7 +14,6 @@ from ingest.lake.metadata.manifest import Identity, Manifest, Output, Version
 from ingest.lake.reports import doubles
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
-from ingest.value import Value, replace
 
 SECOND_LOOK_AFTER = 1.0
 

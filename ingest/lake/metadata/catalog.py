@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from ingest.errors import IngestError, UsageError
+from ingest.core.errors import IngestError, UsageError
+from ingest.core.value import Value, replace
 from ingest.lake.metadata import manifest_store, repair
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each
-from ingest.value import Value, replace
 
 
 class _Entry(NamedTuple):

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import ValidationError
 
+from ingest.core.model import FetchedFile, Release, Table
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value, replace
 from ingest.lake.metadata.manifest import (
     FORMAT_VERSION,
     Identity,
@@ -20,9 +23,6 @@ from ingest.lake.metadata.manifest import (
 )
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store, Stored, hash_chunks
-from ingest.model import FetchedFile, Release, Table
-from ingest.options import ConvertOptions
-from ingest.value import Value, replace
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData

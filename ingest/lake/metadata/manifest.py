@@ -12,9 +12,8 @@ from typing import Self
 
 from pydantic import Field
 
-from ingest.errors import UsageError
-from ingest.lake.storage import object_keys
-from ingest.model import (
+from ingest.core.errors import UsageError
+from ingest.core.model import (
     Column,
     Failure,
     FetchedFile,
@@ -26,8 +25,9 @@ from ingest.model import (
     UnitState,
     same_bytes,
 )
-from ingest.options import ConvertOptions
-from ingest.value import Value, replace
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value, replace
+from ingest.lake.storage import object_keys
 
 FORMAT_VERSION = 1
 

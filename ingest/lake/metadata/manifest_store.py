@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from ingest.errors import ConflictError, TransientError
+from ingest.core.errors import ConflictError, TransientError
 from ingest.lake.metadata.manifest import (
     FORMAT_VERSION,
     Identity,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from ingest.errors import TransientError, UsageError
+from ingest.core.errors import TransientError, UsageError
 from ingest.lake.metadata import catalog
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import Store

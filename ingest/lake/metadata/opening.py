@@ -2,7 +2,7 @@
 
 import json
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.lake.metadata.manifest import FORMAT_VERSION, refuse_newer
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ANYTHING, Store

@@ -6,14 +6,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ingest.errors import ConflictError, TransientError
+from ingest.core.errors import ConflictError, TransientError
+from ingest.core.value import replace
 from ingest.lake.metadata import manifest_store
 from ingest.lake.metadata.footer import ExaminedObject, Footer, examine
 from ingest.lake.metadata.manifest import Identity, Intent, Manifest, Output, Version, schema_of
 from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, GoneError, Store, Stored, hash_chunks
-from ingest.value import replace
 
 # An intent's commit once nobody may finish it any more.
 WITHDRAWN = ""

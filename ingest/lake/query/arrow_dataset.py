@@ -12,7 +12,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
 from ingest.lake.query.arrow_fs.filesystem import SnapshotHandler
 from ingest.lake.query.arrow_fs.footer_rewriting import FooterRewriter
 from ingest.lake.query.arrow_fs.pinned_file import open_pinned

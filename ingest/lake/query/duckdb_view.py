@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
+from ingest.core.text import printable
 from ingest.lake.query.merged_schema import SOURCE, MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
-from ingest.text import printable
 
 _GLOB_SIGNS = re.compile(r"[\[*?]")
 # Names that a SELECT needs for itself. A schema that has one is read by position instead.

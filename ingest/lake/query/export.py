@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
 from ingest.lake.storage.location import is_within

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from typing import NamedTuple
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.text import plural
+from ingest.core.value import replace
 from ingest.lake.metadata import catalog, repair
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
 from ingest.lake.query.computed import ComputedColumn
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
-from ingest.text import plural
-from ingest.value import replace
 
 
 class DataFile(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, cast
 import duckdb
 import pyarrow as pa
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
 from ingest.lake.query.arrow_dataset import ScanOnlyDataset
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.snapshot import Snapshot

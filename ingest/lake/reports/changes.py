@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from ingest.errors import PermanentError, UsageError
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.text import plural
+from ingest.core.urls import without_signature
+from ingest.core.value import Value
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.cursor import Cursor, Event
 from ingest.lake.storage.base import Store
-from ingest.text import plural
-from ingest.urls import without_signature
-from ingest.value import Value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

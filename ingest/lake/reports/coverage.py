@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal
 
+from ingest.core.urls import without_signature
+from ingest.core.value import Value
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.metadata.opening import open_existing
 from ingest.lake.reports import doubles
-from ingest.urls import without_signature
-from ingest.value import Value
 
 Status = Literal["published", "preliminary", "missing", "held", "failed", "damaged", "hole", "late"]
 

@@ -20,7 +20,7 @@ from itertools import accumulate
 from operator import xor
 from typing import NamedTuple, Self
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 
 _PREFIX = "c1."
 _TABLES, _WIDTH = 4, 32

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from ingest.core.urls import normalise, without_signature
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
-from ingest.urls import normalise, without_signature
 
 
 class Double(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Self
 from humanize import precisedelta
 from pydantic import ValidationError
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
+from ingest.core.model import same_bytes
+from ingest.core.text import safe_name
+from ingest.core.value import Value, replace
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, Store
-from ingest.model import same_bytes
-from ingest.text import safe_name
-from ingest.value import Value, replace
 
 _RECORDS = f"{object_keys.METADATA_PREFIX}mirrors/"
 

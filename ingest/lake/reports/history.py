@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
+from ingest.core.model import Release
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
-from ingest.model import Release
-from ingest.options import ConvertOptions
-from ingest.value import Value
 
 
 class Listed(Value):

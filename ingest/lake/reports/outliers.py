@@ -6,10 +6,10 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ingest.core.model import RESCUED
+from ingest.core.text import plural, some_of
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version, dropped
-from ingest.model import RESCUED
-from ingest.text import plural, some_of
 
 # A unit is thin with under a tenth of the rows of each of the last three, if they have 100.
 _NEIGHBOURS = 3

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
+from ingest.core.model import RESCUED
+from ingest.core.text import plural
+from ingest.core.text import some_of as some_of
+from ingest.core.value import Value
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Version
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import Snapshot, age
 from ingest.lake.query.type_promotion import plain
-from ingest.model import RESCUED
-from ingest.text import plural
-from ingest.text import some_of as some_of
-from ingest.value import Value
 
 
 class Form(Value):

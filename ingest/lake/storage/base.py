@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol, TypeVar
 
-from ingest.errors import ConflictError, TransientError
+from ingest.core.errors import ConflictError, TransientError
 
 # What a write may expect to find, other than one token.
 ABSENT: Final = ""

@@ -16,7 +16,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO, Literal
 
-from ingest.errors import TransientError, UsageError
+from ingest.core.errors import TransientError, UsageError
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import CHUNK, GoneError, Stored, Swap, check_expected
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 
 S3 = "s3://"
 

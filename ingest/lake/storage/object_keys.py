@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 
-from ingest.text import safe_name
+from ingest.core.text import safe_name
 
 PARQUET = ".parquet"
 

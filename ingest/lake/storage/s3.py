@@ -10,7 +10,7 @@ from pathlib import Path
 
 from boto3.s3.transfer import TransferConfig
 
-from ingest.errors import ConflictError, IngestError, UsageError
+from ingest.core.errors import ConflictError, IngestError, UsageError
 from ingest.lake.storage import object_keys, s3_multipart, s3_probe
 from ingest.lake.storage.base import (
     ABSENT,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from ingest.errors import ConflictError, IngestError
+from ingest.core.errors import ConflictError, IngestError
 from ingest.lake.storage import s3_client
 from ingest.lake.storage.base import ABSENT, ANYTHING, GoneError, Stored
 from ingest.lake.storage.location import S3

@@ -11,7 +11,7 @@ from botocore import exceptions
 from botocore.config import Config
 from urllib3.exceptions import HTTPError
 
-from ingest.errors import ConflictError, IngestError, TransientError, UsageError
+from ingest.core.errors import ConflictError, IngestError, TransientError, UsageError
 from ingest.lake.storage.base import GoneError
 
 if TYPE_CHECKING:

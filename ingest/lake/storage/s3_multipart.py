@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ingest.errors import ConflictError, IngestError, UsageError
+from ingest.core.errors import ConflictError, IngestError, UsageError
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.s3_bucket import Bucket, with_md5
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ingest.errors import ConflictError, IngestError, TransientError, UsageError
+from ingest.core.errors import ConflictError, IngestError, TransientError, UsageError
 from ingest.lake.storage import object_keys, s3_multipart
 from ingest.lake.storage.base import ABSENT
 from ingest.lake.storage.s3_bucket import Bucket, condition

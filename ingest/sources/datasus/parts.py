@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ingest.model import Entry
+from ingest.core.model import Entry
 from ingest.sources.datasus.names import Name, part_number
 from ingest.sources.folders import age_of
 

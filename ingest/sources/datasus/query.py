@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ingest.errors import UsageError
-from ingest.model import Release
+from ingest.core.errors import UsageError
+from ingest.core.model import Release
 from ingest.sources.base import fold, read_filters, suggest
 from ingest.sources.datasus import catalogue
 from ingest.sources.datasus.catalogue import NATIONAL, PLACES, STATES, Folder, Group

@@ -7,18 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.errors import UsageError
-from ingest.interfaces import OriginClient
-from ingest.model import Entry, Unit, UnitState
-from ingest.options import ConvertOptions
-from ingest.settings import Settings
+from ingest.core.errors import UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Entry, Unit, UnitState
+from ingest.core.options import ConvertOptions
+from ingest.core.settings import Settings
+from ingest.core.urls import root_of
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source, read_filters, suggest
 from ingest.sources.datasus.catalogue import ROOT, Title
 from ingest.sources.datasus.query import read_query
 from ingest.sources.datasus.source import DatasusSource
 from ingest.sources.folders import age_of, list_if_present, named, remote_file
-from ingest.urls import root_of
-from ingest.value import replace
 
 MUNICIPALITIES = "ref/municipalities"
 POPULATION = "ref/population"

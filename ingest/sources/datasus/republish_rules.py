@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from ingest.model import FetchedFile, Published, RemoteFile, Unit
+from ingest.core.model import FetchedFile, Published, RemoteFile, Unit
+from ingest.core.value import replace
 from ingest.sources.folders import age_of
-from ingest.value import replace
 
 
 def review(unit: Unit, published: Published) -> Unit:

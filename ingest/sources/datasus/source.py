@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
-from ingest.interfaces import OriginClient
-from ingest.model import Entry, Published, Release, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Entry, Published, Release, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import some_of
+from ingest.core.urls import root_of
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.datasus import republish_rules
 from ingest.sources.datasus.absences import absent
@@ -16,8 +18,6 @@ from ingest.sources.datasus.parts import OfferedFile, choose
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
-from ingest.text import some_of
-from ingest.urls import root_of
 
 _MAX_SHRINK = 0.2
 _NAMED = 40

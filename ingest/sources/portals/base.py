@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from ingest.interfaces import OriginClient
-from ingest.model import RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.format_preference import Edition, keep_published_formats
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
@@ -18,7 +19,6 @@ from ingest.sources.portals.resources import (
     title_of,
     units_of,
 )
-from ingest.value import replace
 
 
 class PortalSource(Source):

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from ingest.errors import PermanentError, TransientError, UsageError
-from ingest.interfaces import OriginClient, Reply
-from ingest.model import RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.interfaces import OriginClient, Reply
+from ingest.core.model import RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.urls import root_of, split_url
 from ingest.sources.base import read_filters
 from ingest.sources.naming import dataset_name
 from ingest.sources.portals import portal
 from ingest.sources.portals.base import PortalSource
 from ingest.sources.portals.portal import Json
 from ingest.sources.portals.resources import Package
-from ingest.urls import root_of, split_url
 
 _FACETS = ("organization", "groups", "tags", "res_format", "license_id")
 _SEARCH_FILTERS = ("q", "fq", *_FACETS, *portal.RESOURCE_FILTERS)

@@ -2,9 +2,9 @@
 
 import re
 
-from ingest.errors import PermanentError, TransientError, UsageError
-from ingest.interfaces import OriginClient
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.interfaces import OriginClient
+from ingest.core.settings import Settings
 from ingest.sources.base import read_filters
 from ingest.sources.naming import dataset_name
 from ingest.sources.portals import portal

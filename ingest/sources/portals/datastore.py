@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from ingest.errors import PermanentError
-from ingest.interfaces import OriginClient
+from ingest.core.errors import PermanentError
+from ingest.core.interfaces import OriginClient
 
 
 def datastore_rows(client: OriginClient, url: str, secret_headers: Mapping[str, str]) -> int | None:

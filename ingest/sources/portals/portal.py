@@ -8,10 +8,10 @@ from urllib.parse import urljoin
 
 from pydantic import SecretStr
 
-from ingest.errors import PermanentError, TransientError, UsageError
-from ingest.interfaces import Reply
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.interfaces import Reply
+from ingest.core.urls import without_signature
 from ingest.sources.portals.resources import Resource
-from ingest.urls import without_signature
 
 Json = dict[str, Any]
 

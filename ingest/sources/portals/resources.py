@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from ingest.model import PortalLink, RemoteFile, Unit
+from ingest.core.model import PortalLink, RemoteFile, Unit
+from ingest.core.urls import without_signature
 from ingest.sources.base import fold
 from ingest.sources.format_preference import OTHER_FORMAT
 from ingest.sources.link_rules import fault_of_link, without_login
 from ingest.sources.naming import ARCHIVE_ENDINGS, NOT_TABLES, TABLE_ENDINGS, stem_of
-from ingest.urls import without_signature
 
 BEST_FIRST = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS, "txt")
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
-from ingest.interfaces import AbsentError, OriginClient
-from ingest.model import Entry, RemoteFile, Unit
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UnreachableError
+from ingest.core.interfaces import AbsentError, OriginClient
+from ingest.core.model import Entry, RemoteFile, Unit
+from ingest.core.settings import Settings
+from ingest.core.urls import normalise, root_of, scheme_of
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError
 from ingest.sources.files import FileSource, split_glob
 from ingest.sources.naming import name_in
 from ingest.sources.web.index_reader import IndexReader
 from ingest.sources.web.page import why_not_a_table
-from ingest.urls import normalise, root_of, scheme_of
-from ingest.value import replace
 
 # As Apache adds when a column's heading is clicked.
 _SORTING = re.compile(r"([CNMSDOFV]=\w[;&]?)*")

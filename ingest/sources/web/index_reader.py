@@ -4,15 +4,15 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import AbsentError, OriginClient, Reply
-from ingest.model import Entry, PortalLink, RemoteFile
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import AbsentError, OriginClient, Reply
+from ingest.core.model import Entry, PortalLink, RemoteFile
+from ingest.core.text import plural
+from ingest.core.urls import normalise, without_signature
 from ingest.sources.files import matches
 from ingest.sources.naming import has_data_ending, name_in
 from ingest.sources.web.index_rows import is_settled, read_row
 from ingest.sources.web.page import MAX_LINKS, Link, Page, read_page
-from ingest.text import plural
-from ingest.urls import normalise, without_signature
 
 MAX_FOLDERS = 10_000
 # Up to this many files, it costs little to ask the server about each, which is exact.

@@ -5,18 +5,18 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from urllib.parse import parse_qsl
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import AbsentError, OriginClient
-from ingest.model import PortalLink, RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import AbsentError, OriginClient
+from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import some_of
+from ingest.core.urls import normalise, origin_of, split_url, without_signature
 from ingest.sources.base import Source
 from ingest.sources.files import matches
 from ingest.sources.link_rules import fault_of_link, without_login
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.naming import dataset_name, has_data_ending, name_in, stem_of
 from ingest.sources.web.page import Page, read_page, why_not_a_table
-from ingest.text import some_of
-from ingest.urls import normalise, origin_of, split_url, without_signature
 
 # Plone, which runs gov.br, links to a file by these. `/view` is a page about it.
 _PLONE_SUFFIX = re.compile(r"/(view|@@download(/[^/]+){0,2}|at_download/file)$")

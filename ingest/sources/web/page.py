@@ -7,12 +7,12 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import Reply
-from ingest.markup import is_index
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import Reply
+from ingest.core.markup import is_index
+from ingest.core.text import readable
+from ingest.core.urls import without_signature
 from ingest.sources.naming import NOT_TABLES
-from ingest.text import readable
-from ingest.urls import without_signature
 
 MAX_LINKS = 200_000
 MAX_PAGE_BYTES = 64 * 2**20

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from ingest.interfaces import OriginClient
-from ingest.model import RemoteFile, Unit, UnitState
-from ingest.settings import Settings
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import RemoteFile, Unit, UnitState
+from ingest.core.settings import Settings
+from ingest.core.text import safe_name
+from ingest.core.urls import normalise, root_of, split_url, without_signature
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_of_folder, has_data_ending, stem_of
@@ -17,8 +19,6 @@ from ingest.sources.portals.dadosgov import DadosGovSource
 from ingest.sources.portals.portal import RESOURCE_FILTERS
 from ingest.sources.portals.saude import SaudeSource
 from ingest.sources.web.index import GivesDataError, index_named_by
-from ingest.text import safe_name
-from ingest.urls import normalise, root_of, split_url, without_signature
 
 _DATASET_PAGE = re.compile(
     r"(?P<prefix>.*)/(?P<kind>dataset|conjuntos-dados)/(?P<name>[\w-]+)"

@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ingest.errors import PermanentError
-from ingest.model import Entry
-from ingest.text import readable
+from ingest.core.errors import PermanentError
+from ingest.core.model import Entry
+from ingest.core.text import readable
 
 
 class _Line(NamedTuple):

@@ -12,15 +12,15 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import NamedTuple
 
-from ingest.errors import IngestError, PermanentError, TransientError, UnreachableError
-from ingest.settings import Settings
-from ingest.text import readable
+from ingest.core.errors import IngestError, PermanentError, TransientError, UnreachableError
+from ingest.core.settings import Settings
+from ingest.core.text import readable
+from ingest.core.urls import Server
 from ingest.transfer.address_policy import resolve
 from ingest.transfer.credentials import login_for
 from ingest.transfer.pool import DroppedError, ServerFullError
 from ingest.transfer.tls import handshake_error, tls_context
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
-from ingest.urls import Server
 
 _CLOSE_TIMEOUT = 0.25
 _UNKNOWN_COMMAND = (202, 500, 502, 504)

@@ -11,17 +11,17 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from ingest.errors import PermanentError, RefusedError, TransientError
-from ingest.model import AddressPolicy, Entry, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, RefusedError, TransientError
+from ingest.core.model import AddressPolicy, Entry, RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.urls import path_of, server_of
+from ingest.core.value import replace
 from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
 from ingest.transfer.ftp.session import Answer, FtpSession
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.transfer.writer import SpliceError
-from ingest.urls import path_of, server_of
-from ingest.value import replace
 
 T = TypeVar("T")
 

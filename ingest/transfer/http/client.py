@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UnreachableError
+from ingest.core.settings import Settings
+from ingest.core.urls import bad_url, origin_of, server_of
 from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.credentials import login_for
 from ingest.transfer.http.session import HttpSession, drain
 from ingest.transfer.pool import Pool
 from ingest.transfer.transport import RequestContext
-from ingest.urls import bad_url, origin_of, server_of
 
 _MAX_REDIRECTS = 10
 _SCHEMES = ("http", "https")

@@ -7,9 +7,9 @@ from itertools import chain
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError
-from ingest.markup import is_html, is_index
-from ingest.streams import gunzip
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.markup import is_html, is_index
+from ingest.core.streams import gunzip
 from ingest.transfer.transport import CHUNK_BYTES
 
 # Past the allowance, an encoded reply may unpack to this many times its size, as an archive may.

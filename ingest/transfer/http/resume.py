@@ -6,7 +6,7 @@ from time import monotonic
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError
+from ingest.core.errors import PermanentError, TransientError
 from ingest.transfer.http.session import announced_length
 from ingest.transfer.http.status import parse_date, raise_if_transient
 

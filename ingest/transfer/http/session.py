@@ -14,13 +14,13 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 import httpcore
 import httpx
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError, UnreachableError
+from ingest.core.settings import Settings
+from ingest.core.urls import Server, bracketed, server_of
 from ingest.transfer.address_policy import resolve
 from ingest.transfer.pool import DroppedError
 from ingest.transfer.tls import handshake_error, tls_context
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
-from ingest.urls import Server, bracketed, server_of
 
 _CLOSE_TIMEOUT = 0.25
 # A body up to this size is read and dropped, which is cheaper than a new connection.

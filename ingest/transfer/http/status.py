@@ -6,8 +6,8 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import AbsentError
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import AbsentError
 
 _REMEDIES = {
     401: "Put a login for that host in the worker's .netrc, or check the portal's token.",

@@ -9,11 +9,12 @@ from itertools import chain
 
 import httpx
 
-from ingest.errors import PermanentError, TransientError
-from ingest.interfaces import Reply
-from ingest.markup import is_page
-from ingest.model import AddressPolicy, RemoteFile
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import Reply
+from ingest.core.markup import is_page
+from ingest.core.model import AddressPolicy, RemoteFile
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.transfer.http.client import open_response
 from ingest.transfer.http.content import SNIFF_BYTES, decoded, encoding_of, refuse_page
 from ingest.transfer.http.resume import read_resuming
@@ -21,7 +22,6 @@ from ingest.transfer.http.session import announced_length, drain
 from ingest.transfer.http.status import demand_success, parse_date, raise_if_transient
 from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
-from ingest.value import replace
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
 _ITEM_RANGE = re.compile(

@@ -7,11 +7,11 @@ from urllib.parse import unquote, urlsplit
 
 import paramiko
 
-from ingest.errors import PermanentError
-from ingest.model import AddressPolicy
+from ingest.core.errors import PermanentError
+from ingest.core.model import AddressPolicy
+from ingest.core.urls import Server, server_of
 from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.credentials import login_for
-from ingest.urls import Server, server_of
 
 _KNOWN_HOSTS = "~/.ssh/known_hosts /etc/ssh/ssh_known_hosts"
 

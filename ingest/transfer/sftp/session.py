@@ -12,8 +12,8 @@ from typing import Any, cast
 import paramiko
 from paramiko.hostkeys import InvalidHostKey
 
-from ingest.errors import IngestError, PermanentError, UnreachableError
-from ingest.settings import Settings
+from ingest.core.errors import IngestError, PermanentError, UnreachableError
+from ingest.core.settings import Settings
 from ingest.transfer.address_policy import resolve
 from ingest.transfer.pool import DroppedError
 from ingest.transfer.sftp.login import Login

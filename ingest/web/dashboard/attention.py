@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ingest.jobs.report import FileReport
+from ingest.core.text import plural
 from ingest.lake.reports.coverage import Coverage, Trouble
 from ingest.lake.reports.schema_changes import spans
+from ingest.mirror.report import FileReport
 from ingest.sources.datasus.catalogue import groups
-from ingest.text import plural
 from ingest.web import links
 from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.status import ServiceStatus

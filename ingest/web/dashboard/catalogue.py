@@ -8,9 +8,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
-from ingest.errors import UsageError
-from ingest.jobs.report import JobReport
-from ingest.jobs.stats import read_stats
+from ingest.core.errors import UsageError
+from ingest.mirror.report import JobReport
+from ingest.service.jobs.stats import read_stats
 from ingest.sources.datasus.catalogue import STATES
 from ingest.sources.registry import parse_source
 from ingest.sources.search import KnownSource, search

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from ingest.decoding.descriptions import describe
-from ingest.jobs.report import JobReport, PushStatus
+from ingest.mirror.report import JobReport, PushStatus
 from ingest.web.api import Offset
 from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.attention import concerns

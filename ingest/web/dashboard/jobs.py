@@ -7,14 +7,14 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from ingest.client import Job
-from ingest.errors import UsageError
-from ingest.jobs.report import FileReport, JobReport, JobState, Outcome
-from ingest.jobs.request import MAX_SOURCES
-from ingest.jobs.search import entries_with
-from ingest.jobs.stats import read_stats
+from ingest.core.errors import UsageError
+from ingest.core.options import JobOptions
 from ingest.lake.storage.location import check_dataset
-from ingest.options import JobOptions
+from ingest.mirror.report import FileReport, JobReport, JobState, Outcome
+from ingest.mirror.request import MAX_SOURCES
+from ingest.service.client import Job
+from ingest.service.jobs.search import entries_with
+from ingest.service.jobs.stats import read_stats
 from ingest.sources.registry import parse_source
 from ingest.web import links
 from ingest.web.api import Offset

@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from ingest.jobs.connection import BrokerError
-from ingest.jobs.job_store import UnknownJobError
-from ingest.jobs.report import FileReport, JobReport
-from ingest.jobs.schedules import MirrorState
-from ingest.jobs.search import entries_with
-from ingest.jobs.stats import FleetStats, read_stats
-from ingest.jobs.upkeep import UpkeepReport, UpkeepStore
+from ingest.core.errors import BrokerError
+from ingest.mirror.report import FileReport, JobReport
+from ingest.service.jobs.job_store import UnknownJobError
+from ingest.service.jobs.schedules import MirrorState
+from ingest.service.jobs.search import entries_with
+from ingest.service.jobs.stats import FleetStats, read_stats
+from ingest.service.jobs.upkeep import UpkeepReport, UpkeepStore
 from ingest.web.coverage_cache import LakeView
 from ingest.web.state import Service
 

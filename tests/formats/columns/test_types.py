@@ -6,10 +6,10 @@ from time import sleep
 import pyarrow.parquet as pq
 import pytest
 
-from ingest.errors import FormatError, UsageError
+from ingest.core.errors import FormatError, UsageError
+from ingest.core.options import ConvertOptions
 from ingest.formats import parquet_writer
 from ingest.formats.options import check_options
-from ingest.options import ConvertOptions
 from tests.support.builders import make_dbc, make_dbf, make_zip
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from tests.formats.files import (
     COLUMNS,
     CSV,

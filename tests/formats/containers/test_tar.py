@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats import limits
 from tests.formats.files import (
     COLUMNS,

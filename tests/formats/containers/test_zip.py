@@ -5,7 +5,7 @@ import zlib
 import inflate64
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from tests.formats.files import (
     COLUMNS,
     CSV,

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from ingest.formats.datasus.cnv import read_cnv
 from ingest.formats.datasus.definition import read_definition
 from ingest.formats.datasus.text import plain_label

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 
 ROWS = [{"id": at, "cases": 5} for at in range(3)]
 NEXT = "https://api.test/cases?page=2"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 
 RECORDS = [{"id": 1, "city": "São Paulo", "ok": True}, {"ok": None, "id": 2, "price": 1.5}]
 COLUMNS = {"id": [1, 2], "city": ["São Paulo", None], "ok": [True, None], "price": [None, 1.5]}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from tests.support.builders import compress_dbf, make_dbc, make_dbf
 
 FIELDS = [("CODE", "C", 7), ("N", "N", 5)]

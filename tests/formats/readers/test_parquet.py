@@ -4,7 +4,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 from tests.formats.files import parquet
 
 TABLE = pa.table(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import FormatError, NotDataError
+from ingest.core.errors import FormatError, NotDataError
 
 TABLE = "id,code,city\n1,007,NA\n2,,Rio Branco\n3,0000001,Natal\n"
 COLUMNS = {

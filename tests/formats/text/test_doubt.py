@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingest.errors import FormatError
+from ingest.core.errors import FormatError
 
 SHIFTED = "id,name,cpf,note\n1,Ana,111,\n2,Lima, Bia,222,\n3,Caio,333,late\n4,Davi,444,\n"
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import FormatError, UsageError
+from ingest.core.errors import FormatError, UsageError
 from ingest.formats.text.layout import load_layout
 from tests.support.builders import make_zip
 

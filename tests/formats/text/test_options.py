@@ -3,7 +3,7 @@
 import pytest
 
 import ingest
-from ingest.errors import FormatError, UsageError
+from ingest.core.errors import FormatError, UsageError
 
 TABLE = "uf,n\nAC,1\nRR,2\n"
 COLUMNS = {"uf": ["AC", "RR"], "n": ["1", "2"]}

@@ -4,7 +4,7 @@ from datetime import date
 import openpyxl
 import pytest
 
-from ingest.errors import FormatError, NotDataError
+from ingest.core.errors import FormatError, NotDataError
 from tests.formats.files import (
     edited,
     parts_of,

@@ -3,11 +3,11 @@ from datetime import timedelta
 import pyarrow as pa
 import pytest
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
+from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance import remove
 from ingest.lake.maintenance.gc import Retention, collect
 from ingest.lake.storage import object_keys
-from ingest.options import ConvertOptions
 from tests.lake.writer import KEY, now, rows, unit
 
 DROP = ConvertOptions(drop_columns=("CPF",))

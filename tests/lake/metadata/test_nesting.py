@@ -3,7 +3,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.lake.maintenance import gc
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.metadata import nesting, opening

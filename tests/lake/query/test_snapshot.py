@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 
 from ingest import Lake
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
+from ingest.core.options import ConvertOptions
 from ingest.lake.query import export, snapshot
 from ingest.lake.query.arrow_fs.pinned_file import open_pinned
-from ingest.options import ConvertOptions
 from tests.lake.writer import KEY, now, rows, unit
 
 VALUES = 'SELECT value FROM "sih/rd" ORDER BY 1'

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
+from ingest.core.value import replace
 from ingest.lake.query import arrow_dataset, duckdb_view, snapshot
 from ingest.lake.query.arrow_fs import thrift
 from ingest.lake.query.type_promotion import widen
-from ingest.value import replace
 from tests.lake.writer import Writer, month, now, rows, unit
 
 OLD = pa.table(

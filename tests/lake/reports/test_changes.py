@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
+from ingest.core.value import replace
 from ingest.lake.metadata import manifest_store
 from ingest.lake.reports.cursor import Cursor, Event
 from ingest.lake.storage import object_keys
-from ingest.value import replace
 from tests.lake.writer import KEY, rows, unit
 
 FROZEN = Path(__file__).parents[2] / "fixtures" / "lake-format-1"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingest.errors import TransientError, UsageError
+from ingest.core.errors import TransientError, UsageError
 from ingest.lake.storage import open_store
 from tests.support.servers import s3 as servers
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ingest.errors import TransientError, UsageError
+from ingest.core.errors import TransientError, UsageError
 from ingest.lake.storage import disk as disk_module
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.lake.storage.location import check_dataset, is_within, normalise
 
 

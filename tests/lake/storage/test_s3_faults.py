@@ -5,7 +5,7 @@ import os
 import pyarrow as pa
 import pytest
 
-from ingest.errors import ConflictError, TransientError, UsageError
+from ingest.core.errors import ConflictError, TransientError, UsageError
 from ingest.lake.storage import object_keys, s3_client
 from ingest.lake.writer import LakeWriter
 from tests.lake.writer import KEY, Writer, now, rows, unit

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest.errors import ConflictError, TransientError
+from ingest.core.errors import ConflictError, TransientError
 from ingest.lake.storage import s3
 from ingest.lake.storage.base import ABSENT, ANYTHING, GoneError
 

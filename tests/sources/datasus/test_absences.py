@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from ingest.settings import Settings
+from ingest.core.settings import Settings
 from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.names import Slice
 from ingest.sources.datasus.query import read_query

@@ -1,8 +1,8 @@
 import pytest
 
-from ingest.errors import UsageError
-from ingest.model import UnitState
-from ingest.settings import Settings
+from ingest.core.errors import UsageError
+from ingest.core.model import UnitState
+from ingest.core.settings import Settings
 from ingest.sources.registry import parse_source
 from tests.sources.support import Listing, list_units, taken
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.model import UnitState
+from ingest.core.model import UnitState
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import parse_source, review
 from tests.sources.support import Listing, fetched, list_units, names, published, state, taken

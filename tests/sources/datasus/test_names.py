@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ingest.cli.main import app
-from ingest.errors import UsageError
+from ingest.core.errors import UsageError
 from ingest.lake.storage.location import check_dataset
 from ingest.sources.datasus.catalogue import PLACES, ROOT, groups
 from ingest.sources.datasus.names import names_in

@@ -4,17 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.errors import PermanentError, TransientError, UsageError
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.model import UnitState
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.lake.storage.location import check_dataset
-from ingest.model import UnitState
-from ingest.settings import Settings
 from ingest.sources.base import NothingListedError
 from ingest.sources.naming import dataset_name
 from ingest.sources.registry import (
     parse_source,
     relist,
 )
-from ingest.value import replace
 from tests.sources.support import list_units, names, state, stored, taken
 from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, ckan_error, page, resource
 

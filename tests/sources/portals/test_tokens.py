@@ -1,9 +1,9 @@
 import pytest
 
-from ingest.errors import PermanentError, UsageError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, UsageError
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.sources.registry import relist, secret_headers
-from ingest.value import replace
 from tests.sources.support import list_units
 from tests.support.origins.portals import Ckan, DadosGov, Site, ckan_error, redirect, resource
 

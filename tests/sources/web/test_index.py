@@ -5,13 +5,13 @@ from email.utils import format_datetime
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import parse_source
 from ingest.sources.web import index_reader, page
 from ingest.sources.web.index_rows import has_same_row, is_settled, read_row
-from ingest.value import replace
 from tests.sources.support import fetched, list_units, names, taken
 from tests.support.origins.base import LONG_AGO, put
 from tests.support.origins.http import Fault, HttpOrigin

@@ -1,7 +1,7 @@
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.settings import Settings
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.settings import Settings
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import parse_source
 from tests.sources.support import list_units, names, stored, taken

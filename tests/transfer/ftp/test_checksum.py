@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError
-from ingest.options import JobOptions
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.options import JobOptions
 from tests.support.builders import make_dbc, make_dbf
 from tests.support.origins.base import LONG_AGO, Fault, put
 from tests.transfer.rig import listed

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
 
 BASE = "ftp://origin.test/dir"

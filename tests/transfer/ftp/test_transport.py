@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from pyftpdlib.handlers import FTPHandler
 
-from ingest.errors import PermanentError, RefusedError, TransientError, UnreachableError
+from ingest.core.errors import PermanentError, RefusedError, TransientError, UnreachableError
 from ingest.transfer.proof import Checks
 from tests.support.origins import ftp as ftp_origin
 from tests.support.origins.base import LONG_AGO

@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 import pytest
 
-from ingest.errors import TransientError
+from ingest.core.errors import TransientError
 from tests.support.origins.base import LONG_AGO
 from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.rig import CONTENT, RawOrigin

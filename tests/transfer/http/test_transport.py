@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
-from ingest.errors import PermanentError, TransientError, UnreachableError
-from ingest.model import PortalLink
+from ingest.core.errors import PermanentError, TransientError, UnreachableError
+from ingest.core.model import PortalLink
 from tests.support.origins.http import Fault, HttpOrigin, put
 from tests.transfer.rig import CONTENT, RawOrigin, remote
 

@@ -6,7 +6,7 @@ its commit. So the version is at the first of its places whose footer has the ri
 
 import pyarrow as pa
 
-from ingest.errors import PermanentError
+from ingest.core.errors import PermanentError
 from ingest.lake.metadata import repair
 from ingest.lake.query.arrow_fs.files import RandomAccessFile, read_at, read_footer
 from ingest.lake.query.snapshot import DataFile, locate

@@ -1,0 +1,188 @@
+"""`ingest.load`: from a source to its rows in one call."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+
+from platformdirs import user_data_path
+
+from ingest.api.progress import progress_line
+from ingest.core.errors import IngestError, PermanentError, UnreachableError, UsageError
+from ingest.core.interfaces import UnlimitedSlots
+from ingest.core.model import AddressPolicy
+from ingest.core.settings import load_settings
+from ingest.core.text import plural
+from ingest.decoding.table import DecodedTable
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest
+from ingest.lake.metadata.opening import open_existing
+from ingest.lake.query import snapshot, sql
+from ingest.lake.query.duckdb_view import identifier
+from ingest.lake.query.snapshot import Snapshot
+from ingest.lake.storage.base import Store
+from ingest.mirror.report import JobReport
+from ingest.runner.run import finished_jobs
+from ingest.service.client import request_of
+from ingest.sources.base import Source
+from ingest.sources.datasus.references import ReferenceSource, references
+from ingest.sources.datasus.source import DatasusSource
+from ingest.sources.registry import parse_source
+from ingest.transfer.network import Network
+
+_PROBLEMS_SHOWN = 5
+
+
+def load(
+    source: str | os.PathLike[str],
+    to: str | os.PathLike[str] | None = None,
+    columns: Sequence[str] | None = None,
+    decoded: bool = False,
+) -> sql.Relation:
+    """Mirror what the lake lacks of `source`, and give just its rows as a DuckDB relation.
+
+    The lake is in the user's data folder unless `to` is given. If the origin cannot be reached,
+    the lake answers, with a warning. A file that failed or is held raises an IngestError.
+    With `decoded`, the code tables are mirrored too, and the rows have the decoded columns.
+    """
+    parsed = parse_source(os.fspath(source))
+    location = os.fspath(user_data_path("ingest") / "lake" if to is None else to)
+    selection = _select_list(columns)
+    try:
+        _check_reachable(parsed)
+    except UnreachableError as error:
+        store, taken = _from_lake(parsed, location, error)
+    else:
+        store, taken = _from_job(
+            _mirror(parsed.uri, location, decoded),
+            location,
+            decoded and not isinstance(parsed, ReferenceSource),
+        )
+    if decoded:
+        taken = DecodedTable(store, taken).snapshot
+    for warning in taken.warnings:
+        warnings.warn(warning, stacklevel=2)
+    with sql.explaining_errors():
+        return sql.query(store, [taken], f"SELECT {selection} FROM {identifier(taken.dataset)}")
+
+
+def _select_list(columns: Sequence[str] | None) -> str:
+    if columns is None:
+        return "*"
+    if not columns or not all(columns):
+        raise UsageError("`columns` names no column. Leave it out to get all of them.")
+    return ", ".join(map(identifier, [columns] if isinstance(columns, str) else columns))
+
+
+def _check_reachable(source: Source) -> None:
+    """Ask once, since a job would retry for minutes. Any other error is left to the job."""
+    if source.is_local:
+        return
+    settings, policy = load_settings(), AddressPolicy()
+    try:
+        with closing(Network(settings, UnlimitedSlots())) as network:
+            unit = next(source.units(network.client(policy), settings, False), None)
+            # A plain URL is listed without a request.
+            for file in unit.files if unit else ():
+                if file.stamp is None and file.portal is None:
+                    network.stat(file, policy)
+    except UnreachableError:
+        raise
+    except IngestError:
+        return
+
+
+def _mirror(source: str, location: str, decoded: bool) -> JobReport:
+    request = request_of(source, location, {"decoded": decoded})
+    with progress_line() as watch, finished_jobs([request], watch=watch) as (job,):
+        return job.status()
+
+
+def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[Store, Snapshot]:
+    """The units that the job found at the origin."""
+    name = report.sources[0]
+    _refuse_part(
+        name,
+        [
+            f"{f.source} ({f.state}): {f.error}"
+            for f in report.files
+            if f.state in ("failed", "held")
+        ],
+    )
+    if report.state != "succeeded":
+        raise PermanentError(f"{name} was not loaded: {report.error or report.state}.")
+    code_tables = tuple(f"{name}/" for name in references() if has_code_tables)
+    files = [f for f in report.files if not any(key.startswith(code_tables) for key in f.outputs)]
+    keys = {key for file in files if file.state != "skipped" for key in file.outputs}
+    if not keys:
+        reasons = [text for file in report.files for text in (file.error, *file.warnings) if text]
+        raise PermanentError(" ".join([f"{name} holds no table.", *reasons[:1]]))
+    store = open_existing(location)
+    datasets = [d for d in catalog.datasets(store) if any(key.startswith(f"{d}/") for key in keys)]
+    units = _choose(store, datasets, lambda unit: not keys.isdisjoint(unit.data_keys))
+    taken = snapshot.of_units(store, units)
+    if lost := keys - {data_file.output.key for data_file in taken.files}:
+        raise PermanentError(f"{min(lost)} was removed from the lake just now. Load {name} again.")
+    taken.warnings += report.warnings
+    for file in files:
+        if file.state == "published":
+            taken.warnings += (f"{file.source}: {warning}" for warning in file.warnings)
+    return store, taken
+
+
+def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[Store, Snapshot]:
+    """The units that the origin had when it was last listed."""
+    nothing = UnreachableError(f"{cause} The lake {location} has no copy of {source.uri}.")
+    try:
+        store = open_existing(location)
+    except UsageError as error:
+        raise nothing from error
+    # A unit that was also mirrored under another dataset's name is taken from its usual one.
+    datasets = sorted(catalog.datasets(store), key=lambda name: name not in source.datasets())
+    if isinstance(source, DatasusSource) and source.query.last:
+        stored = _choose(store, datasets, lambda unit: not unit.missing_since)
+        source.take_newest_of(unit.unit_id for unit in stored.manifests)
+    units = _choose(
+        store, datasets, lambda unit: not unit.missing_since and source.covers(unit.state(True))
+    )
+    _refuse_part(
+        source.uri,
+        [
+            *(f"{unit.name} (held): {unit.hold.reason}" for unit in units.manifests if unit.hold),
+            *(f"{u.name} (failed): {u.failure.reason}" for u in units.manifests if u.failure),
+        ],
+    )
+    taken = snapshot.of_units(store, units)
+    if not taken.files:
+        raise nothing
+    count = sum(unit.current is not None for unit in units.manifests)
+    newest = max(data_file.version.published_at for data_file in taken.files)
+    taken.warnings.append(
+        f"The origin is offline, so these rows come from the lake alone: {plural(count, 'unit')}, "
+        f"last published on {newest:%Y-%m-%d}. The origin may have newer or more files. {cause}"
+    )
+    return store, taken
+
+
+def _choose(store: Store, datasets: Iterable[str], is_named: Callable[[Manifest], bool]) -> Catalog:
+    """The named units as one dataset, since a source may span several. Each is taken once."""
+    chosen = Catalog("source")
+    for dataset in datasets:
+        units = catalog.read(store, dataset)
+        known = {unit.unit_id for unit in chosen.manifests}
+        if named := [u for u in units.manifests if u.unit_id not in known and is_named(u)]:
+            chosen.dataset = chosen.dataset if chosen.manifests else dataset
+            chosen.manifests += named
+            chosen.schemas |= units.schemas
+            chosen.unreadable += units.unreadable
+    return chosen
+
+
+def _refuse_part(source: str, problems: Sequence[str]) -> None:
+    if problems:
+        raise PermanentError(
+            f"{source} was not loaded, because its rows would be incomplete or out of date: "
+            f"{plural(len(problems), 'file')} failed or held.\n"
+            + "\n".join(problems[:_PROBLEMS_SHOWN])
+        )

@@ -1,0 +1,39 @@
+"""One line per event on stderr: JSON, or text at a terminal. Both carry the job and the unit."""
+
+import json
+import logging
+import sys
+from datetime import UTC, datetime
+
+from ingest.core.settings import Settings
+from ingest.core.text import printable
+from ingest.core.urls import without_signatures
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            **{name: getattr(record, name) for name in ("job", "unit") if hasattr(record, name)},
+            "message": without_signatures(record.getMessage()),
+        }
+        trace = without_signatures(self.formatException(record.exc_info)) if record.exc_info else ""
+        if self._as_json:
+            return json.dumps(
+                {**fields, "logger": record.name, **({"trace": trace} if trace else {})}
+            )
+        return "\n".join(map(printable, [" ".join(fields.values()), *trace.splitlines()]))
+
+
+def start_logging(settings: Settings, level: int = logging.INFO) -> None:
+    """`level` is for our own lines; libraries say only what went wrong."""
+    as_json = settings.log_format == "json" or not (settings.log_format or sys.stderr.isatty())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(as_json))
+    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.getLogger("ingest").setLevel(level)

@@ -1,0 +1,183 @@
+"""The values that pass between layers. All are immutable and travel as JSON."""
+
+import operator
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value
+
+Release = Literal["final", "preliminary"]
+# "chunked" proves nothing, and is only read from older lakes.
+Proof = Literal["length", "chunked", "size", "checksum", "format", "rows", "twice"]
+# What a file's own bytes say of its end. A whole text may stop mid-line too, but seldom does.
+Ending = Literal["whole", "cut", "mid-line", "short-row", "unknown"]
+
+# The column that keeps the text of values that did not fit their own.
+RESCUED = "_rescued"
+
+
+class AddressPolicy(Value):
+    """Which addresses a request may connect to."""
+
+    public_only: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+
+
+class PortalLink(Value):
+    """The portal that linked to a file, and what it claims. Claims confirm; they never veto."""
+
+    url: str
+    size: int | None = None
+    hash: str | None = None
+    takes_token: bool = False
+    row_count_url: str | None = None
+
+
+class RemoteFile(Value):
+    """One file of an origin.
+
+    `stamp` is an opaque token that changes when the file does: a listing's time or an ETag.
+    `modified` is on the origin's own clock, so it compares only with the same origin's times.
+    """
+
+    url: str
+    name: str
+    size: int | None = None
+    stamp: str | None = None
+    modified: datetime | None = None
+    portal: PortalLink | None = None
+    # What to ask the server for, when `url` had a signature taken out. It never reaches the lake.
+    signed_url: str | None = Field(default=None, repr=False, exclude_if=operator.not_)
+    # On a portal: the file's id there, and the ids of the same table in other formats.
+    resource_id: str | None = Field(default=None, exclude_if=operator.not_)
+    twins: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    # In a directory index: the time and size shown beside the file, once that minute is over.
+    index_row: str | None = Field(default=None, exclude_if=operator.not_)
+
+    @property
+    def download_url(self) -> str:
+        return self.signed_url or self.url
+
+
+class FetchedFile(RemoteFile):
+    """A file that was downloaded whole, and how we know."""
+
+    size: int
+    sha256: str
+    proof: Proof
+    signed_url: str | None = Field(default=None, repr=False, exclude=True)
+
+
+def same_bytes(these: Sequence[FetchedFile], those: Sequence[FetchedFile]) -> bool:
+    return [file.sha256 for file in these] == [file.sha256 for file in those]
+
+
+class Unit(Value):
+    """What is published at once: usually one file, or all the parts of one month.
+
+    `id` is stable for good. `name` and `partitions` suggest the key for its first publication.
+    `source` is a URI that lists this unit again. At most one of `skip` (not data), `hold`
+    (looks incomplete) and `error` (could not be listed) gives the reason not to fetch it.
+    `options`, if the source sets them, stand in for the job's reading options.
+    """
+
+    id: str
+    source: str
+    dataset: str
+    name: str
+    files: tuple[RemoteFile, ...]
+    partitions: dict[str, str] = Field(default_factory=dict)
+    release: Release | None = None
+    max_shrink: float | None = None
+    warnings: tuple[str, ...] = ()
+    skip: str | None = None
+    hold: str | None = None
+    error: str | None = None
+    options: ConvertOptions | None = Field(default=None, exclude_if=operator.not_)
+
+
+class Column(Value):
+    name: str
+    type: str
+
+
+class Table(Value):
+    """One converted table.
+
+    `name` is None when the unit holds no other. `member` is the name that it would have if it did.
+    """
+
+    name: str | None
+    rows: int
+    rows_by_file: tuple[int, ...]
+    columns: tuple[Column, ...]
+    encoding: str | None = None
+    member: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Published(Value):
+    """What planning needs to know of a unit's current version."""
+
+    commit: str
+    files: tuple[FetchedFile, ...]
+    options: ConvertOptions
+    release: Release | None
+    rows_by_file: tuple[int, ...]
+    outputs: tuple[str, ...]
+
+
+class ReviewTerms(Value):
+    """What the user chose that can change the review of the same bytes."""
+
+    options: ConvertOptions
+    accept_shrink: bool = False
+    restore_columns: bool = False
+    max_shrink: float | None = None
+
+
+class Failure(Value):
+    """Why the last attempt at a unit failed, and since when its attempts have failed."""
+
+    reason: str
+    since: datetime
+
+
+class Hold(Value):
+    """Why the origin's offer was not published.
+
+    `files` and `terms` are set if we had to fetch it to know.
+    """
+
+    reason: str
+    since: datetime
+    files: tuple[FetchedFile, ...] = ()
+    terms: ReviewTerms | None = None
+
+
+class UnitState(Value):
+    """What the lake knows of one unit. It is not `intact` if an object is gone or was replaced."""
+
+    unit_id: str
+    partitions: dict[str, str] = Field(default_factory=dict)
+    published: Published | None = None
+    intact: bool = True
+    hold: Hold | None = None
+    failure: Failure | None = None
+    missing_since: datetime | None = None
+
+
+class Entry(NamedTuple):
+    """One line of a folder's listing. A tuple, since a folder can hold 50,000 of them."""
+
+    url: str
+    name: str
+    is_folder: bool
+    size: int | None
+    stamp: str | None
+    modified: datetime | None
+    is_link: bool = False

@@ -1,0 +1,39 @@
+"""A unit waiting its turn, and the token that lets one host work on it."""
+
+from ingest.core.model import FetchedFile, Unit
+from ingest.core.options import ConvertOptions
+from ingest.core.value import Value
+
+
+class Rebuilding(Value):
+    files: tuple[FetchedFile, ...]
+    options: ConvertOptions
+
+
+class WorkItem(Value):
+    """`entries` are the places of the unit's files in the job's report.
+
+    `planned_commit` is the version that the plan compared with; any other means look again.
+    `dropped_columns` are those that the unit's dataset drops, in lower case.
+    """
+
+    unit: Unit
+    entries: tuple[int, ...]
+    planned_commit: str | None = None
+    force: bool = False
+    replans: int = 0
+    dropped_columns: tuple[str, ...] = ()
+    rebuilding: Rebuilding | None = None
+
+
+class LeaseToken(Value):
+    """`generation` is new each time a unit is handed out, so an old token is refused."""
+
+    job: str
+    number: int
+    generation: str
+
+    @property
+    def tag(self) -> str:
+        """Marks the unit's scratch directories. It outlives a generation, as FTP progress does."""
+        return f"{self.job}/{self.number}"

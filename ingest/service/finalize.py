@@ -1,0 +1,58 @@
+"""The end of a job: update the lake's index, compare with the dataset, and say what changed."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.value import replace
+from ingest.lake.metadata.manifest import Manifest
+from ingest.mirror.finish import dataset_change, finish_dataset
+from ingest.mirror.validation import checked_request
+from ingest.service.followups.push import plan_pushes
+from ingest.service.host import Host
+from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.mirror_record import own_datasets, record_run
+
+_LAKE_ERRORS = (TransientError, PermanentError, UsageError)
+
+
+def wrap_up(lease: PlanLease, runtime: Host) -> None:
+    job_store, job = runtime.job_store, lease.job
+    request = checked_request(job_store.request(job), runtime.settings)
+    lake_writer = runtime.lake_writer(request.to)
+    warnings = list(job_store.report(job, limit=0).warnings)
+    entries: dict[str, dict[str, int]] = defaultdict(dict)
+    for dataset, unit_id, entry in lease.published_units():
+        entries[dataset][unit_id] = entry
+    published: dict[str, list[Manifest]] = {}
+    for dataset, places in entries.items():
+        try:
+            units = lake_writer.refresh(dataset)
+            published[dataset] = [unit for unit in units.manifests if unit.unit_id in places]
+            _add_warnings(lease, job_store, places, finish_dataset(lake_writer, units, places))
+        except _LAKE_ERRORS as error:
+            warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
+    datasets, stale = own_datasets(request, lease.datasets()), None
+    if request.mirror:
+        try:
+            record = record_run(job, request, datasets, published, runtime)
+            datasets, stale = record.datasets, record.alarm()
+        except _LAKE_ERRORS as error:
+            warnings.append(f"The age of the mirror's data was not recorded: {error}")
+    changes = [dataset_change(dataset, units) for dataset, units in published.items()]
+    pushes = list(plan_pushes(request, datasets, lake_writer.store))
+    lease.close(warnings, changes, stale, pushes)
+
+
+def _add_warnings(
+    lease: PlanLease,
+    job_store: JobStore,
+    places: Mapping[str, int],
+    by_unit: Mapping[str, list[str]],
+) -> None:
+    added = {places[unit_id]: lines for unit_id, lines in by_unit.items()}
+    lease.add_files(
+        (entry, replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
+        for entry, report in job_store.files(lease.job, list(added)).items()
+    )

@@ -1,0 +1,63 @@
+"""`ingest.digest`: make one message of all that ended since the last. A quiet night makes none."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from ingest.mirror.report import FileReport, JobReport, Outcome
+from ingest.mirror.retries import RetryState
+from ingest.service.followups import digest_text
+from ingest.service.followups.digest_text import Section
+from ingest.service.followups.notifications import destinations
+from ingest.service.followups.outbox_task import attempt
+from ingest.service.host import Host
+from ingest.service.jobs.digests import DigestEvent, Digests
+from ingest.service.jobs.job_store import UnknownJobError
+from ingest.service.jobs.outbox import OwedItem
+from ingest.service.jobs.search import entries_with
+from ingest.service.jobs.upkeep import UpkeepStore
+
+_MOST_FILES_READ = 2000
+
+
+def digest(item: str, runtime: Host, retry_state: RetryState) -> str:
+    return attempt(OwedItem(runtime.broker, "digests", item), retry_state, lambda: _post(runtime))
+
+
+def _post(runtime: Host) -> str:
+    digests = Digests(runtime.broker)
+    events = digests.untold()
+    sections: list[Section] = []
+    told: dict[str, str] = {}
+    for section in (each for event in events for each in _sections(event, runtime)):
+        if subject := section.subject:
+            # A mirror that runs every few minutes must not repeat its trouble each time.
+            before = told[subject] if subject in told else digests.last_told(subject)
+            if section.fingerprint == before and not section.news:
+                continue
+            told[subject] = section.fingerprint
+        if section.troubles or section.news:
+            sections.append(section)
+    message = digest_text.compose(sections) if sections else None
+    digests.post(events, told, message, len(destinations(runtime.settings)))
+    return message.title if message else "nothing to tell"
+
+
+def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
+    with suppress(UnknownJobError):  # Its record has expired.
+        if event.kind == "upkeep":
+            yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])
+        elif event.kind == "push":
+            job, number = event.id.split()
+            report = runtime.job_store.report(job, limit=0)
+            yield digest_text.of_catch_up(report, report.pushes[int(number)])
+        elif not runtime.job_store.request(event.id).get("dry_run"):
+            report = runtime.job_store.report(event.id, limit=0)
+            outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
+            files = [file for outcome in outcomes for file in _files(runtime, report, outcome)]
+            yield digest_text.of_job(report, files)
+
+
+def _files(runtime: Host, report: JobReport, outcome: Outcome) -> list[FileReport]:
+    entries = islice(entries_with(runtime.broker, report, outcome), _MOST_FILES_READ)
+    return list(runtime.job_store.files(report.job, list(entries)).values())

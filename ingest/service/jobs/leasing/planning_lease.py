@@ -1,0 +1,102 @@
+"""The lease on planning a job, or on wrapping it up."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from ingest.core.errors import LeaseLostError, UsageError
+from ingest.core.text import printable
+from ingest.mirror.leases import Queued, Reports
+from ingest.mirror.report import DatasetChange, PushStatus
+from ingest.service.jobs.connection import Broker, flatten, key
+from ingest.service.jobs.leasing.keepalive import renewing
+
+# Lua's stack holds about 8,000 arguments.
+_ARGUMENTS_PER_CALL = 3000
+
+
+class PublishedUnit(NamedTuple):
+    """A unit that the job published, and its first entry in the report."""
+
+    dataset: str
+    unit_id: str
+    entry: int
+
+
+class PlanLease:
+    def __init__(self, broker: Broker, job: str, host: str) -> None:
+        """Claim the job. Raises LeaseLostError if it is planned, finished or being planned."""
+        self.job = job
+        self._broker = broker
+        self._planner = uuid.uuid4().hex
+        self.wrapping_up = self._run("claim", host) == "wrap-up"
+
+    @contextmanager
+    def renewing(self) -> Iterator[None]:
+        with renewing(lambda: self._run("renew"), self._broker.settings.lease_seconds / 5):
+            yield
+
+    def add_files(self, reports: Reports) -> None:
+        self._run_in_batches("add_files", list(flatten(reports)))
+
+    def add_work(self, lake: str, queued: Sequence[Queued]) -> None:
+        """Store units. None is handed out before `start`."""
+        arguments: list[str | int] = []
+        for work, origin, scratch_bytes in queued:
+            identity = json.dumps([lake, work.unit.dataset, work.unit.id])
+            lock = hashlib.sha256(identity.encode()).hexdigest()[:24]
+            stored = work.model_dump_json(exclude_defaults=True)
+            arguments += [work.entries[0], origin, f"{lock} {scratch_bytes}", stored]
+        self._run_in_batches("add_work", arguments)
+
+    def start(self, warnings: Sequence[str], datasets: Sequence[str] = ()) -> None:
+        """If that leaves only the wrap-up, the lease goes on, and `wrapping_up` is set."""
+        self.wrapping_up = bool(self._run("start", json.dumps(warnings), json.dumps(datasets)))
+
+    def postpone(self, seconds: float, error: Exception) -> None:
+        self._run("postpone", seconds, str(error))
+
+    def fail(self, error: Exception) -> None:
+        misconfigured = ["misconfigured", "1"] if isinstance(error, UsageError) else []
+        self._run("close", "failed", "error", printable(str(error)), *misconfigured)
+
+    def published_units(self) -> list[PublishedUnit]:
+        with self._broker.reachable():
+            stored = self._broker.redis.lrange(key("fresh", self.job), 0, -1)
+        return [PublishedUnit(*json.loads(each)) for each in stored]
+
+    def datasets(self) -> list[str]:
+        """Those of the units that the job listed."""
+        with self._broker.reachable():
+            stored = self._broker.redis.hget(key("job", self.job), "datasets")
+        return list(json.loads(stored or "[]"))
+
+    def close(
+        self,
+        warnings: Sequence[str],
+        changes: Sequence[DatasetChange] = (),
+        stale: str | None = None,
+        pushes: Sequence[PushStatus] = (),
+    ) -> None:
+        """End the job, or leave that to the last of its `pushes`."""
+        fields: dict[str, str | int] = {
+            "warnings": json.dumps(warnings),
+            "changes": json.dumps([change.model_dump() for change in changes]),
+            "stale": stale or "",
+            "pushes": len(pushes),
+            **{f"push:{number}": push.model_dump_json() for number, push in enumerate(pushes)},
+        }
+        self._run("close", "", *(each for pair in fields.items() for each in pair))
+
+    def _run_in_batches(self, operation: str, arguments: Sequence[str | int]) -> None:
+        for start in range(0, len(arguments), _ARGUMENTS_PER_CALL):
+            self._run(operation, *arguments[start : start + _ARGUMENTS_PER_CALL])
+
+    def _run(self, operation: str, *arguments: str | float) -> Any:
+        reply = self._broker.run("jobs", operation, self.job, self._planner, *arguments)
+        if reply is None:
+            raise LeaseLostError
+        return reply

@@ -1,0 +1,131 @@
+"""One task's hold on one step of a unit. Every method raises LeaseLostError once it is gone."""
+
+import json
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from time import monotonic
+from typing import Any
+
+from ingest.core.errors import LeaseLostError, TransientError, UnreachableError
+from ingest.core.model import Unit
+from ingest.mirror.leases import Reports
+from ingest.mirror.report import FileReport
+from ingest.mirror.request import JobRequest
+from ingest.mirror.work import LeaseToken, WorkItem
+from ingest.service.jobs.connection import Broker, flatten, key
+from ingest.service.jobs.leasing.keepalive import renewing
+from ingest.service.jobs.leasing.planning_lease import PublishedUnit
+
+_PROGRESS_INTERVAL = 0.5
+
+# Every unit of a job has the same request, which may name a thousand sources.
+_parsed_request = lru_cache(maxsize=64)(JobRequest.model_validate_json)
+
+
+class Lease:
+    def __init__(self, broker: Broker, token: LeaseToken, step: int) -> None:
+        self.token = token
+        self._broker = broker
+        self.ended_job = False
+        self._step = step
+        self._runner = uuid.uuid4().hex
+        self._progress: tuple[int, int | str] = (0, "")
+        self._lost = threading.Event()
+        self._interval = min(_PROGRESS_INTERVAL, broker.settings.lease_seconds / 5)
+        self._confirmed = monotonic()
+        claim = self._run("claim", step, self._runner)
+        request, work, self._first_report, lapses, crashes, self.crash_cause = claim
+        self.request = _parsed_request(request)
+        self.work = WorkItem.model_validate_json(work)
+        self.lapses, self.crashes = int(lapses), int(crashes)
+
+    def reports(self) -> list[FileReport]:
+        """Of the unit's files. Most units have one, whose report came with the claim."""
+        stored = [self._first_report]
+        if self.work.entries != (self.token.number,):
+            with self._broker.reachable():
+                stored = self._broker.redis.hmget(key("files", self.token.job), self.work.entries)
+        return [FileReport.model_validate_json(text) for text in stored if text]
+
+    @contextmanager
+    def renewing(self) -> Iterator[None]:
+        with renewing(self.confirm, self._interval) as self._lost:
+            yield
+
+    def confirm(self) -> None:
+        """Ask Redis, now, that the lease is still ours."""
+        asked = monotonic()
+        self._run("renew", self._runner, *self._progress)
+        self._confirmed = asked
+
+    def ensure(self) -> None:
+        """Confirm it, unless that was done so lately that it cannot have lapsed."""
+        if monotonic() - self._confirmed > self._interval / 2:
+            self.confirm()
+
+    def note_progress(self, received: int, size: int | None) -> None:
+        """Cheap enough for every chunk: the renewing thread sends it."""
+        self._progress = (received, "" if size is None else size)
+        if self._lost.is_set():
+            raise LeaseLostError
+
+    def begin_attempt(self, reports: Reports) -> None:
+        self._run("attempt", *flatten(reports))
+
+    def reserve(self, scratch_bytes: int, room: int) -> bool:
+        return bool(self._run("reserve", scratch_bytes, room))
+
+    def advance(self, received: int, reports: Reports) -> None:
+        last = self._step + 1 == len(self.work.entries)
+        self._run("advance", self._step + 1, int(last), received, *flatten(reports))
+
+    def postpone(self, seconds: float, error: TransientError, reports: Reports) -> None:
+        """Keep the unit through a backoff, and let the origin's other units learn from it."""
+        origin_state = "paused" if error.retry_after else ""
+        if isinstance(error, UnreachableError):
+            origin_state = "down"
+        self._run("postpone", seconds, origin_state, *flatten(reports))
+
+    def finish(self, reports: Reports, published: bool) -> None:
+        """Sets `ended_job` if this was the job's last unit, and the job needs its wrap-up."""
+        unit = self.work.unit
+        published_unit = (
+            json.dumps(PublishedUnit(unit.dataset, unit.id, self.work.entries[0]))
+            if published
+            else ""
+        )
+        self.ended_job = bool(self._run("finish", published_unit, *flatten(reports)))
+
+    def requeue(self, work: WorkItem, reports: Reports) -> None:
+        self._run("requeue", work.model_dump_json(exclude_defaults=True), *flatten(reports))
+
+    def new_entry(self) -> int:
+        with self._broker.reachable():
+            return int(self._broker.redis.hincrby(key("job", self.token.job), "entries", 1)) - 1
+
+    def fail_waiting(self, reason: str) -> list[Unit]:
+        """Fail, untried, the job's units that wait for the same origin, if it is still down."""
+        failed = []
+        while waiting := self._run("peek_line"):
+            work = WorkItem.model_validate_json(waiting[1])
+            reports = [
+                (entry, FileReport(source=file.url, state="failed", bytes=file.size, error=reason))
+                for entry, file in zip(work.entries, work.unit.files, strict=True)
+            ]
+            if self._run("fail_waiting", waiting[0], *flatten(reports)):
+                failed.append(work.unit)
+        return failed
+
+    def _run(self, operation: str, *arguments: str | float) -> Any:
+        reply = self._broker.run("leases", operation, self.token.generation, *arguments)
+        if reply is None:
+            raise LeaseLostError
+        return reply
+
+
+def report_crash(broker: Broker, token: LeaseToken, cause: str) -> None:
+    """Put back a unit whose task died under a live parent, and count that against it."""
+    broker.run("leases", "crashed", token.generation, cause)

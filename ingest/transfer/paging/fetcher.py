@@ -1,0 +1,96 @@
+"""Asking for one page: the host's key, and retries that do not lose the pages before."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic, sleep
+
+from ingest.core.errors import PermanentError, TransientError, UnreachableError, UsageError
+from ingest.core.settings import Settings
+from ingest.core.text import plural
+from ingest.core.urls import root_of, server_of
+from ingest.transfer.paging.page import ApiPage, read_page
+from ingest.transfer.transport import PageGetter, RequestContext
+
+# A longer wait is left to the task's own retry, which frees the worker and starts over.
+LONGEST_WAIT = 900
+_PROBE_RETRIES = 2
+_HEADER = re.compile(r"([\w-]+): *([!-~][ -~]*)", re.ASCII)
+
+
+class NoPageError(PermanentError):
+    """The API refuses this address, as many do past their last page."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"the API answered HTTP {status}. Check its address and its parameters.")
+        self.status = status
+
+
+class _GaveUpError(PermanentError):
+    pass
+
+
+class Fetcher:
+    def __init__(self, http: PageGetter, settings: Settings, context: RequestContext) -> None:
+        self._http = http
+        self._settings = settings
+        self._context = context
+        self._keys = _keys_by_root(settings)
+        self._last: ApiPage | None = None
+
+    def get(self, url: str, retries: int | None = None) -> ApiPage:
+        retries = self._settings.max_retries if retries is None else retries
+        tries = 0
+        while True:
+            try:
+                return self._ask(url)
+            except TransientError as error:
+                asked, tries = error.retry_after or 0, tries + 1
+                if asked > LONGEST_WAIT or (isinstance(error, UnreachableError) and not self._last):
+                    raise
+                if tries > retries:
+                    raise _GaveUpError(
+                        f"{error} Gave up on one page after {plural(tries, 'request')}, so nothing"
+                        " was published. Run again later."
+                    ) from None
+                self._wait(max(asked, min(2.0 ** (tries - 1), self._settings.max_retry_delay)))
+
+    def probe(self, url: str) -> ApiPage | None:
+        """A page that may not exist. APIs say so with any status, even 500."""
+        with suppress(NoPageError, _GaveUpError):
+            return self.get(url, min(_PROBE_RETRIES, self._settings.max_retries))
+        assert self._last
+        self.get(self._last.url)  # Its silence means nothing unless the API is still up.
+        return None
+
+    def _ask(self, url: str) -> ApiPage:
+        server_of(url)
+        headers = self._keys.get(root_of(url), {})
+        reply = self._http.get(url, replace(self._context, secret_headers=headers))
+        if reply.status in (401, 403):
+            raise PermanentError(
+                f"the API answered HTTP {reply.status}. If it wants a key, set INGEST_ORIGIN_KEYS."
+            )
+        if reply.status not in (200, 203, 206):
+            raise NoPageError(reply.status)
+        self._last = read_page(url, reply, self._last.path if self._last else None)
+        return self._last
+
+    def _wait(self, seconds: float) -> None:
+        """No connection is held meanwhile, and `on_wait` ends the wait if the job is cancelled."""
+        deadline = monotonic() + seconds
+        while (left := deadline - monotonic()) > 0:
+            sleep(min(left, 1))
+            self._context.on_wait()
+
+
+def _keys_by_root(settings: Settings) -> dict[str, dict[str, str]]:
+    text = settings.origin_keys.get_secret_value() if settings.origin_keys else "{}"
+    with suppress(ValueError, AttributeError, TypeError, UsageError):
+        keys = {root_of(url): _HEADER.fullmatch(line) for url, line in json.loads(text).items()}
+        if all(keys.values()):
+            return {root: {found[1]: found[2]} for root, found in keys.items() if found}
+    raise PermanentError(
+        'INGEST_ORIGIN_KEYS cannot be read. Write it as {"https://host": "Header-Name: key"}.'
+    )

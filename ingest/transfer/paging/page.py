@@ -1,0 +1,105 @@
+"""One reply of an API: its rows, and what it says of the others."""
+
+import hashlib
+import json
+import re
+from typing import Any, NamedTuple
+from urllib.parse import urljoin
+
+from ingest.core.errors import PermanentError, TransientError
+from ingest.core.interfaces import Reply
+from ingest.core.text import readable
+from ingest.formats.errors import UnreadableError
+from ingest.formats.json.envelope import Member, Paging, main_array, members, paging_of
+from ingest.formats.json.stream import JsonStream
+
+_ERROR_KEYS = ("error", "errors", "erro", "erros")
+_OUTCOME_KEYS = ("success", "ok", "sucesso")
+_LINK = re.compile(r"<([^>]*)>([^<]*)")
+_REL = re.compile(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', re.IGNORECASE)
+
+
+class ApiPage(NamedTuple):
+    """`text` is the array of rows as it was written, and `path` its place in the reply."""
+
+    url: str
+    path: tuple[str, ...]
+    text: bytes
+    rows: list[dict[str, Any]]
+    paging: Paging
+
+    @property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.text).digest()
+
+
+def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
+    """`path` is that of the pages before. A TransientError means that another try may be sound."""
+    text = readable(reply.body.removeprefix(b"\xef\xbb\xbf")).strip()
+    try:
+        array, paging = _find_rows(text, path)
+        text = text[array.position : array.position + array.size]
+        rows = json.loads(text, strict=False, parse_int=str, parse_float=str)
+    except (UnreadableError, ValueError, RecursionError):
+        raise TransientError("the reply is not whole and valid JSON.") from None
+    if not all(isinstance(row, dict) for row in rows):
+        raise PermanentError("its rows are not JSON objects, so their columns have no names.")
+    return ApiPage(url, array.path, text.encode(), rows, _with_headers(paging, reply))
+
+
+def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]:
+    if not text.startswith("{"):
+        if not text.startswith("["):
+            raise ValueError
+        return Member((), 0, size=len(text)), Paging({})
+    stream = JsonStream(iter([text]))
+    found = list({member.position: member for member in members(stream)}.values())
+    if stream.peek():
+        raise ValueError
+    if any(map(_reports_error, found)):
+        raise TransientError("the reply reports an error.")
+    lists = [one for one in found if isinstance(one.value, list) and path in (None, one.path)]
+    lists = [one for one in lists if one.path[-1].lower() not in (*_ERROR_KEYS, "links")]
+    array = main_array(lists) or next((one for one in lists if not one.length), None)
+    if array is None:
+        raise TransientError("the reply holds no list of rows.")
+    return array, paging_of(array, [member for member in found if member is not array])
+
+
+def _reports_error(member: Member) -> bool:
+    key = member.path[0].lower()
+    if key in _OUTCOME_KEYS:
+        return member.value is False
+    return key in _ERROR_KEYS and member.value not in (None, False, "", [], b"0")
+
+
+def _with_headers(paging: Paging, reply: Reply) -> Paging:
+    headers, totals = reply.headers, dict(paging.totals)
+    in_range = headers.get("content-range", "").rpartition("/")[2]
+    for name, text in {
+        "X-Total-Count": headers.get("x-total-count") or headers.get("x-total", ""),
+        "Content-Range": "" if headers.get("content-range", "").startswith("bytes") else in_range,
+    }.items():
+        if re.fullmatch("[0-9]{1,18}", text):
+            totals[name] = int(text)
+    links = [
+        target
+        for target, parameters in _LINK.findall(headers.get("link", ""))
+        if (rel := _REL.search(parameters)) and "next" in rel[1].strip('"').lower().split()
+    ]
+    link = links[0] if links else paging.next_link
+    return paging._replace(
+        totals=totals,
+        next_link=link and _resolved(link, reply.url),
+        is_paged=paging.is_paged or bool(links or totals),
+    )
+
+
+def _resolved(link: str, base: str) -> str:
+    """An app behind a proxy often names its own host with http, where a key must not go."""
+    try:
+        url = urljoin(base, link)
+    except ValueError:
+        raise PermanentError("its link to the next page is not a valid address.") from None
+    is_same_host = url.split("/")[2:3] == base.split("/")[2:3]
+    return re.sub("^http:", "https:", url) if is_same_host and base.startswith("https:") else url

@@ -1,0 +1,91 @@
+"""`ingest.load` on real workers, and offline on a lake that is already there."""
+
+import pytest
+
+import ingest
+from ingest import IngestError, UsageError
+from ingest.api import load as loading
+from ingest.mirror.report import FileReport, JobReport
+from tests.lake.writer import rows, unit
+from tests.support.builders import make_dbc
+from tests.support.origins.base import put
+from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.http import HttpOrigin
+
+SIM = "dissemin/publicos/SIM/CID10/DORES"
+URL = "http://127.0.0.1:9/open/cases.csv"
+
+
+def deaths(*codes):
+    return make_dbc([("CODE", "C", 4, 0), ("SEX", "C", 1, 0)], [(c, "F") for c in codes])
+
+
+def job_gives(monkeypatch, *files, state="succeeded"):
+    report = JobReport(job="1", state=state, sources=["cases.csv"], files=list(files))
+    monkeypatch.setattr(loading, "_mirror", lambda *_: report)
+
+
+def test_load_gives_just_the_rows_that_the_source_names_online_and_offline(tmp_path, monkeypatch):
+    for name, codes in {"DORR2022": "ab", "DORR2021": "c", "DOAC2022": "d"}.items():
+        put(tmp_path / "origin", f"{SIM}/{name}.dbc", deaths(*codes))
+    lake, roraima = tmp_path / "lake", "datasus:sim/do?state=RR&year=2022"
+    with FtpOrigin(tmp_path / "origin") as origin:
+        monkeypatch.setenv("INGEST_DATASUS_URL", origin.url)
+        everything = ingest.load("datasus:sim/do?state=RR,AC", lake, ["CODE"])
+        assert sorted(everything.fetchall()) == [("a",), ("b",), ("c",), ("d",)]
+        online = ingest.load(roraima, lake, ["code", "state"]).fetchall()
+        assert (online, len(origin.requests("RETR"))) == ([("a", "RR"), ("b", "RR")], 3)
+    with pytest.warns(UserWarning, match="offline.* 1 unit"):
+        assert ingest.load(roraima, lake, ["code", "state"]).fetchall() == online
+    with pytest.warns(UserWarning, match="offline"):
+        newest = ingest.load("datasus:sim/do?state=RR&last=1y", lake, ["code", "state"])
+    assert newest.fetchall() == online
+    with pytest.raises(IngestError, match="has no copy of datasus:sim/do"):
+        ingest.load("datasus:sim/do?state=SP", lake)
+
+
+def test_load_uses_the_data_folder_and_raises_for_a_file_that_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "user_data_path", lambda name: tmp_path / "data" / name)
+    put(tmp_path / "origin", "cases.csv", b"id,town\n1,Boa Vista\n")
+    with HttpOrigin(tmp_path / "origin") as origin:
+        assert ingest.load(f"{origin.url}/cases.csv").df()["town"].tolist() == ["Boa Vista"]
+        with pytest.raises(IngestError, match=r"absent\.csv \(failed\).*404"):
+            ingest.load(f"{origin.url}/absent.csv")
+    assert len(ingest.Lake(tmp_path / "data" / "ingest" / "lake").ls()) == 1
+
+
+@pytest.mark.parametrize("state", ["held", "failed"])
+def test_one_bad_file_keeps_back_all_the_rows(disk, monkeypatch, state):
+    outputs = list(disk.publish(unit(), rows(1)).outputs)
+    good = FileReport(source="a", state="unchanged", outputs=outputs)
+    job_gives(monkeypatch, good, FileReport(source="b", state=state, error="It has no rows."))
+    with pytest.raises(IngestError, match=rf"b \({state}\): It has no rows"):
+        ingest.load("cases.csv", disk.location)
+
+
+def test_a_source_may_span_datasets_and_none_of_it_may_be_gone(disk, monkeypatch):
+    keys = [disk.publish(unit(name, name), rows(name)).outputs[0] for name in "abc"]
+    job_gives(monkeypatch, FileReport(source="x", state="unchanged", outputs=keys[:2]))
+    assert ingest.load("cases.csv", disk.location, "value").fetchall() == [("a",), ("b",)]
+    with pytest.raises(UsageError, match="valor"):
+        ingest.load("cases.csv", disk.location, ["valor"])
+    ingest.Lake(disk.location).remove("b")
+    with pytest.raises(IngestError, match="was removed"):
+        ingest.load("cases.csv", disk.location)
+
+
+def test_offline_a_unit_in_two_datasets_is_given_once(disk):
+    for dataset in ("one", "two"):
+        disk.publish(unit("cases", dataset, id=URL), rows(1))
+    disk.publish(unit("other", "one"), rows(2))
+    with pytest.warns(UserWarning, match="offline"):
+        assert ingest.load(URL, disk.location, ["value"]).fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("mark", ["hold", "mark_failed"])
+def test_offline_a_held_or_failed_unit_raises_too(disk, mark):
+    one = unit("cases", id=URL)
+    disk.publish(one, rows(1))
+    getattr(disk.lake_writer, mark)(one, "It has no rows.")
+    with pytest.raises(IngestError, match="It has no rows"):
+        ingest.load(URL, disk.location)

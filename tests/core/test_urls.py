@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ingest.core.urls import normalise, origin_of, without_signature, without_signatures
+
+SIGNATURES = [
+    "md5=_e4Nc3iduzkWRm01TBBNYw&expires=2147483647",
+    "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential=K%2F1&X-Amz-Date=2&X-Amz-Signature=s3cr3t",
+    "AWSAccessKeyId=K&Expires=60&Signature=s3cr3t&x-amz-security-token=s3cr3t",
+    "X-Goog-Credential=K&X-Goog-Signature=s3cr3t",
+    "Policy=e30&Signature=s3cr3t&Key-Pair-Id=K",
+    "sv=2022-11-02&ss=b&srt=o&sp=r&se=2026-01-01T00%3A00Z&spr=https&sig=s3cr3t%3D",
+    "se=2026-01-01&sig=s3cr3t",
+    "Expires=1767225600",
+    "token=s3cr3t",
+    "access_token=s3cr3t",
+]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("https://h/São Paulo.csv", "https://h/S%C3%A3o%20Paulo.csv"),
+        ("https://h/s%c3%a3o%7E.csv", "HTTPS://H:443/s%C3%A3o~.csv#top"),
+        ("ftps://h:21/x", "ftps://h/x"),
+        ("ftp://h/a #1?.csv", "ftp://h/a%20%231%3F.csv"),
+        ("http://h", "http://h:80/"),
+        ("http://h/a/./b/../c.csv", "http://h/a/c.csv"),
+        ("http://h/get?uf=SP&q=a+b", "http://h/get?q=a%20b&uf=SP&"),
+    ],
+)
+def test_two_ways_to_write_one_url_have_one_form(one, other):
+    assert normalise(one) == normalise(other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("a.csv", "A.csv"),
+        ("get?id=1", "get?id=2"),
+        ("get?id=1&sig=abc", "get?id=2&sig=abc"),
+        ("a%2Fb.csv", "a/b.csv"),
+        ("get?q=a%26b=c", "get?q=a&b=c"),
+        ("get?c=1&c=2", "get?c=2&c=1"),
+        ("a.csv?sig=SP", "a.csv?sig=RJ"),
+        ("a.csv?se=12&sig=abc", "a.csv?se=13&sig=abc"),
+        ("a.csv?expires=2024", "a.csv?expires=2025"),
+        ("a.csv?versionId=1&Signature=x", "a.csv?versionId=2&Signature=x"),
+        ("download.php?token=a", "download.php?token=b"),
+        ("a.csv?md5=1", "a.csv?md5=2"),
+        ("get?hash=a&expires=2147483647", "get?hash=b&expires=2147483647"),
+        ("?token=a", "?token=b"),
+    ],
+)
+def test_two_different_files_stay_apart(one, other):
+    assert normalise(f"https://h.example/{one}") != normalise(f"https://h.example/{other}")
+
+
+@pytest.mark.parametrize("signature", SIGNATURES)
+def test_a_signature_is_taken_out_and_nothing_else(signature):
+    assert without_signature(f"https://h/a b.csv?{signature}") == "https://h/a b.csv"
+    assert without_signature(f"https://h/a.csv?z=%7e&{signature}&a") == "https://h/a.csv?z=%7e&a"
+    message = f"Cannot read 'https://h/a.csv?{signature}': 403. See https://h/?q=1."
+    assert without_signatures(message) == "Cannot read 'https://h/a.csv': 403. See https://h/?q=1."
+
+
+@given(st.sampled_from(["http://h/", "ftp://h/", "file:///", ""]), st.text("a/.%2?&=#+ é[:"))
+def test_normalising_twice_changes_nothing(start, rest):
+    once = normalise(start + rest)
+    assert normalise(once) == once
+
+
+def test_each_host_of_a_plugin_s_scheme_has_its_own_connection_limit():
+    assert origin_of("sftp://one/a") == origin_of("sftp://ONE/b") != origin_of("sftp://two/a")

@@ -1,0 +1,117 @@
+import shlex
+
+import pytest
+
+from ingest.mirror.finish import finish_dataset
+from tests.mirror.files import csv
+
+
+def month(mirror, state, number, rows, header="id,age,sex", release=None):
+    name = f"RD{state}24{number:02}.csv"
+    partitions = {"state": state, "year": "2024", "month": str(number)}
+    mirror.sync(csv(rows, header), name, listed={"partitions": partitions, "release": release})
+    return name
+
+
+def file(mirror, name, body):
+    mirror.sync(body, name)
+    return name
+
+
+def warnings(mirror, *published):
+    return finish_dataset(mirror.writer, mirror.writer.refresh("d"), published)
+
+
+def test_a_new_month_with_few_rows_or_a_column_less_is_reported(mirror):
+    for number in (9, 10):
+        month(mirror, "AC", number, 1000)
+    assert warnings(mirror, month(mirror, "AC", 11, 3, "ID,AGE")) == {
+        "RDAC2411.csv": [
+            "Lacks 1 column that RDAC2410 has: sex.",
+            "Has only 3 rows, where RDAC2410 has 1,000.",
+        ]
+    }
+
+
+def test_small_states_and_empty_or_preliminary_months_raise_nothing(mirror):
+    for number in (1, 2):
+        month(mirror, "SP", number, 1000)
+        month(mirror, "RR", number, 30)
+    month(mirror, "RJ", 2, 1000)
+    night = [
+        month(mirror, "RR", 3, 1),
+        month(mirror, "AP", 3, 2),
+        month(mirror, "SP", 3, 0),
+        month(mirror, "RJ", 3, 5, release="preliminary"),
+    ]
+    assert warnings(mirror, *night) == {}
+
+
+def test_a_column_that_every_state_loses_is_reported_once(mirror):
+    for state in ("AC", "RR"):
+        month(mirror, state, 1, 5)
+    night = [month(mirror, state, 2, 5, "id,age") for state in ("AC", "RR")]
+    assert list(warnings(mirror, *night)) == ["RDAC2402.csv"]
+
+
+def test_a_backfill_reports_only_its_latest_month(mirror):
+    sizes = [1000, 4, 1000, 1000, 1000, 3]
+    backfill = [month(mirror, "AC", number, rows) for number, rows in enumerate(sizes, 1)]
+    assert list(warnings(mirror, *backfill)) == ["RDAC2406.csv"]
+
+
+def test_files_without_periods_are_compared_by_their_names(mirror):
+    file(mirror, "cases_9.csv", csv(1000))
+    night = [
+        file(mirror, "cases_10.csv", csv(3)),
+        file(mirror, "roraima.csv", csv(4)),
+        file(mirror, "acre.csv", csv(4, "id,state")),
+    ]
+    assert warnings(mirror, *night) == {
+        "cases_10.csv": ["Has only 3 rows, where cases_9 has 1,000."],
+        "acre.csv": ["Lacks 1 column that the rest of d has: cpf."],
+    }
+
+
+def test_a_unit_that_shares_no_column_with_its_dataset_is_reported_even_in_one_job(mirror):
+    job = [file(mirror, "births.csv", csv(3, "weight,mother")), file(mirror, "deaths.csv", csv(3))]
+    ((unit, (warning,)),) = warnings(mirror, *job).items()
+    assert (unit, warning.startswith("Shares no column with the rest of d")) == (job[1], True)
+
+
+def test_the_same_bytes_twice_name_both_units_and_the_command(mirror):
+    file(mirror, "old.csv", csv(5))
+    (warning,) = warnings(mirror, file(mirror, "moved.csv", csv(5)))["moved.csv"]
+    assert "origin.test/old.csv" in warning
+    assert "origin.test/moved.csv" in warning
+    assert shlex.split(warning.split("`")[1]) == ["ingest", "rm", mirror.lake, "d", "d/old.parquet"]
+    assert [one.reason for one in mirror.coverage().doubled] == [warning]
+    assert mirror.writer.dataset_state("d").warnings == [warning]
+
+
+def test_the_copy_to_remove_is_the_one_that_left_the_origin(mirror):
+    file(mirror, "stays.csv", csv(5))
+    mirror.writer.mark_missing("d", file(mirror, "gone.csv", csv(5)))
+    assert [one.name for one in mirror.coverage().doubled] == ["gone"]
+
+
+def test_equal_bytes_in_two_partitions_or_with_no_rows_are_no_double(mirror):
+    night = [month(mirror, "AC", number, 5, "id,state,cpf") for number in (1, 2)]
+    night += [file(mirror, name, csv(0)) for name in ("a.csv", "b.csv")]
+    assert (warnings(mirror, *night), mirror.coverage().doubled) == ({}, ())
+
+
+@pytest.mark.parametrize(
+    "urls",
+    [
+        ("https://h.test/São Paulo.csv", "https://h.test/S%C3%A3o%20Paulo.csv"),
+        ("ftps://h.test:21/x.dbc", "ftps://h.test/x.DBC"),
+        ("https://h.test/x.csv?sig=secret1", "https://h.test/x.csv?sig=secret2"),
+    ],
+)
+def test_a_lake_that_holds_one_file_under_two_spellings_is_told(mirror, urls):
+    for rows, url in enumerate(urls, 5):
+        mirror.sync(csv(rows), url=url, listed={"id": url})
+    (double,) = mirror.coverage().doubled
+    assert "two spellings" in double.reason
+    assert "secret" not in double.model_dump_json()
