@@ -52,7 +52,7 @@ def with_options(
 
 def _spelling(name: str, field: FieldInfo) -> tuple[str, str | None]:
     """The flag, and the placeholder of its value."""
-    flag = next((each for each in field.metadata if isinstance(each, Flag)), None)
+    flag = next((each for each in reversed(field.metadata) if isinstance(each, Flag)), None)
     return (flag and flag.name) or f"--{name.replace('_', '-')}", flag.metavar if flag else None
 
 

@@ -55,7 +55,7 @@ def _merged(reports: "Sequence[JobReport]") -> "JobReport":
         to=", ".join(dict.fromkeys(str(each.to) for each in reports)),
         mirror=None,
         finished_at=max(each.finished_at for each in reports if each.finished_at),
-        warnings=[warning for each in reports for warning in each.warnings],
+        findings=tuple(finding for each in reports for finding in each.findings),
         changes=[change for each in reports for change in each.changes],
         pushes=[push for each in reports for push in each.pushes],
         stale=" ".join(each.stale for each in reports if each.stale) or None,

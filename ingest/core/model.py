@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from ingest.core.findings import Findings, texts
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value
 
@@ -83,6 +84,8 @@ class Unit(Value):
     `source` is a URI that lists this unit again. At most one of `skip` (not data), `hold`
     (looks incomplete) and `error` (could not be listed) gives the reason not to fetch it.
     `options`, if the source sets them, stand in for the job's reading options.
+    A `required` unit was named by the user, so it fails if it holds no table and is not skipped.
+    `listed_as` is the id that its source gives it now, if the lake knows it by an earlier one.
     """
 
     id: str
@@ -93,7 +96,9 @@ class Unit(Value):
     partitions: dict[str, str] = Field(default_factory=dict)
     release: Release | None = None
     max_shrink: float | None = None
-    warnings: tuple[str, ...] = ()
+    findings: Findings = ()
+    required: bool = False
+    listed_as: str | None = None
     skip: str | None = None
     hold: str | None = None
     error: str | None = None
@@ -109,6 +114,7 @@ class Table(Value):
     """One converted table.
 
     `name` is None when the unit holds no other. `member` is the name that it would have if it did.
+    A table that is set `aside`, such as a dictionary, is no part of its dataset's rows.
     """
 
     name: str | None
@@ -117,7 +123,23 @@ class Table(Value):
     columns: tuple[Column, ...]
     encoding: str | None = None
     member: str | None = None
-    warnings: tuple[str, ...] = ()
+    aside: bool = False
+    findings: Findings = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(texts(self.findings))
+
+
+class Review(Value):
+    """What the review found in a version. It is `accepted` if a person settled a doubt of it.
+
+    `cleared_columns` look like dropped ones, and were accepted as they are. They are in lower case.
+    """
+
+    findings: Findings = ()
+    accepted: bool = False
+    cleared_columns: tuple[str, ...] = ()
 
 
 class Published(Value):
@@ -129,6 +151,7 @@ class Published(Value):
     release: Release | None
     rows_by_file: tuple[int, ...]
     outputs: tuple[str, ...]
+    findings: Findings = ()
 
 
 class ReviewTerms(Value):
@@ -138,6 +161,7 @@ class ReviewTerms(Value):
     accept_shrink: bool = False
     restore_columns: bool = False
     max_shrink: float | None = None
+    allow: tuple[str, ...] = ()
 
 
 class Failure(Value):
@@ -150,13 +174,27 @@ class Failure(Value):
 class Hold(Value):
     """Why the origin's offer was not published.
 
-    `files` and `terms` are set if we had to fetch it to know.
+    `files` and `terms` are set if we had to fetch it to know. If they are `kept`, their bytes are
+    among the lake's originals. `reason` is the text of the doubts among `findings`.
     """
 
     reason: str
     since: datetime
     files: tuple[FetchedFile, ...] = ()
     terms: ReviewTerms | None = None
+    findings: Findings = ()
+    kept: bool = False
+
+
+class Overlap(Value):
+    """What a unit's rows had in common with those of other units, whose commits are `compared`.
+
+    `files` are set if those units had all of its rows, so that it is not published itself.
+    """
+
+    compared: tuple[str, ...]
+    files: tuple[FetchedFile, ...] = ()
+    findings: Findings = ()
 
 
 class UnitState(Value):
@@ -169,6 +207,8 @@ class UnitState(Value):
     hold: Hold | None = None
     failure: Failure | None = None
     missing_since: datetime | None = None
+    listed_as: str | None = None
+    overlap: Overlap | None = None
 
 
 class Entry(NamedTuple):

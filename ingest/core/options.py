@@ -98,7 +98,13 @@ class JobOptions(ConvertOptions):
     )
     force: bool = Field(default=False, description="Do the work again, even for what is unchanged.")
     accept_shrink: bool = Field(
-        default=False, description="Publish what was held because it looks incomplete."
+        default=False, description="Publish what is held only because it lost rows."
+    )
+    allow: Annotated[Names, Flag("CODE")] = Field(
+        default=(), description="Make this kind of doubt a note, where it returns every night."
+    )
+    keep_editions: bool = Field(
+        default=False, description="A re-dated file does not replace the last one. Each is data."
     )
     restore_columns: bool = Field(
         default=False, description="Publish columns that an earlier run dropped."
@@ -109,7 +115,7 @@ class JobOptions(ConvertOptions):
         ge=0,
         le=1,
         description="Hold a new version that loses more than this share of its rows, from 0 to 1. "
-        "Default: 0.2 for DATASUS, else none.",
+        "Default: 0.1.",
     )
     keep_raw: bool = Field(
         default=True, description="Keep the origin's bytes, which a rebuild needs. Default: keep."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, cycle, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from ingest.core.findings import Finding
 from ingest.formats import _core
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import past_limit
@@ -122,6 +123,7 @@ class Reader(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.warnings: list[str] = []
+        self.findings: list[Finding] = []
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ingest.core.errors import FormatError
+from ingest.core.findings import Finding, note, texts
 from ingest.core.model import Table
 from ingest.core.options import ConvertOptions
 from ingest.core.text import safe_name
@@ -44,9 +45,13 @@ class Conversion:
     """
 
     outputs: list[Converted]
-    warnings: list[str]
+    findings: list[Finding]
     skipped: tuple[Skipped, ...] = ()
     text_tails: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @property
+    def warnings(self) -> list[str]:
+        return texts(self.findings)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.outputs, self.warnings))
@@ -71,7 +76,7 @@ def convert_files(
             undo.callback(path.unlink, missing_ok=True)
             table, names = _write_table(name, member, readers, path, options, footer)
             outputs.append(Converted(table, path))
-            warnings += [f"{name}: {note}" if name else note for note in table.warnings]
+            warnings += [f"{name}: {text}" if name else text for text in table.warnings]
             source_names |= names
         undo.pop_all()
     for purpose, names_given in (("drop", options.drop_columns), ("type", options.column_types)):
@@ -81,7 +86,10 @@ def convert_files(
             if name.casefold() not in source_names
         ]
     return Conversion(
-        outputs, [*discovery.warnings, *warnings], tuple(discovery.skipped), discovery.text_tails
+        outputs,
+        [note("unsorted", text) for text in (*discovery.warnings, *warnings)],
+        tuple(discovery.skipped),
+        discovery.text_tails,
     )
 
 
@@ -138,9 +146,9 @@ def _write_table(
             raise FormatError(f"{parts[0].name}: no column is left to write.")
         output = output or _write_again(builder, path, cleanup)
         notes = [
-            f"{part.name}: {note}" if len(parts) > 1 else note
+            f"{part.name}: {text}" if len(parts) > 1 else text
             for part in parts
-            for note in part.warnings
+            for text in part.warnings
         ]
         table = Table.model_construct(
             name=name,
@@ -149,7 +157,13 @@ def _write_table(
             rows_by_file=tuple(rows),
             columns=output.columns(),
             encoding=_encoding(parts),
-            warnings=(*notes, *builder.warnings(), *output.warnings()),
+            findings=(
+                *(
+                    note("unsorted", text)
+                    for text in (*notes, *builder.warnings(), *output.warnings())
+                ),
+                *(each for part in parts for each in part.findings),
+            ),
         )
         output.close(footer(table) if footer else None)
     return table, builder.names_seen()

@@ -15,7 +15,7 @@ from pathlib import Path
 from pydantic import Field
 
 from ingest.core.errors import ConflictError, IngestError, PermanentError
-from ingest.core.model import FetchedFile, Published, Table, Unit, UnitState, same_bytes
+from ingest.core.model import FetchedFile, Published, Review, Table, Unit, UnitState, same_bytes
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value, replace
 from ingest.lake.metadata import manifest_store, repair
@@ -96,9 +96,11 @@ class Draft:
         raw: Sequence[Path],
         outputs: Sequence[tuple[Table, Path]],
         before_put: Callable[[], None],
+        review: Review | None = None,
     ) -> Published:
         """Raises ConflictError if another writer won. After any other error, try again."""
         store, provenance = self._store, self._provenance
+        self._review = review or Review()
         if provenance.raw:
             files = zip(provenance.files, raw, strict=True)
             self._originals = {object_keys.raw_key(file.sha256): path for file, path in files}
@@ -223,7 +225,7 @@ class Draft:
         return [written[key] for key in outputs]
 
     def _record(self, outputs: Outputs, written: Sequence[Output], in_steps: bool) -> Version:
-        version = self._provenance.version(written, datetime.now(UTC))
+        version = replace(self._provenance.version(written, datetime.now(UTC)), review=self._review)
         schemas = [schema_of(table.columns) for table, _ in outputs.values()]
 
         def record(old: Manifest | None) -> Manifest:
@@ -245,7 +247,9 @@ class Draft:
         manifest = old or Manifest.blank(self._unit)
         if manifest.number >= self._provenance.number or manifest.stem not in (None, self._stem):
             raise ConflictError(f"{self._unit.name} was published by another writer.")
-        return replace(manifest, stem=self._stem, source=self._unit.source)
+        return replace(
+            manifest, stem=self._stem, source=self._unit.source, listed_as=self._unit.listed_as
+        )
 
     def _intend(self, keys: tuple[str, ...], old: Manifest | None) -> Manifest:
         manifest = self._still_next(old)

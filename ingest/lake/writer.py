@@ -7,25 +7,21 @@ from itertools import islice
 
 from ingest.core.errors import ConflictError
 from ingest.core.model import (
-    Failure,
     FetchedFile,
-    Hold,
     Published,
-    ReviewTerms,
     Table,
     Unit,
     UnitState,
 )
 from ingest.core.options import ConvertOptions
-from ingest.core.urls import without_signatures
 from ingest.core.value import replace
 from ingest.lake.commit import Draft, WritePrecondition
 from ingest.lake.maintenance import purge, rebuild
 from ingest.lake.maintenance.rebuild import Rebuild
+from ingest.lake.marks import Marks
 from ingest.lake.metadata import catalog, manifest_store, nesting, opening, repair
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
-from ingest.lake.reports import doubles, outliers, schema_changes
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ABSENT, Store, each, together
 
@@ -48,7 +44,7 @@ class DatasetState(dict[str, UnitState]):
         super().__init__((state.unit_id, state) for state in states)
         self._store, self._dataset = store, dataset
         self._dropped = _dropped_columns(units) if units else None
-        self.warnings = _summary(doubles.find(units, store.location)) if units else []
+        self.units = units
 
     @property
     def dropped_columns(self) -> tuple[str, ...]:
@@ -64,12 +60,7 @@ def _dropped_columns(units: Catalog) -> tuple[str, ...]:
     )
 
 
-def _summary(found: Sequence[doubles.Double]) -> list[str]:
-    more = f" `ingest coverage` lists {len(found) - 1:,} more." if len(found) > 1 else ""
-    return [double.warning + more for double in found[:1]]
-
-
-class LakeWriter:
+class LakeWriter(Marks):
     """Holds no state but its connections, so threads may share it."""
 
     def __init__(self, location: str) -> None:
@@ -173,65 +164,9 @@ class LakeWriter:
         manifest_store.update(self.store, Identity.of(unit).key, change)
         return wanted
 
-    def hold(
-        self,
-        unit: Unit,
-        reason: str,
-        files: Sequence[FetchedFile] = (),
-        terms: ReviewTerms | None = None,
-    ) -> None:
-        identity, now = Identity.of(unit), datetime.now(UTC)
-
-        def change(old: Manifest | None) -> Manifest:
-            manifest = old or Manifest.blank(identity)
-            since = manifest.hold.since if manifest.hold else now
-            hold = Hold(reason=reason, since=since, files=tuple(files), terms=terms)
-            return replace(manifest, hold=hold, failure=None, missing_since=None)
-
-        manifest_store.update(self.store, identity.key, change)
-
-    def mark_failed(self, unit: Unit, reason: str) -> None:
-        identity, now = Identity.of(unit), datetime.now(UTC)
-
-        def change(old: Manifest | None) -> Manifest:
-            manifest = old or Manifest.blank(identity)
-            since = manifest.failure.since if manifest.failure else now
-            failure = Failure(reason=without_signatures(reason), since=since)
-            return replace(manifest, hold=None, failure=failure, missing_since=None)
-
-        manifest_store.update(self.store, identity.key, change)
-
-    def mark_missing(self, dataset: str, unit_id: str) -> None:
-        now = datetime.now(UTC)
-        manifest_store.update(
-            self.store,
-            object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and replace(old, failure=None, missing_since=old.missing_since or now),
-        )
-
-    def mark_present(self, dataset: str, unit_id: str) -> None:
-        """Record that the origin offers the unit, and that nothing is wrong with it."""
-        manifest_store.update(
-            self.store,
-            object_keys.manifest_key(dataset, unit_id),
-            lambda old: old and replace(old, hold=None, failure=None, missing_since=None),
-        )
-
     def refresh(self, dataset: str) -> Catalog:
         """Read all of a dataset's manifests, and update its index."""
         return catalog.refresh(self.store, dataset)
-
-    def schema_warnings(self, units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
-        """By unit id: the columns that these units have brought or retyped."""
-        return schema_changes.warnings(units, published)
-
-    def dataset_warnings(self, units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
-        """By unit id: which of these units stand out from their dataset, or repeat another."""
-        warnings = outliers.warnings(units, published)
-        for double in doubles.find(units, self.store.location):
-            if ours := [m.unit_id for m in (double.kept, double.extra) if m.unit_id in published]:
-                warnings.setdefault(ours[0], []).append(double.warning)
-        return warnings
 
     def purge_dropped_originals(
         self, units: Catalog, published: Collection[str]

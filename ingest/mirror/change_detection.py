@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import Finding, note
 from ingest.core.model import FetchedFile, Hold, Published, RemoteFile, ReviewTerms, Unit, UnitState
 from ingest.core.urls import normalise
 from ingest.core.value import replace
@@ -20,7 +21,7 @@ class UnitOutcome(NamedTuple):
     outcome: Outcome
     published: Published | None = None
     error: str | None = None
-    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
 
     def applied_to(self, unit: Unit, reports: Sequence[FileReport]) -> list[FileReport]:
         ended = [
@@ -28,7 +29,7 @@ class UnitOutcome(NamedTuple):
                 report,
                 state=self.outcome,
                 error=self.error,
-                warnings=list(dict.fromkeys([*report.warnings, *self.warnings])),
+                findings=tuple(dict.fromkeys([*report.findings, *self.findings])),
                 outputs=list(self.published.outputs) if self.published else [],
             )
             for report in reports
@@ -49,8 +50,7 @@ class UnitOutcome(NamedTuple):
 
 def first_reports(unit: Unit) -> list[FileReport]:
     return [
-        FileReport(source=file.url, bytes=file.size, warnings=list(unit.warnings))
-        for file in unit.files
+        FileReport(source=file.url, bytes=file.size, findings=unit.findings) for file in unit.files
     ]
 
 
@@ -83,12 +83,12 @@ class ChangeDetector:
         if unit.skip:
             if self._writes and state.failure:
                 self._lake_writer.mark_present(unit.dataset, unit.id)
-            return UnitOutcome("skipped", warnings=[unit.skip])
+            return UnitOutcome("skipped", findings=[note("skipped", unit.skip)])
         unit = review(unit, state.published)
         if unit.skip:
             if self._writes and not state.missing_since:
                 self._lake_writer.mark_missing(unit.dataset, unit.id)
-            return UnitOutcome("unchanged", state.published, warnings=[unit.skip])
+            return UnitOutcome("unchanged", state.published, findings=[note("skipped", unit.skip)])
         if unit.hold:
             if self._writes and not (state.hold and state.hold.reason == unit.hold):
                 self._lake_writer.hold(unit, unit.hold)

@@ -1,6 +1,7 @@
 """`ingest.download`: one attempt at one file."""
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import note
 from ingest.core.model import same_bytes
 from ingest.core.value import replace
 from ingest.lake.writer import WritePrecondition
@@ -42,12 +43,12 @@ def download(task: UnitTask, retry_state: RetryState) -> UnitMessage | str:
                 task.position, replace(report, state="queued", attempts=report.attempts - 1)
             )
             return task.start_over(task.work, dict(waiting))
-        warnings = list(dict.fromkeys([*report.warnings, *receipt.warnings]))
+        findings = tuple(dict.fromkeys([*report.findings, *receipt.findings]))
         file = receipt.file
         fetched = task.changed(
             task.position,
             replace(
-                report, state="converting", sha256=file.sha256, bytes=file.size, warnings=warnings
+                report, state="converting", sha256=file.sha256, bytes=file.size, findings=findings
             ),
         )
         task.lease.advance(file.size, fetched)
@@ -79,7 +80,9 @@ def _settle_unfetched(task: UnitTask, precondition: WritePrecondition) -> str | 
         if same_bytes(published.files if published else (), work.rebuilding.files):
             return None
         return task.finish(
-            UnitOutcome("unchanged", warnings=["Replaced or retired since the plan."])
+            UnitOutcome(
+                "unchanged", findings=[note("skipped", "Replaced or retired since the plan.")]
+            )
         )
     is_as_planned = (published.commit if published else None) == work.planned_commit
     if is_as_planned and not work.replans:

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from ingest.core.findings import Finding, note
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
+from ingest.lake.reports import doubles, outliers, schema_changes
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.report import DatasetChange, UnitDelta
 
@@ -13,16 +15,21 @@ _UNITS_NAMED = 10
 
 def finish_dataset(
     lake_writer: LakeWriter, units: Catalog, published: Collection[str]
-) -> dict[str, list[str]]:
+) -> dict[str, list[Finding]]:
     """Returns warnings by unit id."""
-    warnings: dict[str, list[str]] = defaultdict(list)
+    warnings: dict[str, list[Finding]] = defaultdict(list)
     for found in (
-        lake_writer.schema_warnings(units, published),
-        lake_writer.dataset_warnings(units, published),
+        schema_changes.warnings(units, published),
+        outliers.warnings(units, published),
+        {
+            one.kept.unit_id: [one.warning]
+            for one in doubles.find(units, lake_writer.store.location)
+            if one.kept.unit_id in published
+        },
         lake_writer.purge_dropped_originals(units, published),
     ):
         for unit_id, lines in found.items():
-            warnings[unit_id] += lines
+            warnings[unit_id] += [note("unsorted", text) for text in lines]
     return dict(warnings)
 
 

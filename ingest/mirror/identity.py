@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ingest.core.model import Unit, UnitState
 from ingest.core.urls import normalise
 from ingest.core.value import replace
+from ingest.lake.reports import doubles
 from ingest.lake.writer import FEW_UNITS, DatasetState, LakeWriter
 from ingest.mirror.request import JobRequest
 from ingest.sources.base import Source
@@ -100,7 +101,8 @@ class LakeIndex:
     def _load(self, dataset: str, only: set[str] | None) -> StoredUnits:
         states = self._lake_writer.dataset_state(dataset, only, self._request.dry_run)
         self._states[dataset] = states
-        self.warnings += states.warnings
+        found = doubles.find(states.units, self._request.to) if states.units else []
+        self.warnings += [double.warning for double in found[:1]]
         return StoredUnits(dataset, states, self._job_uris)
 
 

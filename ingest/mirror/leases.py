@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from ingest.core.errors import TransientError
+from ingest.core.findings import Finding
 from ingest.core.model import Unit
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
@@ -18,6 +19,8 @@ class Queued(NamedTuple):
     work: WorkItem
     origin: str
     scratch_bytes: int
+    # Units with the same lock take turns, in the order of the plan. Default: the unit's id.
+    lock: str | None = None
 
 
 class JobLease(Protocol):
@@ -30,7 +33,7 @@ class JobLease(Protocol):
     def add_work(self, lake: str, queued: Sequence[Queued]) -> None:
         """Store units. None is handed out before `start`."""
 
-    def start(self, warnings: Sequence[str], datasets: Sequence[str]) -> None: ...
+    def start(self, findings: Sequence[Finding], datasets: Sequence[str]) -> None: ...
 
 
 class UnitLease(Protocol):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from ingest.core.errors import ConflictError, PermanentError, TransientError
+from ingest.core.findings import texts
 from ingest.core.interfaces import OriginClient, Reply
 from ingest.core.model import Entry, Published, RemoteFile, Unit, UnitState
 from ingest.core.text import plural
@@ -73,7 +74,11 @@ class MirrorPlanner:
             self._plan_units(self._index.match(batch))
             self._plan.flush()
         self._note_absences()
-        self._plan.warnings += [line for source in self._answered for line in source.warnings]
+        self._plan.warnings += [
+            line
+            for source in self._answered
+            for line in (*source.warnings, *texts(source.findings))
+        ]
         self._plan.warnings += self._index.warnings
 
     def _list(self) -> Iterator[ListedUnit]:

@@ -1,5 +1,6 @@
 """Planning a rebuild: the units to convert again from the originals that the lake keeps."""
 
+from ingest.core.findings import note
 from ingest.core.value import replace
 from ingest.formats.options import CONVERTER_VERSION, may_read_differently
 from ingest.lake.writer import LakeWriter
@@ -22,7 +23,7 @@ def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> No
         request.dry_run,
         may_read_differently,
     ):
-        unit = replace(old.unit, warnings=(old.reason,))
+        unit = replace(old.unit, findings=(note("rebuilt", old.reason),))
         if unit.error or request.dry_run:
             plan.settle(unit, UnitOutcome("failed" if unit.error else "planned", error=unit.error))
         else:

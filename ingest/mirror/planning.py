@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import Unit
 from ingest.core.text import plural
 from ingest.mirror.change_detection import UnitOutcome, first_reports
@@ -20,6 +21,7 @@ class Plan:
 
     def __init__(self, lease: JobLease, lake: str) -> None:
         self.warnings: list[str] = []
+        self.findings: list[Finding] = []
         self._lease = lease
         self._lake = lake
         self._reports: list[tuple[int, FileReport]] = []
@@ -55,7 +57,10 @@ class Plan:
     def start(self) -> str:
         """Let the workers begin. Returns a summary."""
         self.flush()
-        self._lease.start(list(dict.fromkeys(self.warnings)), sorted(self._datasets))
+        self._lease.start(
+            [note("unsorted", text) for text in dict.fromkeys(self.warnings)] + self.findings,
+            sorted(self._datasets),
+        )
         summary = f"{plural(self._entries, 'file')} listed, {plural(self._to_do, 'unit')} to do."
         log.info(summary, extra={"job": self._lease.job})
         return summary

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ingest.core.errors import ConflictError, FormatError, NotDataError, TransientError
+from ingest.core.findings import note
 from ingest.core.model import FetchedFile, Published, Unit, same_bytes
 from ingest.core.options import ConvertOptions
 from ingest.core.value import replace
@@ -79,12 +80,17 @@ def publish(
         raw = [part.path for part in parts]
         published = draft.commit(raw, outputs, before_put=task.lease.ensure)
         outcome = UnitOutcome(
-            "published", published, warnings=[*conversion.warnings, *findings.warnings]
+            "published",
+            published,
+            findings=[
+                *conversion.findings,
+                *(note("unsorted", text) for text in findings.warnings),
+            ],
         )
     except FormatError as error:
         if reason := _hold_for_unconverted(error, precondition.published, parts):
             return held(reason)
-        outcome = UnitOutcome("skipped", warnings=[str(error)])
+        outcome = UnitOutcome("skipped", findings=[note("skipped", str(error))])
     except TransientError:
         for output in outputs:  # The retry keeps only the downloads.
             output.path.unlink(missing_ok=True)

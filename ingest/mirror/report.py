@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
+from ingest.core.findings import Findings, notes, texts
 from ingest.core.text import plural
 from ingest.core.value import Value
 
@@ -27,9 +28,15 @@ class FileReport(Value):
     bytes: int | None = None
     rows: int | None = None
     outputs: list[str] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
+    findings: Findings = ()
     error: str | None = None
     attempt_errors: list[str] = Field(default_factory=list)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """The text of its notes. That of its doubts is in `error`."""
+        return texts(notes(self.findings))
 
     def about(self, text: str) -> str:
         """The text, with the file in front unless it names the file already."""
@@ -101,7 +108,7 @@ class JobReport(Value):
     mirror: str | None = None
     created_at: datetime | None = None
     finished_at: datetime | None = None
-    warnings: list[str] = Field(default_factory=list)
+    findings: Findings = ()
     error: str | None = None
     misconfigured: bool = False
     changes: list[DatasetChange] = Field(default_factory=list)
@@ -111,6 +118,11 @@ class JobReport(Value):
     retried_by: str | None = None
     dry_run: bool = False
     datasets: list[str] = Field(default_factory=list)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        return texts(self.findings)
 
     @property
     def done(self) -> bool:

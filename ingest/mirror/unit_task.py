@@ -13,6 +13,7 @@ from ingest.core.errors import (
     TransientError,
     UnreachableError,
 )
+from ingest.core.findings import note
 from ingest.core.model import Unit
 from ingest.core.text import plural
 from ingest.core.value import Value, replace
@@ -115,7 +116,7 @@ class UnitTask:
         )
         for entry, old in before.values():
             reports[entry] = replace(
-                old, state="skipped", warnings=["The origin no longer lists it."]
+                old, state="skipped", findings=(note("skipped", "The origin no longer lists it."),)
             )
         return self.start_over(work, reports)
 

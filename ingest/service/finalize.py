@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.findings import Finding, note
 from ingest.core.value import replace
 from ingest.lake.metadata.manifest import Manifest
 from ingest.mirror.finish import dataset_change, finish_dataset
@@ -21,7 +22,7 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
     job_store, job = runtime.job_store, lease.job
     request = checked_request(job_store.request(job), runtime.settings)
     lake_writer = runtime.lake_writer(request.to)
-    warnings = list(job_store.report(job, limit=0).warnings)
+    findings = list(job_store.report(job, limit=0).findings)
     entries: dict[str, dict[str, int]] = defaultdict(dict)
     for dataset, unit_id, entry in lease.published_units():
         entries[dataset][unit_id] = entry
@@ -30,29 +31,31 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
         try:
             units = lake_writer.refresh(dataset)
             published[dataset] = [unit for unit in units.manifests if unit.unit_id in places]
-            _add_warnings(lease, job_store, places, finish_dataset(lake_writer, units, places))
+            _add_findings(lease, job_store, places, finish_dataset(lake_writer, units, places))
         except _LAKE_ERRORS as error:
-            warnings.append(f"{dataset} is published, but its columns were not compared: {error}")
+            findings.append(
+                note("lake", f"{dataset} is published, but its columns were not compared: {error}")
+            )
     datasets, stale = own_datasets(request, lease.datasets()), None
     if request.mirror:
         try:
             record = record_run(job, request, datasets, published, runtime)
             datasets, stale = record.datasets, record.alarm()
         except _LAKE_ERRORS as error:
-            warnings.append(f"The age of the mirror's data was not recorded: {error}")
+            findings.append(note("lake", f"The age of the mirror's data was not recorded: {error}"))
     changes = [dataset_change(dataset, units) for dataset, units in published.items()]
     pushes = list(plan_pushes(request, datasets, lake_writer.store))
-    lease.close(warnings, changes, stale, pushes)
+    lease.close(findings, changes, stale, pushes)
 
 
-def _add_warnings(
+def _add_findings(
     lease: PlanLease,
     job_store: JobStore,
     places: Mapping[str, int],
-    by_unit: Mapping[str, list[str]],
+    by_unit: Mapping[str, list[Finding]],
 ) -> None:
     added = {places[unit_id]: lines for unit_id, lines in by_unit.items()}
     lease.add_files(
-        (entry, replace(report, warnings=list(dict.fromkeys([*report.warnings, *added[entry]]))))
+        (entry, replace(report, findings=tuple(dict.fromkeys([*report.findings, *added[entry]]))))
         for entry, report in job_store.files(lease.job, list(added)).items()
     )

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ingest.core.errors import BrokerError, IngestError, LeaseLostError, PermanentError, UsageError
+from ingest.core.findings import note
 from ingest.mirror.plan_mirror import MirrorPlanner
 from ingest.mirror.plan_rebuild import plan_rebuild
 from ingest.mirror.planning import Plan
@@ -46,7 +47,7 @@ def sync(job: str, given: dict[str, Any], runtime: Host, retry_state: RetryState
 def _plan(lease: PlanLease, request: JobRequest, runtime: Host, retry_state: RetryState) -> str:
     plan, lake_writer = Plan(lease, request.to), runtime.lake_writer(request.to)
     if not request.dry_run:
-        plan.warnings += lake_writer.check()
+        plan.findings += [note("lake", text) for text in lake_writer.check()]
     if request.rebuild:
         plan_rebuild(plan, request, lake_writer)
     else:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import parse_qsl
 
 from ingest.core.errors import PermanentError, UsageError
+from ingest.core.findings import Finding
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Published, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
@@ -32,6 +33,7 @@ class Source(ABC):
         self.uri = uri
         # For the job's report. Any method may add to them.
         self.warnings: list[str] = []
+        self.findings: list[Finding] = []
 
     @abstractmethod
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import Findings, note
 from ingest.core.model import AddressPolicy, FetchedFile, RemoteFile
 from ingest.core.text import plural
 from ingest.core.value import Value
@@ -30,7 +31,7 @@ class Receipt(Value):
 
     file: FetchedFile
     directory: str = Field(pattern=f"^{ATTEMPT_NAME}$")
-    warnings: tuple[str, ...] = ()
+    findings: Findings = ()
 
 
 class CompleteFile(NamedTuple):
@@ -177,7 +178,11 @@ class _Attempt:
             sha256=writer.sha256,
             proof=proof,
         )
-        return Receipt(file=fetched, directory=writer.directory.name, warnings=warnings)
+        return Receipt(
+            file=fetched,
+            directory=writer.directory.name,
+            findings=tuple(note("unsorted", text) for text in warnings),
+        )
 
     def _may_be_spliced(self, body: Body, checks: Checks) -> bool:
         if body.needs_checksum:

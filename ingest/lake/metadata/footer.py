@@ -48,8 +48,8 @@ class Provenance(Value):
     raw: bool
 
     def footer(self, table: Table) -> dict[str, str]:
-        # Warnings may quote cells, which belong in the data alone.
-        return {KEY: Footer(**vars(self), table=replace(table, warnings=())).model_dump_json()}
+        # Findings may quote cells, which belong in the data alone.
+        return {KEY: Footer(**vars(self), table=replace(table, findings=())).model_dump_json()}
 
     def version(self, outputs: Sequence[Output], published_at: datetime) -> Version:
         return Version(

@@ -18,8 +18,10 @@ from ingest.core.model import (
     Failure,
     FetchedFile,
     Hold,
+    Overlap,
     Published,
     Release,
+    Review,
     Table,
     Unit,
     UnitState,
@@ -44,6 +46,7 @@ class Output(Value):
     key: str
     table: str | None
     member: str | None = None
+    aside: bool = False
     sha256: str
     bytes: int
     token: str
@@ -78,6 +81,7 @@ class Version(Value):
     archived: bool = False
     restamps: tuple[Restamp, ...] = ()
     retired_at: datetime | None = None
+    review: Review = Review()
 
     @property
     def rows(self) -> int:
@@ -125,6 +129,7 @@ class Version(Value):
             release=latest.release,
             rows_by_file=self.rows_by_file,
             outputs=self.keys,
+            findings=self.review.findings,
         )
 
 
@@ -142,6 +147,7 @@ class Identity(Value):
     source: str
     name: str
     partitions: dict[str, str]
+    listed_as: str | None = None
 
     @classmethod
     def of(cls, unit: Unit) -> "Identity":
@@ -151,6 +157,7 @@ class Identity(Value):
             source=unit.source,
             name=unit.name,
             partitions=unit.partitions,
+            listed_as=unit.listed_as,
         )
 
     @property
@@ -185,6 +192,7 @@ class Manifest(Identity):
     hold: Hold | None = None
     failure: Failure | None = None
     missing_since: datetime | None = None
+    overlap: Overlap | None = None
     versions: tuple[Version, ...] = ()
     schemas: dict[str, Schema] = Field(default_factory=dict)
 
@@ -248,6 +256,8 @@ class Manifest(Identity):
             hold=self.hold,
             failure=self.failure,
             missing_since=self.missing_since,
+            listed_as=self.listed_as,
+            overlap=self.overlap,
         )
 
     def tables(self) -> list[Table]:
@@ -256,6 +266,7 @@ class Manifest(Identity):
             Table(
                 name=output.table,
                 member=output.member,
+                aside=output.aside,
                 rows=output.rows,
                 rows_by_file=output.rows_by_file,
                 columns=tuple(

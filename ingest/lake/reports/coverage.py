@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal
 
+from ingest.core.findings import Findings
 from ingest.core.urls import without_signature
 from ingest.core.value import Value
 from ingest.lake.metadata import catalog
@@ -44,6 +45,7 @@ class Trouble(Value):
     source: str
     since: datetime | None = None
     reason: str | None = None
+    findings: Findings = ()
     state: str | None = None
     period: str | None = None
 

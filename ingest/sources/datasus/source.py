@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
+from ingest.core.findings import note
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, Published, Release, Unit, UnitState
 from ingest.core.settings import Settings
@@ -133,7 +134,7 @@ class DatasusSource(Source):
             partitions=partitions,
             release=release if group.has_releases else None,
             max_shrink=_MAX_SHRINK,
-            warnings=tuple(choice.warnings),
+            findings=tuple(note("unsorted", text) for text in choice.warnings),
             hold=choice.hold,
         )
         for offer, reason in choice.left:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ingest.core.errors import LeaseLostError, UsageError
+from ingest.core.findings import Finding
 from ingest.core.text import printable
 from ingest.mirror.leases import Queued, Reports
 from ingest.mirror.report import DatasetChange, PushStatus
@@ -45,16 +46,20 @@ class PlanLease:
     def add_work(self, lake: str, queued: Sequence[Queued]) -> None:
         """Store units. None is handed out before `start`."""
         arguments: list[str | int] = []
-        for work, origin, scratch_bytes in queued:
-            identity = json.dumps([lake, work.unit.dataset, work.unit.id])
+        for work, origin, scratch_bytes, shared in queued:
+            identity = json.dumps([lake, work.unit.dataset, shared or work.unit.id])
             lock = hashlib.sha256(identity.encode()).hexdigest()[:24]
             stored = work.model_dump_json(exclude_defaults=True)
             arguments += [work.entries[0], origin, f"{lock} {scratch_bytes}", stored]
         self._run_in_batches("add_work", arguments)
 
-    def start(self, warnings: Sequence[str], datasets: Sequence[str] = ()) -> None:
+    def start(self, findings: Sequence[Finding], datasets: Sequence[str] = ()) -> None:
         """If that leaves only the wrap-up, the lease goes on, and `wrapping_up` is set."""
-        self.wrapping_up = bool(self._run("start", json.dumps(warnings), json.dumps(datasets)))
+        self.wrapping_up = bool(
+            self._run(
+                "start", json.dumps([each.model_dump() for each in findings]), json.dumps(datasets)
+            )
+        )
 
     def postpone(self, seconds: float, error: Exception) -> None:
         self._run("postpone", seconds, str(error))
@@ -76,14 +81,14 @@ class PlanLease:
 
     def close(
         self,
-        warnings: Sequence[str],
+        findings: Sequence[Finding],
         changes: Sequence[DatasetChange] = (),
         stale: str | None = None,
         pushes: Sequence[PushStatus] = (),
     ) -> None:
         """End the job, or leave that to the last of its `pushes`."""
         fields: dict[str, str | int] = {
-            "warnings": json.dumps(warnings),
+            "warnings": json.dumps([each.model_dump() for each in findings]),
             "changes": json.dumps([change.model_dump() for change in changes]),
             "stale": stale or "",
             "pushes": len(pushes),
