@@ -161,8 +161,12 @@ class Lake:
         where: str | None = None,
         columns: str | Sequence[str] | None = None,
         decoded: bool = False,
+        **options: Any,
     ) -> "PushReport":
-        """Make a PostgreSQL or Delta table equal to the dataset, moving only what differs."""
+        """Make a PostgreSQL or Delta table equal to the dataset, moving only what differs.
+
+        `options` are the other flags of `ingest push`.
+        """
         from ingest.delivery.push import push
         from ingest.delivery.request import PushRequest
 
@@ -170,7 +174,7 @@ class Lake:
             columns = [name.strip() for name in columns.split(",")]
         chosen = None if columns is None else tuple(columns)
         request = PushRequest(
-            target=target, table=table, where=where, columns=chosen, decoded=decoded
+            target=target, table=table, where=where, columns=chosen, decoded=decoded, **options
         )
         report = push(self._store, dataset, request)
         self._warn(report.warnings)
