@@ -1,8 +1,9 @@
 """Making origins' text safe to show and to use as a name."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _NAME_BYTES = 120
 
@@ -40,3 +41,16 @@ def some_of(names: Sequence[str], most: int = 8) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fold(text: str) -> str:
+    """The text without case or accents, for comparing."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence to add to an error, or nothing when no choice is close."""
+    by_folded = {fold(choice): choice for choice in choices}
+    close = difflib.get_close_matches(fold(word), by_folded, n=3, cutoff=0.5)
+    return f" Did you mean {' or '.join(by_folded[match] for match in close)}?" if close else ""
