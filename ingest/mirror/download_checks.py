@@ -56,9 +56,7 @@ def checks_for(
 
     is_small_dbc = file.name.lower().endswith(".dbc") and (file.size or 0) <= _MAX_CHECKSUMMED_BYTES
     checksum_holds = _dbc_checksum_holds if is_small_dbc else None
-    return Checks(
-        ending, rows_in, rows_at_portal, options.accept_shrink, checksum_holds, why_no_table
-    )
+    return Checks(ending, rows_in, rows_at_portal, checksum_holds, why_no_table)
 
 
 def _items_in_json_array(path: Path) -> int | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.findings import Finding, doubt
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
@@ -35,7 +36,7 @@ class _PagedSource(Source):
     def covers(self, state: UnitState) -> bool:
         return state.unit_id == self._id
 
-    def _unit(self, address: str) -> Unit:
+    def _unit(self, address: str, findings: tuple[Finding, ...] = ()) -> Unit:
         path, _, query = self._id.partition("?")
         words = [stem_of(name_in(path.rstrip("/").rpartition("/")[2].rpartition(":")[2]))]
         name = safe_name("-".join([*words, *(f"{key}_{text}" for key, text in parse_qsl(query))]))
@@ -47,8 +48,15 @@ class _PagedSource(Source):
             # The links to its next pages are held to the same rules as a portal's.
             portal=PortalLink(url=root_of(address)),
         )
-        source = without_signature(self.uri)
-        return Unit(id=self._id, source=source, dataset=self._dataset, name=name, files=(file,))
+        return Unit(
+            id=self._id,
+            source=without_signature(self.uri),
+            dataset=self._dataset,
+            name=name,
+            files=(file,),
+            findings=findings,
+            required=True,
+        )
 
 
 class ApiSource(_PagedSource):
@@ -91,14 +99,17 @@ class DemasSource(_PagedSource):
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         base = settings.demas_url.rstrip("/")
         known = self._parameters(client, base) if self._filters else None
-        for name in dict(self._filters):
-            if known is not None and name not in known:
-                self.warnings.append(
-                    f"{self.uri}: DEMAS describes no filter {name!r} there, and may give all the"
-                    f" rows.{suggest(name, known)}"
-                )
+        ignored = tuple(
+            doubt(
+                "unproven",
+                f"DEMAS describes no filter {name!r} there, and may give all the rows.",
+                suggest(name, known).strip(),
+            )
+            for name in dict(self._filters)
+            if known is not None and name not in known
+        )
         query = urlencode([*self._filters, ("limit", self._limit)])
-        yield self._unit(f"{base}/{self._endpoint}?{query}&offset={{offset_or_page}}")
+        yield self._unit(f"{base}/{self._endpoint}?{query}&offset={{offset_or_page}}", ignored)
 
     def _parameters(self, client: OriginClient, base: str) -> list[str] | None:
         """None if the API's description does not tell. It has been invalid JSON at times."""

@@ -12,6 +12,7 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import Published, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.sources.matching import StoredUnits
+from ingest.sources.naming import dataset_in_first_release
 
 
 class NothingListedError(PermanentError):
@@ -31,9 +32,9 @@ class Source(ABC):
     def __init__(self, uri: str) -> None:
         """Check the URI, with no request. `self.uri` must mean the same on any worker."""
         self.uri = uri
-        # For the job's report. Any method may add to them.
-        self.warnings: list[str] = []
+        # For the job's report. Any method may add to them. A doubt fails the job.
         self.findings: list[Finding] = []
+        self.warnings: list[str] = []
 
     @abstractmethod
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
@@ -52,8 +53,7 @@ class Source(ABC):
         return stored.find(unit.id)
 
     def former_dataset(self, unit: Unit) -> str | None:
-        """Another default dataset, in which the unit stays if the lake already uses that one."""
-        return None
+        return dataset_in_first_release(unit)
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         """The units to plan, given the lake: one that repeats a stored table gets a `skip`."""

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from ingest.core.errors import PermanentError, RefusedError, UsageError
 from ingest.core.interfaces import OriginClient
@@ -57,6 +57,7 @@ class FileSource(Source):
                 name=stem_of(entry.name),
                 files=(self._file_of(entry),),
                 skip=skip,
+                required=self._is_one_name and len(self._listings) <= 1,
             )
 
     def datasets(self) -> Collection[str]:
@@ -100,9 +101,7 @@ class FileSource(Source):
             if state.published
             for file in state.published.files[:1]
         ]
-        renames = find_renames(offered, candidates, stored.dataset)
-        self.warnings += renames.warnings
-        return renames.stored_ids
+        return find_renames(offered, candidates)
 
     def _is_being_written(self, entry: Entry, listed: Collection[str]) -> bool:
         if uploads.is_temporary(self.pattern[-1]):  # The user asks for such files by name.
@@ -184,13 +183,6 @@ class ServerSource(FileSource):
         fixed, pattern = split_glob(names, is_folder=path.endswith("/"))
         base = normalise("/".join([root, *fixed, ""]))
         super().__init__(root + path, base, tuple(name_in(name) for name in pattern))
-
-    def former_dataset(self, unit: Unit) -> str | None:
-        """Lakes of release 0.1 have `ftps://host:21/x` in the dataset `host_21/x`."""
-        parts = urlsplit(_folder_of(unit.id))
-        if parts.scheme != "ftps" or parts.port:
-            return None
-        return dataset_of_folder(parts._replace(netloc=f"{parts.netloc}:21").geturl())
 
 
 class LocalSource(FileSource):

@@ -64,17 +64,10 @@ class RenameCandidate(NamedTuple):
     likeness: Hashable
 
 
-class Renames(NamedTuple):
-    """`stored_ids` is by listed id. `warnings` tell of renames that were published as new units."""
-
-    stored_ids: dict[str, str]
-    warnings: list[str]
-
-
 def find_renames(
-    offered: Mapping[str, Hashable], candidates: Iterable[RenameCandidate], dataset: str
-) -> Renames:
-    """Pair the units that left the origin with the files that took their place.
+    offered: Mapping[str, Hashable], candidates: Iterable[RenameCandidate]
+) -> dict[str, str]:
+    """The ids of units that left the origin, by the id of the file that took their place.
 
     `offered` gives the likeness of every file that the origin has, whatever the source's filters.
     A pair is made only if neither side has a rival: a wrong pair would overwrite other data.
@@ -91,19 +84,13 @@ def find_renames(
     for listed, likeness in offered.items():
         alike[likeness].append(listed)
 
-    renames = Renames(
-        {listed: each.state.unit_id for listed, each in present.items() if listed != each.first_id},
-        [],
-    )
+    renames = {
+        listed: each.state.unit_id for listed, each in present.items() if listed != each.first_id
+    }
     for likeness, olds in gone.items():
         new = [listed for listed in alike[likeness] if listed not in present]
         if len(new) == len(olds) == 1:
-            renames.stored_ids[new[0]] = olds[0].state.unit_id
-        elif alike[likeness]:
-            renames.warnings.extend(
-                doubled(old.state, dataset, "the origin now has another file of that name")
-                for old in olds
-            )
+            renames[new[0]] = olds[0].state.unit_id
     return renames
 
 

@@ -72,7 +72,7 @@ def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: boo
                 if file.resource_id
                 else file.url == before.url
             )
-            if listed.id == unit.id or is_same_file:
+            if listed.id == (unit.listed_as or unit.id) or is_same_file:
                 # A file's own URL tells nothing of its signature, twins, index or partitions.
                 signed_url = before.signed_url if file.url == before.url else None
                 file = replace(file, signed_url=file.signed_url or signed_url, twins=before.twins)
@@ -83,6 +83,9 @@ def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: boo
                     dataset=unit.dataset,
                     partitions=listed.partitions or unit.partitions,
                     files=files,
+                    listed_as=unit.listed_as,
+                    required=unit.required,
+                    findings=tuple(dict.fromkeys([*unit.findings, *listed.findings])),
                 )
     except NothingListedError:
         pass

@@ -9,7 +9,6 @@ from ingest.core.errors import PermanentError, TransientError, UnreachableError
 from ingest.core.interfaces import AbsentError, OriginClient
 from ingest.core.model import RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
-from ingest.core.text import plural, some_of
 from ingest.core.urls import normalise, scheme_of, without_signature
 from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
@@ -41,7 +40,7 @@ class TemplateSource(Source):
         folder = normalise(named.uri).partition("?")[0].rpartition("/")[0]
         self._dataset = min(named.datasets(), default=dataset_of_folder(folder))
         for part in self._parts:
-            part.source.warnings = self.warnings
+            part.source.findings = self.findings
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         def list_part(part: _Expansion) -> list[Unit]:
@@ -84,16 +83,6 @@ class TemplateSource(Source):
                 planned += self._by_partitions[key].reconcile(listed, stored)
             elif not stored.is_published(listed[0].id):
                 planned += listed
-        if older := [
-            unit.name
-            for unit in planned
-            if stored.is_published(unit.id) and stored.states[unit.id].partitions != unit.partitions
-        ]:
-            self.warnings.append(
-                f"{stored.dataset} already had {plural(len(older), 'file')} of this template under"
-                f" other partitions, or none: {some_of(older)}. A filter on the partitions would"
-                " miss their rows. Mirror the template with a --dataset of its own."
-            )
         return planned
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import Findings, note
+from ingest.core.findings import Findings, about
 from ingest.core.model import AddressPolicy, FetchedFile, RemoteFile
 from ingest.core.text import plural
 from ingest.core.value import Value
@@ -166,7 +166,7 @@ class _Attempt:
             # From the start, and with the transport watching for a change.
             body = self._transfer(transport, context, None, progress)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
-        proof, warnings = Proven(body.proof, body.warnings) if body.proof else prover.prove()
+        proof, findings = Proven(body.proof) if body.proof else prover.prove()
         _refuse_one_page(writer.path, body, checks)
         writer.commit()
         dated = file if file.stamp else body
@@ -181,7 +181,7 @@ class _Attempt:
         return Receipt(
             file=fetched,
             directory=writer.directory.name,
-            findings=tuple(note("unsorted", text) for text in warnings),
+            findings=tuple(about(file.name, [*body.findings, *findings])),
         )
 
     def _may_be_spliced(self, body: Body, checks: Checks) -> bool:

@@ -6,7 +6,10 @@ since a proxy adds those to whatever it received. The evidence is tried in three
 1. What no cut file can pass, and costs no request: the portal's hash or size, and the format.
 2. What the origin says when asked: the size, then the datastore's row count. It may have measured
    the same cut reply, so neither outweighs a sign of a cut in the file itself.
-3. A second download. It shows only that the end is repeatable, so any doubt outweighs it.
+3. A second download. It shows only that the end is repeatable, so it settles no doubt.
+
+A file that is shown to be cut is refused. One that differs from a claim, which may be stale, is
+passed on with that doubt.
 """
 
 import hashlib
@@ -17,12 +20,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.model import Ending, Proof, RemoteFile
 from ingest.transfer.transport import RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
-_REMEDY = "If you know it to be whole, run again with --accept-shrink"
+_CUT_OR_STALE = "Either it is cut, or that is out of date."
 _TWICE = "The origin gives no length or checksum for this file. It was taken as complete because"
 
 
@@ -34,7 +38,6 @@ class NoTableSentError(TransientError):
 class Checks:
     """What the layers that know formats and portals can tell of a download.
 
-    `accept_shrink` waives the doubts that a whole file can raise too. It does not waive proof.
     `checksum_holds` is given if the file is expected to hold a checksum of all its content.
     `why_no_table` is asked only of a body that has no proof.
     """
@@ -42,14 +45,13 @@ class Checks:
     ending_of: Callable[[Path], Ending]
     rows_in: Callable[[Path], int | None] = lambda _: None
     rows_at_portal: Callable[[], int | None] = lambda: None
-    accept_shrink: bool = False
     checksum_holds: Callable[[Path], bool] | None = None
     why_no_table: Callable[[Path], str | None] = lambda _: None
 
 
 class Proven(NamedTuple):
     proof: Proof
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 class Prover:
@@ -78,8 +80,7 @@ class Prover:
             return self._weigh_the_evidence()
         except TransientError:
             # An error message looks like a cut file: it is short, and ends in no whole row.
-            checks = self._checks
-            if not checks.accept_shrink and (cause := checks.why_no_table(self._writer.path)):
+            if cause := self._checks.why_no_table(self._writer.path):
                 raise NoTableSentError(cause) from None
             raise
 
@@ -98,42 +99,44 @@ class Prover:
             raise self._refusal("its format shows that it is incomplete")
         return self._ask_the_origin(ending, self._doubt_from_claims(hash_agrees))
 
-    def _ask_the_origin(self, ending: Ending, claim_doubt: str | None) -> Proven:
+    def _ask_the_origin(self, ending: Ending, claim: Finding | None) -> Proven:
         size_agrees = self._size_agrees()
         if size_agrees and not self._writer.size:
             return Proven("size")
         if not self._writer.size:
             raise self._refusal("it is empty")
-        waived = []
         if ending == "short-row":
-            waived.append(self._waive("its last row is shorter than a whole one would be"))
-        elif ending == "mid-line" and (claim_doubt or not (self._has_end_mark or size_agrees)):
-            waived.append(self._waive(claim_doubt or "it stops in the middle of a line"))
-        if size_agrees and not claim_doubt:
-            return Proven("size", tuple(waived))
+            raise self._refusal("its last row is shorter than a whole one would be")
+        # Buffers end at round sizes. Of whole files, one in a thousand does.
+        if ending == "mid-line" and not (size_agrees or claim or self._writer.size % 1024):
+            cause = f"It stops within a line at exactly {self._writer.size:,} bytes, as if cut."
+            claim = doubt("unproven", cause)
+        if size_agrees and not claim:
+            return Proven("size")
 
         rows, expected = self._row_counts()
+        doubts = [claim] if claim else []
         if rows < expected:
-            counts = f"it has {rows:,} rows, and the portal's datastore has {expected:,}"
-            waived.append(self._waive(counts))
-        if size_agrees:
-            stale = f"It has the size that its server gives, though {claim_doubt}."
-            return Proven("size", (*waived, stale))
-        if claim_doubt:
-            waived.append(self._waive(claim_doubt))
-        # A cut within the last row leaves the count as it was.
-        if rows == expected > 0 and ending == "unknown" and not waived:
+            counts = f"It has {rows:,} rows, and the portal's datastore has {expected:,}."
+            doubts.append(doubt("count-differs", f"{counts} {_CUT_OR_STALE}"))
+        elif ending == "unknown" and size_agrees:
+            stale = "It has the size that its server gives, so its listing is out of date."
+            return Proven("size", (note("stale-listing", stale),))
+        # A cut within the last row leaves the count as it was, so the row must have its line end.
+        elif ending == "unknown" and rows == expected > 0 and not claim:
             return Proven("rows")
-        return Proven("twice", (self._download_again(), *dict.fromkeys(waived)))
+        return Proven("twice", (self._download_again(), *doubts))
 
-    def _doubt_from_claims(self, hash_agrees: bool | None) -> str | None:
-        portal = self._file.portal
+    def _doubt_from_claims(self, hash_agrees: bool | None) -> Finding | None:
+        portal, size = self._file.portal, self._writer.size
         listed = self._file.size or (portal.size if portal else None)
-        if listed and listed > self._writer.size:
-            return f"it is listed with {listed:,} bytes"
+        if listed and listed > size:
+            cause = f"It has {size:,} bytes, and is listed with {listed:,}."
+            return doubt("size-differs", f"{cause} {_CUT_OR_STALE}")
         # A hash that comes with a size no larger than ours is not of a longer file.
         if hash_agrees is False and not listed:
-            return "it does not have the hash that the portal gives"
+            cause = "It does not have the hash that the portal gives."
+            return doubt("hash-differs", f"{cause} {_CUT_OR_STALE}")
         return None
 
     def _size_agrees(self) -> bool:
@@ -157,8 +160,8 @@ class Prover:
         rows = self._checks.rows_in(self._writer.path) if expected else None
         return (0, 0) if rows is None or expected is None else (rows, expected)
 
-    def _download_again(self) -> str:
-        """The warning to give, if a second download ends where the first did."""
+    def _download_again(self) -> Finding:
+        """Raises unless a second download ends where the first did."""
         digest, received = hashlib.sha256(), 0
         try:
             with self._transport.open(self._file, self._context) as body:
@@ -172,22 +175,16 @@ class Prover:
             raise self._refusal(f"a second download failed: {str(error).rstrip('.')}") from None
         check_size(received, body.size)
         if digest.hexdigest() == self._writer.sha256:
-            return f"{_TWICE} two downloads were equal."
+            return note("fetched-twice", f"{_TWICE} two downloads were equal.")
         # An export may hold the time at which it was made.
         if self._has_end_mark and received == self._writer.size:
-            return f"{_TWICE} two downloads had the same size."
+            return note("fetched-twice", f"{_TWICE} two downloads had the same size.")
         raise self._refusal("a second download differed")
 
-    def _waive(self, doubt: str) -> str:
-        """Refuse the file; or, under --accept-shrink, give the warning to publish it with."""
-        if not self._checks.accept_shrink:
-            raise self._refusal(f"{doubt}. {_REMEDY}")
-        return f"It was taken because of --accept-shrink, though {doubt}."
-
-    def _refusal(self, doubt: str) -> TransientError:
+    def _refusal(self, sign: str) -> TransientError:
         return TransientError(
             f"the origin gave no length, and the file may be cut at {self._writer.size:,} bytes: "
-            f"{doubt}."
+            f"{sign}."
         )
 
 

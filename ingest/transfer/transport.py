@@ -8,6 +8,7 @@ from time import monotonic
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ingest.core.errors import TransientError
+from ingest.core.findings import Finding
 from ingest.core.interfaces import Reply
 from ingest.core.model import AddressPolicy, Entry, Proof, RemoteFile
 from ingest.core.settings import Settings
@@ -59,7 +60,7 @@ class Body:
     start: int = 0
     version: str | None = None
     has_end_mark: bool = False
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     needs_checksum: bool = False
     total_rows: int | None = None
 

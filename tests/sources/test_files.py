@@ -6,6 +6,7 @@ import pytest
 from ingest.core.errors import PermanentError, TransientError, UnreachableError, UsageError
 from ingest.core.model import AddressPolicy, Entry, UnitState
 from ingest.core.settings import Settings
+from ingest.core.value import replace
 from ingest.sources.base import NothingListedError
 from ingest.sources.registry import (
     parse_source,
@@ -51,7 +52,8 @@ def test_a_file_a_folder_or_a_glob_lists_the_same_units(root, client, path, newe
     everything = {unit.name[0]: unit for unit in list_units(f"{root}/pub", client)}
     source = parse_source(f"{root}/{path}")
     units = list(parse_source(source.uri).units(client, Settings(), False))
-    assert units == [everything[letter] for letter in newest_first]
+    is_named = path == "pub/2024/c.CSV"
+    assert units == [replace(everything[letter], required=is_named) for letter in newest_first]
     assert [unit for unit in everything.values() if source.covers(state(unit))] == units
     assert not source.covers(UnitState(unit_id="https://host/pub/e.csv"))
 

@@ -3,10 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.core.errors import PermanentError, UsageError
-from ingest.core.settings import Settings
 from ingest.sources.registry import parse_source
 from ingest.sources.template_fields import expand
-from tests.sources.support import list_units, names, stored, taken
+from tests.sources.support import list_units, names, taken
 from tests.support.origins.ftp import FtpOrigin, put
 from tests.support.origins.portals import Answer, Site
 
@@ -98,11 +97,3 @@ def test_each_address_may_be_a_page_of_links_or_an_ftp_glob(site, client, tmp_pa
             units = list_units(start + "{year:2020..2021}" + end, client)
             assert (len(units), names(taken(units))) == (2, ["a.zip"])
             assert taken(units)[0].partitions == {"year": "2020"}
-
-
-def test_a_file_that_was_mirrored_without_partitions_is_named(site, client):
-    [alone] = list_units(site.put("/2020.csv", "a\n1\n"), client)
-    source = parse_source(site.url + "/{year:2020}.csv")
-    [unit] = source.reconcile(list(source.units(client, Settings(), False)), stored(alone))
-    assert (unit.id, unit.dataset) == (alone.id, alone.dataset)
-    assert "under other partitions, or none: 2020" in source.warnings[0]

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import doubts
 from ingest.core.model import PortalLink
 from ingest.core.options import JobOptions
 from ingest.core.settings import Settings
@@ -29,15 +30,18 @@ def http(folder):
 
 @pytest.fixture
 def fetch(rig, http):
-    """Fetch a file of which every reply brings `body`. `rows` is the datastore's answer."""
+    """Fetch a file of which every reply brings `body`. `rows` is the datastore's answer.
 
-    def fetch(body, *, headers=None, framing="proxied", rows=None, accept=False, **claims):
+    Shrinking is accepted throughout, since it must waive nothing here.
+    """
+
+    def fetch(body, *, headers=None, framing="proxied", rows=None, **claims):
         http.always("/a.csv", Fault(body=body, framing=framing, headers=headers or {}))
         if rows:
             put(http.folder, "rows", json.dumps({"success": True, "result": rows}).encode())
             claims["row_count_url"] = f"{http.url}/rows"
         file = remote(f"{http.url}/a.csv", portal=PortalLink(url=http.url, **claims))
-        return rig.fetch(file, job=JobOptions(accept_shrink=accept))
+        return rig.fetch(file, job=JobOptions(accept_shrink=True))
 
     return fetch
 
@@ -77,49 +81,49 @@ def test_gzip_that_ends_between_two_members_is_no_proof(fetch, http):
 )
 def test_cheap_proof_costs_no_further_request(fetch, http, body, claims, proof):
     receipt = fetch(body, rows={"total": 200}, **claims)
-    assert (receipt.file.proof, receipt.warnings, len(http.log)) == (proof, (), 1)
+    assert (receipt.file.proof, receipt.findings, len(http.log)) == (proof, (), 1)
 
 
+@pytest.mark.parametrize("framing", ["proxied", "close"])
 @pytest.mark.parametrize("body", [CSV, CSV[:-1]], ids=["line end", "no final line end"])
 @pytest.mark.parametrize("claims", [{}, {"size": len(HALF), "hash": md5(HALF)}], ids=["", "grown"])
-def test_whole_chunked_csv_is_taken_on_a_second_download(fetch, rig, body, claims):
-    receipt = fetch(body, **claims)
-    assert (receipt.file.proof, rig.read(receipt)) == ("twice", body)
+def test_whole_csv_with_no_length_is_taken_on_a_second_download(fetch, rig, body, claims, framing):
+    receipt = fetch(body, framing=framing, **claims)
+    assert (receipt.file.proof, rig.read(receipt), doubts(receipt.findings)) == ("twice", body, [])
 
 
-DOUBTS = {
-    "it is listed with": (HALF, {"size": len(CSV)}),
-    "listed with": (MID_NUMBER, {"size": len(CSV), "hash": md5(CSV)}),
-    "does not have the hash": (HALF, {"hash": md5(CSV)}),
-    "last row is shorter": (SHORT_ROW, {}),
-    "100 rows, and the portal's datastore has 200": (HALF, {"rows": {"total": 200}}),
-    "middle of a line": (MID_NUMBER, {"framing": "close"}),
-}
-
-
-@pytest.mark.parametrize("doubt", DOUBTS)
-def test_same_cut_each_time_is_refused_until_shrinking_is_accepted(fetch, rig, doubt):
-    body, facts = DOUBTS[doubt]
-    with pytest.raises(TransientError, match=f"{doubt}.*--accept-shrink"):
-        fetch(body, **facts)
-    assert rig.leftovers() == []
-    receipt = fetch(body, accept=True, **facts)
-    assert receipt.file.proof == "twice"
-    assert doubt in receipt.warnings[-1]
-
-
-def test_accepting_shrinking_does_not_waive_proof(fetch, http):
-    with pytest.raises(TransientError, match="its format shows"):
-        fetch(make_zip({"a.csv": CSV})[:-9], accept=True)
-    http.script("/a.csv", Fault(body=SHORT_ROW, framing="proxied"))
+@pytest.mark.parametrize(
+    ("code", "body", "facts"),
+    [
+        ("size-differs", HALF, {"size": len(CSV)}),
+        ("size-differs", MID_NUMBER, {"size": len(CSV), "hash": md5(CSV)}),
+        ("hash-differs", HALF, {"hash": md5(CSV)}),
+        ("count-differs", HALF, {"rows": {"total": 200}}),
+        ("unproven", MID_NUMBER.ljust(2048, b"0"), {}),
+    ],
+    ids=["size", "mid-line", "hash", "count", "round size"],
+)
+def test_a_file_that_differs_from_a_claim_is_in_doubt_if_it_repeats(fetch, http, code, body, facts):
+    assert [each.code for each in doubts(fetch(body, **facts).findings)] == [code]
+    http.script("/a.csv", Fault(body=body, framing="proxied"))
     with pytest.raises(TransientError, match="a second download differed"):
-        fetch(HALF, accept=True)
+        fetch(CSV, **facts)
+
+
+@pytest.mark.parametrize("has_head", [False, True])
+@pytest.mark.parametrize("body", [SHORT_ROW, make_zip({"a.csv": CSV})[:-9]], ids=["row", "zip"])
+def test_a_file_that_shows_its_cut_is_never_kept(fetch, rig, http, body, has_head):
+    if has_head:
+        http.heads["/a.csv"] = Fault(body=body)
+    with pytest.raises(TransientError, match="may be cut"):
+        fetch(body)
+    assert rig.leftovers() == []
 
 
 def test_size_from_head_spares_the_second_download_and_goes_past_caches(fetch, http):
     http.heads["/a.csv"] = Fault(body=CSV)
     receipt = fetch(CSV, rows={"total": 200})
-    assert (receipt.file.proof, receipt.warnings) == ("size", ())
+    assert (receipt.file.proof, receipt.findings) == ("size", ())
     asked = [(request.verb, request.headers.get("cache-control")) for request in http.log]
     assert asked == [("GET", None), ("HEAD", "no-cache")]
 
@@ -127,24 +131,21 @@ def test_size_from_head_spares_the_second_download_and_goes_past_caches(fetch, h
 @pytest.mark.parametrize(
     ("body", "facts"),
     [
-        (SHORT_ROW, {}),
         (MID_NUMBER, {"size": len(CSV)}),
         (HALF, {"size": len(CSV), "rows": {"total": 200}}),
-        (make_zip({"a.csv": CSV})[:-9], {}),
     ],
-    ids=["short row", "mid-line", "datastore", "format"],
+    ids=["mid-line", "datastore"],
 )
 def test_head_that_measured_the_cut_reply_does_not_outweigh_signs_of_the_cut(
     fetch, http, body, facts
 ):
     http.heads["/a.csv"] = Fault(body=body)
-    with pytest.raises(TransientError, match="may be cut"):
-        fetch(body, **facts)
+    assert doubts(fetch(body, **facts).findings)
 
 
-def test_head_outweighs_a_stale_size_with_a_warning(fetch, http):
+def test_head_outweighs_a_stale_size_with_a_note(fetch, http):
     http.heads["/a.csv"] = Fault(body=CSV)
-    assert "listed with 999,999" in fetch(CSV, size=999_999).warnings[0]
+    assert [each.code for each in fetch(CSV, size=999_999).findings] == ["stale-listing"]
 
 
 def test_head_that_measured_something_smaller_is_ignored(fetch, http):
@@ -169,7 +170,7 @@ def test_datastore_proves_only_an_exact_count_of_ended_rows(fetch, body, rows, p
 
 def test_export_that_holds_its_own_time_is_taken_on_two_equal_sizes(fetch, http):
     http.script("/a.csv", Fault(body=b"Made at 10:00:01\n" + CSV, framing="proxied"))
-    assert "had the same size" in fetch(b"Made at 10:00:02\n" + CSV).warnings[0]
+    assert "had the same size" in fetch(b"Made at 10:00:02\n" + CSV).findings[0].text
 
 
 @pytest.mark.parametrize(

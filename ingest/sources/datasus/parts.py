@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import Entry
 from ingest.sources.datasus.names import Name, part_number
 from ingest.sources.folders import age_of
@@ -24,7 +25,7 @@ class Choice(NamedTuple):
 
     taken: list[OfferedFile]
     left: list[tuple[OfferedFile, str]]
-    warnings: list[str]
+    notes: list[Finding]
     hold: str | None
 
 
@@ -32,17 +33,15 @@ def choose(offers: Sequence[OfferedFile]) -> Choice:
     if len(offers) == 1 and not offers[0].name.part:  # Nearly every month of 180,000.
         return Choice([offers[0]], [], [], None)
     left: list[tuple[OfferedFile, str]] = []
-    warnings = []
+    notes = []
 
     def leave(losers: Sequence[OfferedFile], winners: Sequence[OfferedFile], what: str) -> None:
         left.extend((loser, f"Left for {what} {_listed(winners)}.") for loser in losers)
         if losers and _age(losers) < _age(winners):
             kind = "preliminary " if losers[0].preliminary > winners[0].preliminary else ""
-            remedy = " Add release=preliminary to take it." if kind else ""
-            warnings.append(
-                f"The {kind}{_listed(losers)} is newer than {what} {_listed(winners)},"
-                f" which was taken.{remedy}"
-            )
+            cause = f"The {kind}{_listed(losers)} is newer than {what} {_listed(winners)}"
+            remedy = "Add release=preliminary to take it." if kind else ""
+            notes.append(note("newer-left", f"{cause}, which was taken.", remedy))
 
     final = [offer for offer in offers if not offer.preliminary]
     if final:
@@ -59,7 +58,7 @@ def choose(offers: Sequence[OfferedFile]) -> Choice:
     taken, *stale = sorted(sets.values(), key=lambda files: (_age(files), not files[0].name.part))
     for files in stale:
         leave(files, taken, "the newer")
-    return Choice(taken, left, warnings, _doubt(taken) if taken[0].name.part else None)
+    return Choice(taken, left, notes, _doubt(taken) if taken[0].name.part else None)
 
 
 def _position(offer: OfferedFile) -> tuple[str, int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ingest.core.errors import UsageError
+from ingest.core.findings import note
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, Unit, UnitState
 from ingest.core.options import ConvertOptions
@@ -123,9 +124,8 @@ class ReferenceSource(Source):
         if not found:
             raise NothingListedError(f"{self.uri}: DATASUS lists no such file.")
         if absent := sorted(self._years.named_years - found):
-            self.warnings.append(
-                f"{self.uri}: DATASUS has no population for {', '.join(map(str, absent))}."
-            )
+            cause = f"DATASUS has no population for {', '.join(map(str, absent))}."
+            self.findings.append(note("not-at-origin", cause, subject=self.uri))
 
 
 def _list(client: OriginClient, folder: str) -> list[Entry]:

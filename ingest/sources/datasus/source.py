@@ -20,7 +20,6 @@ from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
 
-_MAX_SHRINK = 0.2
 _NAMED = 40
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/(\w\w)/(\d{4})(?:-(\d\d))?")
 _ON_REQUEST = {
@@ -40,13 +39,14 @@ class DatasusSource(Source):
             self.query = self.query.with_newest(self._periods_of_places(client, settings))
         offers, left = self._list(client, settings)
         if not offers:
-            note = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
-            raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{note}")
+            hint = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
+            raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{hint}")
         if names := absent(self.query, offers, self._periods, datetime.now(UTC).date()):
-            self.warnings.append(
-                f"{self.uri}: DATASUS has no file for {some_of(names, _NAMED)}."
+            cause = (
+                f"DATASUS has no file for {some_of(names, _NAMED)}."
                 " Totals over this source will leave them out."
             )
+            self.findings.append(note("not-at-origin", cause, subject=self.uri))
         for where in sorted(offers, key=lambda at: (-at.year, -(at.month or 0), at.place)):
             yield from self._units_of(where, offers.pop(where))
         for entry, reason in left:
@@ -133,8 +133,7 @@ class DatasusSource(Source):
             files=tuple(remote_file(offer.entry) for offer in choice.taken),
             partitions=partitions,
             release=release if group.has_releases else None,
-            max_shrink=_MAX_SHRINK,
-            findings=tuple(note("unsorted", text) for text in choice.warnings),
+            findings=tuple(choice.notes),
             hold=choice.hold,
         )
         for offer, reason in choice.left:

@@ -9,7 +9,7 @@ from ingest.core.model import RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
-from ingest.sources.format_preference import Edition, keep_published_formats
+from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.portals.resources import (
     BEST_FIRST,
@@ -47,7 +47,9 @@ class PortalSource(Source):
         for package in self._packages.values():
             wanted = [each for each in package.resources if self._selection.wants(each)]
             found = found or bool(wanted)
-            yield from units_of(package, wanted)
+            for unit in units_of(package, wanted):
+                is_named = unit.files[0].resource_id in self._selection.names
+                yield _required(unit) if is_named else unit
         if not found:
             names = [each.name for package in self._packages.values() for each in package.resources]
             examples = f" It has, for example: {', '.join(names[:5])}." if names else ""
@@ -95,9 +97,14 @@ class PortalSource(Source):
             if state.published
             for file in state.published.files[:1]
         ]
-        renames = find_renames(offered, candidates, stored.dataset)
-        self.warnings += renames.warnings
-        return renames.stored_ids
+        return find_renames(offered, candidates)
+
+
+def _required(unit: Unit) -> Unit:
+    """The user named this very resource, so it is not passed over in silence."""
+    if not unit.skip or unit.skip.startswith(OTHER_FORMAT):
+        return replace(unit, required=True)
+    return replace(unit, required=True, skip=None, error=unit.skip)
 
 
 def _key_in(unit_id: str) -> str:

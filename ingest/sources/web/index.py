@@ -71,7 +71,7 @@ class IndexSource(FileSource):
             raise GivesDataError
         if reply is None:
             raise PermanentError(f"{self._url} is not a directory index, so no glob can be used.")
-        self._reader = IndexReader(client, self.base, reply, self.pattern[-1], self.warnings)
+        self._reader = IndexReader(client, self.base, reply, self.pattern[-1], self.findings)
         entries = self._listings[self.base] = self._reader.top
         return self._walk(client, entries, self.pattern, 0)
 

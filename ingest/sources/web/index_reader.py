@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import Finding, note
 from ingest.core.interfaces import AbsentError, OriginClient, Reply
 from ingest.core.model import Entry, PortalLink, RemoteFile
 from ingest.core.text import plural
@@ -31,12 +32,12 @@ class IndexReader:
     """Entries have URLs under `base`, even if it redirects, so that a move keeps their ids."""
 
     def __init__(
-        self, client: OriginClient, base: str, top: Reply, glob: str, warnings: list[str]
+        self, client: OriginClient, base: str, top: Reply, glob: str, findings: list[Finding]
     ) -> None:
         self._client = client
         self._base = base
         self._glob = glob
-        self._warnings = warnings
+        self._findings = findings
         page = read_page(top)
         self._real_base = _folder_of(page)
         self._is_generated = page.is_index
@@ -85,7 +86,7 @@ class IndexReader:
         return reply
 
     def _leave(self, url: str, reason: str) -> list[Entry]:
-        self._warnings.append(f"The folder {url} was left out, since {reason}.")
+        self._findings.append(note("left-out", f"The folder {url} was left out, since {reason}."))
         return []
 
     def _ancestor_repeated(self, url: str, contents: frozenset[str]) -> str | None:
@@ -138,10 +139,9 @@ class IndexReader:
             raise _no_index(url)
         linked = {_address(link).rpartition("/")[2] for link in page.links} - _names(children)
         if others := sum(map(self._is_data, linked)):
-            self._warnings.append(
-                f"{url} also links to {plural(others, 'file')} in other folders."
-                f" To take all that it links to, use links+{url}."
-            )
+            cause = f"{url} also links to {plural(others, 'file')} in other folders."
+            remedy = f"To take all that it links to, use links+{url}."
+            self._findings.append(note("left-out", cause, remedy))
         return kept
 
     def _is_data(self, segment: str) -> bool:

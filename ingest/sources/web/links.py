@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from urllib.parse import parse_qsl
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import doubt
 from ingest.core.interfaces import AbsentError, OriginClient
 from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
@@ -78,9 +79,7 @@ class LinksSource(Source):
                 for file in state.published.files[:1]
             ]
             offered = {url: _likeness(url) for url in self._links}
-            renames = find_renames(offered, candidates, stored.dataset)
-            self.warnings += renames.warnings
-            self._renames[stored] = renames.stored_ids
+            self._renames[stored] = find_renames(offered, candidates)
         return self._renames[stored].get(unit.id) or stored.find(unit.id)
 
     def _wants(self, name: str) -> bool:
@@ -114,13 +113,11 @@ class LinksSource(Source):
 
     def _warn(self, page: Page, wanted: dict[str, str]) -> None:
         if page.has_next_page:
-            self.warnings.append(f"{self._portal.url} has a next page, whose links were not read.")
+            self.findings.append(doubt("listing-incomplete", f"{self._page} has a next page."))
         tables = Counter((url.rpartition("/")[0], stem_of(name)) for url, name in wanted.items())
         if self._glob == "*" and (twins := [stem for (_, stem), n in tables.items() if n > 1]):
-            self.warnings.append(
-                f"{self._portal.url} has {some_of(twins)} in several formats, which may repeat"
-                " their rows. Choose one with a glob, such as #*.csv."
-            )
+            cause = f"{self._portal.url} has {some_of(twins)} in several formats."
+            self.findings.append(doubt("doubled", cause, "Choose one with a glob."))
 
 
 def _links_by_id(page: Page) -> dict[str, str]:

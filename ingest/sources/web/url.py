@@ -39,7 +39,7 @@ class UrlSource(Source):
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         self._listing = self._find_portal(client, settings) or self._index
         if self._listing:
-            self._listing.warnings = self.warnings
+            self._listing.findings = self.findings
             with suppress(GivesDataError):
                 yield from self._listing.units(client, settings, restricted)
                 return
@@ -54,6 +54,7 @@ class UrlSource(Source):
             files=(
                 RemoteFile(url=url, name=name, signed_url=None if url == self.uri else self.uri),
             ),
+            required=True,
         )
 
     def datasets(self) -> Collection[str]:
@@ -79,10 +80,6 @@ class UrlSource(Source):
         if len(alike) != 1 or sum(_likeness(uri) == likeness for uri in stored.job_uris) > 1:
             return None
         return stored.published[alike[0]].unit_id
-
-    def former_dataset(self, unit: Unit) -> str | None:
-        """Lakes of release 0.1 have `.` and `..` of a path in the dataset's name."""
-        return None if self._listing else _dataset_of(self.uri)
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         return self._listing.reconcile(units, stored) if self._listing else units

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ingest.core.findings import note
 from ingest.core.model import AddressPolicy, RemoteFile
 from ingest.core.settings import Settings
 from ingest.core.text import plural
@@ -33,15 +34,16 @@ class PagedTransport:
     ) -> Iterator[Body]:
         fetcher = Fetcher(self._http, self._settings, context)
         walk = Walk(file.download_url.removeprefix("api+"), fetcher)
-        warning = (
+        lone = note(
+            "one-reply",
             f"The API gave {plural(len(walk.first.rows), 'row')}, with no total and no link to"
-            " more. If it has more, put {offset} or {page} in its address."
+            " more. If it has more, put {offset} or {page} in its address.",
         )
         yield Body(
             _chunks(walk),
             size=None,
             proof="rows" if walk.tally.totals else "format",
-            warnings=() if walk.is_numbered or walk.first.paging.is_paged else (warning,),
+            findings=() if walk.is_numbered or walk.first.paging.is_paged else (lone,),
         )
 
 

@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from ingest.core.findings import texts
 from ingest.core.settings import Settings
 from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.names import Slice
@@ -15,7 +16,7 @@ TODAY = date(2025, 6, 15)
 def test_one_warning_names_all_that_was_asked_for_and_is_absent():
     source = parse_source("datasus:sim/do?state=RR,SP&year=2020-2022")
     list(source.units(Listing({"SIM/CID10/DORES/DORR2020.dbc": 0}), Settings(), False))
-    [warning] = source.warnings
+    [warning] = texts(source.findings)
     assert "no file for RR 2021, RR 2022, SP 2020, SP 2021, SP 2022." in warning
 
 

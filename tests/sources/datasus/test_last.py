@@ -33,7 +33,7 @@ def test_last_counts_back_from_the_origin_s_newest_period(uri, expected):
 def test_older_periods_are_neither_absent_nor_missing_but_a_late_state_is():
     source = parse_source("datasus:sih/rd?state=AC,RJ&last=2m")
     list(source.units(ORIGIN, Settings(), False))
-    assert "no file for AC 2014-03. " in source.warnings[0]
+    assert "no file for AC 2014-03. " in source.findings[0].text
     periods = ["2013-12", "2014-01", "2014-02", "2014-04"]
     covered = [source.covers(UnitState(unit_id=f"datasus:sih/rd/AC/{each}")) for each in periods]
     assert covered == [False, False, True, True]

@@ -45,7 +45,7 @@ def suffixes(units):
 )
 def test_a_month_is_one_unit_of_the_newest_set(listed, expected):
     unit, left = month(listed)
-    assert (suffixes([unit]), unit.hold, unit.warnings) == (expected, None, ())
+    assert (suffixes([unit]), unit.hold, unit.findings) == (expected, None, ())
     assert (unit.id, unit.name) == ("datasus:sia/pa/SP/2024-05", "PASP2405")
     assert unit.partitions == {"state": "SP", "year": "2024", "month": "5"}
     assert all(each.skip for each in left)
@@ -78,7 +78,7 @@ def test_what_is_offered_is_one_whole_file_or_an_unbroken_run_of_parts(listed):
 def test_a_newer_dbf_beside_the_dbc_brings_a_warning():
     unit, _ = month({"": 0, ".DBF": 1})
     assert suffixes([unit]) == [""]
-    assert "PASP2405.DBF is newer" in unit.warnings[0]
+    assert "PASP2405.DBF is newer" in unit.findings[0].text
 
 
 @pytest.mark.parametrize(
@@ -108,10 +108,10 @@ def test_a_new_time_on_the_same_bytes_does_not_hide_a_lost_part():
 
 
 def test_the_final_release_is_taken_with_a_warning_if_the_preliminary_is_newer():
-    assert dengue(FINAIS=1, PRELIM=0).warnings == ()
+    assert dengue(FINAIS=1, PRELIM=0).findings == ()
     unit = dengue(FINAIS=0, PRELIM=1)
     assert (unit.release, unit.partitions) == ("final", {"year": "2025"})
-    assert "preliminary DENGBR25.dbc is newer" in unit.warnings[0]
+    assert "preliminary DENGBR25.dbc is newer" in unit.findings[0].text
     asked = dengue("?release=preliminary", FINAIS=1, PRELIM=0)
     assert (asked.id, asked.release) == (unit.id, "preliminary")
     assert "/PRELIM/" in asked.files[0].url

@@ -195,7 +195,7 @@ def test_a_source_answers_for_its_own_packages_within_its_filter(ckan, offer, cl
 def test_every_uri_of_a_dataset_gives_the_same_units(ckan, offer, client, pasted):
     [expected] = offer(resource("1", "Beds", LINK))
     [unit] = list_units(pasted.format(ckan.url), client)
-    assert replace(unit, source=expected.source) == expected
+    assert replace(unit, source=expected.source, required=False) == expected
 
 
 @pytest.mark.parametrize("ending", ["/resource/r2", "?resource=staff&utm_source=mail"])

@@ -156,7 +156,7 @@ def test_a_subfolder_that_redirects_elsewhere_is_left_out_with_a_warning(site, c
     source = parse_source(site.put("/pub/", index("a.csv", "away/")))
     site.intercept = lambda request: redirect("/other/") if "away" in request.path else None
     assert names(source.units(client, Settings(), False)) == ["a.csv"]
-    assert "/pub/away/ was left out" in source.warnings[0]
+    assert "/pub/away/ was left out" in source.findings[0].text
 
 
 def test_a_subfolder_may_not_redirect_to_another_private_host(site, client, tmp_path):
@@ -187,7 +187,7 @@ def test_a_maintenance_page_is_not_an_empty_folder(site, client, path):
 def test_a_page_written_by_hand_gives_its_data_files_and_tells_of_the_others(site, client):
     source = parse_source(site.put("/pub/", index("a.csv", "about", "/x/b.zip", title="Data")))
     assert names(source.units(client, Settings(), False)) == ["a.csv"]
-    assert "1 file in other folders" in source.warnings[0]
+    assert "1 file in other folders" in source.findings[0].text
 
 
 @pytest.mark.parametrize("framing", ["proxied", "close"])

@@ -52,7 +52,7 @@ def test_links_are_read_as_a_browser_reads_them(site, client, encoding):
 def test_with_no_glob_it_takes_data_files_and_warns_of_twins(site, client):
     source = source_of(site, anchors("/", "about", "a.pdf", "a.csv", "a.json", "b.zip"), glob="")
     assert names(units_of(source, client)) == ["a.csv", "a.json", "b.zip"]
-    assert "has a in several formats" in source.warnings[0]
+    assert "has a in several formats" in source.findings[0].text
 
 
 def test_files_of_one_name_get_their_folder_s_name(site, client):
@@ -90,7 +90,7 @@ def test_a_cut_page_is_not_taken_for_a_shorter_one(client, tmp_path):
 def test_a_page_with_a_next_one_says_so(site, client):
     source = source_of(site, anchors("a.csv") + '<a rel="next" href="?p=2">2</a>')
     units_of(source, client)
-    assert "has a next page" in source.warnings[0]
+    assert "has a next page" in source.findings[0].text
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from time import monotonic
 import pytest
 
 from ingest.core.errors import PermanentError, TransientError, UsageError
+from ingest.core.findings import texts
 from ingest.core.model import AddressPolicy
 from ingest.core.settings import Settings
 from ingest.sources.registry import parse_source, relist
@@ -35,7 +36,7 @@ def read(api, query="", uri=None, on_wait=lambda: None, **settings):
         [unit] = source.units(network.client(policy), settings, False)
         transport = network.transport(unit.files[0].url, policy)
         with transport.open(unit.files[0], RequestContext(policy, on_wait=on_wait)) as body:
-            api.warnings = [*source.warnings, *body.warnings]
+            api.warnings = texts([*unit.findings, *body.findings])
             return [row["id"] for chunk in body.chunks for row in json.loads(chunk)]
 
 
