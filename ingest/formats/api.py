@@ -9,22 +9,29 @@ from typing import Any
 from pydantic import ValidationError
 
 from ingest.core.errors import PermanentError, UsageError
+from ingest.core.findings import about, doubts, settled, texts
 from ingest.core.options import ConvertOptions, takes
 from ingest.core.validation_errors import explain
 from ingest.core.value import replace
 from ingest.formats.conversion import Conversion, Converted, Input, convert_files
+from ingest.formats.errors import DoubtError
 from ingest.formats.option_files import with_file_contents
 from ingest.formats.options import check_options
 
 
 @takes(ConvertOptions)
 def convert(
-    file: str | os.PathLike[str], out: str | os.PathLike[str], **options: Any
+    file: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    accept: bool = False,
+    **options: Any,
 ) -> Conversion:
     """Convert `file` to Parquet. `out` is a .parquet file, or a folder for several tables.
 
     Each output appears whole, and only if every table converted. The result has `outputs`
-    (each with its `path` and `table`) and `warnings`.
+    (each with its `path` and `table`), `findings`, and their text as `warnings`.
+    A doubt raises DoubtError and writes nothing, unless you `accept` it.
     """
     checked = _checked(options)
     source, target = Path(file), Path(out)
@@ -34,12 +41,30 @@ def convert(
     with _staging(target if is_folder else target.parent) as staging:
         try:
             conversion = convert_files([Input(source, source.name)], Path(staging), checked)
+            conversion = _settled(conversion, source.name, accept)
             moves = _destinations(conversion.outputs, source, target, is_folder)
             for output, moved in zip(conversion.outputs, moves, strict=True):
                 _publish(output.path, moved.path)
         except OSError as error:
             raise PermanentError(f"Cannot convert {source} to {target}: {error}.") from None
     return dataclasses.replace(conversion, outputs=moves)
+
+
+def _settled(conversion: Conversion, name: str, accept: bool) -> Conversion:
+    found = doubts(conversion.findings)
+    if found and not accept:
+        raise DoubtError(
+            " ".join(texts(about(name, found)))
+            + " Nothing was written. If the result is right as it is, add --accept.",
+            conversion.findings,
+        )
+    codes, how = {each.code for each in found}, "This was accepted."
+    outputs = [
+        Converted(replace(table, findings=tuple(settled(table.findings, codes, how))), path)
+        for table, path in conversion.outputs
+    ]
+    findings = settled(conversion.findings, codes, how)
+    return dataclasses.replace(conversion, outputs=outputs, findings=findings)
 
 
 def _checked(given: dict[str, Any]) -> ConvertOptions:

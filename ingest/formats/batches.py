@@ -104,12 +104,13 @@ class Series(NamedTuple):
 class Batch(NamedTuple):
     """Valid while the next is read, which may have more columns after the same first ones.
 
-    `surplus` is the text that rows had beyond their last column.
+    `surplus` is text that fits no column. It goes to `_rescued`, under `surplus_key`.
     """
 
     rows: int
     columns: list[Series]
     surplus: Cells | None = None
+    surplus_key: str = "_line"
 
 
 class Reader(ABC):
@@ -127,7 +128,7 @@ class Reader(ABC):
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
-        """Yields at least one batch, and leaves the whole pass's remarks in `warnings`."""
+        """Yields at least one batch, and leaves the whole pass's remarks in `findings`."""
 
     @property
     def encoding(self) -> str | None:

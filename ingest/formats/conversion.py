@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ingest.core.errors import FormatError
-from ingest.core.findings import Finding, note, texts
+from ingest.core.findings import Finding, about, doubt, note, texts
 from ingest.core.model import Table
 from ingest.core.options import ConvertOptions
 from ingest.core.text import safe_name
 from ingest.formats.batches import Reader
 from ingest.formats.columns.schema_builder import SchemaBuilder
 from ingest.formats.discovery import Discovery, FoundTable, Skipped, table_name
+from ingest.formats.error_bodies import error_as_table
 from ingest.formats.errors import naming_file
 from ingest.formats.parquet_writer import ParquetOutput
 
@@ -39,10 +40,7 @@ class Converted(NamedTuple):
 
 @dataclass(frozen=True)
 class Conversion:
-    """`warnings` includes those of each table. It unpacks as `outputs, warnings`.
-
-    `text_tails` has the last bytes of each text that became a table, by its name.
-    """
+    """`findings` includes those of each table. It unpacks as `outputs, warnings`."""
 
     outputs: list[Converted]
     findings: list[Finding]
@@ -66,8 +64,9 @@ def convert_files(
     """Convert one file, or the parts of one table, into new files in `folder`.
 
     `footer` gives each file's key-value metadata. After an error nothing is left in `folder`.
+    A doubt raises nothing: it is among the findings.
     """
-    outputs, warnings, source_names = [], [], set()
+    outputs, errors, source_names = [], [], set()
     with ExitStack() as undo, ExitStack() as cleanup:
         discovery = Discovery(folder, options, cleanup)
         paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())
@@ -76,21 +75,36 @@ def convert_files(
             undo.callback(path.unlink, missing_ok=True)
             table, names = _write_table(name, member, readers, path, options, footer)
             outputs.append(Converted(table, path))
-            warnings += [f"{name}: {text}" if name else text for text in table.warnings]
+            errors += _error_bodies(table, readers, discovery.text_tails)
             source_names |= names
         undo.pop_all()
-    for purpose, names_given in (("drop", options.drop_columns), ("type", options.column_types)):
-        warnings += [
-            f"There is no column {name!r} to {purpose}."
-            for name in names_given
-            if name.casefold() not in source_names
-        ]
-    return Conversion(
-        outputs,
-        [note("unsorted", text) for text in (*discovery.warnings, *warnings)],
-        tuple(discovery.skipped),
-        discovery.text_tails,
-    )
+    findings = [*errors, *discovery.findings()]
+    for table, _ in outputs:
+        findings += about(table.name or table.member or "", table.findings)
+    findings += _unmatched_names(options, source_names, findings)
+    unique = list(dict.fromkeys(findings))
+    return Conversion(outputs, unique, tuple(discovery.skipped), discovery.text_tails)
+
+
+def _error_bodies(
+    table: Table, readers: Sequence[Reader], tails: Mapping[str, bytes]
+) -> Iterator[Finding]:
+    for name in (reader.name for reader in readers):
+        if name in tails and (error := error_as_table(name, tails[name], table)):
+            yield doubt("error-body", f"{name} {error}", "Check the file at its origin.", name)
+
+
+def _unmatched_names(
+    options: ConvertOptions, source_names: set[str], findings: Sequence[Finding]
+) -> list[Finding]:
+    look_alikes = " ".join(each.cause for each in findings if each.code == "looks-dropped")
+    return [
+        note("no-such-column", f"{cause}.")
+        for purpose, names in (("drop", options.drop_columns), ("type", options.column_types))
+        for name in names
+        if name.casefold() not in source_names
+        and (cause := f"There is no column {name!r} to {purpose}") not in look_alikes
+    ]
 
 
 def _tables(
@@ -145,10 +159,13 @@ def _write_table(
         if not builder.plan():
             raise FormatError(f"{parts[0].name}: no column is left to write.")
         output = output or _write_again(builder, path, cleanup)
-        notes = [
-            f"{part.name}: {text}" if len(parts) > 1 else text
+        findings = [
+            each
             for part in parts
-            for text in part.warnings
+            for each in about(
+                part.name if len(parts) > 1 else "",
+                [*(note("unsorted", text) for text in part.warnings), *part.findings],
+            )
         ]
         table = Table.model_construct(
             name=name,
@@ -157,13 +174,7 @@ def _write_table(
             rows_by_file=tuple(rows),
             columns=output.columns(),
             encoding=_encoding(parts),
-            findings=(
-                *(
-                    note("unsorted", text)
-                    for text in (*notes, *builder.warnings(), *output.warnings())
-                ),
-                *(each for part in parts for each in part.findings),
-            ),
+            findings=(*findings, *builder.findings(), *output.findings()),
         )
         output.close(footer(table) if footer else None)
     return table, builder.names_seen()

@@ -1,33 +1,40 @@
 """Finding the tables of a file, through any archives around them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
 from ingest.core.errors import FormatError, NotDataError
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
 from ingest.core.text import printable, safe_name
 from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
-from ingest.formats.errors import EMPTY, HTML, PROSE, NoTableError, naming_file
+from ingest.formats.error_bodies import is_error_reply
+from ingest.formats.errors import BINARY, EMPTY, HTML, PROSE, XML, NoTableError, naming_file
 from ingest.formats.limits import MAX_NESTING, TEXT_TAIL_BYTES, Budget, past_limit
+from ingest.formats.names import ending_of, is_document, without_endings
 from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
 
-_ENDINGS = re.compile(r"(?i)(\.[a-z]\w{1,6}|\.7z)?(\.(gz|bz2|xz|zst))?\Z")
+_ERROR_REPLY = "an error message"
+_TEXTS = PROSE, HTML, XML
 _MAX_LISTED = 50
 
 
 class FoundTable(NamedTuple):
-    """`label` is the table's place in the file: member and sheet names."""
+    """`label` is the table's place in the file: member and sheet names.
+
+    `member` is the path of the archive's member that holds it, or "".
+    """
 
     label: tuple[str, ...]
     reader: Reader
+    member: str = ""
 
 
 class Skipped(NamedTuple):
@@ -56,22 +63,27 @@ def table_name(label: Sequence[str]) -> str:
     return safe_name("_".join(label), "table")
 
 
-def without_endings(name: str) -> str:
-    """`cases.csv.gz` becomes `cases`."""
-    path = PurePosixPath(name)
-    return str(path.parent / _ENDINGS.sub("", path.name, count=1))
-
-
 def _is_suspect(name: str, error: NoTableError) -> bool:
     """An error page under a table's name is a failure, not a document to pass over."""
-    return error.may_be_data or (str(error) in (PROSE, HTML) and has_data_ending(name))
+    return error.may_be_data or (str(error) in _TEXTS and has_data_ending(name))
 
 
 def _what_is_read() -> str:
     return f"Ingest reads these formats: {', '.join(FORMATS.names())}."
 
 
+def _looked_at(file: Blob, error: NoTableError) -> NoTableError:
+    if str(error) in _TEXTS and is_error_reply(file.name, file.head(HEAD_BYTES)):
+        return NoTableError(
+            _ERROR_REPLY if str(error) == PROSE else f"{error} with {_ERROR_REPLY}",
+            may_be_data=True,
+        )
+    return error
+
+
 def _refusal(name: str, error: NoTableError) -> FormatError:
+    if _ERROR_REPLY in str(error):
+        return FormatError(f"{name} is {error}, not a table. Check the file at its origin.")
     message = f"{name} is {error}, not a table that can be converted. {_what_is_read()}"
     if str(error) == PROSE:
         message += " If it is a table, name its --delimiter or its --format."
@@ -88,26 +100,43 @@ class Discovery:
         self._format = format_named(options.format) if options.format else None
         self._not_chosen: list[str] = []
         self._skipped_data = False
+        self._members_read: set[str] = set()
         self.skipped: list[Skipped] = []
         self.text_tails: dict[str, bytes] = {}
 
-    @property
-    def warnings(self) -> list[str]:
-        return [f"Skipped {one.name}: it is {one.what}." for one in self.skipped]
+    def findings(self) -> list[Finding]:
+        """Of what was skipped. Ask after the last table, as a member is judged by the others."""
+        stems = {without_endings(name).casefold() for name in self._members_read}
+        endings = {ending_of(name) for name in self._members_read} - {""}
+        found = []
+        for name, _, what, suspect in self.skipped:
+            is_like_data = has_data_ending(name) or ending_of(name) in endings
+            if what in (EMPTY, BINARY, HTML, XML) or _ERROR_REPLY in what:
+                is_bad = is_like_data and not (is_document(name) or "__MACOSX/" in name)
+            else:  # Data that cannot be read is no loss if it is here in another format.
+                is_bad = suspect and not is_document(name)
+                is_bad &= without_endings(name).casefold() not in stems
+            cause = printable(f"Skipped {name}: it is {what}.")
+            if is_bad:
+                is_error = what in (HTML, XML) or _ERROR_REPLY in what
+                remedy = "Check it at its origin, or choose the other members with --tables."
+                found.append(doubt("error-body" if is_error else "bad-member", cause, remedy, name))
+            else:
+                found.append(note("skipped", cause, subject=name))
+        return found
 
     def tables(self, path: Path, name: str) -> Iterator[FoundTable]:
         """Yields at least one table, or raises."""
         budget = Budget(path.stat().st_size)
         context = ReadContext(self._options, self._folder, self._cleanup, budget)
-        found = False
+        file, found = Blob.at(path, name), False
         try:
-            for table in self._search(
-                Blob.at(path, name), _Place(context, not self._options.tables)
-            ):
+            for table in self._search(file, _Place(context, not self._options.tables)):
                 found = True
+                self._members_read.add(table.member)
                 yield table
         except NoTableError as error:
-            raise _refusal(name, error) from None
+            raise _refusal(name, _looked_at(file, error)) from None
         if not found:
             raise self._nothing_found(name)
 
@@ -120,7 +149,8 @@ class Discovery:
                 f"It holds: {printable(names)}{more}."
             )
         kind = FormatError if self._skipped_data or self._options.tables else NotDataError
-        return kind(" ".join([f"{name} holds no table.", *self.warnings[:10], _what_is_read()]))
+        causes = [each.cause for each in self.findings()[:10]]
+        return kind(" ".join([f"{name} holds no table.", *causes, _what_is_read()]))
 
     def _search(self, file: Blob, place: _Place) -> Iterator[FoundTable]:
         with naming_file(file.name):
@@ -133,7 +163,7 @@ class Discovery:
                 return
             contents = kind.open(self._keeping_tail(file) if kind.is_text else file, place.context)
             if isinstance(contents, Reader):
-                yield FoundTable(place.label, contents)
+                yield FoundTable(place.label, contents, place.path)
             elif isinstance(contents, Blob):
                 yield from self._search(contents, place._replace(depth=place.depth + 1))
             else:
@@ -160,9 +190,9 @@ class Discovery:
         try:
             detected = detect(head, file.name, self._options.encoding)
         except NoTableError as error:
-            is_document = place.context.among_others and not error.may_be_data
+            is_beside_data = place.context.among_others and not error.may_be_data
             is_page = str(error) == HTML and b"<html" in head.lower()
-            if not given or is_document or is_page or str(error) == EMPTY:
+            if not given or is_beside_data or is_page or str(error) == EMPTY:
                 raise
             return given
         # A workbook is a ZIP archive too, which finds its sheets.
@@ -184,7 +214,7 @@ class Discovery:
             if isinstance(part, Blob):
                 yield from self._member(part._replace(name=f"{parent.name}/{part.name}"), place)
             elif chosen:
-                yield FoundTable(label, part.open(has_siblings and not is_named))
+                yield FoundTable(label, part.open(has_siblings and not is_named), outer.path)
             else:
                 self._not_chosen.append(path)
         except NoTableError as error:
@@ -193,11 +223,11 @@ class Discovery:
     def _member(self, member: Blob, place: _Place) -> Iterator[FoundTable]:
         try:
             yield from self._search(member, place)
-        except NoTableError:
+        except NoTableError as error:
             # Damage can make a table look like something else.
             with naming_file(member.name):
                 drain(member.chunks())
-            raise
+            raise _looked_at(member, error) from None
 
     def _names_match(self, *names: str) -> bool:
         pattern = normalize("NFC", self._options.tables or "").casefold()
@@ -209,6 +239,6 @@ class Discovery:
         if not place.chosen:
             self._not_chosen.append(place.path)
             return
-        self._skipped_data |= error.may_be_data
         suspect = _is_suspect(name, error)
+        self._skipped_data |= suspect
         self.skipped.append(Skipped(name, table_name(place.label), str(error), suspect))

@@ -8,7 +8,9 @@ import re
 from pathlib import Path
 
 from ingest.core.markup import is_html
+from ingest.core.model import Table
 from ingest.formats.limits import TEXT_TAIL_BYTES
+from ingest.formats.names import is_document
 
 _LONGEST_MESSAGE = 300
 _PHRASE = re.compile(
@@ -18,6 +20,12 @@ _PHRASE = re.compile(
     r"|n\w+o (autorizado|encontrado)"
     r"|(invalid|expired) (token|key|api)|token (expired|expirado|inv\w+))\b"
 )
+_BINARY_NAME = re.compile(r"(?i)\.(dbc|dbf|zip|7z|xls[xmb]?|ods|parquet)\Z")
+_XML_ERROR = re.compile(
+    r"(?is)\s*(<[?!][^>]*>\s*)*(<(\w+:)?(envelope|body)\b[^>]*>\s*)*"
+    r"<(\w+:)?\w*(errors?|erros?|fault|exception)(report|response)?[\s>]"
+)
+_HEADING = re.compile(r"(?is)<(?:title|h[12])\b[^<>]*>([^<]*)")
 _SEPARATOR = re.compile(r"[,;\t|]")
 
 _OUTCOME_KEYS = {"success", "ok", "sucesso"}
@@ -60,6 +68,36 @@ def speaks_of_error(tail: bytes) -> bool:
     if len(tail) > longest or "\0" in text or text.startswith(("{", "[")) or is_html(tail):
         return False
     return bool(_PHRASE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))  # As in AccessDenied.
+
+
+def is_error_reply(name: str, head: bytes) -> bool:
+    """Whether a file that holds no table is a server's error, and no document to pass over."""
+    text = _decoded(head)
+    if is_document(name) or name.lower().endswith((".html", ".htm")):
+        return False
+    if is_html(text):
+        headings = _HEADING.findall(text) or [re.sub("<[^<>]*>", " ", text)]
+        return any(
+            speaks_of_error(one.encode()) or re.match(r"\s*[45]\d\d\b", one) for one in headings
+        )
+    return bool(_XML_ERROR.match(text)) if text.lstrip().startswith("<") else speaks_of_error(head)
+
+
+def error_as_table(name: str, tail: bytes, table: Table) -> str | None:
+    """What shows that the text which became `table` is an error, in words that follow its name."""
+    if error := error_in(tail):
+        return error
+    if table.rows > 1:
+        return None
+    # Web systems export tab-separated text as .xls.
+    if _BINARY_NAME.search(name) and b"\t" not in tail:
+        return "is a short text, not the kind of file that its name says."
+    if len(table.columns) == 1 and not table.rows and b"\n" not in tail:
+        return "is a single word, not a table."
+    lines = _decoded(tail).strip().splitlines()
+    if len(table.columns) == 1 and lines and " " in lines[0] and _is_phrase(lines[0]):
+        return "is an error message, not a table."
+    return None
 
 
 def error_in(tail: bytes) -> str | None:

@@ -1,13 +1,24 @@
 """Readers say what is wrong; `naming_file` adds which file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ingest.core.errors import FormatError
+from ingest.core.findings import Finding
 
 EMPTY = "empty"
 PROSE = "plain text"
 HTML = "an HTML page"
+XML = "an XML document"
+BINARY = "binary data of an unknown kind"
+
+
+class DoubtError(FormatError):
+    """`convert` wrote nothing, as there is a doubt among the `findings`."""
+
+    def __init__(self, message: str, findings: Sequence[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = list(findings)
 
 
 class UnreadableError(Exception):

@@ -13,6 +13,7 @@ from typing import Any, cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import RESCUED, Column
 from ingest.core.text import plural
 from ingest.formats.batches import Cells
@@ -29,7 +30,6 @@ from ingest.formats.columns.schema_builder import Plan, RowGroup
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import MAX_RESCUED_BYTES, past_limit
 
-_SURPLUS_KEY = "_extra"
 _BUFFER_BYTES = 1 << 16
 # In cells. A smaller group is not worth a thread.
 _LARGE_GROUP = 1 << 20
@@ -90,7 +90,7 @@ class ParquetOutput:
         rescued: dict[str, Misfits] = {}
         arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
         if (surplus := group.surplus) and surplus.distinct_count:
-            rescued[_SURPLUS_KEY] = surplus.select([True] * surplus.distinct_count)
+            rescued[group.surplus_key] = surplus.select([True] * surplus.distinct_count)
         if rescued and self._writer and not self._rescues:
             return False
         if rescued or self._rescues:
@@ -166,11 +166,14 @@ class ParquetOutput:
         plan = (*self.plan, *[(RESCUED, TEXT)] * self._rescues)
         return tuple(starmap(_column, plan))
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         types = {column.name: column.type for column in self.columns()}
         return [
-            f"Column {name!r}: {plural(count, 'value')} did not fit {types[name]}, "
-            f"and went to {RESCUED} as text."
+            note(
+                "rescued",
+                f"Column {name!r}: {plural(count, 'value')} did not fit {types[name]}, "
+                f"and went to {RESCUED} as text.",
+            )
             for name, _ in self.plan
             if (count := self._misfits[name])
         ]

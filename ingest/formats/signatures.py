@@ -4,7 +4,7 @@ import re
 
 from ingest.core.markup import is_html
 from ingest.formats.encoding import wide_encoding
-from ingest.formats.errors import EMPTY, HTML, NoTableError
+from ingest.formats.errors import BINARY, EMPTY, HTML, XML, NoTableError
 
 _NOT_DATA = {
     rb"\s*%PDF-": "a PDF document",
@@ -45,11 +45,11 @@ def text_of(head: bytes, encoding: str | None = None) -> str:
         raise NoTableError(EMPTY, may_be_data=True)
     text = head.decode(wide_encoding(head) or encoding or "utf-8", "replace").lstrip("\ufeff")
     if _is_binary(text):
-        raise NoTableError("binary data of an unknown kind", may_be_data=True)
+        raise NoTableError(BINARY, may_be_data=True)
     if is_html(text):
         raise NoTableError(HTML)
     if re.match(_XML, text):
-        raise NoTableError("an XML document")
+        raise NoTableError(XML)
     if (preface := re.match(_PREFACE, text)) and is_json(text[preface.end() :]):
         raise NoTableError("JSON behind a comment or a code fence", may_be_data=True)
     return text

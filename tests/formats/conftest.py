@@ -16,6 +16,12 @@ class Result(NamedTuple):
     warnings: str
     facts: Table
     file: pq.ParquetFile
+    findings: list
+    aside: list[str]
+
+    @property
+    def doubts(self):
+        return [each.code for each in self.findings if each.level == "doubt"]
 
     @property
     def table(self):
@@ -43,7 +49,8 @@ def convert(tmp_path):
             part.path.write_bytes(content.encode() if isinstance(content, str) else content)
         outputs = []
         try:
-            outputs, warnings = convert_files(parts, folder / "out", ConvertOptions(**options))
+            done = convert_files(parts, folder / "out", ConvertOptions(**options))
+            outputs = done.outputs
         finally:
             assert set((folder / "out").iterdir()) == {path for _, path in outputs}
         tables = {}
@@ -54,7 +61,8 @@ def convert(tmp_path):
             assert facts.rows == len(table) == sum(facts.rows_by_file)
             described = [(column.name, column.type) for column in facts.columns]
             assert described == [(field.name, str(field.type)) for field in table.schema]
-        return Result(tables, "\n".join(warnings), facts, file)
+        aside = [table.name for table, _ in outputs if table.aside]
+        return Result(tables, "\n".join(done.warnings), facts, file, done.findings, aside)
 
     return run
 

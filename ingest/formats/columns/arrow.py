@@ -62,10 +62,11 @@ def as_cells(name: str, array: Array) -> Cells:
     texts: list[Any]
     try:
         if pa.types.is_nested(array.type):
-            texts = [None if value is None else to_json(value) for value in array.to_pylist()]
+            rows = array.to_pylist(maps_as_pydicts="strict")
+            texts = [None if value is None else to_json(value) for value in rows]
         else:
             texts = array.cast(pa.string()).to_pylist()
-    except (pa.ArrowException, ValueError, OverflowError):
+    except (pa.ArrowException, ValueError, OverflowError, KeyError, TypeError):
         raise UnreadableError(
             f"column {name!r} holds {array.type} values that have no text form. "
             "Keep its declared type, or leave it out with --drop-columns."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import Types
 from ingest.formats import _core
 from ingest.formats.batches import Cells, Series
@@ -192,25 +193,24 @@ class Profile:
         in_doubt = best and best[0].measure.marked and best[0].measure.fits and not self._is_typed()
         return best if in_doubt else best[:1]
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         best = self._best() if self._declared or not self._is_typed() else []
+        column = f"Column {self.name!r}"
         if len(best) > 1:
             one, other = (_NOTATION_NAMES[trial.column_type.notation] for trial in best[:2])
-            outcome = f"It was read with {one}" if self._declared else "It stays text"
-            return [
-                f"Column {self.name!r} is ambiguous: its values read with {one} or {other}. "
-                f"{outcome}; to choose, give --column-type a spelling, as in "
-                "'float:comma' or 'date:dmy'."
-            ]
+            cause = f"{column} is ambiguous: its values read with {one} or {other}."
+            remedy = "To choose, give --column-type a spelling, as in 'float:comma' or 'date:dmy'."
+            if self._declared:
+                return [doubt("dialect", f"{cause} It was read with {one}.", remedy)]
+            return [note("stays-text", f"{cause} It stays text.", remedy)]
         if best and best[0].spellings.merge:
-            return [
-                f"Column {self.name!r} writes one number in two ways, like 1.5 and 1.50, so it may "
-                "hold codes and stays text. If they are numbers, use --column-type."
-            ]
+            cause = (
+                f"{column} writes one number in two ways, like 1.5 and 1.50, so it may hold codes "
+                "and stays text."
+            )
+            return [note("stays-text", cause, "If they are numbers, use --column-type.")]
         is_choice = not self._declared and self._types != "text"
         if is_choice and self._stated == MIXED and self.choice() == TEXT:
-            return [
-                f"Column {self.name!r} holds values of several types, so it is text. "
-                "To choose one, use --column-type."
-            ]
+            cause = f"{column} holds values of several types, so it is text."
+            return [note("stays-text", cause, "To choose one, use --column-type.")]
         return []

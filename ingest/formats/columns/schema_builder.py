@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import RESCUED
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.formats.batches import READER_OPTIONS, Batch, Cells, Reader, Series
 from ingest.formats.columns.arrow import as_cells
+from ingest.formats.columns.dropping import Dropping
 from ingest.formats.columns.inference import Profile
 from ingest.formats.columns.types import NUMBER, TEXT, TIMESTAMP, ColumnType, parse_type
 from ingest.formats.errors import naming_file
@@ -28,6 +30,7 @@ class RowGroup(NamedTuple):
     rows: int
     columns: dict[str, Series]
     surplus: Cells | None
+    surplus_key: str
 
 
 class _Names:
@@ -63,9 +66,7 @@ class SchemaBuilder:
         self._parts = parts
         self._options = options
         self._names = [_Names() for _ in parts]
-        self._dropped = {name.casefold() for name in options.drop_columns}
-        if self._dropped:
-            self._dropped.add(RESCUED)  # a source's own may hold values of the others
+        self._dropping = Dropping(options.drop_columns)
         self._declared = {
             name.casefold(): parse_type(kind) for name, kind in options.column_types.items()
         }
@@ -78,8 +79,9 @@ class SchemaBuilder:
         for index, part in enumerate(self._parts):
             with naming_file(part.name):
                 for batch in part.batches():
-                    yield RowGroup(index, batch.rows, self._columns(index, batch), batch.surplus)
-                    del batch  # or two would be in memory while the next is read
+                    columns = self._columns(index, batch)
+                    yield RowGroup(index, batch.rows, columns, batch.surplus, batch.surplus_key)
+                    del batch, columns  # or two would be in memory while the next is read
 
     def _columns(self, part: int, batch: Batch) -> dict[str, Series]:
         names, columns = self._names[part], {}
@@ -87,23 +89,41 @@ class SchemaBuilder:
         keeps_unnamed = not self._parts[part].has_spare_columns
         for given, name, series in zip(names.given, names.unique, batch.columns, strict=False):
             key = name.casefold()
-            if key in self._dropped or given.casefold() in self._dropped:
+            if self._is_dropped(given, name):
                 continue
             if not (profile := self._profiles.get(key)):
                 profile = Profile(name, self._options.types, self._declared.get(key, ()))
                 self._profiles[key] = profile
             if given or keeps_unnamed:
                 self._wanted.add(profile.name)
-            if not isinstance(series.values, Cells) and self._needs_text(key, series.values.type):
-                series = Series(name, as_cells(name, series.values), _stated(series.values.type))
-            columns[profile.name] = series
+            columns[profile.name] = self._prepared(name, series)
         check_width(len(self._profiles))
         return columns
 
-    def _needs_text(self, key: str, native: pa.DataType) -> bool:
+    def _is_dropped(self, given: str, name: str) -> bool:
+        if not self._options.drop_columns:
+            return False
+        # A source's own `_rescued` may hold values of the others.
+        return self._dropping.takes(given) | self._dropping.takes(name) | (given.lower() == RESCUED)
+
+    def _prepared(self, name: str, series: Series) -> Series:
+        values = series.values
+        if not isinstance(values, Cells):
+            if not self._needs_text(name, values.type):
+                return series._replace(values=self._dropping.array_without_keys(name, values))
+            series = Series(name, values, _stated(values.type))
+            values = as_cells(name, values)
+        return series._replace(values=self._dropping.without_keys(name, values))
+
+    def _needs_text(self, name: str, native: pa.DataType) -> bool:
+        options = self._options
         is_text = native in (pa.string(), pa.large_string())
-        types = self._options.types
-        return key in self._declared or types == "text" or (types == "infer" and is_text)
+        return (
+            name.casefold() in self._declared
+            or options.types == "text"
+            or (is_text and options.types == "infer")
+            or self._dropping.reaches_into(name, native)
+        )
 
     def observe(self, group: RowGroup) -> None:
         self._plan = None
@@ -121,9 +141,11 @@ class SchemaBuilder:
         return self._plan
 
     def names_seen(self) -> set[str]:
-        return {name.casefold() for names in self._names for name in (*names.given, *names.unique)}
+        """Of the source's columns and of the keys that were dropped, in lower case."""
+        columns = (name for names in self._names for name in (*names.given, *names.unique))
+        return {*map(str.casefold, columns), *self._dropping.matched}
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         profiles = self._kept()
         kept = {profile.name.casefold() for profile in profiles}
         notes = [
@@ -135,11 +157,12 @@ class SchemaBuilder:
         ]
         renamed = list(dict.fromkeys(notes))
         unshown = len(renamed) - _RENAMES_SHOWN
+        more = [f"Renamed {plural(unshown, 'more column')} in the same way."] * (unshown > 0)
         return [
-            *self._unused_options(),
-            *renamed[:_RENAMES_SHOWN],
-            *[f"Renamed {plural(unshown, 'more column')} in the same way."] * (unshown > 0),
-            *(note for one in profiles for note in one.warnings()),
+            *(note("option-unused", text) for text in self._unused_options()),
+            *(note("column-renamed", text) for text in (*renamed[:_RENAMES_SHOWN], *more)),
+            *(each for profile in profiles for each in profile.findings()),
+            *self._dropping.findings(profile.name for profile in profiles),
         ]
 
     def _unused_options(self) -> list[str]:

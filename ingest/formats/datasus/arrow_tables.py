@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 import pyarrow as pa
 
+from ingest.core.findings import Finding
 from ingest.core.options import ConvertOptions
 from ingest.formats.batches import Batch, Cells, Reader, Series
 from ingest.formats.blobs import Blob
@@ -46,11 +47,11 @@ class MadeTable(Reader):
     """Each table that `make` gives becomes a row group."""
 
     def __init__(
-        self, name: str, make: Callable[[], Iterable[pa.Table]], warnings: Iterable[str] = ()
+        self, name: str, make: Callable[[], Iterable[pa.Table]], findings: Iterable[Finding] = ()
     ) -> None:
         super().__init__(name)
         self._make = make
-        self.warnings += warnings
+        self.findings += findings
 
     def batches(self) -> Iterator[Batch]:
         for table in self._make():

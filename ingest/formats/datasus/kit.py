@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from ingest.core.findings import note
 from ingest.core.text import plural, printable, some_of
 from ingest.formats.base import Sheet
 from ingest.formats.batches import Reader
@@ -88,13 +89,13 @@ class Kit:
         def make() -> Iterator[pa.Table]:
             rows = self._tables if schema is TABLES else self._bindings
             if schema is BINDINGS:
-                reader.warnings = list(self._warnings())
+                reader.findings = [note("kit-gap", text) for text in self._gaps()]
             yield _table(list(rows.values()), schema)
 
         reader = MadeTable(self._name, make)
         return reader
 
-    def _warnings(self) -> Iterator[str]:
+    def _gaps(self) -> Iterator[str]:
         if self._missing:
             count, names = plural(len(self._missing), "code table"), some_of(list(self._missing), 4)
             yield printable(f"The kit lacks {count} that it refers to: {names}.")

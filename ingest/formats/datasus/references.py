@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ingest.core.findings import note
 from ingest.formats.blobs import Blob
 from ingest.formats.datasus.arrow_tables import MadeTable, field_widths, read_fields
 from ingest.formats.datasus.icd10 import chapter_of
@@ -69,8 +70,8 @@ def municipalities(name: str, members: Sequence[Blob]) -> MadeTable:
             place = (code, title, _STATES.get(code[:2]), region, region_names.get(region))
             rows[code] = (*place, long_code, status, (former or "").strip(", ") or None)
     table = _text_table(_MUNICIPALITY_COLUMNS, list(rows.values()))
-    warnings = [] if regions else ["It gives no health regions, so `health_region` is null."]
-    return MadeTable(name, lambda: [table], warnings)
+    gap = note("no-health-regions", "It gives no health regions, so `health_region` is null.")
+    return MadeTable(name, lambda: [table], [] if regions else [gap])
 
 
 def icd10(file: Blob) -> MadeTable:

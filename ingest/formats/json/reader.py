@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural, printable
 from ingest.formats.batches import Batch, Cells, Reader, Series, check_sparseness
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.encoding import TextStream
-from ingest.formats.errors import NoTableError, UnreadableError
+from ingest.formats.errors import NoTableError
 from ingest.formats.json.envelope import (
     Member,
     listed_names,
@@ -39,7 +40,7 @@ class JsonReader(Reader):
         self._options = options
         self._array: Member | None = None
         self._names: list[str] | None = None
-        self._notes: list[str] = []
+        self._found: list[Finding] = []
         # Escapes put UTF-8 among the raw bytes, so these must be judged before any is parsed.
         for piece in self._pieces():
             self._text.decoder.observe(piece)
@@ -77,28 +78,32 @@ class JsonReader(Reader):
         if not array and (needs_records or not found):
             raise NoTableError("a JSON object with no array of records")
         if not array:
-            self._notes.append("The file is one JSON object, which became one row.")
+            self._found.append(
+                note("one-row", "The file is one JSON object, which became one row.")
+            )
             return
         others = [member for member in found.values() if member is not array]
         self._check_whole(array, others)
         self._names = listed_names(array, others)
         if others:
             listed = ", ".join(".".join(member.path) for member in others[:10])
-            self._notes.append(
-                printable(f"Read the array {'.'.join(array.path)!r} and left out: {listed}")
-                + (", ..." if len(others) > 10 else ".")
-            )
+            listed += ", ..." if len(others) > 10 else "."
+            cause = f"Read the array {'.'.join(array.path)!r} and left out: {listed}"
+            self._found.append(note("envelope", printable(cause)))
 
     def _check_whole(self, array: Member, others: list[Member]) -> None:
         if not (sign := sign_of_more(array, others, self._records(self._stream()))):
             return
         cause = f"one page of a longer reply: it has {plural(array.length, 'row')}, and {sign}"
-        if not self._options.format:
-            raise UnreadableError(
-                f"it is {printable(cause)}. To fetch every page, write the source as "
-                "api+https://...; to take this page alone, use --format json."
-            )
-        self._notes.append(f"The file is {printable(cause)}.")
+        cause = f"The file is {printable(cause)}."
+        remedy = (
+            "To fetch every page, write the source as api+https://...; to take this page alone, "
+            "use --format json."
+        )
+        is_meant = self._options.format
+        self._found.append(
+            note("one-page", cause) if is_meant else doubt("one-page", cause, remedy)
+        )
 
     def _records(self, stream: JsonStream) -> Iterator[Any]:
         if self._array:
@@ -144,15 +149,17 @@ class JsonReader(Reader):
         # Parquet needs a column, even for [].
         nulls = Cells.of([None] * last.rows)
         yield last if last.columns else Batch(last.rows, [Series("value", nulls, None)])
-        self.warnings = [*self._notes, *self._text.decoder.warnings()]
+        self.warnings = self._text.decoder.warnings()
+        self.findings = list(dict.fromkeys(self._found))
 
     def _given_names(self, found: list[str] | None, first: list[Any]) -> list[str]:
         """For rows that are arrays. `first` holds the first of them, unless it was the header."""
         given = self._options.column_names
         if given:
             check_name_count(given, len(found or first[0]))
-        if given and not first:
-            self._notes.append(
-                "The names given replace the first row. If that is data, add --no-header."
-            )
+        if self._options.header_row == "1":
+            self.obeys |= {"header_row"}
+        elif given and not first:
+            remedy = "If that is data, add --no-header; if not, --header-row 1 confirms it."
+            self._found.append(doubt("header", "The names given replace the first row.", remedy))
         return list(given)

@@ -8,14 +8,12 @@ from ingest.formats.base import Format, ReadContext
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.errors import PROSE, NoTableError
+from ingest.formats.names import is_document
 from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
 from ingest.formats.registry import has_data_ending
 from ingest.formats.text.csv import DelimitedReader
 from ingest.formats.text.fixed_width import FixedWidthReader
 
-_DOCUMENT_NAME = re.compile(
-    r"(?i)(\A|/)(read.?me|leia.?me|licen[cs]|copying)[^/]*\Z|\.(md|rst|sql)\Z"
-)
 _TABWIN_FILES = {".cnv": "a TabWin code table (CNV)", ".def": "a TabWin definition file (DEF)"}
 # In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
 _PADDING = b"\0\x1a"
@@ -121,5 +119,5 @@ class FixedWidth(Csv):
 def _refuse_document(name: str, among_others: bool) -> None:
     if what := _TABWIN_FILES.get(name[-4:].lower()):
         raise NoTableError(what)
-    if among_others and not has_data_ending(name) and _DOCUMENT_NAME.search(name):
+    if among_others and not has_data_ending(name) and is_document(name):
         raise NoTableError(PROSE)

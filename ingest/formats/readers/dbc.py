@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from ingest.core.findings import Finding, doubt
 from ingest.formats import _core
 from ingest.formats.blobs import drain, take
 from ingest.formats.errors import DamagedError
@@ -21,7 +22,7 @@ def explode_records(
     header: bytes,
     body: bytes,
     rest: Iterator[bytes],
-    warnings: list[str],
+    findings: list[Finding],
     check_after: Callable[[bytes], None],
 ) -> Iterator[memoryview]:
     """`body` is the first bytes after the header. The CRC is checked after the last block."""
@@ -32,7 +33,8 @@ def explode_records(
         yield block
     drain(rest)
     if stored == 0 != crc:
-        warnings.append("The DBC has no checksum, so damage to its values cannot be ruled out.")
+        cause = "The DBC has no checksum, so damage to its values cannot be ruled out."
+        findings.append(doubt("no-checksum", cause))
     elif stored != crc:
         raise DamagedError(f"its CRC-32 is {crc:08x}, not the {stored:08x} that it records")
 

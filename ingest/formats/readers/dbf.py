@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from ingest.core.findings import Finding, note
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.formats import _core
@@ -144,12 +145,12 @@ class DbfRecords:
         rest = blob.chunks()
         head = take(rest, _MAX_HEADER + 8)
         self.header = DbfHeader(head)
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
         self.has_end_mark = False
         body = head[len(self.header.bytes) :]
         self.compressed = is_imploded(body)
         self._chunks: Iterator[memoryview] = (
-            explode_records(self.header.bytes, body, rest, self.warnings, _refuse_second_table)
+            explode_records(self.header.bytes, body, rest, self.findings, _refuse_second_table)
             if self.compressed
             else map(memoryview, chain([body], rest))
         )
@@ -175,7 +176,8 @@ class DbfRecords:
                 raise DamagedError(
                     f"it goes on after the {plural(count, 'record')} its header counts"
                 )
-            self.warnings.append(f"Left out {plural(len(after) - 1, 'byte')} after the end mark.")
+            cause = f"Left out {plural(len(after) - 1, 'byte')} after the end mark."
+            self.findings.append(note("after-the-end", cause))
 
 
 class DbfReader(Reader):
@@ -219,11 +221,14 @@ class DbfReader(Reader):
         yield self._batch(header, builder.take())
 
         deleted, odd = struct.unpack("2q", log)
-        self.warnings = [*records.warnings, *self._decoder.warnings()]
+        self.warnings = self._decoder.warnings()
+        self.findings = list(records.findings)
         if deleted:
-            self.warnings.append(f"Left out {plural(deleted, 'record')} marked as deleted.")
+            cause = f"Left out {plural(deleted, 'record')} marked as deleted."
+            self.findings.append(note("deleted-records", cause))
         if odd:
-            self.warnings.append(f"Kept {plural(odd, 'record')} flagged neither live nor deleted.")
+            cause = f"Kept {plural(odd, 'record')} flagged neither live nor deleted."
+            self.findings.append(note("odd-records", cause))
 
     def _batch(self, header: DbfHeader, raw: list[Cells]) -> Batch:
         names, columns = self._decoder.decode_with_names([one.name for one in header.fields], raw)

@@ -4,6 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.formats import _core
@@ -22,7 +23,7 @@ _TO_THE_END = 0xFFFFFFFF
 _MESSAGES = {
     Oddity.BLANK: "Left out {rows} with no values ({lines}).",
     Oddity.TOO_SHORT: "Found too few characters in {rows} ({lines}). Cells past the end of a "
-    "line are null. Check the --layout.",
+    "line are null.",
     Oddity.TOO_LONG: "Kept the extra text of {rows} in _rescued ({lines}). "
     "Their cells may be shifted.",
     Oddity.EMPTY_SURPLUS: "Found too many characters in {rows} ({lines}). "
@@ -121,13 +122,27 @@ class FixedWidthReader(Reader):
                 if full:
                     yield self._batch(builder.take(size), log)
         yield self._batch(builder.take(size), log)
-        titles = self._header.start - 1
-        self.warnings = [
-            *[f"Left out {plural(titles, 'line')} above the header."] * (titles > 0),
-            *self._outside_layout(),
-            *log.warnings(_MESSAGES),
-            *self._text.decoder.warnings(),
-        ]
+        self.warnings = self._text.decoder.warnings()
+        self.findings = list(self._findings(log))
+
+    def _findings(self, log: LineLog) -> Iterator[Finding]:
+        if (titles := self._header.start - 1) > 0:
+            yield note("titles", f"Left out {plural(titles, 'line')} above the header.")
+        if self._line_length != self._end:
+            yield note(
+                "outside-layout",
+                f"Left out positions {self._end + 1}-{self._line_length} of each line, "
+                "which the --layout does not name.",
+            )
+        # Short lines are expected of a writer that leaves out the spaces at their ends.
+        trims = not any(line.endswith(b" ") for line in self._sample)
+        for oddity, message in _MESSAGES.items():
+            is_harmless = oddity is Oddity.BLANK or (oddity is Oddity.TOO_SHORT and trims)
+            for cause in log.warnings({oddity: message}):
+                if is_harmless:
+                    yield note("odd-lines", cause)
+                else:
+                    yield doubt("dialect", cause, "Check the --layout and the --encoding.")
 
     def _blocks(self, log: LineLog) -> Iterator[bytes]:
         """Whole lines, each with its end. `log` must keep up with them."""
@@ -156,15 +171,7 @@ class FixedWidthReader(Reader):
             log.refuse_shifted(uneven, f"does not have {self._line_length:,} characters")
         *columns, surplus = self._text.decoder.decode(raw)
         names = (field.name for field in self._fields)
-        return Batch(surplus.rows, list(map(Series, names, columns)), surplus)
-
-    def _outside_layout(self) -> list[str]:
-        if self._line_length == self._end:
-            return []
-        return [
-            f"Left out positions {self._end + 1}-{self._line_length} of each line, "
-            "which the --layout does not name."
-        ]
+        return Batch(surplus.rows, list(map(Series, names, columns)), surplus, "_extra")
 
 
 def _whole_lines(data: bytes) -> list[bytes]:

@@ -125,7 +125,7 @@ def _xlsx_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> l
 
     def load(name: str) -> LoadedSheet:
         scans[name].check_extent()
-        return loader.load(name)._replace(warnings=scans[name].warnings())
+        return loader.load(name)._replace(findings=scans[name].findings())
 
     return _sheets(file, loader.sheet_names, load, context)
 

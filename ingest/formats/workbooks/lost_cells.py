@@ -13,6 +13,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from ingest.core.findings import doubt
 from ingest.core.text import plural
 from ingest.formats.workbooks.loader import LoadedSheet, NumberedRow
 
@@ -78,11 +79,12 @@ def restore(
             if any(cell != "" for cell in row):
                 pickle.dump([(number, row)], file)
             last = max(last, number)
-    note = (
-        f"Could not place {plural(unplaced, 'cell')} with an error or perhaps a date before 1900. "
-        "To keep those, save the workbook as XLSX."
+    lost = doubt(
+        "cells-lost",
+        f"Could not place {plural(unplaced, 'cell')} with an error or perhaps a date before 1900.",
+        "To keep those, save the workbook as XLSX.",
     )
-    return sheet._replace(path=copy, warnings=[note] if unplaced else [])
+    return sheet._replace(path=copy, findings=[lost] if unplaced else [])
 
 
 def _before_epoch(days: float, epoch: datetime) -> object:

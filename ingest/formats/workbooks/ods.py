@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from ingest.core.findings import note
 from ingest.core.text import plural
 from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError
@@ -37,8 +38,9 @@ def scan(content: Blob) -> Callable[[str, LoadedSheet], LoadedSheet]:
             column += repeats
 
     def complete(name: str, loaded: LoadedSheet) -> LoadedSheet:
-        note = f"The file has an error, such as #DIV/0!, in {plural(errors[name], 'cell')}."
-        return loaded._replace(merges=merges[name], warnings=[note] if errors[name] else [])
+        cause = f"The file has an error, such as #DIV/0!, in {plural(errors[name], 'cell')}."
+        findings = [note("error-cells", cause)] if errors[name] else []
+        return loaded._replace(merges=merges[name], findings=findings)
 
     return complete
 

@@ -11,6 +11,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.text import plural
 from ingest.formats.blobs import Blob
 from ingest.formats.columns.values import as_text
@@ -106,14 +107,15 @@ class SheetScan:
             what = f"a sheet of {self._height:,} by {self._width:,}"
             raise past_limit(what, MAX_SHEET_CELLS, "cells")
 
-    def warnings(self) -> list[str]:
-        notes = []
+    def findings(self) -> list[Finding]:
+        found = []
         if strays := self._strays:
-            cells = plural(len(strays), "cell")
-            notes.append(f"Left out {cells} far from the table ({', '.join(strays)}).")
+            cause = f"Left out {plural(len(strays), 'cell')} far from the table"
+            found.append(note("stray-cells", f"{cause} ({', '.join(strays)})."))
         if count := self._uncalculated:
-            notes.append(f"The file has no result for {plural(count, 'formula')}: those are null.")
-        return notes
+            cause = f"The file has no result for {plural(count, 'formula')}: those are null."
+            found.append(doubt("cells-lost", cause, "Open it in a spreadsheet, and save it."))
+        return found
 
     def _whole_cells(self) -> Iterator[bytes]:
         """The XML in pieces that each end after a cell or a row."""

@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-from ingest.core.errors import FormatError
-
 ROWS = [{"id": at, "cases": 5} for at in range(3)]
 NEXT = "https://api.test/cases?page=2"
 
@@ -24,11 +22,10 @@ NEXT = "https://api.test/cases?page=2"
         {"hits": {"total": {"value": 90}, "hits": ROWS}},
     ],
 )
-def test_one_page_of_a_longer_reply_is_refused_unless_it_is_asked_for(convert, reply):
-    with pytest.raises(FormatError, match=r"one page of a longer reply: it has 3 rows.*api\+"):
-        convert(json.dumps(reply))
+def test_one_page_of_a_longer_reply_is_a_doubt_unless_it_is_asked_for(convert, reply):
+    assert convert(json.dumps(reply)).doubts == ["one-page"]
     taken = convert(json.dumps(reply), format="json")
-    assert (taken.facts.rows, "one page" in taken.warnings) == (3, True)
+    assert (taken.facts.rows, "one page" in taken.warnings, taken.doubts) == (3, True, [])
 
 
 @pytest.mark.parametrize(
@@ -42,4 +39,5 @@ def test_one_page_of_a_longer_reply_is_refused_unless_it_is_asked_for(convert, r
     ],
 )
 def test_a_whole_reply_is_read(convert, reply):
-    assert convert(json.dumps(reply)).table.to_pylist() == ROWS
+    result = convert(json.dumps(reply))
+    assert (result.table.to_pylist(), result.doubts) == (ROWS, [])
