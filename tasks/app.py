@@ -1,6 +1,7 @@
 """The workers' Celery app and its tasks. Each decodes, makes one call and encodes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from celery import Task, chain
@@ -11,8 +12,7 @@ from ingest.mirror.download import download as download_file
 from ingest.mirror.retries import RetryLaterError, RetryState
 from ingest.mirror.unit_task import UnitMessage
 from ingest.mirror.work import LeaseToken, WorkItem
-from ingest.service.followups import digest, notifications, upkeep, webhook
-from ingest.service.followups.push import push as push_dataset
+from ingest.service.followups import digest, notifications, outcome, push, upkeep, webhook
 from ingest.service.host import Host
 from ingest.service.jobs.celery_app import new_app
 from ingest.service.jobs.leasing.hosts import queue_of
@@ -38,70 +38,64 @@ def use_runtime(runtime: Host) -> None:
     _runtime = runtime
 
 
-@app.task(name="ingest.sync", bind=True, shared=False, throws=(IngestError,), acks_late=True)
-def sync(self: AnyTask, /, sources: object = (), to: object = None, **options: object) -> str:
-    given = {"sources": sources, "to": to, **options}
-    return _attempt(
-        self, lambda retry_state: sync_job(str(self.request.id), given, _runtime, retry_state)
-    )
+class LeasedTask(AnyTask):
+    throws = (IngestError,)
+
+    def attempt(self, work: Callable[..., Result], *arguments: object) -> Result | str:
+        """Call `work` with the arguments, the runtime and how many retries are left."""
+        settings, retries = _runtime.settings, self.request.retries
+        longest = int(settings.max_retry_delay * 1000)
+        backoff = get_exponential_backoff_interval(1000, retries, longest, full_jitter=True) / 1000
+        retry_state = RetryState(retries, backoff if retries < settings.max_retries else None)
+        try:
+            return work(*arguments, _runtime, retry_state)
+        except RetryLaterError as later:
+            options: Json = {"argsrepr": self.request.get("argsrepr"), "countdown": later.delay}
+            raise self.retry(exc=later.error, max_retries=settings.max_retries, **options) from None
+        except LeaseLostError:
+            return "cancelled, or taken by another worker"
 
 
-@app.task(name="ingest.download", bind=True, shared=False, throws=(IngestError,))
-def download(self: AnyTask, message: Json) -> Json | str:
-    decoded = UnitMessage.model_validate(message)
-    result = _attempt(
-        self, lambda retry_state: run_step(download_file, decoded, _runtime, retry_state)
-    )
+_task: Callable[..., Callable[[Callable[..., object]], AnyTask]] = partial(
+    app.task, base=LeasedTask, bind=True, shared=False
+)
+
+
+@_task(name="ingest.sync", acks_late=True)
+def sync(self: LeasedTask, /, sources: object = (), to: object = None, **options: object) -> str:
+    return self.attempt(sync_job, str(self.request.id), {"sources": sources, "to": to, **options})
+
+
+@_task(name="ingest.download")
+def download(self: LeasedTask, message: Json) -> Json | str:
+    result = self.attempt(run_step, download_file, UnitMessage.model_validate(message))
     if isinstance(result, UnitMessage):
         return _encoded(result)
     self.request.chain = None  # There is nothing to convert.
-    return result
+    return str(result)
 
 
-@app.task(name="ingest.convert_and_upload", bind=True, shared=False, throws=(IngestError,))
-def convert_and_upload(self: AnyTask, message: Json) -> str:
+@_task(name="ingest.convert_and_upload")
+def convert_and_upload(self: LeasedTask, message: Json) -> str:
     from ingest.mirror import publish  # Only the converting worker pays for pyarrow.
 
-    decoded = UnitMessage.model_validate(message)
-    return _attempt(
-        self,
-        lambda retry_state: run_step(publish.convert_and_upload, decoded, _runtime, retry_state),
-    )
+    return self.attempt(run_step, publish.convert_and_upload, UnitMessage.model_validate(message))
 
 
-@app.task(name="ingest.notify", bind=True, shared=False, throws=(IngestError,))
-def notify(self: AnyTask, job: str) -> str:
-    return _attempt(self, lambda retry_state: webhook.notify(job, _runtime, retry_state))
+def _followup(name: str, work: Callable[[str, Host, RetryState], str]) -> AnyTask:
+    def followup(self: LeasedTask, item: str) -> str:
+        return self.attempt(work, item)
 
-
-@app.task(name="ingest.push", bind=True, shared=False, throws=(IngestError,))
-def push(self: AnyTask, item: str) -> str:
-    return _attempt(self, lambda retry_state: push_dataset(item, _runtime, retry_state))
-
-
-@app.task(name="ingest.digest", bind=True, shared=False, throws=(IngestError,))
-def make_digest(self: AnyTask, item: str) -> str:
-    return _attempt(self, lambda retry_state: digest.digest(item, _runtime, retry_state))
-
-
-@app.task(name="ingest.send_message", bind=True, shared=False, throws=(IngestError,))
-def send_message(self: AnyTask, item: str) -> str:
-    return _attempt(
-        self, lambda retry_state: notifications.send_message(item, _runtime, retry_state)
-    )
-
-
-@app.task(name="ingest.upkeep", bind=True, shared=False, throws=(IngestError,))
-def keep_up(self: AnyTask, lake: str) -> str:
-    return _attempt(self, lambda retry_state: upkeep.upkeep(lake, _runtime, retry_state))
+    return _task(name=name)(followup)
 
 
 OUTBOX_TASKS: dict[Outbox, AnyTask] = {
-    "pushes": push,
-    "webhooks": notify,
-    "digests": make_digest,
-    "messages": send_message,
-    "upkeep": keep_up,
+    "pushes": _followup("ingest.push", push.push),
+    "webhooks": _followup("ingest.notify", webhook.notify),
+    "digests": _followup("ingest.digest", digest.digest),
+    "messages": _followup("ingest.send_message", notifications.send_message),
+    "upkeep": _followup("ingest.upkeep", upkeep.upkeep),
+    "records": _followup("ingest.record", outcome.record),
 }
 
 
@@ -124,16 +118,3 @@ def _options(queue: str, token: LeaseToken, subject: str) -> Json:
 
 def _encoded(message: UnitMessage) -> Json:
     return message.model_dump(mode="json", exclude_defaults=True)
-
-
-def _attempt(task: AnyTask, work: Callable[[RetryState], Result]) -> Result | str:
-    settings, retries = _runtime.settings, task.request.retries
-    longest = int(settings.max_retry_delay * 1000)
-    backoff = get_exponential_backoff_interval(1000, retries, longest, full_jitter=True) / 1000
-    try:
-        return work(RetryState(retries, backoff if retries < settings.max_retries else None))
-    except RetryLaterError as later:
-        options: Json = {"argsrepr": task.request.get("argsrepr"), "countdown": later.delay}
-        raise task.retry(exc=later.error, max_retries=settings.max_retries, **options) from None
-    except LeaseLostError:
-        return "cancelled, or taken by another worker"

@@ -9,20 +9,21 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kombu.exceptions import OperationalError
+from loky import cpu_count
 
 from ingest.core.errors import BrokerError, IngestError
 from ingest.core.settings import Settings
 from ingest.mirror.runtime import scratch_room
 from ingest.service.followups.notifications import destinations
+from ingest.service.followups.outcome import log_outcome
 from ingest.service.jobs.celery_app import point_at
-from ingest.service.jobs.connection import Broker, key
+from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.digests import Digests
 from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.leasing.hosts import Capacity, Host, HostRole
+from ingest.service.jobs.leasing.hosts import Capacity, Host, HostRole, queue_of
 from ingest.service.jobs.outbox import OwedItem, take_due
 from ingest.tasks import preload
 from ingest.tasks.app import OUTBOX_TASKS, app, send_chain, sync
-from ingest.tasks.cores import usable_cores
 from ingest.tasks.restarts import Restarts
 from ingest.tasks.worker import Role, Worker
 from ingest.transfer.scratch import Scratch
@@ -59,7 +60,7 @@ class _Supervisor:
         self._settings = broker.settings
         self._scratch = scratch
         self._embedded = embedded
-        most_converters = usable_cores() + _SPARE_CONVERTERS
+        most_converters = cpu_count() + _SPARE_CONVERTERS
         downloads = concurrency or max(_DOWNLOADS, most_converters)
         converters = min(downloads, most_converters)
         self._host = Host(broker, scratch.owner, Capacity(downloads, converters))
@@ -118,11 +119,12 @@ class _Supervisor:
                 self._admit()
                 if self._host.is_behind:
                     time.sleep(_NAP)  # No converter will idle, and the next units go in a batch.
-                while not (self._should_stop() or time.monotonic() >= self._next_tick):
-                    if news.get_message(timeout=_NAP):
-                        break
-                while news.get_message():
-                    pass
+                heard = []
+                while not (heard or self._should_stop() or time.monotonic() >= self._next_tick):
+                    heard = list(filter(None, [news.get_message(timeout=_NAP)]))
+                heard += iter(news.get_message, None)
+                if any(message["data"] == "owed" for message in heard):
+                    self._send_owed()
 
     def _admit(self) -> None:
         for token, work in self._host.admit(scratch_room(self._settings, self._scratch)):
@@ -138,15 +140,21 @@ class _Supervisor:
         self._scratch.sweep(adopt=self._host.is_unfinished)
         # Only this thread leases, so a tag that is not held now has no task.
         for tag in self._scratch.tags() - {held.tag for held in self._host.holdings()}:
-            self._scratch.discard(tag, keep_resumable=self._host.is_unfinished(tag))
+            if not self._host.is_of_open_job(tag):
+                self._scratch.discard(tag, keep_resumable=self._host.is_unfinished(tag))
 
     def _send_owed(self) -> None:
         Digests(self._broker).gather()
         for outbox, item in take_due(self._broker):
-            if outbox == "webhooks" and not self._settings.webhook_url:
-                OwedItem(self._broker, outbox, item).settle()
-            else:
-                OUTBOX_TASKS[outbox].apply_async((item,))
+            if outbox == "webhooks":  # Every job's end passes through here.
+                log_outcome(JobStore(self._broker), item)
+                if not self._settings.webhook_url:
+                    OwedItem(self._broker, outbox, item).settle()
+                    continue
+            # What is quick goes to our threads, so that no alert waits behind a stuck push.
+            is_slow = outbox in ("pushes", "upkeep")
+            queue = QUEUE if is_slow else queue_of("download", self._host.name)
+            OUTBOX_TASKS[outbox].apply_async((item,), queue=queue)
 
     def _revive(self, lapsed: set[HostRole]) -> None:
         """Replace a worker that died, or that lets leases lapse while it runs nothing."""

@@ -12,8 +12,7 @@ from ingest.core.errors import UsageError
 
 if TYPE_CHECKING:
     from ingest.core.settings import Settings
-    from ingest.service.config import Config
-    from ingest.service.jobs.schedules import MirrorState
+    from ingest.service.live_config import LiveConfig
 
 commands = typer.Typer()
 
@@ -31,9 +30,9 @@ def beat(path: ConfigFile = None) -> None:
     from ingest.tasks.beat import serve
 
     settings, config = _start(path)
-    if not config:
+    if config is None:
         raise UsageError("Beat has no mirrors. Pass --config FILE, or set INGEST_CONFIG.")
-    serve(settings, _mirrors(config, settings), config.upkeep_plan(settings.lake))
+    serve(settings, config)
 
 
 @commands.command()
@@ -51,8 +50,7 @@ def serve(port: Port = 8000, host: Host = LOOPBACK, path: ConfigFile = None) -> 
     from ingest.web.server import serve
 
     settings, config = _start(path)
-    mirrors = _mirrors(config, settings) if config else {}
-    lake = settings.lake or (config and config.lake)
+    mirrors, lake = ({}, settings.lake) if config is None else (config, config.lake)
     serve(settings.model_copy(update={"lake": lake and normalise(lake)}), mirrors, host, port)
 
 
@@ -62,32 +60,15 @@ def up(port: Port = 8000, path: ConfigFile = None) -> None:
     from ingest.runner.up import serve
 
     settings, config = _start(path)
-    if config:
-        # What beat would refuse is refused before anything starts.
-        _mirrors(config, settings)
-        config.upkeep_plan(settings.lake)
-    serve(settings, settings.lake or (config and config.lake) or "lake", port, path, say)
+    lake = settings.lake if config is None else config.lake
+    serve(settings, lake or "lake", port, path, say)
 
 
-def _start(path: Path | None) -> "tuple[Settings, Config | None]":
+def _start(path: Path | None) -> "tuple[Settings, LiveConfig | None]":
     from ingest.core.logs import start_logging
     from ingest.core.settings import load_settings
-    from ingest.service.config import load_config
+    from ingest.service.live_config import LiveConfig
 
     settings = load_settings()
     start_logging(settings)
-    return settings, load_config(path) if path else None
-
-
-def _mirrors(config: "Config", settings: "Settings") -> "dict[str, MirrorState]":
-    from ingest.service.jobs.schedules import MirrorState
-
-    return {
-        name: MirrorState(
-            name=name,
-            request=mirror.request(settings.lake).as_kwargs(),
-            schedule=mirror.schedule,
-            timezone=mirror.timezone,
-        )
-        for name, mirror in config.mirrors.items()
-    }
+    return settings, LiveConfig(path, settings.lake) if path else None

@@ -9,6 +9,8 @@ from ingest.core.settings import Settings
 from ingest.core.text import printable
 from ingest.core.urls import without_signatures
 
+_CONTEXT = ("job", "unit", "mirror", "outcome")
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
@@ -19,13 +21,18 @@ class _Formatter(logging.Formatter):
         fields = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
-            **{name: getattr(record, name) for name in ("job", "unit") if hasattr(record, name)},
+            **{name: getattr(record, name) for name in _CONTEXT if hasattr(record, name)},
             "message": without_signatures(record.getMessage()),
         }
         trace = without_signatures(self.formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:
             return json.dumps(
-                {**fields, "logger": record.name, **({"trace": trace} if trace else {})}
+                {
+                    **fields,
+                    **getattr(record, "figures", {}),
+                    "logger": record.name,
+                    **({"trace": trace} if trace else {}),
+                }
             )
         return "\n".join(map(printable, [" ".join(fields.values()), *trace.splitlines()]))
 

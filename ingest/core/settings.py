@@ -34,10 +34,13 @@ class Settings(BaseModel):
     read_timeout: float = Field(default=60, gt=0)
     min_speed: float = Field(default=256, ge=0)
     host_connections: int = Field(default=4, ge=1)
-    lease_seconds: float = Field(default=15, ge=1)
+    lease_seconds: float = Field(default=7, ge=1)
     job_ttl: int = Field(default=7 * 86400, ge=1)
     log_format: Literal["text", "json"] | None = None
     api_token: SecretStr | None = None
+    read_token: SecretStr | None = None
+    sign_in_key: SecretStr | None = None
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$")
     flower_password: SecretStr | None = None
     flower_url: str = Field(default="http://localhost:5555/", pattern=_HTTP_URL)
     webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)

@@ -12,14 +12,17 @@ from ingest.core.value import Value
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["published", "unchanged", "skipped", "held", "failed", "planned"]
 FileState = Literal["queued", "downloading", "retrying", "converting", "cancelled"] | Outcome
-PushState = Literal["queued", "running", "retrying", "succeeded", "failed", "cancelled"]
+PushState = Literal["queued", "running", "retrying", "succeeded", "held", "failed", "cancelled"]
 
 COUNTED = ("published", "unchanged", "skipped", "held", "failed")
 OUTCOMES = (*COUNTED, "planned")
 
 
 class FileReport(Value):
-    """One file of the origin. `attempt_errors` says why each earlier try failed."""
+    """One file of the origin. `attempt_errors` says why each earlier try failed.
+
+    `transient` is set if it failed for a cause that may pass.
+    """
 
     source: str
     state: FileState = "queued"
@@ -30,6 +33,7 @@ class FileReport(Value):
     outputs: list[str] = Field(default_factory=list)
     findings: Findings = ()
     error: str | None = None
+    transient: bool = False
     attempt_errors: list[str] = Field(default_factory=list)
 
     @computed_field  # type: ignore[prop-decorator]
@@ -65,6 +69,7 @@ class PushStatus(Value):
     """One dataset on its way to one target. `entry` is its place among the mirror's pushes.
 
     `added`, `replaced`, `removed` and `unchanged` count units. `rows` are those it wrote.
+    `cause` is the code of its `error`, which stays the same when the words change.
     """
 
     entry: int
@@ -78,12 +83,19 @@ class PushStatus(Value):
     removed: int = 0
     unchanged: int = 0
     rows: int = 0
-    warnings: list[str] = Field(default_factory=list)
+    findings: Findings = ()
     error: str | None = None
+    cause: str | None = None
+    waiting_for: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        return texts(notes(self.findings))
 
     def describe(self) -> str:
         table = f", table {self.table}" if self.table else ""
-        outcome = self.error or f"{self.state}."
+        outcome = self.error or self.waiting_for or f"{self.state}."
         if self.state == "succeeded":
             outcome = (
                 f"{self.added:,} added, {self.replaced:,} replaced, {self.removed:,} removed, "
@@ -96,6 +108,7 @@ class JobReport(Value):
     """`files` may be one page of `total_files`. `misconfigured` blames a setting, not a file.
 
     `stale` is the alarm of a mirror whose data is older than its `max_age`.
+    `waiting_for` says what a job that has not ended waits for, if it is not working.
     """
 
     job: str
@@ -110,6 +123,7 @@ class JobReport(Value):
     finished_at: datetime | None = None
     findings: Findings = ()
     error: str | None = None
+    waiting_for: str | None = None
     misconfigured: bool = False
     changes: list[DatasetChange] = Field(default_factory=list)
     pushes: list[PushStatus] = Field(default_factory=list)

@@ -23,7 +23,10 @@ class MirrorPush(Value):
 
 
 class JobRequest(JobOptions):
-    """`restricted` marks a job of the HTTP API. A `rebuild` reads the lake, not sources."""
+    """`restricted` marks a job of the HTTP API. A `rebuild` reads the lake, not sources.
+
+    A rebuild with `accept` publishes the holds that were marked accepted, and nothing else.
+    """
 
     sources: tuple[str, ...] = Field(default=(), max_length=MAX_SOURCES)
     to: str
@@ -32,6 +35,7 @@ class JobRequest(JobOptions):
     pushes: tuple[MirrorPush, ...] = ()
     restricted: bool = False
     rebuild: bool = False
+    accept: bool = False
     retry_of: str | None = None
 
     def as_kwargs(self) -> dict[str, Any]:

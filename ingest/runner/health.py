@@ -7,7 +7,6 @@ from ingest.core.settings import load_settings
 from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.schedules import Schedules
 from ingest.service.jobs.stats import read_stats
-from ingest.service.jobs.upkeep import UpkeepStore
 
 
 def _worker(broker: Broker) -> str | None:
@@ -21,7 +20,7 @@ def _worker(broker: Broker) -> str | None:
 def _beat(broker: Broker) -> str | None:
     mirrors = Schedules(broker)
     known, now = mirrors.all().values(), mirrors.now()
-    if not (any(mirror.declared for mirror in known) or UpkeepStore(broker).is_declared()):
+    if not mirrors.config():
         return "No beat has declared its mirrors."
     overdue = [mirror.name for mirror in known if mirror.is_overdue(now)]
     return f"Overdue: {', '.join(overdue)}." if overdue else None

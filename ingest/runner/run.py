@@ -86,7 +86,8 @@ def _service(
 
 
 def _await_notices(broker: Broker) -> None:
-    """The workers end with the run, so they get some time for the webhook and the message."""
+    """The workers end with the run, so they get some time for what follows its jobs."""
+    _wait_while(lambda: is_owed(broker, "records"), _WEBHOOK_TIMEOUT)
     if broker.settings.webhook_url:
         _wait_while(lambda: is_owed(broker, "webhooks"), _WEBHOOK_TIMEOUT)
     if broker.settings.notify_urls:

@@ -4,8 +4,11 @@ import fcntl
 import hashlib
 import logging
 import os
+import secrets
+import shlex
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -83,6 +86,7 @@ def serve(
     listen(LOOPBACK, port).close()
     flower_port = _port_after(port)
     flower_url = os.environ.get("INGEST_FLOWER_URL") or f"http://{LOOPBACK}:{flower_port}/"
+    sign_in_key = "" if settings.api_token else secrets.token_urlsafe()
     parts: list[_Part] = []
     stopping = False
 
@@ -100,7 +104,13 @@ def serve(
         parts += [
             _command(url, "worker", INGEST_LAKE=lake),
             _command(
-                url, "serve", "--port", str(port), INGEST_LAKE=lake, INGEST_FLOWER_URL=flower_url
+                url,
+                "serve",
+                "--port",
+                str(port),
+                INGEST_LAKE=lake,
+                INGEST_FLOWER_URL=flower_url,
+                INGEST_SIGN_IN_KEY=sign_in_key,
             ),
             _command(url, "flower", "--port", str(flower_port)),
             # Only beat reads the file, since INGEST_LAKE would override its mirrors' own lakes.
@@ -109,14 +119,26 @@ def serve(
         broker, is_ready = Broker(url, settings), False
         while not stopping:
             if not is_ready and (is_ready := _is_ready(parts, broker, (port, flower_port))):
-                address = f"INGEST_BROKER_URL={url}" if broker_parts else broker.address
+                address = _assignment(url, lake) if broker_parts else broker.address
                 say(f"Dashboard and API  http://{LOOPBACK}:{port}/")
+                if sign_in_key:
+                    say(f"Sign in            http://{LOOPBACK}:{port}/sign-in?token={sign_in_key}")
                 say(f"Flower             http://{LOOPBACK}:{flower_port}/")
                 say(f"Lake               {lake}")
                 say(f"Broker             {address}")
             for part in (*broker_parts, *parts):
                 part.revive()
             time.sleep(_NAP)
+
+
+def _state_folder(lake: str) -> Path:
+    return user_state_path("ingest") / hashlib.sha256(lake.encode()).hexdigest()[:16]
+
+
+def _assignment(url: str, lake: str) -> str:
+    """The URL holds a password, so a log gets only the name of the file that has it."""
+    note = shlex.quote(str(_state_folder(lake) / "broker-url"))
+    return f"INGEST_BROKER_URL={url if sys.stdout.isatty() else f'$(cat {note})'}"
 
 
 def _command(broker_url: str, *arguments: str, **variables: str) -> _Part:
@@ -135,7 +157,7 @@ def _stop_all(parts: Sequence[_Part]) -> None:
 @contextmanager
 def _broker(settings: Settings, lake: str) -> Iterator[tuple[str, list[_Part]]]:
     """The Redis that INGEST_BROKER_URL names, or else our own, at the URL that it had last time."""
-    folder = user_state_path("ingest") / hashlib.sha256(lake.encode()).hexdigest()[:16]
+    folder = _state_folder(lake)
     with ExitStack() as stack:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

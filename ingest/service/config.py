@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from ingest.formats.registry import format_named
 from ingest.lake.storage.location import check_dataset, normalise
 from ingest.mirror.request import MAX_SOURCES, JobRequest, MirrorPush
 from ingest.service.jobs.cron import parse_duration, parse_schedule
+from ingest.service.jobs.schedules import MirrorState
 from ingest.service.jobs.upkeep import UpkeepPlan, UpkeepRequest
 from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
@@ -31,6 +33,7 @@ _Result = TypeVar("_Result")
 _NO_MIRROR = "names no mirror. Add a [mirrors.NAME] table with `sources`."
 _PASSWORD = re.compile(r"^(postgres(?:ql)?://[^:@/?]*):[^@/]*(?=@)")
 _SECRET_PARAMETER = re.compile(r"(?<=[?&])\w*(?:password|secret|scram_\w+_key)=[^&]*&?")
+_TARGET = re.compile(r"""^[^#\n]*?("postgres(?:[^"\\\n]|\\.)*"|'postgres[^'\n]*')""", re.MULTILINE)
 
 
 def without_password(target: str) -> str:
@@ -65,6 +68,7 @@ class Mirror(JobOptions):
     schedule: str | None = None
     timezone: str = "UTC"
     max_age: str | None = None
+    catch_up: tuple[str, ...] = ("10m", "1h", "3h")
     push: tuple[PushTable, ...] = ()
 
     def request(self, to: str | None = None) -> JobRequest:
@@ -80,6 +84,16 @@ class Mirror(JobOptions):
         if self.push:
             options["pushes"] = [each.request() for each in self.push]
         return JobRequest(**options, sources=self.sources, to=normalise(lake), mirror=self.name)
+
+    def state(self, to: str | None = None) -> MirrorState:
+        """The mirror as beat declares it."""
+        return MirrorState(
+            name=self.name,
+            request=self.request(to).as_kwargs(),
+            schedule=self.schedule,
+            timezone=self.timezone,
+            catch_up=tuple(parse_duration(wait).total_seconds() for wait in self.catch_up),
+        )
 
 
 class Upkeep(Value):
@@ -147,6 +161,28 @@ def load_config(path: Path) -> Config:
         raise UsageError(f"{path}: {error}") from None
 
 
+def with_password(entry: MirrorPush, mirror: str) -> PushRequest:
+    """A password never travels through Redis, so the worker reads it where it was written."""
+    wanted = PushRequest(**entry.options)
+    for target in _targets(Path(entry.password_file), mirror) if entry.password_file else ():
+        if target != wanted.target and without_password(target) == wanted.target:
+            return replace(wanted, target=target)
+    return wanted  # libpq looks in PGPASSWORD and ~/.pgpass.
+
+
+def _targets(path: Path, mirror: str) -> Iterator[str]:
+    try:
+        configured = load_config(path).mirrors.get(mirror)
+    except UsageError:
+        # Beat goes on with the last good config, so a typo elsewhere must not hide the password.
+        with suppress(OSError):
+            for line in _TARGET.findall(path.read_text("utf-8", errors="replace")):
+                with suppress(tomllib.TOMLDecodeError):
+                    yield tomllib.loads(f"target = {line}")["target"]
+    else:
+        yield from (push.target for push in (configured.push if configured else ()))
+
+
 def _build(document: dict[str, Any], path: Path) -> Config:
     top = _validate(_TopLevel, document, "")
     if not top.mirrors and top.upkeep is None:
@@ -175,6 +211,8 @@ def _mirror(name: str, table: dict[str, Any], path: Path) -> Mirror:
         _at(f"{key}.schedule", parse_schedule, mirror.schedule)
     if mirror.max_age is not None:
         _at(f"{key}.max_age", parse_duration, mirror.max_age)
+    for index, wait in enumerate(mirror.catch_up):
+        _at(f"{key}.catch_up[{index}]", parse_duration, wait)
     if mirror.dataset is not None:
         _at(f"{key}.dataset", check_dataset, mirror.dataset)
     for option, value in mirror.given_convert_options().items():

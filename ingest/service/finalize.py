@@ -13,7 +13,7 @@ from ingest.service.followups.push import plan_pushes
 from ingest.service.host import Host
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
-from ingest.service.mirror_record import own_datasets, record_run
+from ingest.service.mirror_record import own_datasets, record_data
 
 _LAKE_ERRORS = (TransientError, PermanentError, UsageError)
 
@@ -22,7 +22,8 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
     job_store, job = runtime.job_store, lease.job
     request = checked_request(job_store.request(job), runtime.settings)
     lake_writer = runtime.lake_writer(request.to)
-    findings = list(job_store.report(job, limit=0).findings)
+    report = job_store.report(job, limit=0)
+    findings = list(report.findings)
     entries: dict[str, dict[str, int]] = defaultdict(dict)
     for dataset, unit_id, entry in lease.published_units():
         entries[dataset][unit_id] = entry
@@ -39,13 +40,14 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
     datasets, stale = own_datasets(request, lease.datasets()), None
     if request.mirror:
         try:
-            record = record_run(job, request, datasets, published, runtime)
+            record = record_data(job, request, datasets, published, lake_writer.store, job_store)
             datasets, stale = record.datasets, record.alarm()
         except _LAKE_ERRORS as error:
             findings.append(note("lake", f"The age of the mirror's data was not recorded: {error}"))
     changes = [dataset_change(dataset, units) for dataset, units in published.items()]
     pushes = list(plan_pushes(request, datasets, lake_writer.store))
-    lease.close(findings, changes, stale, pushes)
+    transient = any(file.transient for file in job_store.files_with(report, "failed"))
+    lease.close(findings, changes, stale, pushes, transient)
 
 
 def _add_findings(

@@ -14,6 +14,7 @@ from ingest.mirror.validation import checked_request
 from ingest.service.finalize import wrap_up
 from ingest.service.host import Host
 from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.mirror_record import report_of
 
 _JOB_ID = r"[\w.:-]{1,64}"
 
@@ -51,9 +52,9 @@ def _plan(lease: PlanLease, request: JobRequest, runtime: Host, retry_state: Ret
     if request.rebuild:
         plan_rebuild(plan, request, lake_writer)
     else:
-        retried = request.retry_of if request.force else None
-        files = runtime.job_store.report(retried).files if retried else []
-        already_forced = {file.source for file in files if file.state == "published"}
+        retried = report_of(runtime.job_store, request.retry_of) if request.force else None
+        files = runtime.job_store.files_with(retried, "published") if retried else ()
+        already_forced = {file.source for file in files}
         MirrorPlanner(plan, request, runtime, retry_state, already_forced).run()
     summary = plan.start()
     if lease.wrapping_up:

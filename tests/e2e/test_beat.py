@@ -1,15 +1,22 @@
 """Beat on a real Redis. No worker runs, so a test ends a mirror's job by cancelling it."""
 
+import json
+import os
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ingest.core.errors import BrokerError
+from ingest.core.errors import BrokerError, PermanentError, TransientError, UsageError
 from ingest.core.settings import load_settings
+from ingest.service.client import JobQueue
 from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.cron import next_run
-from ingest.service.jobs.schedules import MirrorState, Schedules
+from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.jobs.schedules import Schedules
+from ingest.service.live_config import LiveConfig
+from ingest.service.mirrors import Mirrors
 from ingest.tasks.beat import Timetable
 from tests.support.fleet import ingest, wait_until
 
@@ -20,18 +27,26 @@ START = datetime(2031, 3, 3, 12, tzinfo=UTC)
 class Beats:
     """Timetables on one Redis, with a clock that the test moves."""
 
-    def __init__(self, client, lake):
+    def __init__(self, client, folder):
         self.now = START
         self.settings = load_settings()
         self.mirrors = Schedules(Broker(None, self.settings))
-        self._client, self._lake = client, lake
+        self._client, self._folder, self._lake = client, folder, str(folder / "lake")
 
-    def start(self, schedule="0 3 * * *", name="m", timezone="UTC", **request):
-        request = {"sources": [SOURCE], "to": self._lake, "mirror": name, **request}
-        mirror = MirrorState(name=name, request=request, schedule=schedule, timezone=timezone)
-        beat = Timetable(self.settings, {name: mirror})
+    def start(self, schedule="0 3 * * *", name="m", timezone="UTC", **options):
+        keys = {"sources": [SOURCE], "lake": self._lake, "timezone": timezone, **options}
+        keys |= {"schedule": schedule} if schedule else {}
+        lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
+        self.file = self._folder / f"{uuid.uuid4()}.toml"
+        self.file.write_text("\n".join([f"[mirrors.{name}]", *lines]))
+        beat = Timetable(self.settings, LiveConfig(self.file))
         beat.tick()
         return beat
+
+    def edit(self, old, new):
+        """As if it had been saved a while ago."""
+        self.file.write_text(self.file.read_text().replace(old, new))
+        os.utime(self.file, (0, 0))
 
     def skip(self, **time):
         self.now += timedelta(**time)
@@ -50,7 +65,7 @@ class Beats:
 @pytest.fixture
 def beats(redis_server, client, tmp_path, monkeypatch):
     monkeypatch.setenv("INGEST_BROKER_URL", redis_server.url)
-    beats = Beats(client, str(tmp_path))
+    beats = Beats(client, tmp_path)
     monkeypatch.setattr(Schedules, "now", lambda _: beats.now)
     return beats
 
@@ -94,12 +109,13 @@ def test_runs_missed_while_beat_was_down_happen_once(beats):
     assert beats.due() == START + timedelta(days=5, hours=15)
 
 
-def test_a_mirror_that_is_still_running_is_not_started_again(beats):
+def test_a_mirror_that_is_still_running_is_not_started_again(beats, caplog):
     beat = beats.start("every 5s")
     for _ in range(3):
         beats.skip(seconds=5)
         beat.tick()
     assert beats.end_jobs() == 1
+    assert caplog.text.count("m skips a run, since its last job has not ended. It waits") == 3
     beats.skip(seconds=5)
     beat.tick()
     assert beats.end_jobs() == 2
@@ -133,7 +149,7 @@ def test_a_beat_that_dies_right_after_submitting_is_not_repeated(
 def test_a_restarted_beat_follows_its_file(beats, client, tmp_path):
     beats.start()
     beats.skip(days=1)
-    beats.start(to=f"{tmp_path}/moved")
+    beats.start(lake=f"{tmp_path}/moved")
     assert [job.to for job in client.jobs()] == [f"{tmp_path}/moved"]
     beats.start(timezone="America/Sao_Paulo")
     assert beats.due().hour == 6
@@ -151,10 +167,75 @@ def test_beats_of_different_files_keep_each_others_runs(beats):
     assert (beats.end_jobs(), list(beats.mirrors.all())) == (1, ["m", "other"])
 
 
-def test_a_mirror_that_cannot_start_is_logged_and_tried_next_time(beats, caplog):
-    beats.start("every 1h", encoding="klingon")
+def test_a_mirror_that_cannot_start_is_logged_and_tried_next_time(beats, caplog, monkeypatch):
+    def refuse(*_):
+        raise UsageError("Its plug-in is gone.")
+
+    monkeypatch.setattr(JobQueue, "submit", refuse)
+    beats.start("every 1h")
     assert "Mirror m cannot start" in caplog.text
     assert beats.due() == START + timedelta(hours=1)
+
+
+def test_a_valid_edit_is_loaded_and_a_bad_one_leaves_the_last_good_config(beats, client, caplog):
+    beat = beats.start()
+    beats.file.write_text(beats.file.read_text().replace("0 3", "0 4"))
+    beat.tick()
+    assert beats.due().hour == 3  # It may still be half written.
+    beats.edit("a.csv", "b.csv")
+    beat.tick()
+    assert beats.due().hour == 4
+
+    beats.edit("schedule", "shedule")
+    beats.skip(days=1)
+    beat.tick()
+    beat.tick()
+    assert "shedule: unknown key" in beats.mirrors.config().error
+    assert caplog.text.count("The last good config stays") == 1
+    assert [job.sources for job in client.jobs()] == [[SOURCE.replace("a.csv", "b.csv")]]
+
+    beats.edit("shedule", "schedule")
+    beats.edit("mirrors.m", "mirrors.renamed")
+    beat.tick()
+    assert (beats.mirrors.config().error, list(beats.mirrors.all())) == (None, ["renamed"])
+
+
+def test_a_paused_mirror_is_not_run_and_its_missed_runs_are_not_made_up(beats):
+    beat = beats.start()
+    service = Mirrors(JobQueue(Broker(None, beats.settings)))
+    assert service.pause("m").paused
+    beats.skip(days=2)
+    beats.start().tick()
+    assert not service.resume("m").paused
+    beat.tick()
+    assert beats.end_jobs() == 0
+    beats.skip(days=1)
+    beat.tick()
+    assert beats.end_jobs() == 1
+
+
+def test_only_a_failure_that_may_pass_is_caught_up_and_only_after_each_wait(beats, client):
+    beats.now = datetime.now(UTC)  # Redis notes when a job ends.
+    beat = beats.start("every 1d")
+
+    def waits_after(error):
+        job = client.jobs()[0].job
+        PlanLease(Broker(None, beats.settings), job, "host").fail(error)
+        state = beats.mirrors.all()["m"]
+        if not state.catch_up_at:
+            return None
+        beats.now = state.catch_up_at - timedelta(seconds=1)
+        beat.tick()
+        assert client.jobs()[0].job == job
+        beats.skip(seconds=1)
+        beat.tick()
+        assert client.jobs()[0].retry_of == job
+        return (state.catch_up_at - state.finished) / timedelta(minutes=1)
+
+    assert [waits_after(TransientError("503")) for _ in range(4)] == [10, 60, 180, None]
+    beats.skip(days=1)
+    beat.tick()
+    assert [waits_after(TransientError("503")), waits_after(PermanentError("404"))] == [10, None]
 
 
 def test_real_beats_share_a_schedule_and_outlive_the_loss_of_redis(

@@ -170,11 +170,11 @@ def test_a_cron_expression_runs_when_it_says(text, runs):
     [
         ("every 0s", "cannot be zero"),
         ("every 5", "Cannot read"),
-        ("60 * * * *", "not a valid minute"),
-        ("*/0 * * * *", "not a valid minute"),
-        ("0 24 * * *", "not a valid hour"),
-        ("0 1-2-3 * * *", "not a valid hour"),
-        ("0 0 30 2 *", "never comes"),
+        ("60 * * * *", "Bad minute"),
+        ("*/0 * * * *", "Bad minute"),
+        ("0 24 * * *", "Bad hour"),
+        ("0 1-2-3 * * *", "Bad hour"),
+        ("0 0 30 2 *", "Bad day-of-month"),
         ("0 0 1 * mon", "Keep one"),
     ],
 )

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from ingest.core.errors import PermanentError
-from ingest.lake.reports import freshness
+from ingest.lake.reports import mirrors
 from ingest.mirror.finish import dataset_change
 from ingest.mirror.report import FileReport, JobReport
 from ingest.mirror.request import JobRequest
-from ingest.service.mirror_record import record_run
+from ingest.service.mirror_record import record_data
 from tests.mirror.files import csv
 
 INSTANT, DAY = timedelta(microseconds=1), timedelta(days=1)
@@ -22,10 +22,10 @@ def run(mirror, listed=(), published=(), max_age=INSTANT):
     stored = units(mirror)
     files = [FileReport(source=name, outputs=list(stored[name].data_keys)) for name in listed]
     report = JobReport(job="j", state="running", files=files, total_files=len(files))
-    mirror.runtime.job_store = SimpleNamespace(report=lambda *_, **__: report)
+    job_store = SimpleNamespace(report=lambda *_, **__: report)
     request = JobRequest(to=mirror.lake, mirror="m", max_age=max_age)
     fresh = {"d": [stored[name] for name in published]}
-    return record_run("j", request, ["d"] if listed else [], fresh, mirror.runtime)
+    return record_data("j", request, ["d"] if listed else [], fresh, mirror.writer.store, job_store)
 
 
 def test_only_new_bytes_of_the_mirrors_own_files_make_it_younger(mirror):
@@ -60,8 +60,8 @@ def test_a_damaged_record_fails_the_check_until_the_mirror_runs(mirror):
     (path,) = (mirror.folder / "lake/_ingest/mirrors").iterdir()
     path.write_text("{")
     with pytest.raises(PermanentError, match="is damaged"):
-        freshness.load_all(mirror.writer.store)
-    assert [run(mirror)] == freshness.load_all(mirror.writer.store)
+        mirrors.load_all(mirror.writer.store)
+    assert [run(mirror)] == mirrors.load_all(mirror.writer.store)
 
 
 def test_row_deltas_add_up_and_a_loss_is_named_first(mirror):

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 
-from ingest.mirror.report import FileReport, JobReport, Outcome
+from ingest.mirror.report import JobReport, Outcome
 from ingest.mirror.retries import RetryState
 from ingest.service.followups import digest_text
 from ingest.service.followups.digest_text import Section
@@ -14,7 +15,7 @@ from ingest.service.host import Host
 from ingest.service.jobs.digests import DigestEvent, Digests
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
-from ingest.service.jobs.search import entries_with
+from ingest.service.jobs.schedules import Schedules
 from ingest.service.jobs.upkeep import UpkeepStore
 
 _MOST_FILES_READ = 2000
@@ -31,9 +32,12 @@ def _post(runtime: Host) -> str:
     told: dict[str, str] = {}
     for section in (each for event in events for each in _sections(event, runtime)):
         if subject := section.subject:
-            # A mirror that runs every few minutes must not repeat its trouble each time.
             before = told[subject] if subject in told else digests.last_told(subject)
-            if section.fingerprint == before and not section.news:
+            if before and not section.troubles:
+                section.add_recovery()
+            # A mirror that runs every few minutes must not repeat its trouble each time.
+            is_repeat = subject in told or digests.was_told_lately(subject)
+            if section.fingerprint == before and is_repeat and not section.news:
                 continue
             told[subject] = section.fingerprint
         if section.troubles or section.news:
@@ -47,17 +51,23 @@ def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
     with suppress(UnknownJobError):  # Its record has expired.
         if event.kind == "upkeep":
             yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])
+        elif event.kind == "config":
+            if config := Schedules(runtime.broker).config():
+                yield digest_text.of_config(config)
         elif event.kind == "push":
             job, number = event.id.split()
             report = runtime.job_store.report(job, limit=0)
             yield digest_text.of_catch_up(report, report.pushes[int(number)])
-        elif not runtime.job_store.request(event.id).get("dry_run"):
-            report = runtime.job_store.report(event.id, limit=0)
+        elif not (report := runtime.job_store.report(event.id, limit=0)).dry_run:
             outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
-            files = [file for outcome in outcomes for file in _files(runtime, report, outcome)]
-            yield digest_text.of_job(report, files)
+            files = [
+                file
+                for outcome in outcomes
+                for file in islice(runtime.job_store.files_with(report, outcome), _MOST_FILES_READ)
+            ]
+            yield digest_text.of_job(report, files, _catch_up_at(report, runtime))
 
 
-def _files(runtime: Host, report: JobReport, outcome: Outcome) -> list[FileReport]:
-    entries = islice(entries_with(runtime.broker, report, outcome), _MOST_FILES_READ)
-    return list(runtime.job_store.files(report.job, list(entries)).values())
+def _catch_up_at(report: JobReport, runtime: Host) -> datetime | None:
+    state = Schedules(runtime.broker).all().get(report.mirror or "")
+    return state.catch_up_at if state and state.ended == report.job else None

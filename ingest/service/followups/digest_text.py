@@ -5,11 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
+from ingest.core.findings import doubts, notes, texts
 from ingest.core.text import plural, printable, some_of
 from ingest.core.urls import without_signatures
 from ingest.mirror.report import DatasetChange, FileReport, JobReport, PushStatus
 from ingest.service.jobs.digests import Message
+from ingest.service.jobs.schedules import ConfigState
 from ingest.service.jobs.upkeep import UpkeepReport
 
 _LINES_OF_A_KIND = 10
@@ -17,10 +20,6 @@ _LONGEST_LINE = 700
 _LONGEST_BODY = 20_000
 # Chats ring everyone for these, even in plain text.
 _MENTION = re.compile(r"(?<=<)@|@(?=(everyone|here|channel|all|room)\b)", re.IGNORECASE)
-_ADVICE = {
-    "failed": "The lake keeps the last good version of a failed file. The next run tries again.",
-    "held": "The lake keeps the last good version of a held file. Look at the file at its origin.",
-}
 
 
 @dataclass
@@ -50,21 +49,35 @@ class Section:
             self.causes.append(f"{kind} {total} {about}")
             self.troubles += _some(f"{kind.capitalize()}: ", lines, total)
 
+    def add_recovery(self) -> None:
+        self.counts["recovered"] += 1
+        self.news.insert(0, "Recovered: what the last message reported is over.")
 
-def of_job(job: JobReport, files: Sequence[FileReport]) -> Section:
+
+def of_job(
+    job: JobReport, files: Sequence[FileReport], catch_up_at: datetime | None = None
+) -> Section:
+    """`files` are those that failed, were held or were published. Unchanged ones are no news."""
     section = Section(_heading(job), job.mirror and f"mirror {job.mirror}")
-    failed_pushes = [push for push in job.pushes if push.state == "failed"]
     if job.state == "cancelled":
         section.add_trouble("cancelled", ["Someone stopped the job. Run it again to finish."])
     elif job.error and not job.pushes:
-        section.add_trouble("failed", [job.error])
-    for outcome, advice in _ADVICE.items():
+        section.add_trouble("failed", [job.error], about=str(job.misconfigured))
+    for outcome in ("failed", "held"):
         if found := [file for file in files if file.state == outcome]:
-            lines = [file.about(file.error or "") for file in found]
-            sources = " ".join(file.source for file in found)
-            section.add_trouble(outcome, lines, job.counts[outcome], about=sources)
-            section.troubles.append(advice)
-    section.add_trouble("not pushed", [push.describe() for push in failed_pushes])
+            lines = [file.about(_trouble(file)) for file in found]
+            about = [(f.source, f.transient, [d.code for d in doubts(f.findings)]) for f in found]
+            section.add_trouble(outcome, lines, job.counts[outcome], about=str(about))
+    if found_doubts := doubts(job.findings):
+        codes = [(each.code, each.subject) for each in found_doubts]
+        section.add_trouble("in doubt", texts(found_doubts), about=str(codes))
+    if job.counts["failed"] or job.counts["held"]:
+        section.troubles.append("The lake keeps the last good version of each of these files.")
+    if catch_up_at:
+        section.troubles.append(f"It runs again by itself at {catch_up_at:%Y-%m-%d %H:%M} UTC.")
+    elif job.counts["failed"]:
+        section.troubles.append("The next run tries again.")
+    _add_push_troubles(section, job)
     section.add_trouble("stale", [job.stale] if job.stale else [])
 
     if published := job.counts["published"]:
@@ -75,15 +88,33 @@ def of_job(job: JobReport, files: Sequence[FileReport]) -> Section:
         if push.added or push.replaced or push.removed:
             section.counts["pushed"] += 1
             section.news.append(f"Pushed: {push.describe()}")
-    warnings = [*job.warnings, *(file.about(line) for file in files for line in file.warnings)]
-    warnings += [line for push in job.pushes for line in push.warnings]
-    section.notes = _some("Warning: ", list(dict.fromkeys(warnings)))
+    noted = [line for each in (job, *job.pushes) for line in texts(notes(each.findings))]
+    noted += [file.about(line) for file in files for line in file.warnings]
+    section.notes = _some("Note: ", list(dict.fromkeys(noted)))
     return section
+
+
+def _trouble(file: FileReport) -> str:
+    return " ".join(texts(doubts(file.findings))) or file.error or ""
+
+
+def _add_push_troubles(section: Section, job: JobReport) -> None:
+    unpushed = [push for push in job.pushes if push.state in ("failed", "held")]
+    causes = [(push.target, push.dataset, push.cause or push.error) for push in unpushed]
+    section.add_trouble("not pushed", [push.describe() for push in unpushed], about=str(causes))
 
 
 def of_catch_up(job: JobReport, push: PushStatus) -> Section:
     news = [f"The target is back. Pushed: {push.describe()}"]
     return Section(_heading(job), news=news, counts=Counter(pushed=1))
+
+
+def of_config(config: ConfigState) -> Section:
+    section = Section(f"The config file {config.path}", "config")
+    if config.error:
+        line = f"{config.error} The last good config stays in use."
+        section.add_trouble("refused", [line], about=config.error)
+    return section
 
 
 def of_upkeep(report: UpkeepReport) -> Section:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _MOST_DEATHS = 3
 # What these owe is still wanted after an outage that outlasts Celery's retries.
-_CATCHING_UP = ("pushes", "messages")
+_CATCHING_UP = ("pushes", "messages", "records")
 
 
 def attempt(

@@ -8,7 +8,7 @@ from ingest.core.errors import UsageError
 from ingest.core.text import plural
 from ingest.lake.maintenance import gc, verify
 from ingest.lake.metadata.opening import open_existing
-from ingest.lake.reports import freshness
+from ingest.lake.reports import mirrors
 from ingest.lake.storage.base import Store
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
@@ -70,7 +70,7 @@ def _collect(store: Store, request: UpkeepRequest) -> dict[str, Any]:
 
 
 def _check(store: Store, request: UpkeepRequest) -> dict[str, Any]:
-    alarms = [each.alarm() for each in freshness.load_all(store) if each.mirror in request.mirrors]
+    alarms = [each.alarm() for each in mirrors.load_all(store) if each.mirror in request.mirrors]
     findings: dict[str, Any] = {"stale": list(filter(None, alarms))}
     if request.verify:
         report = verify.verify(store)

@@ -10,13 +10,14 @@ from ingest.core.errors import UsageError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _FORMS = 'Write five cron fields, as in "0 3 * * *", or an interval, as in "every 15m".'
-_FIELDS = (
-    ("minute", 0, 59),
-    ("hour", 0, 23),
-    ("day of the month", 1, 31),
-    ("month", 1, 12),
-    ("day of the week", 0, 7),
-)
+# Each field's lowest and highest number.
+_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 6))
+_DAYS = "sun mon tue wed thu fri sat"
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_NUMBERS = {
+    **{name: number for number, name in enumerate(_DAYS.split())},
+    **{name: number for number, name in enumerate(_MONTHS.split(), 1)},
+}
 _LONGEST_CLOCK_CHANGE = timedelta(hours=2)
 
 
@@ -36,32 +37,31 @@ def parse_schedule(text: str) -> timedelta | str:
             raise UsageError("An interval cannot be zero.")
         return parse_duration(interval[1])
     fields = text.split()
-    if len(fields) != len(_FIELDS):
+    if len(fields) != len(_RANGES):
         raise UsageError(f"Cannot read {text!r}. {_FORMS}")
-    cron = " ".join(_in_numbers(field, *kind) for field, kind in zip(fields, _FIELDS, strict=True))
+    cron = " ".join(_plain(field, *ends) for field, ends in zip(fields, _RANGES, strict=True))
     if not fields[2].startswith("*") and not fields[4].startswith("*"):
         # cron would run on either day, and Celery only on a day that is both.
         raise UsageError(f"{text!r} sets both a day of the month and of the week. Keep one.")
     try:
         next(CronSim(cron, datetime.now(UTC)))
-    except (CronSimError, StopIteration):
-        raise UsageError(f"{text!r} names a day that never comes.") from None
+    except (CronSimError, StopIteration) as error:
+        cause = str(error) or "That day never comes"
+        raise UsageError(f"{cause} in {text!r}. {_FORMS}") from None
     return cron
 
 
-def _in_numbers(field: str, what: str, low: int, high: int) -> str:
-    """Celery's parser also reads whole names, and ranges that wrap around, such as `fri-mon`."""
-    from celery.schedules import ParseException, crontab_parser
+def _plain(field: str, low: int, high: int) -> str:
+    """Stored configs may have whole names, and ranges that wrap around, such as `friday-monday`."""
 
-    try:
-        numbers = crontab_parser(high - low + 1, low).parse(field)
-    except (ValueError, ParseException):
-        numbers = set()
-    if not numbers or not re.fullmatch(r"((\*|\w+-\w+)(/\d+)?,|\w+,)+", f"{field},"):
-        raise UsageError(f"{field!r} is not a valid {what} ({low} to {high}). {_FORMS}")
-    # A leading star stays, since it tells cron that both kinds of day must match.
-    star = re.findall(r"^\*[^,]*", field)
-    return ",".join([*star, *map(str, sorted(numbers))])
+    def unwrapped(found: re.Match[str]) -> str:
+        first, last = (int(_NUMBERS.get(end, end)) for end in found.group(1, 2))
+        numbers = [*range(first, max(first, high) + 1), *range(low, last + 1)]
+        return found[0] if first <= last else ",".join(map(str, numbers[:: int(found[3] or 1)]))
+
+    end = rf"(\d+|{'|'.join(_NUMBERS)})"
+    short = re.sub(r"(?<=[a-z]{3})[a-z]+", "", field.lower())
+    return re.sub(rf"(?<![^,]){end}-{end}(?:/([1-9]\d*))?(?![^,])", unwrapped, short)
 
 
 def first_run(schedule: str, timezone: str, now: datetime) -> datetime:

@@ -9,6 +9,7 @@ from ingest.core.value import Value
 from ingest.service.jobs.connection import Broker, key
 
 _LONGEST_WAIT = 3600
+_TROUBLE_WAIT = 15
 _MOST_EVENTS = 1000
 _MESSAGE_LIFE = timedelta(days=1)
 # Under a day, so that a nightly mirror's trouble is told every night.
@@ -16,7 +17,7 @@ _REMINDER_AFTER = timedelta(hours=20)
 
 
 class DigestEvent(NamedTuple):
-    """A "job" that ended, a "push" that caught up, or a lake's "upkeep"."""
+    """A "job" that ended, a "push" that caught up, a lake's "upkeep", or a loaded "config"."""
 
     kind: str
     id: str
@@ -42,7 +43,7 @@ class Digests:
     def gather(self) -> None:
         """Ask for a digest once it is time. With nobody to tell, forget what happened."""
         if self._broker.settings.notify_urls:
-            self._broker.run("digests", "gather", _LONGEST_WAIT)
+            self._broker.run("digests", "gather", _LONGEST_WAIT, _TROUBLE_WAIT)
         else:
             with self._broker.reachable():
                 self._broker.redis.delete(key("untold"))
@@ -53,8 +54,13 @@ class Digests:
         return [DigestEvent(*each.split(" ", 1)) for each in stored]
 
     def last_told(self, subject: str) -> str:
+        """The fingerprint of its troubles in the last message; empty if it had none."""
         with self._broker.reachable():
-            return self._broker.redis.get(key("told", subject)) or ""
+            return self._broker.redis.hget(key("troubles"), subject) or ""
+
+    def was_told_lately(self, subject: str) -> bool:
+        with self._broker.reachable():
+            return bool(self._broker.redis.exists(key("told", subject)))
 
     def post(
         self,
@@ -69,7 +75,8 @@ class Digests:
             for event in events:
                 pipeline.zrem(key("untold"), " ".join(event))
             for subject, troubles in told.items():
-                pipeline.set(key("told", subject), troubles, ex=_REMINDER_AFTER)
+                pipeline.hset(key("troubles"), subject, troubles)
+                pipeline.set(key("told", subject), 1, ex=_REMINDER_AFTER)
             if message:
                 name = uuid.uuid4().hex
                 pipeline.set(key("message", name), message.model_dump_json(), ex=_MESSAGE_LIFE)

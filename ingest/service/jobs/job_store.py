@@ -1,8 +1,9 @@
 """Creating jobs, and reading how they are doing."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from ingest.core.errors import IngestError
@@ -16,10 +17,12 @@ from ingest.mirror.report import (
     FileReport,
     JobReport,
     JobState,
+    Outcome,
     PushStatus,
 )
 from ingest.mirror.work import WorkItem
 from ingest.service.jobs.connection import QUEUE, UNACKED_KEY, Broker, key
+from ingest.service.jobs.search import entries_with
 
 _BATCH = 5000
 
@@ -57,6 +60,10 @@ class JobStore:
             self.create(job, {})  # Only a message so far: its worker must find it cancelled.
         self._broker.run("jobs", "cancel", job)
 
+    def is_cancelled(self, job: str) -> bool:
+        with self._broker.reachable():
+            return bool(self._broker.redis.hget(key("job", job), "state") == "cancelled")
+
     def update_push(self, job: str, number: int, push: PushStatus) -> None:
         """The last push to end also ends the job."""
         self._broker.run("jobs", "update_push", job, number, push.state, push.model_dump_json())
@@ -78,7 +85,7 @@ class JobStore:
         files = list(self.files(job, range(offset, end)).values())
         if record["state"] == "cancelled":
             files = [f if f.state in OUTCOMES else replace(f, state="cancelled") for f in files]
-        return replace(_summary(job, record, total), files=files)
+        return replace(self._with_wait(_summary(job, record, total), record), files=files)
 
     def recent(
         self,
@@ -115,7 +122,28 @@ class JobStore:
                 self._ask_summary(pipeline, job)
             replies = pipeline.execute()
         found = zip(jobs, replies[::2], replies[1::2], strict=True)
-        return [_summary(job, record, files) for job, record, files in found if record]
+        return [
+            self._with_wait(_summary(job, record, files), record)
+            for job, record, files in found
+            if record
+        ]
+
+    def _with_wait(self, report: JobReport, record: dict[str, str]) -> JobReport:
+        if report.done:
+            return report
+        with self._broker.reachable():
+            pipeline = self._broker.redis.pipeline().time().exists(key("active", report.job))
+            (now, _), is_active, hosts = pipeline.zrange(
+                key("hosts"), -1, -1, withscores=True
+            ).execute()
+        if not hosts or hosts[0][1] < now:
+            return replace(report, waiting_for="It waits for a worker, and none is running.")
+        return replace(report, waiting_for=_wait(report, record, now, bool(is_active)))
+
+    def files_with(self, report: JobReport, outcome: Outcome) -> Iterator[FileReport]:
+        entries = entries_with(self._broker, report, outcome)
+        while batch := list(islice(entries, 500)):
+            yield from self.files(report.job, batch).values()
 
     def files(self, job: str, entries: Sequence[int]) -> dict[int, FileReport]:
         found = {}
@@ -202,7 +230,30 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
     )
 
 
+def _wait(report: JobReport, record: dict[str, str], now: float, is_active: bool) -> str | None:
+    if report.state == "queued":
+        return "It waits for a worker to finish planning or pushing other jobs."
+    if record["phase"] == "plan" and report.error and "planner" not in record:
+        return f"It waits to list its sources again: {report.error}"
+    if record["phase"] == "work" and float(record.get("retry_at", 0)) > now:
+        return f"It waits to try a file again: {record['retry_error']}"
+    if record["phase"] == "work" and not is_active:
+        return "It waits for its turn at the origin, or for room on a worker."
+    for push in report.pushes:
+        if push.state == "running" and push.waiting_for:
+            return push.waiting_for
+        if push.state == "retrying":
+            return f"It waits to try a push again: {push.describe()}"
+    states = {push.state for push in report.pushes}
+    is_unstarted = "queued" in states and "running" not in states
+    return "It waits for a worker to start its push." if is_unstarted else None
+
+
 def _push(record: dict[str, str], number: int) -> PushStatus:
     push = PushStatus.model_validate_json(record[f"push:{number}"])
-    is_cut_short = record["state"] == "cancelled" and push.state not in ("succeeded", "failed")
-    return replace(push, state="cancelled") if is_cut_short else push
+    is_cut_short = record["state"] == "cancelled" and push.state in (
+        "queued",
+        "running",
+        "retrying",
+    )
+    return replace(push, state="cancelled", waiting_for=None) if is_cut_short else push

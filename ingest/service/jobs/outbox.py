@@ -8,7 +8,7 @@ from ingest.core.errors import LeaseLostError
 from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.leasing.keepalive import renewing
 
-Outbox = Literal["pushes", "webhooks", "digests", "messages", "upkeep"]
+Outbox = Literal["pushes", "webhooks", "digests", "messages", "upkeep", "records"]
 
 
 def take_due(broker: Broker) -> list[tuple[Outbox, str]]:

@@ -1,10 +1,11 @@
 """When the lakes' upkeep is due, what it is to do, and what it last found."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from ingest.core.value import Value
 from ingest.service.jobs.connection import Broker, key
+from ingest.service.jobs.schedules import UPKEEP
 
 
 class UpkeepRequest(Value):
@@ -42,19 +43,15 @@ class UpkeepStore:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
-    def declare(self, plan: UpkeepPlan, first: datetime) -> datetime:
-        """Returns when it is due: at `first` only if its schedule is new."""
-        timing = f"{plan.schedule} {plan.timezone}"
-        return datetime.fromisoformat(self._broker.run("upkeep", "declare", timing, _stamp(first)))
-
-    def is_declared(self) -> bool:
+    def due(self) -> datetime | None:
         with self._broker.reachable():
-            return bool(self._broker.redis.exists(key("upkeep", "schedule")))
+            stored = self._broker.redis.hget(UPKEEP, "due")
+        return datetime.fromisoformat(stored) if stored else None
 
-    def start(self, requests: Sequence[UpkeepRequest], due: datetime, next_due: datetime) -> None:
-        """Does nothing if another beat has started the run that was `due`."""
-        pairs = [text for each in requests for text in (each.lake, each.model_dump_json())]
-        self._broker.run("upkeep", "start", _stamp(due), _stamp(next_due), *pairs)
+    def set_requests(self, requests: Sequence[UpkeepRequest]) -> None:
+        by_lake = {each.lake: each.model_dump_json() for each in requests}
+        with self._broker.reachable():
+            self._broker.redis.hset(key("upkeep", "requests"), mapping=by_lake)
 
     def request(self, lake: str) -> UpkeepRequest:
         with self._broker.reachable():
@@ -62,14 +59,14 @@ class UpkeepStore:
         return UpkeepRequest.model_validate_json(stored)
 
     def finish(self, report: UpkeepReport) -> None:
-        self._broker.run("upkeep", "finish", report.lake, report.model_dump_json())
+        with self._broker.reachable():
+            pipeline = self._broker.redis.pipeline()
+            pipeline.hset(key("upkeep", "reports"), report.lake, report.model_dump_json())
+            event = {f"upkeep {report.lake}": report.finished_at.timestamp()}
+            pipeline.zadd(key("untold"), event, nx=True).execute()
 
     def reports(self) -> dict[str, UpkeepReport]:
         """The last one of each lake."""
         with self._broker.reachable():
             stored = self._broker.redis.hgetall(key("upkeep", "reports"))
         return {lake: UpkeepReport.model_validate_json(text) for lake, text in stored.items()}
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat()

@@ -14,7 +14,7 @@ def failed(name, error="It is cut."):
     return FileReport(source=f"https://origin.test/{name}", state="failed", error=error)
 
 
-def test_a_warning_that_comes_every_night_is_no_reason_to_write():
+def test_a_note_that_comes_every_night_is_no_reason_to_write():
     section = night(warnings=["The origin has no file for 2031."])
     assert (section.troubles, section.news) == ([], [])
 

@@ -81,6 +81,14 @@ class Host:
         with self._broker.reachable():
             return bool(self._broker.redis.hexists(key("work", job), number))
 
+    def is_of_open_job(self, tag: str) -> bool:
+        """For a tag that is no unit's, such as that of a job's wrap-up."""
+        job, _, part = tag.rpartition("/")
+        if part.isdigit():
+            return False
+        with self._broker.reachable():
+            return bool(self._broker.redis.hget(key("job", job), "state") == "running")
+
     def hand_back(self, role: HostRole | Literal["sync"]) -> None:
         if role == "sync":
             self._broker.run("jobs", "hand_back", self.name)

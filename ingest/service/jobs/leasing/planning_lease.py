@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from ingest.core.errors import LeaseLostError, UsageError
-from ingest.core.findings import Finding
+from ingest.core.errors import LeaseLostError, TransientError, UsageError
+from ingest.core.findings import Finding, doubts
 from ingest.core.text import printable
 from ingest.mirror.leases import Queued, Reports
 from ingest.mirror.report import DatasetChange, PushStatus
@@ -17,6 +17,9 @@ from ingest.service.jobs.leasing.keepalive import renewing
 
 # Lua's stack holds about 8,000 arguments.
 _ARGUMENTS_PER_CALL = 3000
+# A small FTP unit may get ready before a connection is free. A large one gains little, and an
+# HTTP one would miss a Retry-After.
+_MOST_EARLY_BYTES = 4 << 20
 
 
 class PublishedUnit(NamedTuple):
@@ -33,6 +36,7 @@ class PlanLease:
         self.job = job
         self._broker = broker
         self._planner = uuid.uuid4().hex
+        self._last_with_lock: dict[str, int] = {}
         self.wrapping_up = self._run("claim", host) == "wrap-up"
 
     @contextmanager
@@ -49,16 +53,21 @@ class PlanLease:
         for work, origin, scratch_bytes, shared in queued:
             identity = json.dumps([lake, work.unit.dataset, shared or work.unit.id])
             lock = hashlib.sha256(identity.encode()).hexdigest()[:24]
+            is_early = 0 < scratch_bytes <= _MOST_EARLY_BYTES and all(
+                file.url.startswith("ftp") for file in work.unit.files
+            )
+            terms = f"{lock} {scratch_bytes}{' early' if is_early else ''}"
+            before = self._last_with_lock.get(lock, "")
+            if shared:
+                self._last_with_lock[lock] = work.entries[0]
             stored = work.model_dump_json(exclude_defaults=True)
-            arguments += [work.entries[0], origin, f"{lock} {scratch_bytes}", stored]
+            arguments += [work.entries[0], origin, terms, before, stored]
         self._run_in_batches("add_work", arguments)
 
     def start(self, findings: Sequence[Finding], datasets: Sequence[str] = ()) -> None:
         """If that leaves only the wrap-up, the lease goes on, and `wrapping_up` is set."""
         self.wrapping_up = bool(
-            self._run(
-                "start", json.dumps([each.model_dump() for each in findings]), json.dumps(datasets)
-            )
+            self._run("start", *_fields(findings, datasets=json.dumps(datasets)))
         )
 
     def postpone(self, seconds: float, error: Exception) -> None:
@@ -66,7 +75,8 @@ class PlanLease:
 
     def fail(self, error: Exception) -> None:
         misconfigured = ["misconfigured", "1"] if isinstance(error, UsageError) else []
-        self._run("close", "failed", "error", printable(str(error)), *misconfigured)
+        transient = ["transient", "1"] if isinstance(error, TransientError) else []
+        self._run("close", "failed", "error", printable(str(error)), *misconfigured, *transient)
 
     def published_units(self) -> list[PublishedUnit]:
         with self._broker.reachable():
@@ -85,16 +95,17 @@ class PlanLease:
         changes: Sequence[DatasetChange] = (),
         stale: str | None = None,
         pushes: Sequence[PushStatus] = (),
+        transient: bool = False,
     ) -> None:
-        """End the job, or leave that to the last of its `pushes`."""
+        """End the job, or leave that to the last of its `pushes`. A `transient` failure may pass."""
         fields: dict[str, str | int] = {
-            "warnings": json.dumps([each.model_dump() for each in findings]),
+            "transient": int(transient),
             "changes": json.dumps([change.model_dump() for change in changes]),
             "stale": stale or "",
             "pushes": len(pushes),
             **{f"push:{number}": push.model_dump_json() for number, push in enumerate(pushes)},
         }
-        self._run("close", "", *(each for pair in fields.items() for each in pair))
+        self._run("close", "", *_fields(findings, **fields))
 
     def _run_in_batches(self, operation: str, arguments: Sequence[str | int]) -> None:
         for start in range(0, len(arguments), _ARGUMENTS_PER_CALL):
@@ -105,3 +116,10 @@ class PlanLease:
         if reply is None:
             raise LeaseLostError
         return reply
+
+
+def _fields(findings: Sequence[Finding], **more: str | int) -> Iterator[str | int]:
+    """Names and values for the job's record. A doubt makes the job fail."""
+    stored = json.dumps([each.model_dump() for each in findings])
+    for pair in {"warnings": stored, "doubts": len(doubts(findings)), **more}.items():
+        yield from pair

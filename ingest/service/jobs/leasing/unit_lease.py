@@ -11,6 +11,8 @@ from typing import Any
 
 from ingest.core.errors import LeaseLostError, TransientError, UnreachableError
 from ingest.core.model import Unit
+from ingest.core.text import printable
+from ingest.core.value import replace
 from ingest.mirror.leases import Reports
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
@@ -87,7 +89,7 @@ class Lease:
         origin_state = "paused" if error.retry_after else ""
         if isinstance(error, UnreachableError):
             origin_state = "down"
-        self._run("postpone", seconds, origin_state, *flatten(reports))
+        self._run("postpone", seconds, origin_state, printable(str(error)), *flatten(reports))
 
     def finish(self, reports: Reports, published: bool) -> None:
         """Sets `ended_job` if this was the job's last unit, and the job needs its wrap-up."""
@@ -108,11 +110,11 @@ class Lease:
 
     def fail_waiting(self, reason: str) -> list[Unit]:
         """Fail, untried, the job's units that wait for the same origin, if it is still down."""
-        failed = []
+        failed, untried = [], FileReport(source="", state="failed", error=reason, transient=True)
         while waiting := self._run("peek_line"):
             work = WorkItem.model_validate_json(waiting[1])
             reports = [
-                (entry, FileReport(source=file.url, state="failed", bytes=file.size, error=reason))
+                (entry, replace(untried, source=file.url, bytes=file.size))
                 for entry, file in zip(work.entries, work.unit.files, strict=True)
             ]
             if self._run("fail_waiting", waiting[0], *flatten(reports)):

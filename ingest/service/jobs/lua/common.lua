@@ -5,8 +5,9 @@
 --   work:ID origins:ID           its unfinished units, and the origins they come from
 --   active:ID trouble:ID         its leases; each unit's count of crashes and lapses
 --   fresh:ID                     the units it published, for its wrap-up
+--   next:ID                      by unit: the one that joins its line when this one ends
 --   jobs expiry plans            job ids by creation, expiry and planning deadline
---   line:ORIGIN:ID               "number lock bytes" of each unit that waits for a host
+--   line:ORIGIN:ID               "number lock bytes [early]" of each unit that waits for a host
 --   turns turns:ORIGIN           origins, and their jobs, by when each was last served
 --   lease:GEN leases locks       a lease; all by deadline; the one lease of each unit of a lake
 --   held:HOST downloading:HOST converting:HOST   a host's leases with their bytes, and by stage
@@ -37,7 +38,12 @@ end
 
 -- See outbox.lua.
 local function owe(outbox, item)
-  call('ZADD', key(outbox), 'NX', 0, item)
+  if call('ZADD', key(outbox), 'NX', 0, item) == 1 then call('PUBLISH', key('wake'), 'owed') end
+end
+
+-- Each change is an item of its own, since a task that has begun would miss it.
+local function tell_lake(mirror)
+  owe('records', mirror .. ' ' .. after(0))
 end
 
 local function is_open(job)
@@ -89,17 +95,23 @@ local function drop_work(job)
   for _, generation in ipairs(call('SMEMBERS', key('active', job))) do
     drop_lease(read_lease(generation))
   end
-  call('DEL', key('work', job), key('origins', job), key('trouble', job), key('fresh', job))
+  for _, kind in ipairs({'work', 'origins', 'trouble', 'fresh', 'next'}) do
+    call('DEL', key(kind, job))
+  end
 end
 
 local function tally(job, outcome)
   return tonumber(call('HGET', key('job', job), outcome) or 0)
 end
 
+local function is_clean(job)
+  return tally(job, 'failed') + tally(job, 'held') + tally(job, 'doubts')
+    + tally(job, 'failed_pushes') == 0
+end
+
 local function close_job(job, state)
   local record = key('job', job)
-  local bad = tally(job, 'failed') + tally(job, 'held') + tally(job, 'failed_pushes') > 0
-  state = state or (bad and 'failed' or 'succeeded')
+  state = state or (is_clean(job) and 'succeeded' or 'failed')
   drop_work(job)
   call('HSET', record, 'state', state, 'finished', after(0))
   call('HDEL', record, 'planner')
@@ -114,8 +126,13 @@ local function close_job(job, state)
   end
   local mirror = call('HGET', record, 'mirror')
   if mirror then
-    call('HSET', key('mirror', mirror), 'state', state, 'finished', after(0))
-    if state == 'succeeded' then call('HSET', key('mirror', mirror), 'succeeded', after(0)) end
+    local own = key('mirror', mirror)
+    call('HSET', own, 'state', state, 'ended', job, 'finished', after(0))
+    call('HINCRBY', own, 'runs:' .. state, 1)
+    if state == 'succeeded' then call('HSET', own, 'succeeded', after(0)) end
+    if tally(job, 'transient') == 0 then call('HDEL', own, 'failures')
+    else call('HINCRBY', own, 'failures', 1) end
+    tell_lake(mirror)
   end
   wake_hosts()
 end

@@ -16,12 +16,6 @@ local function origin_room(host, origin, connections)
   return #call('SINTER', key('connected', origin), key('downloading', host)) == connected and 'next'
 end
 
--- Only a small FTP unit. A large one gains little, and an HTTP one would miss a Retry-After.
-local function may_wait_ready(job, number, bytes)
-  return bytes > 0 and bytes <= 4 * 2 ^ 20
-    and string.find(call('HGET', key('work', job), number), '"url":"ftp', 1, true)
-end
-
 local function grant(generation, host, origin, job, number, lock, bytes)
   call('HSET', key('lease', generation), 'job', job, 'number', number, 'lock', lock,
     'origin', origin, 'host', host, 'bytes', bytes, 'step', 0, 'stage', 'downloading')
@@ -49,8 +43,8 @@ local function admit_one(host, generation, downloads, backlog, leases, room, con
       local job = call('ZRANGE', key('turns', origin), 0, 0)[1]
       local line = key('line', origin, job)
       local next_unit = call('LINDEX', line, 0)
-      local number, lock, bytes = string.match(next_unit, '(%S+) (%S+) (%S+)')
-      if turn == 'next' and not may_wait_ready(job, number, tonumber(bytes)) then break end
+      local number, lock, bytes, early = string.match(next_unit, '(%S+) (%S+) (%S+) ?(%S*)')
+      if turn == 'next' and early == '' then break end
       -- Letting smaller units pass would starve this one.
       if #held > 0 and tonumber(bytes) > room then return nil end
       call('LPOP', line)

@@ -12,6 +12,7 @@ function ops.create(job, request, mirror, retried)
     call('HSET', key('mirror', mirror), 'job', job, 'started', after(0), 'state', 'running')
     call('HSET', key('job', job), 'mirror', mirror)
     call('SADD', key('mirrors'), mirror)
+    if retried == '' then call('HDEL', key('mirror', mirror), 'failures') end
   end
   if retried ~= '' and call('EXISTS', key('job', retried)) == 1 then
     call('HSET', key('job', retried), 'retried_by', job)
@@ -65,28 +66,35 @@ function ops.add_files(job, planner, ...)
   return 1
 end
 
--- `...` is: number, origin, "lock bytes", work; once for each unit.
+-- `...` is: number, origin, "lock bytes [early]", the unit before it or '', work; for each unit.
 function ops.add_work(job, planner, ...)
   if not is_planner(job, planner) then return nil end
   local values = {...}
-  for at = 1, #values, 4 do
-    if call('HSET', key('work', job), values[at], values[at + 3]) == 1 then
-      call('SADD', key('origins', job), values[at + 1])
-      call('RPUSH', key('line', values[at + 1], job), values[at] .. ' ' .. values[at + 2])
+  for at = 1, #values, 5 do
+    local number, origin, terms, before, work = unpack(values, at, at + 4)
+    if call('HSET', key('work', job), number, work) == 1 then
+      call('SADD', key('origins', job), origin)
+      if before == '' then
+        call('RPUSH', key('line', origin, job), number .. ' ' .. terms)
+      else
+        call('HSET', key('next', job), before, origin .. '\n' .. number .. ' ' .. terms)
+      end
     end
   end
   return 1
 end
 
 -- Returns 1 if only the wrap-up is left. The planner then keeps its lease, to do that too.
-function ops.start(job, planner, warnings, datasets)
+-- `...` is: field, value; for the record.
+function ops.start(job, planner, ...)
   if not is_planner(job, planner) then return nil end
   local record = key('job', job)
-  call('HSET', record, 'phase', 'work', 'warnings', warnings, 'datasets', datasets,
-    'entries', call('HLEN', key('files', job)))
+  call('HSET', record, 'phase', 'work', 'entries', call('HLEN', key('files', job)), ...)
   call('HDEL', record, 'planner', 'error')
   call('ZREM', key('plans'), job)
-  for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do join_turns(origin, job) end
+  for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do
+    if call('EXISTS', key('line', origin, job)) == 1 then join_turns(origin, job) end
+  end
   local wrapping_up = end_if_done(job)
   if wrapping_up == 1 then call('HSET', record, 'planner', planner) end
   wake_hosts()
@@ -118,27 +126,41 @@ function ops.close(job, planner, state, ...)
     close_job(job, state)
     return 1
   end
-  local mirror, stale = unpack(call('HMGET', key('job', job), 'mirror', 'stale'))
-  if mirror then call('HSET', key('mirror', mirror), 'pushed_by', job, 'stale', stale or '') end
+  local mirror = call('HGET', key('job', job), 'mirror')
+  if mirror then call('HSET', key('mirror', mirror), 'pushed_by', job) end
   if tally(job, 'pushes') > 0 then start_pushes(job) else close_job(job) end
   return 1
 end
 
+-- A push that failed has worked after its job's end. The mirror is well if nothing else failed.
+local function caught_up(job, number, mirror)
+  call('HSET', key('job', job), 'ended:' .. number, 'succeeded')
+  call('HINCRBY', key('job', job), 'failed_pushes', -1)
+  if is_open(job) then return end
+  call('ZADD', key('untold'), after(0), 'push ' .. job .. ' ' .. number)
+  if is_clean(job) and call('HGET', key('mirror', mirror), 'job') == job then
+    call('HSET', key('mirror', mirror), 'state', 'succeeded', 'succeeded', after(0))
+  end
+end
+
 function ops.update_push(job, number, state, status)
   local record = key('job', job)
-  if call('EXISTS', record) == 0 then return end
+  local mirror = call('HGET', record, 'mirror')
+  if not mirror then return end
   call('HSET', record, 'push:' .. number, status)
-  if state ~= 'succeeded' and state ~= 'failed' then return end
+  if state ~= 'succeeded' and state ~= 'failed' and state ~= 'held' then return end
+  tell_lake(mirror)
   if call('HSETNX', record, 'ended:' .. number, state) == 0 then
     if state == 'succeeded' and call('HGET', record, 'ended:' .. number) == 'failed' then
-      call('ZADD', key('untold'), after(0), 'push ' .. job .. ' ' .. number)
+      caught_up(job, number, mirror)
     end
   elseif is_open(job) then
-    if state == 'failed' then
-      call('HINCRBY', record, 'failed_pushes', 1)
+    if state ~= 'succeeded' then call('HINCRBY', record, 'failed_pushes', 1) end
+    if call('HINCRBY', record, 'ended_pushes', 1) < tally(job, 'pushes') then return end
+    if tally(job, 'failed_pushes') > 0 then
       call('HSET', record, 'error', 'A push failed, so its target is behind the lake.')
     end
-    if call('HINCRBY', record, 'ended_pushes', 1) == tally(job, 'pushes') then close_job(job) end
+    close_job(job)
   end
 end
 

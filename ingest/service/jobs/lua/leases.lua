@@ -15,6 +15,14 @@ local function step_aside(lease, seconds)
   extend(lease, seconds)
 end
 
+local function end_unit(job, number)
+  call('HDEL', key('work', job), number)
+  local origin, waiting = string.match(call('HGET', key('next', job), number) or '', '(.*)\n(.*)')
+  if not origin then return end
+  call('LPUSH', key('line', origin, job), waiting)
+  join_turns(origin, job)
+end
+
 -- Returns the request, the work, the report of the unit's first file, and its trouble so far.
 function steps.claim(lease, step, runner)
   if lease.step ~= step or (lease.runner and lease.runner ~= runner) then return nil end
@@ -71,7 +79,8 @@ function steps.advance(lease, step, last, bytes, ...)
   return 1
 end
 
-function steps.postpone(lease, seconds, origin_state, ...)
+function steps.postpone(lease, seconds, origin_state, error, ...)
+  call('HSET', key('job', lease.job), 'retry_at', after(seconds), 'retry_error', error)
   write_files(lease.job, ...)
   count('retries', 1)
   step_aside(lease, tonumber(seconds))
@@ -93,7 +102,7 @@ end
 function steps.finish(lease, fresh, ...)
   write_files(lease.job, ...)
   if fresh ~= '' then call('RPUSH', key('fresh', lease.job), fresh) end
-  call('HDEL', key('work', lease.job), lease.number)
+  end_unit(lease.job, lease.number)
   drop_lease(lease)
   return end_if_done(lease.job)
 end
@@ -124,7 +133,7 @@ function steps.fail_waiting(lease, waiting, ...)
   local line = key('line', lease.origin, lease.job)
   if call('LREM', line, 1, waiting) == 0 then return 0 end
   write_files(lease.job, ...)
-  call('HDEL', key('work', lease.job), string.match(waiting, '%S+'))
+  end_unit(lease.job, string.match(waiting, '%S+'))
   if call('EXISTS', line) == 0 then leave_turns(lease.origin, lease.job) end
   return 1
 end

@@ -29,7 +29,7 @@ end
 
 local function hold(name, item, task)
   call('SET', key(name, 'claim', item), task, 'PX', math.ceil(lease_seconds * 1000))
-  call('ZADD', key(name), 'XX', after(silence), item)
+  call('ZADD', key(name), 'XX', after(lease_seconds), item)
 end
 
 -- Returns how often the item was started.
