@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -87,6 +87,7 @@ def serve(
     flower_port = _port_after(port)
     flower_url = os.environ.get("INGEST_FLOWER_URL") or f"http://{LOOPBACK}:{flower_port}/"
     sign_in_key = "" if settings.api_token else secrets.token_urlsafe()
+    ports = {"ingest serve": port, "ingest flower": flower_port}
     parts: list[_Part] = []
     stopping = False
 
@@ -118,7 +119,8 @@ def serve(
         ]
         broker, is_ready = Broker(url, settings), False
         while not stopping:
-            if not is_ready and (is_ready := _is_ready(parts, broker, (port, flower_port))):
+            _require_started(parts, is_ready, ports)
+            if not is_ready and (is_ready := _is_ready(broker, ports.values())):
                 address = _assignment(url, lake) if broker_parts else broker.address
                 say(f"Dashboard and API  http://{LOOPBACK}:{port}/")
                 if sign_in_key:
@@ -191,10 +193,15 @@ def _require_answer(broker: Broker) -> None:
         raise UsageError(f"{error} Unset it, and `ingest up` starts its own broker.") from None
 
 
-def _is_ready(parts: Sequence[_Part], broker: Broker, ports: Sequence[int]) -> bool:
+def _require_started(parts: Sequence[_Part], is_ready: bool, ports: Mapping[str, int]) -> None:
+    """Another program may take a port at any time, and answer there in our place."""
     for part in parts:
-        if part.process.poll() == _WRONG_USAGE:
-            raise UsageError(f"`{part.name}` could not start. Its reason is above.")
+        if part.process.poll() == _WRONG_USAGE and (part.name in ports or not is_ready):
+            place = f" on port {ports[part.name]}" if part.name in ports else ""
+            raise UsageError(f"`{part.name}` could not start{place}. Its reason is above.")
+
+
+def _is_ready(broker: Broker, ports: Iterable[int]) -> bool:
     try:
         for port in ports:
             socket.create_connection((LOOPBACK, port), timeout=1).close()

@@ -3,6 +3,8 @@ import re
 import signal
 import socket
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
@@ -29,9 +31,10 @@ def up(*arguments, env=None):
         printed = process.log.read_text()
         assert f"Dashboard and API  http://127.0.0.1:{port}/" in printed, printed
         process.flower = re.search(r"^Flower +(\S+)", printed, re.M)[1]
-        process.broker = re.search(r"^Broker +(?:\w+=)?(\S+)", printed, re.M)[1]
+        process.broker = Path(re.search(r"=\$\(cat (.*)\)", printed)[1]).read_text()
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as process.api:
             yield process
+    assert urlsplit(process.broker).password not in process.log.read_text()
     # Celery logs a lost connection with its trace, inside a line of JSON.
     assert "\nTraceback" not in process.log.read_text(), process.log.read_text()
 
@@ -94,6 +97,15 @@ def test_every_process_is_restarted_and_jobs_outlast_up_itself(needs_redis, tmp_
         for number in (signal.SIGINT, signal.SIGTERM):
             again.signal_group(number)
         assert again.popen.wait(90) == 0
+
+
+def test_it_exits_when_another_program_takes_its_port_while_it_starts(needs_redis):
+    port = free_port()
+    with Process("up", "--port", port, log="up.log") as process:
+        wait_until(lambda: family(process), "its own check of the port to pass")
+        with socket.create_server(("127.0.0.1", port)):
+            assert process.popen.wait(90) == 2
+    assert f"could not start on port {port}" in process.log.read_text()
 
 
 def test_what_keeps_it_from_starting_is_said_and_not_retried(redis_server, tmp_path):

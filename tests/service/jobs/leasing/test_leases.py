@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from ingest.core.errors import LeaseLostError, TransientError, UnreachableError
+from ingest.core.findings import doubt
 from ingest.core.model import RemoteFile, Unit
 from ingest.core.settings import Settings
 from ingest.core.value import replace
@@ -25,7 +26,7 @@ ROOM = 10**9
 REQUEST = {"sources": ["http://origin/x"], "to": "/lake"}
 
 
-def plan(broker, job, names, origin="origin", size=0):
+def plan(broker, job, names, origin="origin", size=0, lock=None):
     JobStore(broker).create(job, REQUEST)
     lease = PlanLease(broker, job, "planner")
     lease.add_files((entry, FileReport(source=name)) for entry, name in enumerate(names))
@@ -33,7 +34,9 @@ def plan(broker, job, names, origin="origin", size=0):
         Unit(id=name, source=name, dataset="d", name=name, files=[RemoteFile(url=name, name=name)])
         for name in names
     ]
-    queued = [Queued(WorkItem(unit=u, entries=[n]), origin, size) for n, u in enumerate(units)]
+    queued = [
+        Queued(WorkItem(unit=u, entries=[n]), origin, size, lock) for n, u in enumerate(units)
+    ]
     for _ in range(2):  # As when the reply is lost and the command is sent again.
         lease.add_work("/lake", queued)
     lease.start([])
@@ -50,12 +53,45 @@ def admitted(taker, room=ROOM):
 def finish(broker, token, state="unchanged", step=0):
     lease = Lease(broker, token, step)
     report = FileReport(source=lease.work.unit.name, state=state)
-    return lease.finish([(lease.work.entries[0], report)], published=state == "published")
+    lease.finish([(lease.work.entries[0], report)], published=state == "published")
+    return lease.ended_job
 
 
 def make_overdue(broker, deadlines):
     for member in broker.redis.zrange(key(deadlines), 0, -1):
         broker.redis.zadd(key(deadlines), {member: 0})
+
+
+def test_units_that_share_a_lock_go_one_at_a_time_in_the_order_of_the_plan(broker):
+    names = [f"{number:02}" for number in range(40)]
+    plan(broker, "job", names, lock="family")
+    for name in names:
+        tokens = admitted(host(broker))
+        assert list(tokens) == [name]
+        finish(broker, tokens[name])
+    assert JobStore(broker).report("job").state == "succeeded"
+
+
+def test_a_doubt_of_the_job_itself_fails_it(broker):
+    JobStore(broker).create("job", REQUEST)
+    PlanLease(broker, "job", "planner").start([doubt("listing-incomplete", "It has no end.")])
+    assert JobStore(broker).report("job").state == "failed"
+
+
+def test_a_job_says_what_it_waits_for(broker):
+    def wait():
+        return JobStore(broker).report("job").waiting_for
+
+    JobStore(broker).create("job", REQUEST)
+    assert wait() == "It waits for a worker, and none is running."
+    host(broker).heartbeat()
+    assert "to finish planning" in wait()
+    plan(broker, "job", ["a"])
+    assert "its turn at the origin" in wait()
+    lease = Lease(broker, admitted(host(broker))["a"], 0)
+    assert wait() is None
+    lease.postpone(60, TransientError("a: it answered 503."), [])
+    assert wait() == "It waits to try a file again: a: it answered 503."
 
 
 def test_a_job_ends_when_its_last_unit_does_and_leaves_only_its_record(broker):
