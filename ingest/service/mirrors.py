@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -10,11 +11,14 @@ from ingest.core.errors import IngestError, UsageError
 from ingest.core.findings import Findings
 from ingest.core.urls import without_signature
 from ingest.core.value import replace
+from ingest.lake.metadata.opening import open_existing
 from ingest.lake.reports import mirrors
 from ingest.lake.reports.mirrors import MirrorRecord
 from ingest.lake.storage import open_store
 from ingest.mirror.report import JobReport
 from ingest.service.client import Job, JobQueue
+from ingest.service.config import Mirror, load_config
+from ingest.service.jobs.cron import next_run
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.service.mirror_record import report_of, up_to_date
 from ingest.sources.base import suggest
@@ -49,6 +53,27 @@ class MirrorStatus(MirrorRecord):
 
 def read_record(lake: str, name: str) -> MirrorRecord | None:
     return mirrors.load(open_store(lake), name)
+
+
+def records_in(lake: str, config: Path | None) -> list[MirrorRecord]:
+    """Those of the lake. A `config` says which mirrors count, with what max_age and schedule."""
+    records = mirrors.load_all(open_existing(lake))
+    if config is None:
+        return records
+    configured = load_config(config).mirrors
+    return [
+        _as_configured(each, configured[each.mirror], lake)
+        for each in records
+        if each.mirror in configured
+    ]
+
+
+def _as_configured(record: MirrorRecord, mirror: Mirror, lake: str) -> MirrorRecord:
+    due = record.next_run if mirror.schedule else None
+    if mirror.schedule and not due:  # No beat has taken it up.
+        since = record.last_run.started if record.last_run else record.first_run
+        due = next_run(mirror.schedule, mirror.timezone, since)
+    return replace(record, max_age=mirror.request(lake).max_age, next_run=due, removed=False)
 
 
 def status_of(

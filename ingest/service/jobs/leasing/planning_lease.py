@@ -97,7 +97,7 @@ class PlanLease:
         pushes: Sequence[PushStatus] = (),
         transient: bool = False,
     ) -> None:
-        """End the job, or leave that to the last of its `pushes`. A `transient` failure may pass."""
+        """End the job, or leave that to its last push. A `transient` failure may pass."""
         fields: dict[str, str | int] = {
             "transient": int(transient),
             "changes": json.dumps([change.model_dump() for change in changes]),
