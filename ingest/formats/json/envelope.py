@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,7 +10,11 @@ from ingest.formats.json.stream import JsonStream
 from ingest.formats.limits import MAX_COLUMNS, check_width
 
 _MAX_WRAPPING = 4
-_USUAL_KEYS = ("data", "dados", "records", "results", "rows", "items", "features", "value")
+_USUAL_KEYS = (
+    *("data", "dados", "records", "results", "rows", "items", "features", "value"),
+    *("hits", "entry", "member", "hydra:member"),
+)
+LINK_LISTS = ("links", "link")
 _NAME_LISTS = ("fields", "columns")
 _LINKS_KEPT = 20
 # These are matched with a key's letters alone, in lower case.
@@ -22,7 +26,10 @@ _NEXT = re.compile(
     "(odata)?next(page)?(url|link|token|cursor|offset)?|proxim[ao](pagina)?|"
     "has(more|next)(page)?|exceededtransferlimit"
 )
-_PAGING = re.compile("meta(data|dados)?|pagin(g|ation|acao)|page(info)?|info|links?|cursors?|next")
+_GAVE_UP = re.compile("timedout|terminatedearly|(partial|incomplete)results|shardsfailed")
+_PAGING = re.compile(
+    "meta(data|dados)?|pagin(g|ation|acao)|page(info)?|info|links?|cursors?|next|view"
+)
 
 
 class Member(NamedTuple):
@@ -54,7 +61,7 @@ def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
             yield Member(place, position, None if opening == "{" else value)
         elif stream.position == position:
             items = stream.items()
-            kept = _LINKS_KEPT if _letters(key) == "links" else 1
+            kept = _LINKS_KEPT if _letters(key) in LINK_LISTS else 1
             start = list(islice(items, MAX_COLUMNS + 1 if key in _NAME_LISTS else kept))
             length = len(start) + sum(1 for _ in items)
             yield Member(place, position, start, length, stream.position - position)
@@ -63,7 +70,7 @@ def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
 def main_array(found: Iterable[Member]) -> Member | None:
     def rank(array: Member) -> tuple[bool, bool, bool, int]:
         key = array.path[-1].lower()
-        is_content = key not in ("links", *_NAME_LISTS)
+        is_content = key not in (*LINK_LISTS, *_NAME_LISTS)
         return is_content, array.length > 0, key in _USUAL_KEYS, array.size
 
     return max((member for member in found if member.holds_records), key=rank, default=None)
@@ -82,7 +89,16 @@ def listed_names(array: Member, others: Iterable[Member]) -> list[str] | None:
     return None
 
 
-def sign_of_more(array: Member, others: Iterable[Member], records: Iterator[Any]) -> str | None:
+def sign_of_failure(found: Iterable[Member]) -> str | None:
+    """What shows that a search gave up on some of its rows, if anything does."""
+    for member in found:
+        names = _letters(member.path[-1]), _letters("".join(member.path[-2:]))
+        if any(map(_GAVE_UP.fullmatch, names)) and (member.value is True or _integer(member.value)):
+            return f"{'.'.join(member.path)!r} shows that rows were left out"
+    return None
+
+
+def sign_of_more(array: Member, others: Sequence[Member], records: Iterator[Any]) -> str | None:
     """What shows that the array is one page of more, if anything does.
 
     `records` are the array's. They are read only to tell a count of rows from a sum of values.
@@ -95,6 +111,11 @@ def sign_of_more(array: Member, others: Iterable[Member], records: Iterator[Any]
         for member, number in above:
             if not (_key(member) in ("total", "count") and number in sums):
                 return f"{'.'.join(member.path)!r} says {number:,}"
+    if sign := sign_of_failure(others):
+        return sign
+    paging = paging_of(array, others)
+    if paging.flags_more or (paging.more_than and paging.more_than >= array.length):
+        return "it says that there are more"
     # CKAN names a next page even after the last. A plain "count" may be that of this page alone.
     if any(_TOTAL.fullmatch(key) and number == array.length for key, _, number in numbers):
         return None
@@ -106,13 +127,19 @@ def sign_of_more(array: Member, others: Iterable[Member], records: Iterator[Any]
 
 
 class Paging(NamedTuple):
-    """What an envelope says of its other pages. `totals` may also count this page alone."""
+    """What an envelope says of its other pages. `totals` may also count this page alone.
+
+    `more_than` is where a search stopped counting. `flags_more` is a plain "true", which, unlike a
+    link or a cursor, is not given as a matter of course.
+    """
 
     totals: dict[str, int]
     pages: int = 0
     next_link: str | None = None
     has_more: bool = False
     is_paged: bool = False
+    more_than: int = 0
+    flags_more: bool = False
 
 
 def paging_of(array: Member, others: Iterable[Member]) -> Paging:
@@ -123,34 +150,33 @@ def paging_of(array: Member, others: Iterable[Member]) -> Paging:
         for key, member, number in numbers
         if _TOTAL.fullmatch(key) or _COUNT.fullmatch(key)
     }
+    is_open = any(key == "total" and member.value == "gte" for key, member in about)
+    more_than = max(totals.values(), default=0) if is_open else 0
     pages = max((number for key, _, number in numbers if _PAGES.fullmatch(key)), default=0)
     nexts = [member.value for key, member in about if _NEXT.fullmatch(key)]
-    listed = [
-        dict(link)
-        for key, member in about
-        if key == "links" and isinstance(member.value, list)
-        for link in member.value
-        if isinstance(link, tuple)
-    ]
-    targets = [*nexts, *(link.get("href") for link in listed if link.get("rel") == "next")]
+    listed = [member.value for key, member in about if key in LINK_LISTS and member.length]
+    targets = [*nexts, *map(_next_among, listed)]
     links = [one for one in targets if isinstance(one, str) and re.match(r"https?://|/|.*\?", one)]
     return Paging(
-        totals,
+        {} if is_open else totals,
         pages,
         next_link=links[0] if links else None,
         has_more=any(_names_next_page(key, member.value) for key, member in about),
         is_paged=bool(totals or pages or nexts or listed),
+        more_than=more_than,
+        flags_more=any(value is True for value in nexts),
     )
 
 
 def _letters(key: str) -> str:
-    return re.sub("[^a-z]", "", key.lower())
+    return re.sub("[^a-z]", "", key.lower().removeprefix("hydra:"))
 
 
 def _key(member: Member) -> str:
     """That of "next": {"href": ...} is "next", and that of "total": {"value": ...} is "total"."""
     *above, last = map(_letters, member.path)
-    is_wrapped = above and (above[-1], last) in (("next", "href"), ("total", "value"))
+    wrappings = ("next", "href"), ("total", "value"), ("total", "relation")
+    is_wrapped = above and (above[-1], last) in wrappings
     return above[-1] if is_wrapped else last
 
 
@@ -177,8 +203,15 @@ def _sums(records: Iterator[Any]) -> set[int]:
     return {total for key, total in sums.items() if _letters(key) not in ("id", "index")}
 
 
+def _next_among(listed: list[Any]) -> Any:
+    """FHIR writes `relation` and `url` for `rel` and `href`."""
+    for link in (dict(link) for link in listed if isinstance(link, tuple)):
+        if "next" in (link.get("rel"), link.get("relation")):
+            return link.get("href") or link.get("url")
+    return None
+
+
 def _names_next_page(key: str, value: Any) -> bool:
-    if key == "links" and isinstance(value, list):
-        links = [dict(link) for link in value if isinstance(link, tuple)]
-        return any(link.get("rel") == "next" and link.get("href") for link in links)
+    if key in LINK_LISTS and isinstance(value, list):
+        return bool(_next_among(value))
     return bool(_NEXT.fullmatch(key) and value and value not in (b"0", b"-1"))

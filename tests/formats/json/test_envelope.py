@@ -20,6 +20,13 @@ NEXT = "https://api.test/cases?page=2"
         {"features": ROWS, "exceededTransferLimit": True},
         {"content": ROWS, "totalElements": "90"},
         {"hits": {"total": {"value": 90}, "hits": ROWS}},
+        {"hits": {"total": {"value": 3, "relation": "gte"}, "hits": ROWS}},
+        {"timed_out": True, "hits": {"total": {"value": 3}, "hits": ROWS}},
+        {"_shards": {"total": 5, "failed": 1}, "hits": {"total": {"value": 3}, "hits": ROWS}},
+        {"link": [{"relation": "self"}, {"relation": "next", "url": NEXT}], "entry": ROWS},
+        {"hydra:member": ROWS, "hydra:view": {"hydra:next": "/cases?page=2"}},
+        {"hydra:member": ROWS, "hydra:totalItems": 90},
+        {"data": ROWS, "total": 3, "has_more": True},
     ],
 )
 def test_one_page_of_a_longer_reply_is_a_doubt_unless_it_is_asked_for(convert, reply):
@@ -34,6 +41,8 @@ def test_one_page_of_a_longer_reply_is_a_doubt_unless_it_is_asked_for(convert, r
         {"count": 3, "next": None, "results": ROWS},
         {"result": {"records": ROWS, "total": 3, "_links": {"next": NEXT}}},
         {"data": ROWS, "total": 15},
+        {"timed_out": False, "_shards": {"total": 5, "failed": 0}, "hits": {"hits": ROWS}},
+        {"link": [{"relation": "self", "url": NEXT}], "entry": ROWS},
         {"data": ROWS, "has_more": False, "total_pages": 1},
         {"data": ROWS, "summary": {"count": 90}},
     ],
