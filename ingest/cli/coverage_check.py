@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 Check = Annotated[
     bool,
-    Option("--check", help="Exit 1 if anything is held, failed, damaged or past its max_age."),
+    Option(
+        "--check", help="Exit 1 if anything is held, failed, doubled, damaged or past its max_age."
+    ),
 ]
 ConfigFile = Annotated[
     Path | None,
@@ -47,9 +49,18 @@ def conclude(
     if as_json:
         datasets = [report.model_dump(mode="json") for report in reports]
         print_json(
-            {"ok": not problems, "problems": problems, "stale": list(stale), "datasets": datasets}
+            {
+                "ok": not problems,
+                "problems": problems,
+                "findings": [each.model_dump() for report in reports for each in report.findings],
+                "stale": list(stale),
+                "datasets": datasets,
+            }
         )
     else:
+        for report in reports:
+            for finding in report.notes:
+                say(f"{report.dataset}: note: {finding.text}")
         for problem in problems:
             say(problem, style="red")
         found = plural(len(problems), "problem") if problems else "all well"
@@ -62,6 +73,7 @@ def _troubles(report: "Coverage") -> Iterator[str]:
     for state, troubles in (
         ("is held", report.held),
         ("failed", report.failed),
+        ("is doubled", report.doubled),
         ("is damaged", report.damaged),
     ):
         for one in troubles:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ingest.cli import (
+    accept,
     codes,
     convert,
     delivery,
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for panel, modules in {
-    "Mirror": (run, convert, sources),
+    "Mirror": (run, accept, convert, sources),
     "Lake": (lake, query, codes, delivery, maintenance),
     "Service": (jobs, service),
 }.items():

@@ -9,6 +9,7 @@ import typer
 from rich.filesize import decimal
 
 from ingest.cli.output import say
+from ingest.core.findings import doubts, notes, texts
 from ingest.core.text import plural
 from ingest.core.value import replace
 
@@ -18,7 +19,14 @@ if TYPE_CHECKING:
 
 _PAGE = 2000
 _LINES_OF_A_KIND = 20
-_STYLES = {"planned": None, "skipped": None, "warning": "yellow", "held": "yellow", "failed": "red"}
+_STYLES = {
+    "planned": None,
+    "skipped": None,
+    "note": None,
+    "doubt": "yellow",
+    "held": "yellow",
+    "failed": "red",
+}
 
 
 def conclude(jobs: "Sequence[Job]", as_json: bool) -> None:
@@ -72,8 +80,10 @@ def _print_json(report: "JobReport", files: "Iterable[FileReport]") -> None:
 
 
 def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
-    lines: dict[str, dict[str, None]] = defaultdict(dict, warning=dict.fromkeys(report.warnings))
-    lines["warning"] |= dict.fromkeys(line for push in report.pushes for line in push.warnings)
+    lines: dict[str, dict[str, None]] = defaultdict(dict)
+    lines["doubt"] = dict.fromkeys(texts(doubts(report.findings)))
+    lines["note"] = dict.fromkeys(texts(notes(report.findings)))
+    lines["note"] |= dict.fromkeys(line for push in report.pushes for line in push.warnings)
     rows: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
     unsized = 0
@@ -116,5 +126,7 @@ def _remarks(file: "FileReport") -> Iterator[tuple[str, str]]:
         )
     if file.error:
         yield file.state, file.about(file.error)
-    for warning in file.warnings:
-        yield "skipped" if file.state == "skipped" else "warning", file.about(warning)
+    for finding in notes(file.findings):
+        if finding.cause not in (file.error or ""):
+            text = finding.text if finding.subject else file.about(finding.text)
+            yield "skipped" if file.state == "skipped" else "note", text

@@ -5,7 +5,7 @@ result may be wrong, partial, doubled or leaking, so it is not published until s
 """
 
 from collections.abc import Collection, Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
@@ -42,12 +42,38 @@ DoubtCode = Literal[
     # Leaks
     "looks-dropped",
     "dropped-column",
-    # The unit could not be fetched or read at all.
+    # There is nothing to publish.
+    "unreadable",
     "failed",
 ]
 NEVER_ALLOWED: frozenset[str] = frozenset(
-    {"error-body", "cut-row", "looks-dropped", "dropped-column", "failed"}
+    {"error-body", "cut-row", "looks-dropped", "dropped-column", "unreadable", "failed"}
 )
+NEVER_ACCEPTED: frozenset[str] = frozenset({"dropped-column", "unreadable", "failed"})
+# These may pass with no change in the file's size or time.
+OF_THE_DOWNLOAD: frozenset[str] = frozenset(
+    {
+        "size-differs",
+        "hash-differs",
+        "count-differs",
+        "unproven",
+        "still-uploading",
+        "one-page",
+        "rows-moved",
+    }
+)
+
+
+def check_allowed(codes: tuple[str, ...]) -> tuple[str, ...]:
+    allowable = sorted(set(get_args(DoubtCode)) - NEVER_ALLOWED)
+    for code in codes:
+        if code in NEVER_ALLOWED:
+            raise ValueError(
+                f"{code} cannot be allowed for every night. `ingest accept` settles one file"
+            )
+        if code not in allowable:
+            raise ValueError(f"{code[:40]!r} is no doubt. The codes are {', '.join(allowable)}")
+    return codes
 
 
 class Finding(Value):

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from datetime import datetime
+from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -132,13 +133,16 @@ class Table(Value):
 
 
 class Review(Value):
-    """What the review found in a version. It is `accepted` if a person settled a doubt of it.
+    """What the review found in a version, and what the review of the next one needs.
 
-    `cleared_columns` look like dropped ones, and were accepted as they are. They are in lower case.
+    `accepted` are the codes of the doubts that a person settled for these bytes. `peaks` are each
+    table's most rows since the last acceptance. `cleared_columns` look like dropped ones, and were
+    accepted as they are. Names are in lower case.
     """
 
     findings: Findings = ()
-    accepted: bool = False
+    accepted: tuple[str, ...] = ()
+    peaks: dict[str, int] = Field(default_factory=dict)
     cleared_columns: tuple[str, ...] = ()
 
 
@@ -162,6 +166,7 @@ class ReviewTerms(Value):
     restore_columns: bool = False
     max_shrink: float | None = None
     allow: tuple[str, ...] = ()
+    keep_raw: bool = True
 
 
 class Failure(Value):
@@ -172,29 +177,54 @@ class Failure(Value):
 
 
 class Hold(Value):
-    """Why the origin's offer was not published.
+    """Why the origin's offer was not published. `reason` is the text of its `findings`.
 
-    `files` and `terms` are set if we had to fetch it to know. If they are `kept`, their bytes are
-    among the lake's originals. `reason` is the text of the doubts among `findings`.
+    It has `files` if we had to fetch it to know, and is otherwise known as it was `listed`. If the
+    files are `kept`, their bytes are among the lake's originals. It `recurs` if other bytes of the
+    unit raised the same doubt. Once it is `accepted`, the next look at these bytes publishes them.
     """
 
     reason: str
     since: datetime
     files: tuple[FetchedFile, ...] = ()
+    listed: tuple[RemoteFile, ...] = ()
+    release: Release | None = None
     terms: ReviewTerms | None = None
     findings: Findings = ()
     kept: bool = False
+    recurs: bool = False
+    accepted: bool = False
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.files or self.listed)
+
+    def is_of(self, files: Sequence[RemoteFile]) -> bool:
+        """Whether these fetched files are the ones that were held."""
+        return fingerprint(files, by_hash=bool(self.files)) == self.fingerprint
+
+
+def fingerprint(files: Sequence[RemoteFile], by_hash: bool = True) -> str:
+    """A short name for exactly these bytes or, if they were only listed, for this listing."""
+    marks = [
+        file.sha256
+        if by_hash and isinstance(file, FetchedFile)
+        else sha256(ascii((file.name, file.size, file.stamp)).encode()).hexdigest()
+        for file in files
+    ]
+    return (marks[0] if len(marks) == 1 else sha256("".join(marks).encode()).hexdigest())[:12]
 
 
 class Overlap(Value):
-    """What a unit's rows had in common with those of other units, whose commits are `compared`.
+    """What a unit's rows have in common with other units. `compared` names those, as they were.
 
-    `files` are set if those units had all of its rows, so that it is not published itself.
+    `files` are set if another unit has all of its rows, so that it is not published itself.
     """
 
-    compared: tuple[str, ...]
+    compared: tuple[str, ...] = ()
     files: tuple[FetchedFile, ...] = ()
     findings: Findings = ()
+    accepted: bool = False
 
 
 class UnitState(Value):

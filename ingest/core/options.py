@@ -10,8 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from ingest.core.findings import check_allowed
 from ingest.core.value import Value
 
 Types = Literal["declared", "infer", "text"]
@@ -100,7 +101,7 @@ class JobOptions(ConvertOptions):
     accept_shrink: bool = Field(
         default=False, description="Publish what is held only because it lost rows."
     )
-    allow: Annotated[Names, Flag("CODE")] = Field(
+    allow: Annotated[Names, AfterValidator(check_allowed), Flag("CODE")] = Field(
         default=(), description="Make this kind of doubt a note, where it returns every night."
     )
     keep_editions: bool = Field(

@@ -8,6 +8,7 @@ _LONGEST_NAME = 50
 _PLAIN_WORDS = {
     "a valid tuple": 'a list, as in ["a", "b"]',
     "a valid dictionary": "a table of names and values",
+    "Value error, ": "",
     "Tuple": "The list",
     "are not permitted": "are not permitted; see docs/reference.md for the options",
 }

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import Finding, note
+from ingest.core.findings import OF_THE_DOWNLOAD, Finding, doubt, doubts, note, notes, texts
 from ingest.core.model import FetchedFile, Hold, Published, RemoteFile, ReviewTerms, Unit, UnitState
 from ingest.core.urls import normalise
 from ingest.core.value import replace
+from ingest.lake.reports import holds
 from ingest.mirror.report import FileReport, Outcome
 from ingest.mirror.request import JobRequest
+from ingest.mirror.review import allowed
 from ingest.mirror.runtime import Runtime
 from ingest.sources.registry import review
 from ingest.sources.web.index_rows import has_same_row
@@ -24,12 +26,21 @@ class UnitOutcome(NamedTuple):
     findings: Sequence[Finding] = ()
 
     def applied_to(self, unit: Unit, reports: Sequence[FileReport]) -> list[FileReport]:
+        findings = [*self.findings, *(self.published.findings if self.published else ())]
+        if self.error and not doubts(findings):
+            findings.append(doubt("failed", self.error))
+        # What was a doubt on the way has been settled, or is told again with its remedy.
+        told = {each.cause for each in findings}
         ended = [
             replace(
                 report,
                 state=self.outcome,
                 error=self.error,
-                findings=tuple(dict.fromkeys([*report.findings, *self.findings])),
+                findings=tuple(
+                    dict.fromkeys(
+                        [*(f for f in notes(report.findings) if f.cause not in told), *findings]
+                    )
+                ),
                 outputs=list(self.published.outputs) if self.published else [],
             )
             for report in reports
@@ -59,8 +70,20 @@ def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
         options=unit.options or request.convert_options(),
         accept_shrink=request.accept_shrink,
         restore_columns=request.restore_columns,
-        max_shrink=unit.max_shrink if request.max_shrink is None else request.max_shrink,
+        max_shrink=request.max_shrink,
+        allow=request.allow,
+        keep_raw=request.keep_raw,
     )
+
+
+def listing_doubts(unit: Unit) -> list[Finding]:
+    return [doubt("part-missing", unit.hold)] if unit.hold else []
+
+
+def held(hold: Hold, lake: str, unit: Unit) -> UnitOutcome:
+    place = lake, unit.dataset, unit.name
+    findings = holds.findings_of(hold, *place)
+    return UnitOutcome("held", error=holds.text_of(hold, *place), findings=findings)
 
 
 class ChangeDetector:
@@ -81,7 +104,7 @@ class ChangeDetector:
                 self._lake_writer.mark_failed(unit, unit.error)
             return UnitOutcome("failed", error=unit.error)
         if unit.skip:
-            if self._writes and state.failure:
+            if self._writes and (state.failure or state.hold):
                 self._lake_writer.mark_present(unit.dataset, unit.id)
             return UnitOutcome("skipped", findings=[note("skipped", unit.skip)])
         unit = review(unit, state.published)
@@ -89,35 +112,57 @@ class ChangeDetector:
             if self._writes and not state.missing_since:
                 self._lake_writer.mark_missing(unit.dataset, unit.id)
             return UnitOutcome("unchanged", state.published, findings=[note("skipped", unit.skip)])
-        if unit.hold:
-            if self._writes and not (state.hold and state.hold.reason == unit.hold):
-                self._lake_writer.hold(unit, unit.hold)
-            return UnitOutcome("held", error=unit.hold)
-        return None
+        return self._hold_unfetched(unit, state)
 
-    def is_unchanged(self, unit: Unit, state: UnitState | None) -> UnitOutcome | None:
-        """Spot, by size and time, files that were already published or already held."""
-        if not state or not (state.published or state.hold):
+    def _hold_unfetched(self, unit: Unit, state: UnitState) -> UnitOutcome | None:
+        terms, hold = review_terms(unit, self._request), state.hold
+        findings = tuple(doubts(allowed([*unit.findings, *listing_doubts(unit)], terms)))
+        if not findings or (state.published and _same(unit.files, state.published.files)):
             return None
-        published, hold = state.published, state.hold
+        is_known = hold and (_same(unit.files, hold.files) or hold.is_of(unit.files))
+        if hold and is_known and hold.accepted:
+            return None
+        if not self._writes:
+            return UnitOutcome("held", error=" ".join(texts(findings)), findings=findings)
+        if not (hold and is_known and hold.terms == terms):
+            hold = self._lake_writer.hold(unit, findings, terms)
+        return held(hold, self._lake_writer.store.location, unit)
+
+    def is_unchanged(
+        self, unit: Unit, state: UnitState | None, containers: Sequence[str] | None = None
+    ) -> UnitOutcome | None:
+        """Spot, by size and time, files that were already published, held or withheld.
+
+        `containers` are the commits of the units that may have its rows, if none is to change.
+        """
+        if not state or not (state.published or state.hold or state.overlap):
+            return None
+        published, hold, overlap = state.published, state.hold, state.overlap
         files = [self.stamped(_by_index_row(file, published), unit) for file in unit.files]
-        if hold and _same(files, hold.files) and self._would_hold_again(unit, hold, published):
-            return UnitOutcome("held", error=hold.reason)
+        if hold and _same(files, hold.files) and self._would_hold_again(unit, hold):
+            return held(hold, self._lake_writer.store.location, unit)
+        if hold and hold.accepted:
+            return None
+        if not published and overlap and overlap.compared == containers:
+            is_same = _same(files, overlap.files)
+            return UnitOutcome("skipped", findings=overlap.findings) if is_same else None
         options = unit.options or self._options
         if not (published and state.intact and published.options == options):
             return None
-        if not _same(files, published.files):
+        if not _same(files, published.files) or (
+            hold and _same(files, hold.files) and _may_pass(hold)
+        ):
             return None
         if self._writes and is_troubled(state):
             self._lake_writer.mark_present(unit.dataset, unit.id)
+        if self._writes and unit.partitions and unit.partitions != state.partitions:
+            self._lake_writer.set_partitions(unit.dataset, unit.id, unit.partitions)
         return UnitOutcome("unchanged", published)
 
-    def _would_hold_again(self, unit: Unit, hold: Hold, published: Published | None) -> bool:
-        terms = review_terms(unit, self._request)
-        if hold.terms or not published:
-            return hold.terms == terms
-        # Holds used to record no terms, and had one cause: the loss of rows.
-        return published.options == terms.options and not terms.accept_shrink
+    def _would_hold_again(self, unit: Unit, hold: Hold) -> bool:
+        # The holds of earlier releases have no findings, and kept no bytes.
+        is_lasting = hold.findings and not (hold.accepted or _may_pass(hold))
+        return bool(is_lasting) and hold.terms == review_terms(unit, self._request)
 
     def stamped(self, file: RemoteFile, unit: Unit | None = None) -> RemoteFile:
         """Ask the server for what the listing did not say."""
@@ -129,6 +174,11 @@ class ChangeDetector:
             return runtime.network.stat(file, runtime.policy(request, file), headers)
         except (TransientError, PermanentError):
             return file  # The download meets the same fault, with retries and a report.
+
+
+def _may_pass(hold: Hold) -> bool:
+    """Whether a new download, or a change in another unit, could end it."""
+    return any(each.code in {*OF_THE_DOWNLOAD, "doubled"} for each in doubts(hold.findings))
 
 
 def is_troubled(state: UnitState | None) -> bool:

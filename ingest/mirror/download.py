@@ -1,14 +1,13 @@
 """`ingest.download`: one attempt at one file."""
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import note
+from ingest.core.findings import doubt, note
 from ingest.core.model import same_bytes
 from ingest.core.value import replace
 from ingest.lake.writer import WritePrecondition
-from ingest.mirror.change_detection import ChangeDetector, UnitOutcome
+from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, held
 from ingest.mirror.download_checks import checks_for, unsized_limit
 from ingest.mirror.retries import RetryState
-from ingest.mirror.review import hold_reason
 from ingest.mirror.runtime import scratch_needed, scratch_room
 from ingest.mirror.unit_task import UnitMessage, UnitTask
 from ingest.transfer.attempt import Receipt, fetch, save
@@ -37,7 +36,7 @@ def download(task: UnitTask, retry_state: RetryState) -> UnitMessage | str:
         except NoTableSentError as error:
             if retry_state.delay_after(error) is not None:
                 raise
-            return _hold(task, hold_reason(str(error), is_published=bool(precondition.published)))
+            return _hold(task, str(error))
         except _NoRoomYetError:
             waiting = task.changed(
                 task.position, replace(report, state="queued", attempts=report.attempts - 1)
@@ -77,7 +76,9 @@ def _settle_unfetched(task: UnitTask, precondition: WritePrecondition) -> str | 
     """End the chain if the lake or the origin has moved on since the plan was made."""
     work, published = task.work, precondition.published
     if work.rebuilding:
-        if same_bytes(published.files if published else (), work.rebuilding.files):
+        hold = precondition.standing.hold if precondition.standing else None
+        wanted = hold if work.terms else published
+        if same_bytes(wanted.files if wanted else (), work.rebuilding.files):
             return None
         return task.finish(
             UnitOutcome(
@@ -98,8 +99,10 @@ def _settle_unfetched(task: UnitTask, precondition: WritePrecondition) -> str | 
 def _hold(task: UnitTask, reason: str) -> str:
     """The hold names no files, since these bytes have no proof. So the next run asks again."""
     task.lease.ensure()
-    task.runtime.lake_writer(task.request.to).hold(task.unit, reason)
-    return task.finish(UnitOutcome("held", error=reason))
+    lake_writer = task.runtime.lake_writer(task.request.to)
+    finding = doubt("unreadable", reason, "Check the file at its origin.")
+    hold = lake_writer.hold(task.unit, [finding])
+    return task.finish(held(hold, lake_writer.store.location, task.unit))
 
 
 def _attempt(task: UnitTask, message: UnitMessage, precondition: WritePrecondition) -> Receipt:

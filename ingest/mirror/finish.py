@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ingest.core.findings import Finding, note
+from ingest.core.findings import Finding, about, note
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
-from ingest.lake.reports import doubles, outliers, schema_changes
+from ingest.lake.reports import outliers, schema_changes
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.report import DatasetChange, UnitDelta
 
@@ -16,21 +16,21 @@ _UNITS_NAMED = 10
 def finish_dataset(
     lake_writer: LakeWriter, units: Catalog, published: Collection[str]
 ) -> dict[str, list[Finding]]:
-    """Returns warnings by unit id."""
-    warnings: dict[str, list[Finding]] = defaultdict(list)
-    for found in (
-        schema_changes.warnings(units, published),
-        outliers.warnings(units, published),
-        {
-            one.kept.unit_id: [one.warning]
-            for one in doubles.find(units, lake_writer.store.location)
-            if one.kept.unit_id in published
-        },
-        lake_writer.purge_dropped_originals(units, published),
-    ):
-        for unit_id, lines in found.items():
-            warnings[unit_id] += [note("unsorted", text) for text in lines]
-    return dict(warnings)
+    """Returns notes by unit id. Those about a unit's data are also stored with its version."""
+    notes: dict[str, list[Finding]] = defaultdict(list)
+    for unit_id, finding in [
+        *schema_changes.notes(units, published),
+        *outliers.notes(units, published),
+    ]:
+        notes[unit_id].append(finding)
+    for unit in (unit for unit in units.manifests if unit.unit_id in notes):
+        notes[unit.unit_id] = about(unit.name, notes[unit.unit_id])
+        lake_writer.add_notes(unit, notes[unit.unit_id])
+    if notes:
+        units = lake_writer.refresh(units.dataset)
+    for unit_id, lines in lake_writer.purge_dropped_originals(units, published).items():
+        notes[unit_id] += [note("dropped-values", line) for line in lines]
+    return dict(notes)
 
 
 def dataset_change(dataset: str, published: Sequence[Manifest]) -> DatasetChange:

@@ -1,5 +1,6 @@
 """Planning a mirror: list the sources, compare with the lake, and queue what changed."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -7,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 
 from ingest.core.errors import ConflictError, PermanentError, TransientError
-from ingest.core.findings import texts
+from ingest.core.findings import doubt, note, settled
 from ingest.core.interfaces import OriginClient, Reply
 from ingest.core.model import Entry, Published, RemoteFile, Unit, UnitState
 from ingest.core.text import plural
@@ -15,7 +16,9 @@ from ingest.core.urls import origin_of, without_signature
 from ingest.core.value import replace
 from ingest.decoding.catalogue import sources_for
 from ingest.mirror.change_detection import ChangeDetector, UnitOutcome
+from ingest.mirror.family import Family, Listed, has_left
 from ingest.mirror.identity import LakeIndex, ListedUnit
+from ingest.mirror.leftovers import settle_doubles
 from ingest.mirror.planning import Plan
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
@@ -70,16 +73,29 @@ class MirrorPlanner:
 
     def run(self) -> None:
         listing = self._list()
+        waiting: dict[str, list[Listed]] = defaultdict(list)
         while batch := list(islice(listing, _BATCH)):
-            self._plan_units(self._index.match(batch))
-            self._plan.flush()
-        self._note_absences()
-        self._plan.warnings += [
-            line
-            for source in self._answered
-            for line in (*source.warnings, *texts(source.findings))
-        ]
-        self._plan.warnings += self._index.warnings
+            alone: list[Listed] = []
+            for unit, state in self._index.match(batch):
+                # What may have relatives waits until all that the origin has is known.
+                (alone if _is_alone(unit) else waiting[unit.dataset]).append((unit, state))
+            self._plan_units(alone, Family())
+        gone = self._note_absences()
+        for dataset, listed in waiting.items():
+            self._plan_family(dataset, listed, gone[dataset])
+        for source in self._answered:
+            self._plan.findings += settled(
+                source.findings, self._request.allow, "It is allowed by --allow."
+            )
+        for dataset, ids in self._index.listed.items():
+            if units := self._index.catalog(dataset):
+                # It was read before this listing, which may have brought a unit back.
+                units.manifests = [
+                    replace(m, missing_since=None) if m.missing_since and m.unit_id in ids else m
+                    for m in units.manifests
+                ]
+                job = self._plan.job
+                self._plan.findings += settle_doubles(units, self._request, self._runtime, job)
 
     def _list(self) -> Iterator[ListedUnit]:
         request = self._request
@@ -95,7 +111,16 @@ class MirrorPlanner:
                 if self._will_retry(error):
                     raise
                 uri = without_signature(source.uri)
-                self._plan.report([FileReport(source=uri, state="failed", error=str(error))])
+                self._plan.report(
+                    [
+                        FileReport(
+                            source=uri,
+                            state="failed",
+                            error=str(error),
+                            findings=(doubt("failed", str(error)),),
+                        )
+                    ]
+                )
                 if not isinstance(error, NothingListedError):
                     continue
             self._answered.append(source)
@@ -110,37 +135,57 @@ class MirrorPlanner:
         except (TransientError, PermanentError) as error:
             if self._will_retry(error):
                 raise
-            self._plan.warnings.append(
-                f"{error} Its labels are null, unless the lake has an earlier copy of it."
-            )
+            cause = f"{error} Its labels are null, unless the lake has an earlier copy of it."
+            self._plan.findings.append(note("no-code-tables", cause))
 
     def _will_retry(self, error: Exception) -> bool:
         return self._retry_state.delay_after(error) is not None
 
-    def _plan_units(self, units: Sequence[Unit]) -> None:
-        states = [self._index.state_of(unit) for unit in units]
-        if any(file.stamp is None for unit in units for file in unit.files):
+    def _plan_family(self, dataset: str, listed: Sequence[Listed], gone: Collection[str]) -> None:
+        """Wholes go before their parts, and dated files before their aliases."""
+        client, units = self._runtime.client(self._request), self._index.catalog(dataset)
+        family = Family(listed, () if self._request.keep_editions or not units else units.manifests)
+        family.find_gone(
+            gone, lambda old: has_left(old, client, self._runtime.settings, self._request)
+        )
+        for is_part in (False, True):
+            turn = (each for each in listed if (each[0].id in family.containers) == is_part)
+            while batch := list(islice(turn, _BATCH)):
+                self._plan_units(batch, family)
+
+    def _plan_units(self, listed: Sequence[Listed], family: Family) -> None:
+        def decide(each: Listed) -> tuple[Unit, UnitOutcome | None]:
+            return self._decide(*each, family.commits_around(each[0]))
+
+        if any(file.stamp is None for unit, _ in listed for file in unit.files):
             # Each of these may cost a request to its origin.
             with ThreadPoolExecutor(self._runtime.settings.host_connections) as pool:
-                decided = list(pool.map(self._decide, units, states))
+                decided = list(pool.map(decide, listed))
         else:
-            decided = list(map(self._decide, units, states))
-        for (unit, outcome), state in zip(decided, states, strict=True):
+            decided = list(map(decide, listed))
+        for (unit, outcome), (_, state) in zip(decided, listed, strict=True):
             if outcome:
                 self._plan.settle(unit, outcome)
-            else:
-                self._plan.queue(
-                    unit,
-                    origin_of(unit.files[0].url),
-                    planned_commit=state.published.commit if state and state.published else None,
-                    force=self._is_forced(unit),
-                    dropped_columns=self._index.dropped_columns(unit),
-                )
+                continue
+            published = state.published if state else None
+            self._plan.queue(
+                unit,
+                origin_of(unit.files[0].url),
+                family.queue(unit),
+                planned_commit=published.commit if published else None,
+                force=self._is_forced(unit),
+                dropped_columns=self._index.dropped_columns(unit),
+                predecessors=() if published else family.predecessors(unit),
+                containers=tuple(family.containers.get(unit.id, ())),
+            )
+        self._plan.flush()
 
-    def _decide(self, unit: Unit, state: UnitState | None) -> tuple[Unit, UnitOutcome | None]:
+    def _decide(
+        self, unit: Unit, state: UnitState | None, containers: tuple[str, ...] | None
+    ) -> tuple[Unit, UnitOutcome | None]:
         outcome = self._detector.reject(unit, state)
         if not outcome and not self._is_forced(unit):
-            outcome = self._detector.is_unchanged(unit, state)
+            outcome = self._detector.is_unchanged(unit, state, containers)
             if outcome and outcome.published and not self._request.dry_run:
                 self._remember_twins(unit, outcome.published)
         if not outcome and self._request.dry_run:
@@ -151,7 +196,9 @@ class MirrorPlanner:
     def _remember_twins(self, unit: Unit, published: Published) -> None:
         """An unchanged file is not fetched, but the lake must learn its new id or twins."""
         now, before = unit.files[0], published.files[0]
-        if now.twins == before.twins and unit.id.endswith(now.resource_id or ""):
+        if now.twins == before.twins and (unit.listed_as or unit.id).endswith(
+            now.resource_id or ""
+        ):
             return
         file = replace(before, resource_id=now.resource_id, twins=now.twins)
         if (
@@ -164,18 +211,27 @@ class MirrorPlanner:
     def _is_forced(self, unit: Unit) -> bool:
         return self._request.force and unit.files[0].url not in self._already_forced
 
-    def _note_absences(self) -> None:
+    def _note_absences(self) -> Mapping[str, set[str]]:
         """What the origin no longer lists is kept, and the lake records since when."""
-        gone = {
-            (dataset, state.unit_id): state
-            for source in self._answered
-            for dataset, state in self._index.unlisted(source)
-        }
-        for (dataset, unit_id), state in gone.items():
-            if not state.missing_since and not self._request.dry_run:
-                self._lake_writer.mark_missing(dataset, unit_id)
-        if kept := sum(state.published is not None for state in gone.values()):
-            self._plan.warnings.append(
+        gone: dict[str, set[str]] = defaultdict(set)
+        kept = 0
+        for source in self._answered:
+            for dataset, state in self._index.unlisted(source):
+                if state.unit_id in gone[dataset]:
+                    continue
+                gone[dataset].add(state.unit_id)
+                kept += state.published is not None
+                if not state.missing_since and not self._request.dry_run:
+                    self._lake_writer.mark_missing(dataset, state.unit_id)
+        if kept:
+            cause = (
                 f"The origin no longer lists {plural(kept, 'unit')} of the lake. Nothing was "
                 "deleted; `ingest coverage` shows what is missing and since when."
             )
+            self._plan.findings.append(note("left-origin", cause))
+        return gone
+
+
+def _is_alone(unit: Unit) -> bool:
+    """A source that gives a state and a year has one unit for each, and very many of them."""
+    return {"state", "year"} <= unit.partitions.keys() and "://" not in unit.id

@@ -5,15 +5,16 @@ from ingest.core.value import replace
 from ingest.formats.options import CONVERTER_VERSION, may_read_differently
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.change_detection import UnitOutcome
-from ingest.mirror.planning import Plan
+from ingest.mirror.plan_accept import plan_accept
+from ingest.mirror.planning import LAKE_ORIGIN, Plan
 from ingest.mirror.request import JobRequest
 from ingest.mirror.work import Rebuilding
 
-# Work is queued by origin, and a rebuild reads from none.
-_ORIGIN = "lake"
-
 
 def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> None:
+    if request.accept and request.dataset:
+        plan_accept(plan, request.dataset, lake_writer)
+        return
     changes = request.given_convert_options()
     for old in lake_writer.outdated(
         request.dataset,
@@ -28,4 +29,4 @@ def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> No
             plan.settle(unit, UnitOutcome("failed" if unit.error else "planned", error=unit.error))
         else:
             rebuilding = Rebuilding(files=old.files, options=old.options)
-            plan.queue(unit, _ORIGIN, force=True, rebuilding=rebuilding)
+            plan.queue(unit, LAKE_ORIGIN, force=True, rebuilding=rebuilding)

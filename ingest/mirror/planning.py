@@ -4,9 +4,10 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from ingest.core.findings import Finding, note
-from ingest.core.model import Unit
+from ingest.core.findings import Finding
+from ingest.core.model import RemoteFile, Unit
 from ingest.core.text import plural
+from ingest.lake.metadata.manifest import Manifest
 from ingest.mirror.change_detection import UnitOutcome, first_reports
 from ingest.mirror.leases import JobLease, Queued
 from ingest.mirror.report import FileReport
@@ -15,12 +16,15 @@ from ingest.mirror.work import WorkItem
 
 log = logging.getLogger(__name__)
 
+# Work is queued by origin, and what is read from the lake has none.
+LAKE_ORIGIN = "lake"
+
 
 class Plan:
     """Collects a job's files and work, and writes them at each `flush`."""
 
     def __init__(self, lease: JobLease, lake: str) -> None:
-        self.warnings: list[str] = []
+        self.job = lease.job
         self.findings: list[Finding] = []
         self._lease = lease
         self._lake = lake
@@ -42,11 +46,14 @@ class Plan:
             self._datasets.add(unit.dataset)
         self.report(outcome.applied_to(unit, first_reports(unit)))
 
-    def queue(self, unit: Unit, origin: str, **work: Any) -> None:
+    def queue(self, unit: Unit, origin: str, after: str | None = None, **work: Any) -> None:
+        """`after` is the id of a unit that must be done first."""
         self._datasets.add(unit.dataset)
         entries = self.report(first_reports(unit))
         needed = scratch_needed([file.size for file in unit.files])
-        self._queued.append(Queued(WorkItem(unit=unit, entries=entries, **work), origin, needed))
+        self._queued.append(
+            Queued(WorkItem(unit=unit, entries=entries, **work), origin, needed, after)
+        )
         self._to_do += 1
 
     def flush(self) -> None:
@@ -57,10 +64,21 @@ class Plan:
     def start(self) -> str:
         """Let the workers begin. Returns a summary."""
         self.flush()
-        self._lease.start(
-            [note("unsorted", text) for text in dict.fromkeys(self.warnings)] + self.findings,
-            sorted(self._datasets),
-        )
+        self._lease.start(list(dict.fromkeys(self.findings)), sorted(self._datasets))
         summary = f"{plural(self._entries, 'file')} listed, {plural(self._to_do, 'unit')} to do."
         log.info(summary, extra={"job": self._lease.job})
         return summary
+
+
+def unit_of(manifest: Manifest, files: Sequence[RemoteFile]) -> Unit:
+    """A stored unit, as its source would list it with these files."""
+    return Unit(
+        id=manifest.unit_id,
+        listed_as=manifest.listed_as,
+        source=manifest.source,
+        dataset=manifest.dataset,
+        name=manifest.name,
+        partitions=manifest.partitions,
+        files=tuple(files),
+        release=manifest.hold.release if manifest.hold else None,
+    )

@@ -1,173 +1,224 @@
-"""The review before every commit: whether a converted unit may be published.
+"""The review before every commit: what a converted unit has lost since its last version.
 
-These are pure rules, the same for every kind of source. Comparisons that only warn, and need the
-whole dataset, wait for the job's end: see `lake.reports.outliers` and `lake.reports.doubles`.
+These are pure rules, the same for every kind of source.
 """
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from ingest.core.model import RESCUED, ReviewTerms, Table
+from ingest.core.editions import series_of, shared_start
+from ingest.core.findings import (
+    NEVER_ACCEPTED,
+    NEVER_ALLOWED,
+    Finding,
+    about,
+    doubt,
+    doubts,
+    note,
+    settled,
+)
+from ingest.core.model import RESCUED, Review, ReviewTerms, Table
 from ingest.core.text import plural, printable, some_of
-from ingest.formats import error_bodies
-from ingest.formats.discovery import Skipped
 
-# A smaller table halves by chance.
-_FEWEST_ROWS_TO_HALVE = 10
-_BINARY_NAME = re.compile(r"(?i)\.(dbc|dbf|zip|xlsx?|parquet)\Z")
+MAX_SHRINK = 0.1
+# A small table loses a tenth of its rows by chance.
+_FEWEST_LOST_ROWS = 5
 
-
-class Candidate(NamedTuple):
-    """A converted version. `text_tails` has the end of each text that was read, by its name."""
-
-    name: str
-    tables: Sequence[Table]
-    text_tails: Mapping[str, bytes] = {}
-    skipped: Sequence[Skipped] = ()
+# Where new bytes end, if they are only the start of the last version's.
+Cut = Literal["between rows", "in a row"]
 
 
 class Baseline(NamedTuple):
-    """The unit's current tables, and the columns that it or its dataset drops, in lower case."""
+    """The unit's current version. Names of columns are in lower case.
+
+    `dropped_columns` are those that the unit or its dataset drops. `has_values` reads the lake, so
+    it is asked only of a column that is gone.
+    """
 
     tables: Sequence[Table] = ()
+    review: Review = Review()
     dropped_columns: Collection[str] = ()
     same_bytes: bool = False
+    cut: Cut | None = None
+    has_values: Callable[[Table, str], bool] = lambda table, _: table.rows > 0
 
 
-class Findings(NamedTuple):
-    """`hold` says why the version may not be published, and what to do."""
+def review(
+    name: str,
+    tables: Sequence[Table],
+    found: Sequence[Finding],
+    old: Baseline,
+    terms: ReviewTerms,
+    accepted: Collection[str] = (),
+) -> Review:
+    """`found` comes from the listing, the download and the conversion. Any doubt left is a hold.
 
-    hold: str | None
-    warnings: list[str]
-
-
-def review(new: Candidate, old: Baseline, terms: ReviewTerms) -> Findings:
-    holds, warnings = [], list(_milder_signs(new, old, terms))
-    state = _lake_state(bool(old.tables))
-    if loss := next(_losses(new, old, terms), None):
-        if terms.accept_shrink:
-            warnings = [loss]
-        else:
-            holds.append(hold_reason(loss, is_published=bool(old.tables)))
-    if not terms.restore_columns and (restored := _restored_columns(new, old, terms)):
-        unwanted = ",".join(sorted({*old.dropped_columns, *terms.options.drop_columns}))
-        holds.append(
-            f"{new.name} would bring back the dropped {some_of(restored)}. {state} Run with "
-            f"--drop-columns {printable(unwanted)} as before, or with --restore-columns to "
-            "publish those values on purpose."
-        )
-    return Findings(" ".join(holds) or None, warnings)
-
-
-def hold_reason(loss: str, *, is_published: bool) -> str:
-    return (
-        f"{loss} {_lake_state(is_published)} Check the file at its origin: it is fetched again "
-        "when it changes. If it is right as it is, run with --accept-shrink."
+    `accepted` are the codes that a person has settled for these bytes.
+    """
+    pairs = _counterparts(old.tables, tables)
+    findings = [*found, *_losses(name, tables, pairs, old, terms)]
+    findings += _restored_columns(name, tables, old, terms)
+    cleared = set(old.review.cleared_columns)
+    findings = [
+        each
+        for each in findings
+        if not (each.code == "looks-dropped" and each.subject.casefold() in cleared)
+    ]
+    accepted = {*accepted, *(old.review.accepted if old.same_bytes else ())}
+    accepted &= {each.code for each in doubts(findings)} - NEVER_ACCEPTED
+    if "looks-dropped" in accepted:
+        cleared |= {each.subject.casefold() for each in findings if each.code == "looks-dropped"}
+    is_reset = old.same_bytes or any(each.code == "rows-lost" for each in doubts(findings))
+    findings = allowed(settled(findings, accepted, "It was accepted."), terms)
+    if doubts(findings):
+        findings.append(_changes(old.tables, tables))
+    peaks = {_key(table): table.rows for table in tables}
+    for before, after in () if is_reset else pairs:
+        if after:
+            peaks[_key(after)] = max(after.rows, _peak(before, old))
+    return Review(
+        findings=tuple(dict.fromkeys(about(name, findings))),
+        accepted=tuple(sorted(accepted)),
+        peaks={_key(each): peaks[_key(each)] for each in tables if peaks[_key(each)] > each.rows},
+        cleared_columns=tuple(sorted(cleared)),
     )
 
 
-def _lake_state(is_published: bool) -> str:
-    return "The old version stays." if is_published else "Nothing was published."
+def allowed(findings: Sequence[Finding], terms: ReviewTerms) -> list[Finding]:
+    if terms.accept_shrink:
+        findings = settled(findings, ["rows-lost"], "It was accepted with --accept-shrink.")
+    return settled(findings, set(terms.allow) - NEVER_ALLOWED, "It is allowed by --allow.")
 
 
-def _restored_columns(new: Candidate, old: Baseline, terms: ReviewTerms) -> list[str]:
-    columns = _columns(new.tables)
+Pairs = Sequence[tuple[Table, Table | None]]
+
+
+def _counterparts(before: Sequence[Table], after: Sequence[Table]) -> Pairs:
+    """Each old table, with the new one of its name, or else with a renamed one of its columns."""
+    if len(before) == len(after) == 1:
+        return [(before[0], after[0])]
+    free = {_key(table): table for table in after}
+    found = {_key(table): free.pop(_key(table)) for table in before if _key(table) in free}
+    renames = sorted(
+        (
+            (series_of(_key(old)) != series_of(key), -shared_start(_key(old), key)),
+            (abs(new.rows - old.rows), _key(old), key),
+        )
+        for old in before
+        if _key(old) not in found
+        for key, new in free.items()
+        if _columns([old]).keys() <= _columns([new]).keys()
+    )
+    for _, (_, old_key, key) in renames:
+        if old_key not in found and key in free:
+            found[old_key] = free.pop(key)
+    return [(table, found.get(_key(table))) for table in before]
+
+
+def _losses(
+    name: str, tables: Sequence[Table], pairs: Pairs, old: Baseline, terms: ReviewTerms
+) -> Iterator[Finding]:
+    if old.same_bytes:  # The user reads them another way, which may change all but this.
+        if _rows(old.tables) and not _rows(tables):
+            yield doubt(
+                "rows-lost", f"{name} fell from {plural(_rows(old.tables), 'row')} to none."
+            )
+        return
+    if old.cut:
+        cause = f"{name} is only the start of its last version, and ends {old.cut}."
+        yield doubt("cut-row" if old.cut == "in a row" else "rows-lost", cause)
+    # What had one row or none may have been an error itself, and this its repair.
+    is_alien = _columns(old.tables).keys().isdisjoint(_columns(tables))
+    if is_alien and _rows(old.tables) <= 1 < _rows(tables):
+        return
+    if lost := [before for before, after in pairs if not after]:
+        names = some_of([printable(_key(table) or name) for table in lost])
+        cause = f"{name} no longer has {plural(len(lost), 'table')}: {names}."
+        yield doubt("tables-lost", cause) if _rows(lost) else note("tables-lost", cause)
+    kept = [(a, b) for a, b in pairs if b and not (a.aside or b.aside)]
+    shrunk: list[Finding] = []
+    for before, after in kept:
+        subject = name if len(pairs) == 1 else f"The table {printable(_key(after))} of {name}"
+        shrunk += _rows_lost(subject, _peak(before, old), after.rows, terms)
+        yield from _columns_lost(subject, before, after, old, terms)
+    peak, rows = sum(_peak(a, old) for a, _ in kept), sum(b.rows for _, b in kept)
+    yield from shrunk or _rows_lost(name, peak, rows, terms)
+
+
+def _rows_lost(subject: str, peak: int, rows: int, terms: ReviewTerms) -> Iterator[Finding]:
+    limit, fewest = terms.max_shrink, 1
+    if limit is None:
+        limit, fewest = MAX_SHRINK, _FEWEST_LOST_ROWS
+    if peak and not rows:
+        yield doubt("rows-lost", f"{subject} fell from {plural(peak, 'row')} to none.")
+    elif peak - rows >= fewest and (peak - rows) / peak > limit:
+        cause = f"{subject} shrank from {peak:,} to {plural(rows, 'row')}, more than {limit:.0%}."
+        yield doubt("rows-lost", cause)
+
+
+def _columns_lost(
+    subject: str, before: Table, after: Table, old: Baseline, terms: ReviewTerms
+) -> Iterator[Finding]:
+    present = _columns([after]).keys() | {name.casefold() for name in terms.options.drop_columns}
+    gone = [column for folded, column in _columns([before]).items() if folded not in present]
+    if gone:
+        names = printable(some_of(gone))
+        cause = f"{subject} lacks {plural(len(gone), 'column')} that it had: {names}."
+        had_values = any(old.has_values(before, column) for column in gone)
+        yield doubt("columns-lost", cause) if had_values else note("columns-lost", cause)
+
+
+def _restored_columns(
+    name: str, tables: Sequence[Table], old: Baseline, terms: ReviewTerms
+) -> Iterator[Finding]:
+    columns = _columns(tables)
     # Converting the same bytes again shows nothing new of a column that is still published.
     published = _columns(old.tables) if old.same_bytes else {}
     restored = [
-        name
-        for folded, name in columns.items()
+        column
+        for folded, column in columns.items()
         if folded in old.dropped_columns and folded not in published
     ]
     # Options such as --no-header bring it back under another name.
     is_wider = old.same_bytes and len(columns) > len(published)
     if not restored and is_wider and not terms.options.drop_columns:
-        return sorted(old.dropped_columns)
-    return restored
+        restored = sorted(old.dropped_columns)
+    if restored and not terms.restore_columns:
+        unwanted = ",".join(sorted({*old.dropped_columns, *terms.options.drop_columns}))
+        yield doubt(
+            "dropped-column",
+            f"{name} would bring back the dropped {some_of(restored)}.",
+            f"Run with --drop-columns {printable(unwanted)} as before, or with --restore-columns "
+            "to publish those values on purpose.",
+        )
 
 
-def _losses(new: Candidate, old: Baseline, terms: ReviewTerms) -> Iterator[str]:
-    """Signs that good data would be replaced by bad, the plainest first."""
-    if not old.same_bytes:  # Those were accepted once, and now the user reads them another way.
-        yield from _error_texts(new, old)
-        yield from _tables_lost_to_bad_members(new, old)
-    for name, before, after in _counterparts(new, old):
-        if _rows(before) and not _rows(after):
-            yield f"{name} fell from {plural(_rows(before), 'row')} to none."
-        # What had one row or none may have been an error itself, and this its repair.
-        is_repair = _rows(before) <= 1 and _rows(after) > _rows(before)
-        if not (old.same_bytes or is_repair or _columns(before).keys() & _columns(after).keys()):
-            yield f"{name} shares no column with its last version."
-    rows_before, rows, limit = _rows(old.tables), _rows(new.tables), terms.max_shrink
-    if limit is not None and rows_before and (rows_before - rows) / rows_before > limit:
-        yield f"{new.name} shrank from {rows_before:,} to {rows:,} rows, more than {limit:.0%}."
+def _changes(before: Sequence[Table], after: Sequence[Table]) -> Finding:
+    def size(tables: Sequence[Table]) -> str:
+        members = f", {plural(len(tables), 'member')}" if max(len(before), len(after)) > 1 else ""
+        return f"{plural(_rows(tables), 'row')}, {plural(len(_columns(tables)), 'column')}{members}"
+
+    if not before:
+        return note("changes", f"It has {size(after)}.")
+    sentences = [f"Before: {size(before)}. After: {size(after)}."]
+    members = [{_key(t): _key(t) for t in each if _key(t)} for each in (before, after)]
+    for kind, (old, new) in ("Columns", map(_columns, (before, after))), ("Members", members):
+        for verb, these, those in ("leave", old, new), ("come", new, old):
+            if names := [name for folded, name in these.items() if folded not in those]:
+                sentences.append(f"{kind} that {verb}: {printable(some_of(names))}.")
+    return note("changes", " ".join(sentences))
 
 
-def _error_texts(new: Candidate, old: Baseline) -> Iterator[str]:
-    for name, tail in new.text_tails.items():
-        if error := error_bodies.error_in(tail):
-            yield f"{name} {error}"
-        elif old.tables or _rows(new.tables) > 1:
-            continue
-        elif _BINARY_NAME.search(name):
-            yield f"{name} is a short text, not the kind of file that its name says."
-        elif not _rows(new.tables) and len(_columns(new.tables)) == 1 and b"\n" not in tail:
-            yield f"{name} is a single word, not a table."
+def _key(table: Table) -> str:
+    return (table.name or table.member or "").casefold()
 
 
-def _tables_lost_to_bad_members(new: Candidate, old: Baseline) -> Iterator[str]:
-    lost = _lost_tables(new, old)
-    for member in new.skipped:
-        was_table = any(f"{name}_".startswith(f"{member.table.casefold()}_") for name in lost)
-        # Members whose names carry a date are renamed with each version.
-        if (was_table or member.suspect) and (
-            len(new.tables) < len(old.tables) or (was_table and member.suspect)
-        ):
-            yield f"{new.name} would lose a table, since {printable(member.name)} is {member.what}."
-
-
-def _milder_signs(new: Candidate, old: Baseline, terms: ReviewTerms) -> Iterator[str]:
-    if old.same_bytes:
-        return
-    if not old.tables and new.text_tails and not _rows(new.tables):
-        yield "It has a header and no rows."
-    if len(new.tables) < len(old.tables):
-        lost = _lost_tables(new, old)
-        yield f"It no longer has {plural(len(lost), 'table')}: {some_of(lost)}."
-    unwanted = {name.casefold() for name in terms.options.drop_columns}
-    for name, before, after in _counterparts(new, old):
-        if _rows(before) >= max(2 * _rows(after), _FEWEST_ROWS_TO_HALVE):
-            yield f"{name} shrank from {_rows(before):,} to {plural(_rows(after), 'row')}."
-        present = _columns(after).keys() | unwanted
-        if gone := [column for folded, column in _columns(before).items() if folded not in present]:
-            yield f"{name} lacks {plural(len(gone), 'column')} that it had: {some_of(gone)}."
-
-
-def _counterparts(
-    new: Candidate, old: Baseline
-) -> Iterator[tuple[str, Sequence[Table], Sequence[Table]]]:
-    """What to compare, with its name: each table that kept its name, or else the whole unit."""
-    before, after = _by_name(old.tables), _by_name(new.tables)
-    if len(before) > 1 or len(after) > 1:
-        for name in sorted(before.keys() & after.keys()):
-            yield f"The table {name} of {new.name}", [before[name]], [after[name]]
-        if before.keys() & after.keys():
-            return
-    if before:
-        yield new.name, old.tables, new.tables
-
-
-def _lost_tables(new: Candidate, old: Baseline) -> list[str]:
-    return sorted(_by_name(old.tables).keys() - _by_name(new.tables).keys())
-
-
-def _by_name(tables: Sequence[Table]) -> dict[str, Table]:
-    return {(table.name or table.member or "").casefold(): table for table in tables}
+def _peak(table: Table, old: Baseline) -> int:
+    return old.review.peaks.get(_key(table), table.rows)
 
 
 def _rows(tables: Sequence[Table]) -> int:
-    return sum(table.rows for table in tables)
+    return sum(table.rows for table in tables if not table.aside)
 
 
 def _columns(tables: Sequence[Table]) -> dict[str, str]:

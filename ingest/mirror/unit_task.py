@@ -13,7 +13,7 @@ from ingest.core.errors import (
     TransientError,
     UnreachableError,
 )
-from ingest.core.findings import note
+from ingest.core.findings import doubt, note, notes
 from ingest.core.model import Unit
 from ingest.core.text import plural
 from ingest.core.value import Value, replace
@@ -83,6 +83,11 @@ class UnitTask:
     def finish(self, outcome: UnitOutcome) -> str:
         self._end(outcome.applied_to(self.unit, self.reports))
         return outcome.outcome
+
+    def continue_as(self, unit: Unit) -> None:
+        """The file has turned out to be the next version of this unit."""
+        self.unit, self.work = unit, replace(self.work, unit=unit)
+        self.lease.work = self.work
 
     def relisted(self) -> Unit | None:
         runtime, request = self.runtime, self.request
@@ -170,8 +175,14 @@ class UnitTask:
         spared = f"Not published, since another part failed: {error}"
         self._end(
             [
-                replace(report, state="failed", error=error if position in at_fault else spared)
+                replace(
+                    report,
+                    state="failed",
+                    error=why,
+                    findings=(*notes(report.findings), doubt("failed", why)),
+                )
                 for position, report in enumerate(self.reports)
+                for why in [error if position in at_fault else spared]
             ]
         )
 

@@ -1,6 +1,6 @@
 """A unit waiting its turn, and the token that lets one host work on it."""
 
-from ingest.core.model import FetchedFile, Unit
+from ingest.core.model import FetchedFile, ReviewTerms, Unit
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value
 
@@ -10,11 +10,21 @@ class Rebuilding(Value):
     options: ConvertOptions
 
 
+class Predecessor(Value):
+    """A unit that left the origin. `beside` are other editions of its name that stood beside it."""
+
+    unit_id: str
+    listed_as: str | None = None
+    beside: tuple[str, ...] = ()
+
+
 class WorkItem(Value):
     """`entries` are the places of the unit's files in the job's report.
 
     `planned_commit` is the version that the plan compared with; any other means look again.
-    `dropped_columns` are those that the unit's dataset drops, in lower case.
+    `dropped_columns` are those that the unit's dataset drops, in lower case. The unit's rows are
+    compared with those of its `predecessors` and `containers`. The work of `ingest accept` has the
+    `terms` of its hold, in place of the job's.
     """
 
     unit: Unit
@@ -24,6 +34,9 @@ class WorkItem(Value):
     replans: int = 0
     dropped_columns: tuple[str, ...] = ()
     rebuilding: Rebuilding | None = None
+    predecessors: tuple[Predecessor, ...] = ()
+    containers: tuple[str, ...] = ()
+    terms: ReviewTerms | None = None
 
 
 class LeaseToken(Value):

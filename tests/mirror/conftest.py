@@ -1,28 +1,33 @@
-"""A mirror with the real detector, converter, review and lake, but no broker and no network."""
+"""Mirrors with the real detector, converter, review and lake, but no broker."""
 
 import hashlib
+import os
+import shlex
 from types import SimpleNamespace
 
 import pytest
 
+from ingest import Lake
 from ingest.core.model import FetchedFile, RemoteFile, Unit
 from ingest.lake.reports.coverage import coverage
 from ingest.lake.writer import LakeWriter
+from ingest.mirror import acceptance
 from ingest.mirror.change_detection import ChangeDetector
-from ingest.mirror.publish import publish
+from ingest.mirror.publish import _Publication
 from ingest.mirror.request import JobRequest
 from ingest.mirror.work import WorkItem
+from tests.support import in_process
 
 
 class Mirror:
+    """One unit at a time, with no source and no transport."""
+
     def __init__(self, folder):
         self.folder, self.lake = folder, str(folder / "lake")
         self.writer = LakeWriter(self.lake)
         self.writer.check()
         self.downloads = 0
-        self.runtime = SimpleNamespace(
-            lake_writer=lambda _: self.writer,
-        )
+        self.runtime = SimpleNamespace(lake_writer=lambda _: self.writer)
 
     def sync(self, body, name="cases.csv", *, proof="length", url=None, listed=None, **options):
         """One night on which the origin offers `body`. `listed` sets fields of its unit."""
@@ -49,10 +54,11 @@ class Mirror:
             unit=unit,
             work=work,
             runtime=self.runtime,
-            tag="tag",
+            message=SimpleNamespace(receipts=()),
             lease=SimpleNamespace(ensure=lambda: None),
         )
-        return publish(task, self.writer.observe(unit), [SimpleNamespace(path=path, file=fetched)])
+        parts = [SimpleNamespace(path=path, file=fetched)]
+        return _Publication(task, self.writer.observe(unit), parts).run()
 
     def state(self, name="cases.csv"):
         return self.writer.dataset_state("d")[name]
@@ -65,3 +71,58 @@ class Mirror:
 @pytest.fixture
 def mirror(tmp_path):
     return Mirror(tmp_path)
+
+
+class Nights:
+    """A folder on disk, mirrored night after night into the dataset `d`."""
+
+    def __init__(self, folder, runtime):
+        self.origin, self.location = folder / "origin", str(folder / "lake")
+        self.origin.mkdir()
+        self._runtime, self._clock = runtime, 1_700_000_000
+
+    def offer(self, files):
+        """The origin then has exactly these files."""
+        for path in [path for path in self.origin.rglob("*") if path.is_file()]:
+            if str(path.relative_to(self.origin)) not in files:
+                path.unlink()
+        self._clock += 86_400
+        for name, body in files.items():
+            path = self.origin / name
+            if not (path.exists() and path.read_bytes() == body):
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(body)
+                os.utime(path, (self._clock, self._clock))
+
+    def run(self, files=None, source=None, **options):
+        if files is not None:
+            self.offer(files)
+        request = {"sources": source or f"{self.origin}/", "to": self.location, "dataset": "d"}
+        return in_process.run(request | options, self._runtime)
+
+    def accept(self, *names):
+        return in_process.run(acceptance.accept(self.location, "d", names), self._runtime)
+
+    def obey(self, text):
+        """Run the `ingest accept` command that the text gives."""
+        (command,) = [part for part in text.split("`") if part.startswith("ingest accept")]
+        _, _, lake, dataset, *names = shlex.split(command)
+        return in_process.run(acceptance.accept(lake, dataset, names), self._runtime)
+
+    @property
+    def lake(self):
+        return Lake(self.location, on_warning=lambda _: None)
+
+    @property
+    def coverage(self):
+        return self.lake.coverage("d")[0]
+
+    @property
+    def rows(self):
+        return self.lake.sql("select count(*) from d").fetchall()[0][0]
+
+
+@pytest.fixture
+def nights(tmp_path):
+    with in_process.runtime() as runtime:
+        yield Nights(tmp_path, runtime)

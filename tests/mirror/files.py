@@ -21,3 +21,9 @@ PHP_ERROR = (
     b"<br />\n<b>Fatal error</b>:  Allowed memory size of 134217728 bytes exhausted in "
     b"<b>/var/www/export.php</b> on line <b>41</b><br />\n"
 )
+
+
+def codes(report, level="doubt"):
+    """Of a job's findings and its files'."""
+    findings = [*report.findings, *(each for file in report.files for each in file.findings)]
+    return sorted({each.code for each in findings if each.level == level})

@@ -31,7 +31,7 @@ def test_bad_members_are_held_and_the_survivor_keeps_its_key(mirror, kind):
     outcome = mirror.sync(bad, "set.bin")
     assert (outcome.outcome, stored(mirror)) == ("held", before)
     assert "b.csv is empty" in outcome.error
-    assert mirror.sync(bad, "set.bin", accept_shrink=True).outcome == "published"
+    assert mirror.sync(pack({"a.csv": csv(8)}), "set.bin", allow=("tables-lost",)).published
     assert list(stored(mirror)) == [min(before)]
 
 

@@ -29,16 +29,18 @@ def test_mended_options_end_a_hold(mirror):
     assert mirror.sync(csv(50)).outcome == "held"
     assert mirror.sync(csv(50), drop_columns=("cpf",)).outcome == "unchanged"
     assert mirror.state().hold is None
-    assert mirror.sync(csv(30), drop_columns=("cpf",), max_shrink=0.1).outcome == "held"
-    assert mirror.sync(csv(30), drop_columns=("cpf",), max_shrink=0.5).outcome == "published"
+    assert mirror.sync(csv(30, start=9), drop_columns=("cpf",), max_shrink=0.1).outcome == "held"
+    assert (
+        mirror.sync(csv(30, start=9), drop_columns=("cpf",), max_shrink=0.5).outcome == "published"
+    )
 
 
-def test_a_hold_recorded_without_terms_stays_until_the_flag_is_given(mirror):
+def test_a_hold_of_an_earlier_release_is_reviewed_again_to_keep_its_bytes(mirror):
     mirror.sync(csv(50))
     mirror.sync(csv(0))
-    mirror.writer.hold(UNIT, "it shrank", mirror.state().hold.files)
-    assert (mirror.sync(csv(0)).error, mirror.downloads) == ("it shrank", 2)
-    assert mirror.sync(csv(0), accept_shrink=True).outcome == "published"
+    mirror.writer.hold(UNIT, [], None, mirror.state().hold.files)
+    assert [mirror.sync(csv(0)).outcome for _ in range(2)] == ["held"] * 2
+    assert (mirror.state().hold.kept, mirror.downloads) == (True, 3)
 
 
 def test_a_file_proved_only_by_its_closing_chunk_is_fetched_once_more(mirror):

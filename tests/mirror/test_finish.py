@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 
+from ingest import Lake
 from ingest.mirror.finish import finish_dataset
 from tests.mirror.files import csv
 
@@ -19,7 +20,10 @@ def file(mirror, name, body):
 
 
 def warnings(mirror, *published):
-    return finish_dataset(mirror.writer, mirror.writer.refresh("d"), published)
+    notes = finish_dataset(mirror.writer, mirror.writer.refresh("d"), published)
+    stored = {each for listed in Lake(mirror.lake).ls() for each in listed.findings}
+    assert stored >= {each for found in notes.values() for each in found}
+    return {unit: [each.cause for each in found] for unit, found in notes.items()}
 
 
 def test_a_new_month_with_few_rows_or_a_column_less_is_reported(mirror):
@@ -81,16 +85,15 @@ def test_a_unit_that_shares_no_column_with_its_dataset_is_reported_even_in_one_j
 
 def test_the_same_bytes_twice_name_both_units_and_the_command(mirror):
     file(mirror, "old.csv", csv(5))
-    (warning,) = warnings(mirror, file(mirror, "moved.csv", csv(5)))["moved.csv"]
+    mirror.sync(csv(5), "moved.csv", url="https://origin.test/new/moved.csv")
+    (warning,) = [one.reason for one in mirror.coverage().doubled]
     assert "origin.test/old.csv" in warning
-    assert "origin.test/moved.csv" in warning
+    assert "origin.test/new/moved.csv" in warning
     assert shlex.split(warning.split("`")[1]) == ["ingest", "rm", mirror.lake, "d", "d/old.parquet"]
-    assert [one.reason for one in mirror.coverage().doubled] == [warning]
-    assert mirror.writer.dataset_state("d").warnings == [warning]
 
 
 def test_the_copy_to_remove_is_the_one_that_left_the_origin(mirror):
-    file(mirror, "stays.csv", csv(5))
+    mirror.sync(csv(5), "stays.csv", url="https://origin.test/new/stays.csv")
     mirror.writer.mark_missing("d", file(mirror, "gone.csv", csv(5)))
     assert [one.name for one in mirror.coverage().doubled] == ["gone"]
 

@@ -38,7 +38,7 @@ class Origin:
 
 
 class DatasetState(dict):
-    warnings = ()
+    units = None
 
 
 class Mirror:
@@ -61,9 +61,8 @@ class Mirror:
             for source in sources
             for unit in source.units(self.origin, Settings(), False)
         ]
-        units = index.match(listing)
+        units = [unit for unit, _ in index.match(listing)]
         self.gone = [each.unit_id for source in sources for _, each in index.unlisted(source)]
-        self.warnings = index.warnings + [line for source in sources for line in source.warnings]
         return [unit for unit in units if not unit.skip]
 
     def run(self, *uris):
@@ -160,11 +159,10 @@ def test_a_renamed_file_keeps_its_unit_when_a_third_name_appears(mirror):
     }
 
 
-def test_a_rename_with_two_candidates_overwrites_nothing_and_warns(mirror):
+def test_a_rename_with_two_candidates_overwrites_nothing(mirror):
     mirror.folder("a.csv")
     mirror.folder("A.csv", "A.CSV")
     assert mirror.files == ["A.CSV", "A.csv", "a.csv"]
-    assert "ingest rm LAKE host/pub a.csv" in mirror.warnings[0]
 
 
 def test_a_published_upload_is_replaced_by_its_finished_file(mirror):
@@ -181,9 +179,6 @@ def test_a_unit_stored_with_the_default_ftps_port_keeps_its_dataset(mirror):
         units = mirror.folder("a.csv", "b.csv", uri=uri)
         assert [each.id for each in units] == [old.id, "ftps://host/pub/b.csv"]
         assert {each.dataset for each in units} == {old.dataset}
-    mirror.store(unit)
-    mirror.run("ftps://host/pub/")
-    assert "ingest rm LAKE host_21/pub" in mirror.warnings[0]
 
 
 @pytest.mark.parametrize("renamed_first", ["c", "j"])
@@ -211,13 +206,6 @@ def test_a_resource_that_a_filter_leaves_out_is_not_taken_for_deleted(mirror):
     mirror.portal(("one", "Beds"))
     mirror.portal(("one", "Beds"), ("two", "Beds"), query="?resource=two")
     assert len(mirror.files) == 2
-
-
-def test_a_lake_that_holds_a_resource_and_its_new_upload_is_told(mirror):
-    mirror.portal(("1", "Beds"), ("2", "Beds"))
-    assert not mirror.warnings
-    mirror.portal(("2", "Beds"))
-    assert "ingest rm LAKE host/beds" in mirror.warnings[0]
 
 
 def test_a_quiet_night_reads_each_dataset_once(mirror):

@@ -3,9 +3,10 @@ import gzip
 import pytest
 
 from ingest.core.errors import FormatError
+from ingest.core.findings import doubts, texts
 from ingest.core.model import Column, ReviewTerms, Table
 from ingest.core.options import ConvertOptions
-from ingest.mirror.review import Baseline, Candidate, review
+from ingest.mirror.review import Baseline, review
 from tests.mirror.files import PHP_ERROR, csv, zipped
 from tests.support.builders import make_dbc
 
@@ -32,7 +33,8 @@ def table(rows, columns="a b", name=None):
 
 def findings(before, after, same_bytes=False, **terms):
     terms = ReviewTerms(**{"options": ConvertOptions()} | terms)
-    return review(Candidate("unit", after), Baseline(before, same_bytes=same_bytes), terms)
+    verdict = review("unit", after, [], Baseline(before, same_bytes=same_bytes), terms)
+    return " ".join(texts(doubts(verdict.findings)))
 
 
 @pytest.mark.parametrize("name", GOOD)
@@ -42,7 +44,7 @@ def test_an_error_body_never_replaces_a_table(mirror, name, body):
     outcome = mirror.sync(body, name)
     assert (outcome.outcome, mirror.state(name).published) == ("held", published)
     assert "The old version stays" in outcome.error
-    assert "--accept-shrink" in outcome.error
+    assert "`ingest accept " in outcome.error
 
 
 @pytest.mark.parametrize("body", ERRORS.values(), ids=ERRORS)
@@ -82,18 +84,17 @@ def test_a_trace_is_found_inside_an_archive(mirror, pack):
 
 def test_a_first_version_may_be_empty(mirror):
     month = mirror.sync(make_dbc(FIELDS, []), "month.dbc")
-    assert (month.outcome, month.warnings) == ("published", [])
-    text = mirror.sync(csv(0))
-    assert (text.outcome, text.warnings[-1]) == ("published", "It has a header and no rows.")
+    assert (month.outcome, month.published.findings) == ("published", ())
+    assert mirror.sync(csv(0)).outcome == "published"
 
 
 def test_accept_shrink_publishes_a_held_file_and_says_what_it_let_through(mirror):
     mirror.sync(csv(50))
     assert mirror.sync(csv(0), force=True).outcome == "held"
     outcome = mirror.sync(csv(0), accept_shrink=True)
-    assert (outcome.outcome, outcome.warnings) == (
-        "published",
-        ["cases fell from 50 rows to none."],
+    assert (
+        outcome.published.findings[-1].text
+        == "cases fell from 50 rows to none. It was accepted with --accept-shrink."
     )
     assert (mirror.sync(csv(0)).outcome, mirror.coverage().held) == ("unchanged", ())
 
@@ -110,48 +111,34 @@ def test_a_bad_member_is_noticed_when_members_are_renamed_each_time(mirror):
     assert "b_feb.csv is empty" in mirror.sync(zipped(a_feb=csv(7), b_feb=b""), "set.zip").error
 
 
-def test_a_member_that_was_always_bad_or_is_simply_gone_holds_nothing(mirror):
-    mirror.sync(zipped(a=csv(5), b=csv(6), c=csv(7), blank=b""), "set.zip")
-    again = mirror.sync(zipped(a=csv(6), b=csv(6), c=csv(7), blank=b""), "set.zip")
-    assert again.outcome == "published"
-    fewer = mirror.sync(zipped(a=csv(6), b=csv(6)), "set.zip")
-    assert (fewer.outcome, fewer.warnings) == ("published", ["It no longer has 1 table: c."])
-
-
 def test_a_version_that_shares_no_column_is_held():
-    assert "shares no column" in findings([table(9)], [table(9, "x y")]).hold
-    assert "shares no column" in findings([table(9, "a _rescued")], [table(9, "x _rescued")]).hold
-    assert findings([table(9)], [table(9, "A B")]) == (None, [])
+    assert "lacks" in findings([table(9)], [table(9, "x y")])
+    assert "lacks" in findings([table(9, "a _rescued")], [table(9, "x _rescued")])
+    assert findings([table(9)], [table(9, "A B")]) == ""
 
 
 def test_each_table_is_compared_with_its_namesake():
     before = [table(9, name="one"), table(9, "c d", name="two")]
     after = [table(9, name="one"), table(9, name="two")]
-    assert findings(before, after).hold.startswith("The table two of unit shares no column")
+    assert findings(before, after).startswith("The table two of unit lacks 2 columns")
 
 
 def test_a_table_may_replace_an_error_that_was_once_published():
-    assert findings([table(1, "success")], [table(500)]).hold is None
+    assert findings([table(1, "success")], [table(500)]) == ""
 
 
 def test_the_same_bytes_may_be_read_another_way_but_not_as_nothing():
-    assert findings([table(9)], [table(10, "column_1")], same_bytes=True) == (None, [])
-    assert findings([table(9)], [table(0)], same_bytes=True).hold
+    assert findings([table(9)], [table(10, "column_1")], same_bytes=True) == ""
+    assert findings([table(9)], [table(0)], same_bytes=True)
 
 
 @pytest.mark.parametrize(("rows", "is_held"), [(80, False), (79, True)])
 def test_the_limit_on_lost_rows_is_exact(rows, is_held):
-    assert bool(findings([table(100)], [table(rows)], max_shrink=0.2).hold) == is_held
+    assert bool(findings([table(100)], [table(rows)], max_shrink=0.2)) == is_held
 
 
-def test_losing_half_the_rows_or_a_column_only_warns():
-    assert findings([table(1000)], [table(501)]) == (None, [])
-    assert findings([table(1000)], [table(500, "a")]) == (
-        None,
-        ["unit shrank from 1,000 to 500 rows.", "unit lacks 1 column that it had: b."],
-    )
-    dropping = ConvertOptions(drop_columns=("B",))
-    assert findings([table(9)], [table(9, "a")], options=dropping) == (None, [])
+def test_a_column_that_the_user_drops_is_no_loss():
+    assert findings([table(9)], [table(9, "a")], options=ConvertOptions(drop_columns=("B",))) == ""
 
 
 @pytest.mark.parametrize("flags", [{}, {"force": True}, {"accept_shrink": True}])
@@ -193,8 +180,8 @@ def test_a_unit_that_still_has_the_column_may_be_converted_again_but_not_extende
     assert mirror.sync(csv(9), "old.csv").outcome == "held"
 
 
-def test_a_file_held_for_two_causes_names_both_flags(mirror):
+def test_a_file_held_for_two_causes_names_both(mirror):
     mirror.sync(csv(5), **NO_CPF)
     error = mirror.sync(csv(0)).error
-    assert "--accept-shrink" in error
+    assert "fell from 5 rows to none" in error
     assert "--restore-columns" in error

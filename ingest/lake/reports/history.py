@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
+from ingest.core.findings import Findings
 from ingest.core.model import Release
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value
@@ -24,6 +25,7 @@ class Listed(Value):
     modified: datetime | None
     release: Release | None
     version: int
+    findings: Findings = ()
 
 
 class ListedVersion(Listed):
@@ -76,4 +78,5 @@ def _entries(manifest: Manifest, version: Version) -> Iterator[Listed]:
             modified=file.modified,
             release=version.release,
             version=version.number,
+            findings=version.review.findings,
         )

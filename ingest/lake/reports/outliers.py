@@ -1,4 +1,4 @@
-"""Warnings about new units that do not look like the rest of their dataset."""
+"""Notes on new units that do not look like the rest of their dataset."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import RESCUED
 from ingest.core.text import plural, some_of
 from ingest.lake.metadata.catalog import Catalog
@@ -26,7 +27,7 @@ class _Shape(NamedTuple):
     is_new: bool
 
 
-def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
+def notes(units: Catalog, published: Collection[str]) -> Iterator[tuple[str, Finding]]:
     """By unit id. A unit that was replaced has been compared with its own last version."""
 
     @cache
@@ -38,31 +39,32 @@ def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]
         _Shape(
             manifest,
             version,
-            columns(tuple(output.schema_id for output in version.outputs)),
+            columns(tuple(output.schema_id for output in version.outputs if not output.aside)),
             is_new=manifest.unit_id in published and version.number == 1,
         )
         for manifest in sorted(units.manifests, key=_in_order)
         if (version := manifest.current)
     ]
-    found = defaultdict(list)
-    for shape, warning in [*_unrelated(shapes), *_incomplete(shapes)]:
-        found[shape.manifest.unit_id].append(warning)
-    return dict(found)
+    for shape, finding in [*_unrelated(shapes), *_incomplete(shapes)]:
+        yield shape.manifest.unit_id, finding
 
 
-def _unrelated(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, str]]:
+def _unrelated(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, Finding]]:
     known: set[str] = set()
     for shape in sorted(shapes, key=lambda shape: shape.is_new):
         if shape.is_new and known and known.isdisjoint(shape.columns):
             yield (
                 shape,
-                f"Shares no column with the rest of {shape.manifest.dataset}. If it is another "
-                "table, remove it with `ingest rm`, and mirror it with a --dataset of its own.",
+                note(
+                    "other-columns",
+                    f"Shares no column with the rest of {shape.manifest.dataset}.",
+                    "If it is another table, give it a --dataset of its own.",
+                ),
             )
         known.update(shape.columns)
 
 
-def _incomplete(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, str]]:
+def _incomplete(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, Finding]]:
     """A column that every state loses in the same month is reported once."""
     old = [shape for shape in shapes if not shape.is_new]
     universal = set.intersection(*(set(shape.columns) for shape in old)) if old else set()
@@ -79,13 +81,15 @@ def _incomplete(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, str]]:
         if gone and not expected.keys().isdisjoint(shape.columns):
             reported |= gone
             names = some_of([name for key, name in expected.items() if key in gone])
-            yield shape, f"Lacks {plural(len(gone), 'column')} that {owner} has: {names}."
+            cause = f"Lacks {plural(len(gone), 'column')} that {owner} has: {names}."
+            yield shape, note("other-columns", cause)
         usual = min((one.version.rows for one in earlier), default=0)
         # An empty period is the origin's own statement, and a preliminary one is still filling.
         is_thin = usual >= _FEWEST_ROWS and 0 < shape.version.rows < usual * _THIN_SHARE
         if is_thin and shape.version.release != "preliminary":
             rows = plural(shape.version.rows, "row")
-            yield shape, f"Has only {rows}, where {owner} has {earlier[-1].version.rows:,}."
+            cause = f"Has only {rows}, where {owner} has {earlier[-1].version.rows:,}."
+            yield shape, note("few-rows", cause)
 
 
 def _newest(shapes: Sequence[_Shape]) -> Iterator[tuple[_Shape, Sequence[_Shape]]]:

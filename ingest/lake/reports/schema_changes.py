@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
+from ingest.core.findings import Finding, note
 from ingest.core.model import RESCUED
 from ingest.core.text import plural
 from ingest.core.text import some_of as some_of
@@ -64,7 +65,7 @@ def spans(every: Sequence[str], chosen: Collection[str]) -> Iterator[str]:
             yield f"{first}..{rest[-1]}" if rest else first
 
 
-def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]:
+def notes(units: Catalog, published: Collection[str]) -> Iterator[tuple[str, Finding]]:
     """Each new or retyped column is blamed on the earliest of the units that brought it."""
     before: list[Version] = []
     brought = []
@@ -78,8 +79,7 @@ def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]
     for name, kind in _columns(units, before):
         known[name.casefold()].add(kind)
     if not known:
-        return {}
-    found = defaultdict(list)
+        return
     for _, unit_id, version in sorted(brought):
         new, retyped = [], []
         for name, kind in _columns(units, [version]):
@@ -92,8 +92,8 @@ def warnings(units: Catalog, published: Collection[str]) -> dict[str, list[str]]
         for adjective, names in (("new", new), ("retyped", retyped)):
             if names:
                 what = plural(len(names), f"{adjective} column")
-                found[unit_id].append(f"Brings {what} to {units.dataset}: {some_of(names)}.")
-    return dict(found)
+                cause = f"Brings {what} to {units.dataset}: {some_of(names)}."
+                yield unit_id, note(f"{adjective}-columns", cause)
 
 
 def _columns(units: Catalog, versions: Iterable[Version]) -> Iterator[tuple[str, str]]:

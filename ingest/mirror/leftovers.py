@@ -1,0 +1,151 @@
+"""Doubles that are already in the lake: retire a unit if another has all its rows, else report."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from datetime import timedelta
+from functools import cached_property
+
+from ingest.core.findings import Finding, doubt, note, settled
+from ingest.core.model import Overlap
+from ingest.core.text import plural
+from ingest.core.value import replace
+from ingest.lake.maintenance import remove
+from ingest.lake.metadata.catalog import Catalog
+from ingest.lake.metadata.manifest import Manifest
+from ingest.lake.reports import doubles
+from ingest.lake.reports.doubles import described, file_of
+from ingest.mirror.overlap import commits_of, is_snapshot, overlap_with
+from ingest.mirror.relatives import Editions, Member, containers
+from ingest.mirror.request import JobRequest
+from ingest.mirror.rows import Rows
+from ingest.mirror.runtime import Runtime
+
+_ONE_NIGHT = timedelta(hours=20)
+_MOST_SUCCESSORS = 30
+_DOUBLES_NAMED = 5
+
+
+def settle_doubles(
+    units: Catalog, request: JobRequest, runtime: Runtime, job: str
+) -> list[Finding]:
+    """Returns findings for the job. Each comparison is recorded, so it is made only once."""
+    lake_writer = runtime.lake_writer(request.to)
+    findings: list[Finding] = []
+    if not request.dry_run:
+        with ExitStack() as cleanup:
+            mender = _Mender(units, request, runtime, f"{job}/doubles", cleanup)
+            findings += mender.run()
+        if mender.has_written:
+            units = lake_writer.refresh(units.dataset)
+    found = doubles.find(units, lake_writer.store.location)
+    if request.keep_editions or "doubled" in request.allow:
+        for extra in () if request.dry_run else (double.extra for double in found):
+            accepted = replace(extra.overlap or Overlap(), accepted=True)
+            lake_writer.mark_overlap(units.dataset, extra.unit_id, accepted)
+        return findings + settled([each.finding for each in found], ["doubled"], "Both are kept.")
+    findings += [double.finding for double in found[:_DOUBLES_NAMED]]
+    if (more := len(found) - _DOUBLES_NAMED) > 0:
+        cause = f"{units.dataset} has {plural(more, 'more double')}."
+        findings.append(doubt("doubled", cause, "`ingest coverage` lists them.", units.dataset))
+    return findings
+
+
+class _Mender:
+    def __init__(
+        self, units: Catalog, request: JobRequest, runtime: Runtime, tag: str, cleanup: ExitStack
+    ) -> None:
+        self.has_written = False
+        self._request = request
+        self._scratch, self._tag, self._cleanup = runtime.scratch, tag, cleanup
+        self._lake_writer = runtime.lake_writer(request.to)
+        self._current = {
+            each.unit_id: each
+            for each in units.manifests
+            if each.current and each.current.rows and each.unit_id not in units.damaged
+        }
+
+    def run(self) -> Iterator[Finding]:
+        gone = [unit for unit in self._current.values() if unit.missing_since]
+        listed = (unit for unit in self._current.values() if not unit.missing_since)
+        members = [Member(m.listed_as or m.unit_id, m.partitions, file_of(m)) for m in listed]
+        by_listed = {unit.listed_as or unit.unit_id: unit for unit in self._current.values()}
+        for part, wholes in containers(members, twins=True).items():
+            yield from self._compare_with_containers(by_listed[part], map(by_listed.get, wholes))
+        for unit in sorted(gone, key=lambda unit: unit.versions[0].published_at):
+            if not self._request.keep_editions:
+                yield from self._compare_with_successors(unit)
+
+    def _compare_with_containers(
+        self, unit: Manifest, candidates: Iterable[Manifest | None]
+    ) -> Iterator[Finding]:
+        wholes = [each for each in candidates if each and each.unit_id in self._current]
+        if not self._is_new_question(unit, commits_of(wholes)):
+            return
+        name = file_of(unit).name
+        is_contained, overlap = overlap_with(name, self._rows.of(unit), wholes, self._rows)
+        if is_contained:
+            overlap = replace(overlap, files=unit.versions[-1].restamped().files)
+            yield from overlap.findings
+        self._record(unit, overlap, retire=is_contained)
+
+    def _compare_with_successors(self, unit: Manifest) -> Iterator[Finding]:
+        successors = self._successors(unit)
+        compared = tuple(sorted(each.tag for each in successors))
+        if not self._is_new_question(unit, compared):
+            return
+        rows, overlap = self._rows, Overlap(compared=compared)
+        shared = rows.shared(rows.of(unit), [path for each in successors for path in rows.of(each)])
+        if not shared.is_half or is_snapshot(unit, self._editions.beside(unit), rows):
+            self._record(unit, overlap)
+            return
+        each_shared = [(rows.shared(rows.of(unit), rows.of(each)), each) for each in successors]
+        most, heir = max(each_shared, key=lambda pair: (pair[0].is_contained, pair[0].rows))
+        if most.is_contained:
+            cause = (
+                f"{described(unit)} was retired: it left the origin, and all its rows are in "
+                f"{described(heir)}. It stays in history."
+            )
+            yield note("counted-once", cause)
+        else:
+            cause = (
+                f"{described(unit)} left the origin, and {shared.rows:,} of its {shared.ours:,} "
+                f"rows came again in later files such as {described(heir)}, so {unit.dataset} "
+                "counts them twice."
+            )
+            overlap = replace(overlap, findings=(doubt("doubled", cause),))
+        self._record(unit, overlap, retire=most.is_contained)
+
+    def _successors(self, gone: Manifest) -> list[Manifest]:
+        """The units of its partition that came on the first night after it left."""
+        assert gone.missing_since
+        later = sorted(
+            (unit.versions[0].published_at, unit.unit_id)
+            for unit in self._current.values()
+            if unit.partitions == gone.partitions
+            and unit.versions[0].published_at >= gone.missing_since
+        )
+        first_night = (unit_id for at, unit_id in later if at - later[0][0] < _ONE_NIGHT)
+        return [self._current[unit_id] for unit_id in first_night][:_MOST_SUCCESSORS]
+
+    def _is_new_question(self, unit: Manifest, compared: tuple[str, ...]) -> bool:
+        overlap = unit.overlap or Overlap()
+        if overlap.findings and not compared:  # The other unit has been removed.
+            self._record(unit, Overlap())
+        return bool(compared) and not overlap.accepted and compared != overlap.compared
+
+    def _record(self, unit: Manifest, overlap: Overlap, retire: bool = False) -> None:
+        self.has_written = True
+        if retire:
+            remove.retire(self._lake_writer.store, [unit])
+            del self._current[unit.unit_id]
+        self._lake_writer.mark_overlap(unit.dataset, unit.unit_id, overlap)
+
+    @cached_property
+    def _editions(self) -> Editions:
+        return Editions(self._current.values())
+
+    @cached_property
+    def _rows(self) -> Rows:
+        folder = self._scratch.new_directory(self._tag)
+        self._cleanup.callback(self._scratch.remove, folder, self._tag)
+        return Rows(self._lake_writer.store, folder)
