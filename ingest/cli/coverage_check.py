@@ -8,18 +8,15 @@ import typer
 from typer import Option
 
 from ingest.cli.output import print_json, say
+from ingest.core.findings import texts
 from ingest.core.text import plural
-from ingest.core.value import replace
 
 if TYPE_CHECKING:
     from ingest.lake.reports.coverage import Coverage
-    from ingest.lake.reports.freshness import Freshness
 
 Check = Annotated[
     bool,
-    Option(
-        "--check", help="Exit 1 if anything is held, failed, doubled, damaged or past its max_age."
-    ),
+    Option("--check", help="Exit 1 if anything is held, failed, doubled, damaged, late or stale."),
 ]
 ConfigFile = Annotated[
     Path | None,
@@ -27,7 +24,7 @@ ConfigFile = Annotated[
         "--config",
         metavar="FILE",
         envvar="INGEST_CONFIG",
-        help="With --check, use this file's mirrors and max_age. Default: as each last ran.",
+        help="With --check, use this file's mirrors, schedules and max_age. Default: as each last ran.",
     ),
 ]
 
@@ -39,21 +36,28 @@ def conclude(
     config: Path | None,
     as_json: bool,
 ) -> None:
-    mirrors = [
-        record
-        for record in _mirrors(lake, config)
+    from ingest.service.mirrors import records_in
+
+    failed = {report.dataset for report in reports if report.failed}
+    of_mirrors = [
+        finding
+        for record in records_in(lake, config)
         if dataset is None or dataset.strip("/") in record.datasets
+        for finding in record.troubles()
+        # A unit that failed is named already.
+        if finding.code != "run-failed" or failed.isdisjoint(record.datasets)
     ]
-    stale = {record.mirror: alarm for record in mirrors if (alarm := record.alarm())}
-    problems = [*(line for report in reports for line in _troubles(report)), *stale.values()]
+    stale = [finding.subject for finding in of_mirrors if finding.code == "stale"]
+    problems = [*(line for report in reports for line in _troubles(report)), *texts(of_mirrors)]
     if as_json:
         datasets = [report.model_dump(mode="json") for report in reports]
+        findings = [*(each for report in reports for each in report.findings), *of_mirrors]
         print_json(
             {
                 "ok": not problems,
                 "problems": problems,
-                "findings": [each.model_dump() for report in reports for each in report.findings],
-                "stale": list(stale),
+                "findings": [each.model_dump() for each in findings],
+                "stale": stale,
                 "datasets": datasets,
             }
         )
@@ -78,19 +82,3 @@ def _troubles(report: "Coverage") -> Iterator[str]:
     ):
         for one in troubles:
             yield f"{report.dataset}: {one.name} {state}: {one.reason or 'Run `ingest verify`.'}"
-
-
-def _mirrors(lake: str, path: Path | None) -> "list[Freshness]":
-    from ingest.lake.metadata.opening import open_existing
-    from ingest.lake.reports import freshness
-    from ingest.service.config import load_config
-
-    records = freshness.load_all(open_existing(lake))
-    if path is None:
-        return records
-    mirrors = load_config(path).mirrors
-    return [
-        replace(record, max_age=mirrors[record.mirror].request(lake).max_age)
-        for record in records
-        if record.mirror in mirrors
-    ]

@@ -7,12 +7,14 @@ import typer
 
 from ingest.cli import (
     accept,
+    check,
     codes,
     convert,
     delivery,
     jobs,
     lake,
     maintenance,
+    mirrors,
     query,
     run,
     service,
@@ -30,7 +32,7 @@ app = typer.Typer(
 for panel, modules in {
     "Mirror": (run, accept, convert, sources),
     "Lake": (lake, query, codes, delivery, maintenance),
-    "Service": (jobs, service),
+    "Service": (jobs, mirrors, check, service),
 }.items():
     for module in modules:
         for command in module.commands.registered_commands:

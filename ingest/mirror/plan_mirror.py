@@ -118,6 +118,7 @@ class MirrorPlanner:
                             state="failed",
                             error=str(error),
                             findings=(doubt("failed", str(error)),),
+                            transient=isinstance(error, TransientError),
                         )
                     ]
                 )

@@ -155,7 +155,7 @@ class UnitTask:
             ending = f"Gave up after {plural(retry_state.retries + 1, 'attempt')}"
             if (error.retry_after or 0) > LONGEST_RETRY_AFTER:
                 ending = f"It asks for a wait of {error.retry_after:,.0f} s"
-            self._fail(f"{error} {ending}; run again later.")
+            self._fail(f"{error} {ending}; run again later.", transient=True)
             return
         changed = []
         for position in self._at_fault():
@@ -167,7 +167,7 @@ class UnitTask:
         log.warning("%s Retrying in %.1f s.", error, delay, extra=self._context)
         raise RetryLaterError(error, delay) from None
 
-    def _fail(self, error: str) -> None:
+    def _fail(self, error: str, transient: bool = False) -> None:
         self.lease.ensure()
         if not self.work.rebuilding:  # A failed rebuild leaves the unit as the origin has it.
             self._record_failure([self.unit], error)
@@ -180,6 +180,7 @@ class UnitTask:
                     state="failed",
                     error=why,
                     findings=(*notes(report.findings), doubt("failed", why)),
+                    transient=transient,
                 )
                 for position, report in enumerate(self.reports)
                 for why in [error if position in at_fault else spared]

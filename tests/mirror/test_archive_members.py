@@ -30,7 +30,7 @@ def test_bad_members_are_held_and_the_survivor_keeps_its_key(mirror, kind):
     bad = pack({"a.csv": csv(8), "b.csv": b"", "c.csv": PAGE})
     outcome = mirror.sync(bad, "set.bin")
     assert (outcome.outcome, stored(mirror)) == ("held", before)
-    assert "b.csv is empty" in outcome.error
+    assert "b.csv: it is empty" in outcome.error
     assert mirror.sync(pack({"a.csv": csv(8)}), "set.bin", allow=("tables-lost",)).published
     assert list(stored(mirror)) == [min(before)]
 
@@ -39,4 +39,4 @@ def test_bad_members_are_held_and_the_survivor_keeps_its_key(mirror, kind):
 def test_a_workbook_whose_sheet_comes_back_empty_is_held(mirror, make):
     rows = [["uf", "n"], ["AC", 1], ["RR", 2]]
     mirror.sync(make(a=rows, b=rows), "book.bin")
-    assert "sheet 'b' is empty" in mirror.sync(make(a=rows, b=[]), "book.bin").error
+    assert "no longer has 1 table: b." in mirror.sync(make(a=rows, b=[]), "book.bin").error

@@ -207,6 +207,7 @@ def test_the_same_bytes_from_two_places_fail_the_job(nights):
     assert codes(nights.run(source=f"{nights.origin}/b/")) == ["doubled"]
 
 
+@pytest.mark.slow
 def test_a_year_of_ordinary_nights_has_no_hold_and_the_right_total(nights):
     rng, serial = random.Random(2026), iter(range(10**9))
     columns, months = ["id", "uf", "n"], {}
