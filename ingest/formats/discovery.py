@@ -158,11 +158,13 @@ class Discovery:
             if kind.is_container and place.depth >= MAX_NESTING:
                 raise past_limit("its nesting", MAX_NESTING, "archives within one another")
             is_wanted = place.chosen or (not place.path and self._names_match(file.name))
-            if not (is_wanted or kind.is_container or kind.has_sheets):
-                self._not_chosen.append(place.path or file.name)
+            if place.path and not (is_wanted or kind.is_container or kind.has_sheets):
+                self._not_chosen.append(place.path)
                 return
             contents = kind.open(self._keeping_tail(file) if kind.is_text else file, place.context)
-            if isinstance(contents, Reader):
+            if isinstance(contents, Reader) and not is_wanted:
+                self._not_chosen.append(file.name)
+            elif isinstance(contents, Reader):
                 yield FoundTable(place.label, contents, place.path)
             elif isinstance(contents, Blob):
                 yield from self._search(contents, place._replace(depth=place.depth + 1))

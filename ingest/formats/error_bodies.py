@@ -166,6 +166,9 @@ def _is_json_error(text: str) -> bool:
         document = json.loads(text)
     except (ValueError, RecursionError):
         return False
+    match document:
+        case [{"message": [{"key": _}, *_], **rest}] if not rest:  # The World Bank's.
+            return True
     if not isinstance(document, dict):
         return False
     fields = {re.sub(r"[_-]", "", key.lower()): value for key, value in document.items()}

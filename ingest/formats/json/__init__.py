@@ -1,1 +1,1 @@
-"""JSON as a table. Start at `reader.JsonReader`."""
+"""JSON as a table. Start at `document.open_json`."""

@@ -21,7 +21,7 @@ _LINKS_KEPT = 20
 _COUNTED = "(count|results?|records?|rows|items|elements|entries|hits|features|registros|itens)"
 _TOTAL = re.compile(rf"total(de)?{_COUNTED}?|(odata|records?)(count|total)|numbermatched|numfound")
 _COUNT = re.compile(rf"{_COUNTED}?count|quantidade(de)?registros")
-_PAGES = re.compile("total(de)?(pages|paginas)|pagecount|numpages|lastpage")
+_PAGES = re.compile("total(de)?(pages|paginas)|pagecount|numpages|lastpage|pages|paginas")
 _NEXT = re.compile(
     "(odata)?next(page)?(url|link|token|cursor|offset)?|proxim[ao](pagina)?|"
     "has(more|next)(page)?|exceededtransferlimit"
@@ -42,15 +42,35 @@ class Member(NamedTuple):
     size: int = 0
 
     @property
+    def has_usual_key(self) -> bool:
+        return self.path[-1].lower() in _USUAL_KEYS
+
+    @property
     def holds_records(self) -> bool:
         if self.value == []:
-            return self.path[-1].lower() in _USUAL_KEYS
+            return self.has_usual_key
         return isinstance(self.value, list) and isinstance(self.value[0], tuple | list)
 
 
+def is_pair(stream: JsonStream) -> bool:
+    """Whether an object and an array come next in an array, as the World Bank's paging and rows."""
+    if stream.peek() != "[":
+        return False
+    places = stream.places()
+    next(places)
+    if stream.peek() != "{":
+        return False
+    stream.value()
+    return next(places, None) is not None and stream.peek() == "["
+
+
 def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
-    """Yields each one before reading it, so that the caller may, and else again after."""
-    for key in stream.keys():  # noqa: SIM118 (not a dict)
+    """Yields each one before reading it, so that the caller may, and else again after.
+
+    Next in the stream is an object, or what `is_pair` accepts.
+    """
+    pair = ("rows" if at else "paging" for at in stream.places())
+    for key in stream.keys() if stream.peek() == "{" else pair:
         opening, place, position = stream.peek(), (*path, key), stream.position
         if opening == "{" and len(place) < _MAX_WRAPPING:
             yield from members(stream, place)
@@ -71,7 +91,7 @@ def main_array(found: Iterable[Member]) -> Member | None:
     def rank(array: Member) -> tuple[bool, bool, bool, int]:
         key = array.path[-1].lower()
         is_content = key not in (*LINK_LISTS, *_NAME_LISTS)
-        return is_content, array.length > 0, key in _USUAL_KEYS, array.size
+        return is_content, array.length > 0, array.has_usual_key, array.size
 
     return max((member for member in found if member.holds_records), key=rank, default=None)
 
@@ -182,7 +202,12 @@ def _key(member: Member) -> str:
 
 def _describes(member: Member, array: Member) -> bool:
     """Whether it is beside or above the array, or else in a block about paging that is."""
-    place = member.path[: -1 if _key(member) == _letters(member.path[-1]) else -2]
+    key = _key(member)
+    if key == "exceededtransferlimit":  # ArcGIS puts it among a GeoJSON's `properties`.
+        return True
+    if key in ("pages", "paginas") and len(member.path) == 1 and not array.has_usual_key:
+        return False  # It may be those of a book.
+    place = member.path[: -1 if key == _letters(member.path[-1]) else -2]
     while place != array.path[: len(place)] and _PAGING.fullmatch(_letters(place[-1])):
         place = place[:-1]
     return place == array.path[: len(place)]

@@ -1,116 +1,76 @@
 """JSON as a table: an array of records, such an array within an object, or a record per line."""
 
-import codecs
-import struct
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
-from ingest.core.text import plural, printable
 from ingest.formats.batches import Batch, Cells, Reader, Series, check_sparseness
-from ingest.formats.blobs import Blob, drain
-from ingest.formats.encoding import TextStream
-from ingest.formats.errors import NoTableError
-from ingest.formats.json.envelope import (
-    Member,
-    listed_names,
-    main_array,
-    members,
-    sign_of_more,
-)
+from ingest.formats.blobs import drain
+from ingest.formats.decoded_text import DecodedText
+from ingest.formats.json.envelope import members
 from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
-from ingest.formats.limits import check_width
 from ingest.formats.readers.table_bounds import check_name_count
 
 # Parsed values take some twenty times the memory of their text.
 _BATCH_CHARACTERS = 8 << 20
 _BATCH_CELLS = 1 << 20
+_FEATURE_KEYS = {"attributes", "geometry", "centroid"}
+_SAMPLE_RECORDS = 20
+_WORDS = re.compile(r"[^\W\d_]{3}")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+
+
+class Wrapped(NamedTuple):
+    """The label of each array of records in an object, by its position, and any column names."""
+
+    labels: Mapping[int, str]
+    names: list[str] | None
+
+
+def wrapped_records(stream: JsonStream, wrapped: Wrapped) -> Iterator[Any]:
+    last = max(wrapped.labels)
+    for member in members(stream):
+        if (label := wrapped.labels.get(member.position)) is None:
+            continue
+        for record in stream.items():
+            is_labelled = len(wrapped.labels) > 1 and isinstance(record, tuple)
+            yield (*_flat(record), ("key", label)) if is_labelled else record
+        if member.position == last:
+            return
 
 
 class JsonReader(Reader):
     obeys = frozenset({"encoding"})
 
-    def __init__(self, blob: Blob, options: ConvertOptions, needs_records: bool) -> None:
-        """With `needs_records`, a lone object is taken for metadata and not for one row."""
-        super().__init__(blob.name)
-        self._text = TextStream(blob, options.encoding)
+    def __init__(
+        self,
+        name: str,
+        text: DecodedText,
+        options: ConvertOptions,
+        wrapped: Wrapped | None = None,
+        findings: Sequence[Finding] = (),
+    ) -> None:
+        super().__init__(name)
+        self._text = text
         self._options = options
-        self._array: Member | None = None
-        self._names: list[str] | None = None
-        self._found: list[Finding] = []
-        # Escapes put UTF-8 among the raw bytes, so these must be judged before any is parsed.
-        for piece in self._pieces():
-            self._text.decoder.observe(piece)
-        self._text.decoder.revise()
-        stream = self._stream()
-        if stream.peek() == "{":
-            self._unwrap(stream, needs_records)
+        self._wrapped = wrapped
+        self._given_findings = findings
 
     @property
     def encoding(self) -> str:
         return self._text.encoding
 
-    def _pieces(self) -> Iterator[tuple[bytes, bytes]]:
-        """The file as strings for the decoder, never cut within a UTF-8 sequence."""
-        rest = b""
-        for chunk in chain(self._text.chunks(), [None]):
-            data = rest + (chunk or b"")
-            tail = data[-3:]
-            unfinished = len(tail) - codecs.utf_8_decode(tail, "ignore", chunk is None)[1]
-            whole = len(data) - unfinished
-            yield struct.pack("2i", 0, whole), data[:whole]
-            rest = data[whole:]
-
     def _stream(self) -> JsonStream:
-        return JsonStream(self._text.decoder.recode(piece)[1].decode() for piece in self._pieces())
-
-    def _unwrap(self, stream: JsonStream, needs_records: bool) -> None:
-        found: dict[int, Member] = {}
-        for member in members(stream):
-            found[member.position] = member
-            check_width(len(found))
-        if stream.peek():
-            return
-        self._array = array = main_array(found.values())
-        if not array and (needs_records or not found):
-            raise NoTableError("a JSON object with no array of records")
-        if not array:
-            self._found.append(
-                note("one-row", "The file is one JSON object, which became one row.")
-            )
-            return
-        others = [member for member in found.values() if member is not array]
-        self._check_whole(array, others)
-        self._names = listed_names(array, others)
-        if others:
-            listed = ", ".join(".".join(member.path) for member in others[:10])
-            listed += ", ..." if len(others) > 10 else "."
-            cause = f"Read the array {'.'.join(array.path)!r} and left out: {listed}"
-            self._found.append(note("envelope", printable(cause)))
-
-    def _check_whole(self, array: Member, others: list[Member]) -> None:
-        if not (sign := sign_of_more(array, others, self._records(self._stream()))):
-            return
-        cause = f"one page of a longer reply: it has {plural(array.length, 'row')}, and {sign}"
-        cause = f"The file is {printable(cause)}."
-        remedy = (
-            "To fetch every page, write the source as api+https://...; to take this page alone, "
-            "use --format json."
-        )
-        is_meant = self._options.format
-        self._found.append(
-            note("one-page", cause) if is_meant else doubt("one-page", cause, remedy)
-        )
+        return JsonStream(self._text.texts())
 
     def _records(self, stream: JsonStream) -> Iterator[Any]:
-        if self._array:
-            for member in members(stream):
-                if member.position == self._array.position:
-                    yield from stream.items()
-                    return
+        if self._wrapped:
+            yield from wrapped_records(stream, self._wrapped)
+            return
         # Several arrays in a row are pages, unless they hold no records: then each is a row.
         while stream.peek() == "[":
             items = stream.items()
@@ -129,12 +89,17 @@ class JsonReader(Reader):
     def batches(self) -> Iterator[Batch]:
         stream = self._stream()
         records = self._records(stream)
-        names, first = self._names, list(islice(records, 1))
+        self.findings = list(self._given_findings)
+        names, first = self._wrapped.names if self._wrapped else None, list(islice(records, 1))
         if first and isinstance(first[0], list):
             self.obeys |= {"no_header", "column_names"}
             if {*map(type, first[0])} == {str} and not (names or self._options.no_header):
                 names, first = first[0], []
             names = self._given_names(names, first) or names
+        elif first and _flat(first[0]) is not first[0]:
+            records, first = map(_flat, records), [_flat(first[0])]
+        elif first and self._are_labels(first[0]):
+            first = []
         rows = JsonRows(names or ())
         start = count = 0
         for record in chain(first, records):
@@ -150,7 +115,28 @@ class JsonReader(Reader):
         nulls = Cells.of([None] * last.rows)
         yield last if last.columns else Batch(last.rows, [Series("value", nulls, None)])
         self.warnings = self._text.decoder.warnings()
-        self.findings = list(dict.fromkeys(self._found))
+
+    def _are_labels(self, first: Any) -> bool:
+        """Whether the first record only says what the keys mean."""
+        if not isinstance(first, tuple) or not all(type(value) is str for _, value in first):
+            return False
+        labels, options = dict(first), self._options
+        is_sidra = labels.get("V") in ("Valor", "Value") and bool(labels.keys() & {"D1C", "D1N"})
+        is_plain = is_sidra or (len(labels) > 1 and list(labels) == list(labels.values()))
+        rest = islice(self._records(self._stream()), 1, _SAMPLE_RECORDS)
+        if not (is_plain or options.header_row == "1" or _heads_numbers(labels, list(rest))):
+            return False
+        self.obeys |= {"no_header", "header_row"}
+        if options.no_header:
+            return False
+        if is_plain or options.header_row == "1":
+            cause = "Left out the first record, which holds the labels of the keys."
+            self.findings.append(note("labels", cause, "To keep it, use --no-header."))
+            return True
+        cause = "The first record has words where the others have numbers, so it may hold labels."
+        remedy = "To leave it out, use --header-row 1; to keep it, --no-header."
+        self.findings.append(doubt("header", cause, remedy))
+        return False
 
     def _given_names(self, found: list[str] | None, first: list[Any]) -> list[str]:
         """For rows that are arrays. `first` holds the first of them, unless it was the header."""
@@ -161,5 +147,25 @@ class JsonReader(Reader):
             self.obeys |= {"header_row"}
         elif given and not first:
             remedy = "If that is data, add --no-header; if not, --header-row 1 confirms it."
-            self._found.append(doubt("header", "The names given replace the first row.", remedy))
+            self.findings.append(doubt("header", "The names given replace the first row.", remedy))
         return list(given)
+
+
+def _flat(record: Any) -> Any:
+    """ArcGIS keeps a feature's columns under `attributes`."""
+    fields = dict(record) if isinstance(record, tuple) else {}
+    if not isinstance(fields.get("attributes"), tuple) or not fields.keys() <= _FEATURE_KEYS:
+        return record
+    return (*fields.pop("attributes"), *fields.items())
+
+
+def _heads_numbers(labels: Mapping[str, str], rest: Sequence[Any]) -> bool:
+    """Whether different words stand over two or more columns of numbers."""
+    records = [dict(record) for record in rest if isinstance(record, tuple)]
+    is_wordy = all(map(_WORDS.search, labels.values())) and len({*labels.values()}) == len(labels)
+    numeric = [key for key in labels if all(_is_number(one.get(key)) for one in records)]
+    return is_wordy and len(records) > 1 and len(numeric) > 1
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, bytes) or (isinstance(value, str) and bool(_NUMBER.fullmatch(value)))

@@ -7,6 +7,7 @@ were written, so no digit is.
 import json
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from ingest.formats.errors import DamagedError, UnreadableError
@@ -126,6 +127,14 @@ class JsonStream:
             if comma := _COMMA.match(self._text, self._at):
                 self._at = comma.end()
             elif self._expect(",]") == "]":
+                return
+
+    def places(self) -> Iterator[int]:
+        """The indexes of the array that is next, which is not empty. The caller reads each item."""
+        self._expect("[")
+        for index in count():
+            yield index
+            if self._expect(",]") == "]":
                 return
 
     def keys(self) -> Iterator[str]:

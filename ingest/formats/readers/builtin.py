@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from ingest.core.model import Ending
-from ingest.formats.base import Format, ReadContext
+from ingest.formats.base import Contents, Format, ReadContext
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.errors import PROSE, NoTableError
@@ -69,10 +69,10 @@ class Json(Format):
     endings = (".json", ".jsonl", ".ndjson", ".geojson")
     is_text = True
 
-    def open(self, file: Blob, context: ReadContext) -> Reader:
-        from ingest.formats.json.reader import JsonReader
+    def open(self, file: Blob, context: ReadContext) -> Contents:
+        from ingest.formats.json.document import open_json
 
-        return JsonReader(file, context.options, needs_records=context.among_others)
+        return open_json(file, context)
 
 
 class Csv(Format):

@@ -1,0 +1,149 @@
+"""Which arrays of a JSON document are its tables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from ingest.core.findings import Finding, doubt, note
+from ingest.core.text import plural, printable, some_of
+from ingest.formats.base import ReadContext, Sheet
+from ingest.formats.batches import Reader
+from ingest.formats.blobs import Blob
+from ingest.formats.decoded_text import DecodedText
+from ingest.formats.errors import NoTableError
+from ingest.formats.json.envelope import (
+    Member,
+    is_pair,
+    listed_names,
+    main_array,
+    members,
+    sign_of_more,
+)
+from ingest.formats.json.reader import JsonReader, Wrapped, wrapped_records
+from ingest.formats.json.stream import JsonStream
+from ingest.formats.limits import check_width
+from ingest.formats.names import words
+
+# Arrays under these keys say something about the records, and are none.
+_ABOUT = re.compile(
+    "links?|fields|columns|colunas|campos|meta(data|dados)?|schema|header|notes|notas|sources"
+    "|fontes|errors|erros|warnings|avisos|messages|mensagens|filters|filtros|facets|aggregations"
+)
+_MAX_TABLES = 50
+
+
+def open_json(file: Blob, context: ReadContext) -> Reader | list[Sheet]:
+    options, text = context.options, DecodedText(file, context.options.encoding)
+    stream = JsonStream(text.texts())
+    if stream.peek() != "{" and not is_pair(JsonStream(text.texts())):
+        return JsonReader(file.name, text, options)
+    by_position: dict[int, Member] = {}
+    for member in members(stream):
+        by_position[member.position] = member
+        check_width(len(by_position))
+    if stream.peek():  # a record on each line
+        return JsonReader(file.name, text, options)
+    found = list(by_position.values())
+    if not (main := main_array(found)):
+        # Beside other members, a lone object is metadata.
+        if context.among_others or not found:
+            raise NoTableError("a JSON object with no array of records")
+        one_row = note("one-row", "The file is one JSON object, which became one row.")
+        return JsonReader(file.name, text, options, findings=[one_row])
+
+    tables = _tables(main, found)
+    taken = {array.position for table in tables for array in table}
+    others = [member for member in found if member.position not in taken]
+
+    def reader(arrays: list[Member], _: bool = False) -> Reader:
+        wrapped = Wrapped(_labels(arrays), listed_names(arrays[0], others))
+        records = wrapped_records(JsonStream(text.texts()), wrapped)
+        findings = [*_left_out(arrays, others, may_quote=not options.drop_columns)]
+        findings += _one_page(arrays, others, records, is_meant=bool(options.format))
+        return JsonReader(file.name, text, options, wrapped, findings)
+
+    if len(tables) == 1:
+        return reader(tables[0])
+    return [Sheet(_place(table[0]), partial(reader, table)) for table in tables]
+
+
+def _tables(main: Member, found: Sequence[Member]) -> list[list[Member]]:
+    """The arrays of each table: those whose records have the same keys."""
+    arrays = [member for member in found if _is_content(member)]
+    if main.has_usual_key:
+        arrays = [array for array in arrays if array.path[-1] == main.path[-1]]
+    tables: list[list[Member]] = []
+    for array in arrays:
+        if table := next((one for one in tables if _are_alike(one[0], array)), None):
+            table.append(array)
+        elif len(tables) < _MAX_TABLES:
+            tables.append([array])
+    return tables if tables and (main in arrays or not main.has_usual_key) else [[main]]
+
+
+def _is_content(member: Member) -> bool:
+    is_about = any(_ABOUT.fullmatch("".join(words(key))) for key in member.path)
+    return bool(member.length) and isinstance(member.value[0], tuple) and not is_about
+
+
+def _are_alike(one: Member, other: Member) -> bool:
+    these, those = (dict(array.value[0]).keys() for array in (one, other))
+    return 2 * len(these & those) > min(len(these | those), 2 * len(these), 2 * len(those))
+
+
+def _place(member: Member) -> str:
+    return ".".join(member.path)
+
+
+def _labels(arrays: Sequence[Member]) -> dict[int, str]:
+    """Each array's position, and the keys that tell it from the others."""
+    common = set.intersection(*(set(enumerate(array.path)) for array in arrays))
+    return {
+        array.position: ".".join(step[1] for step in enumerate(array.path) if step not in common)
+        for array in arrays
+    }
+
+
+def _left_out(
+    arrays: Sequence[Member], others: Sequence[Member], may_quote: bool
+) -> Iterator[Finding]:
+    def named(these: Sequence[Member]) -> str:
+        # Keys may be data, such as a person's number.
+        names = some_of(list(map(_place, these)), 10)
+        return printable(names) if may_quote else plural(len(these), "key")
+
+    first = arrays[0]
+    if len(arrays) > 1:
+        cause = f"Joined arrays of like records ({named(arrays)}). The last column names each."
+        yield note("arrays-joined", cause)
+    if others:
+        yield note(
+            "envelope", f"Read the array under {named(arrays)}, and left out: {named(others)}."
+        )
+    rivals = [
+        other
+        for other in filter(_is_content, others)
+        if other.size > first.size or (_is_content(first) and _are_alike(first, other))
+    ]
+    if rivals:
+        yield doubt("other-table", f"It has more records, which were left out: {named(rivals)}.")
+
+
+def _one_page(
+    arrays: Sequence[Member],
+    others: Sequence[Member],
+    records: Iterator[Any],
+    is_meant: bool,
+) -> Iterator[Finding]:
+    rows = sum(array.length for array in arrays)
+    signs = (sign_of_more(array._replace(length=rows), others, records) for array in arrays)
+    if sign := next(filter(None, islice(signs, _MAX_TABLES)), None):
+        cause = f"The file is one page of a longer reply: it has {plural(rows, 'row')}, and {sign}."
+        remedy = (
+            "To fetch every page, write the source as api+https://...; to take this page alone, "
+            "use --format json."
+        )
+        cause = printable(cause)
+        yield note("one-page", cause) if is_meant else doubt("one-page", cause, remedy)
