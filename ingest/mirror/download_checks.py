@@ -1,9 +1,9 @@
 """What a download is held to when its origin's word is lacking: format, portal and a limit."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from ingest.core.findings import Finding
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Ending, RemoteFile
 from ingest.core.options import JobOptions
@@ -15,14 +15,14 @@ from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.readers.dbf import DbfRecords
 from ingest.formats.text_rows import scan_rows
 from ingest.sources.portals.datastore import datastore_rows
+from ingest.transfer.paging import lone_reply
 from ingest.transfer.proof import Checks
+from ingest.transfer.transport import Body
 
 # The rest of the disk is left for the Parquet, and for the other downloads.
 _SHARE_OF_FREE_SPACE = 0.75
 # Past this size, unpacking a DBC to check it costs more than the round trips that it saves.
 _MAX_CHECKSUMMED_BYTES = 16 << 20
-# One page of an API's answer is small enough to be loaded whole.
-_MAX_PAGE_BYTES = 16 << 20
 
 
 def checks_for(
@@ -32,6 +32,7 @@ def checks_for(
     secret_headers: Mapping[str, str],
     *,
     replaces_rows: bool = False,
+    known_sha256: str | None = None,
 ) -> Checks:
     def ending(path: Path) -> Ending:
         found = ending_of(path)
@@ -39,8 +40,15 @@ def checks_for(
         return "short-row" if scan and scan.ends_short else found
 
     def rows_in(path: Path) -> int | None:
-        scan = scan_rows(path, options)
-        return scan.rows if scan else _items_in_json_array(path)
+        if scan := scan_rows(path, options):
+            return scan.rows
+        page = lone_reply.page_in(path, file)
+        return len(page.rows) if page else None
+
+    def doubt_of_paging(path: Path, body: Body) -> Finding | None:
+        return lone_reply.doubt_of_paging(
+            path, file, body, rows_in, lambda url: client.get(url, secret_headers)
+        )
 
     def rows_at_portal() -> int | None:
         url = file.portal.row_count_url if file.portal else None
@@ -56,17 +64,9 @@ def checks_for(
 
     is_small_dbc = file.name.lower().endswith(".dbc") and (file.size or 0) <= _MAX_CHECKSUMMED_BYTES
     checksum_holds = _dbc_checksum_holds if is_small_dbc else None
-    return Checks(ending, rows_in, rows_at_portal, checksum_holds, why_no_table)
-
-
-def _items_in_json_array(path: Path) -> int | None:
-    if path.stat().st_size > _MAX_PAGE_BYTES:
-        return None
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
-        return None
-    return len(document) if isinstance(document, list) else None
+    return Checks(
+        ending, rows_in, rows_at_portal, checksum_holds, why_no_table, doubt_of_paging, known_sha256
+    )
 
 
 def _dbc_checksum_holds(path: Path) -> bool:
@@ -75,7 +75,7 @@ def _dbc_checksum_holds(path: Path) -> bool:
         drain(iter(records))
     except (DamagedError, UnreadableError):
         return False
-    return records.compressed and not records.warnings  # One with no checksum gives a warning.
+    return records.compressed and not records.findings  # One with no checksum has a finding.
 
 
 def unsized_limit(settings: Settings, free_bytes: int) -> tuple[int, str]:

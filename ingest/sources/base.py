@@ -12,7 +12,6 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import Published, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.sources.matching import StoredUnits
-from ingest.sources.naming import dataset_in_first_release
 
 
 class NothingListedError(PermanentError):
@@ -34,7 +33,6 @@ class Source(ABC):
         self.uri = uri
         # For the job's report. Any method may add to them. A doubt fails the job.
         self.findings: list[Finding] = []
-        self.warnings: list[str] = []
 
     @abstractmethod
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
@@ -51,9 +49,6 @@ class Source(ABC):
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
         """The id of the stored unit that this one continues, or None if it is new."""
         return stored.find(unit.id)
-
-    def former_dataset(self, unit: Unit) -> str | None:
-        return dataset_in_first_release(unit)
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         """The units to plan, given the lake: one that repeats a stored table gets a `skip`."""

@@ -92,13 +92,3 @@ def find_renames(
         if len(new) == len(olds) == 1:
             renames[new[0]] = olds[0].state.unit_id
     return renames
-
-
-def doubled(state: UnitState, dataset: str, cause: str) -> str:
-    """The warning for a published unit whose rows another unit seems to repeat."""
-    assert state.published
-    key = next(iter(state.published.outputs), state.published.files[0].name)
-    return (
-        f"The rows of {key} may be in the lake twice: {cause}."
-        f" If so, retire this one with `ingest rm LAKE {dataset} {key}`."
-    )

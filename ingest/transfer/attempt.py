@@ -12,7 +12,6 @@ from pydantic import Field, ValidationError
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.findings import Findings, about
 from ingest.core.model import AddressPolicy, FetchedFile, RemoteFile
-from ingest.core.text import plural
 from ingest.core.value import Value
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import Checks, Proven, Prover
@@ -97,15 +96,6 @@ def verify_receipt(scratch: Scratch, receipt: Receipt) -> CompleteFile:
     return CompleteFile(path, file)
 
 
-def _refuse_one_page(path: Path, body: Body, checks: Checks) -> None:
-    if body.total_rows and (rows := checks.rows_in(path)) and rows < body.total_rows:
-        raise PermanentError(
-            f"the reply is only one page of a longer answer: it has {plural(rows, 'row')}, and its "
-            f"X-Total-Count header says {body.total_rows:,}. To fetch every page, write api+ "
-            "before the address; or use the site's export."
-        )
-
-
 class _Attempt:
     writer: Writer
 
@@ -152,7 +142,12 @@ class _Attempt:
         progress: Progress,
     ) -> Receipt:
         writer, file = self.writer, self._file
-        context = RequestContext(policy, secret_headers, lambda: progress(writer.size, self._total))
+        context = RequestContext(
+            policy,
+            secret_headers,
+            on_wait=lambda: progress(writer.size, self._total),
+            known_sha256=checks.known_sha256,
+        )
         resume = self._resume_point()
         try:
             first = replace(context, verifies_checksum=checks.checksum_holds is not None)
@@ -167,7 +162,7 @@ class _Attempt:
             body = self._transfer(transport, context, None, progress)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, findings = Proven(body.proof) if body.proof else prover.prove()
-        _refuse_one_page(writer.path, body, checks)
+        paging = checks.doubt_of_paging(writer.path, body)
         writer.commit()
         dated = file if file.stamp else body
         fetched = FetchedFile(
@@ -181,7 +176,7 @@ class _Attempt:
         return Receipt(
             file=fetched,
             directory=writer.directory.name,
-            findings=tuple(about(file.name, [*body.findings, *findings])),
+            findings=tuple(about(file.name, filter(None, [*body.findings, *findings, paging]))),
         )
 
     def _may_be_spliced(self, body: Body, checks: Checks) -> bool:

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.model import Ending, Proof, RemoteFile
-from ingest.transfer.transport import RequestContext, Transport
+from ingest.transfer.transport import Body, RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
@@ -39,7 +39,8 @@ class Checks:
     """What the layers that know formats and portals can tell of a download.
 
     `checksum_holds` is given if the file is expected to hold a checksum of all its content.
-    `why_no_table` is asked only of a body that has no proof.
+    `why_no_table` is asked only of a body that has no proof. `doubt_of_paging` tells whether a
+    whole reply is only the first page of an answer. `known_sha256` is that of the last version.
     """
 
     ending_of: Callable[[Path], Ending]
@@ -47,6 +48,8 @@ class Checks:
     rows_at_portal: Callable[[], int | None] = lambda: None
     checksum_holds: Callable[[Path], bool] | None = None
     why_no_table: Callable[[Path], str | None] = lambda _: None
+    doubt_of_paging: Callable[[Path, Body], Finding | None] = lambda *_: None
+    known_sha256: str | None = None
 
 
 class Proven(NamedTuple):

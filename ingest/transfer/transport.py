@@ -1,6 +1,6 @@
 """What a transport must offer, and the watchdog that ends a stalled read."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -24,6 +24,7 @@ class RequestContext:
     `on_wait` is called while the request waits, and may raise to abort it. `bypass_caches` is set
     when the answer is wanted as a second opinion, which a cached copy of the first is not.
     `verifies_checksum` says that the caller can check the file by a checksum within it.
+    `known_sha256` is that of the file's published version.
     """
 
     policy: AddressPolicy
@@ -31,6 +32,7 @@ class RequestContext:
     on_wait: Callable[[], None] = lambda: None
     bypass_caches: bool = False
     verifies_checksum: bool = False
+    known_sha256: str | None = None
 
 
 class Resume(NamedTuple):
@@ -49,7 +51,8 @@ class Body:
     stream lacks its closing mark, which rules out a cut on the last hop only. `version` is set when
     a later attempt may resume this one. `needs_checksum` says that the transport did not watch for
     a change at the origin, since the caller `verifies_checksum`. `total_rows` is how many rows an
-    API says that its whole answer has.
+    API says that its whole answer has, and `row_limit` where it is known to stop. `findings` are
+    read after the last chunk.
     """
 
     chunks: Iterator[bytes]
@@ -60,9 +63,10 @@ class Body:
     start: int = 0
     version: str | None = None
     has_end_mark: bool = False
-    findings: tuple[Finding, ...] = ()
+    findings: Sequence[Finding] = ()
     needs_checksum: bool = False
     total_rows: int | None = None
+    row_limit: int | None = None
 
 
 class Transport(Protocol):

@@ -174,7 +174,7 @@ MUTATIONS = [
     Mutation(
         "a DBC with no checksum proves itself",
         "ingest/mirror/download_checks.py",
-        " and not records.warnings",
+        " and not records.findings",
         "",
         within(
             "transfer/ftp/test_checksum.py", "file_rewritten_during_the_transfer_is_never_spliced"

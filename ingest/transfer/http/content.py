@@ -1,6 +1,7 @@
 """Checks on what an HTTP body holds: its encoding, and error pages that claim success."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain
@@ -8,7 +9,7 @@ from itertools import chain
 import httpx
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.markup import is_html, is_index
+from ingest.core.markup import is_export, is_html, is_index
 from ingest.core.streams import gunzip
 from ingest.transfer.transport import CHUNK_BYTES
 
@@ -16,6 +17,8 @@ from ingest.transfer.transport import CHUNK_BYTES
 MAX_EXPANSION = 500
 EXPANSION_ALLOWANCE = 256 << 20
 SNIFF_BYTES = 1024
+_PAGE_HEAD_BYTES = 4096
+_NO_SPREADSHEET = re.compile(r"(?i)\.([ct]sv|txt|\w*json\w?|db[cf]|parquet|zip|gz|7z)$")
 
 
 def encoding_of(response: httpx.Response, name: str = "") -> str | None:
@@ -74,20 +77,27 @@ def _undo_zlib(chunks: Iterator[bytes]) -> Iterator[bytes]:
         raise EOFError
 
 
-def refuse_page(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Goes by the bytes alone, since many servers label their CSV files text/html."""
+def refuse_page(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Goes by the bytes, since many servers label their CSV files text/html."""
     head = b""
     for chunk in chunks:
-        if len(head) < SNIFF_BYTES:
-            head += chunk[:SNIFF_BYTES]
-            if is_html(head) and is_index(head):
-                raise PermanentError(
-                    "this address is a folder's index. To mirror its files, end it with a slash."
-                )
-            if is_html(head):
-                raise TransientError(
-                    "the origin sent an HTML page where data was due. "
-                    "It may be under maintenance, or want a login. "
-                    "If it is a page of links to files, write links+ before its address."
-                )
+        if len(head) < _PAGE_HEAD_BYTES:
+            head += chunk[:_PAGE_HEAD_BYTES]
+            if len(head) >= _PAGE_HEAD_BYTES:
+                _refuse_html(head, name)
         yield chunk
+    _refuse_html(head, name)
+
+
+def _refuse_html(head: bytes, name: str) -> None:
+    """Web systems export their spreadsheets as HTML, though under no other format's name."""
+    if not is_html(head) or (is_export(head) and not _NO_SPREADSHEET.search(name)):
+        return
+    if is_index(head):
+        raise PermanentError(
+            "this address is a folder's index. To mirror its files, end it with a slash."
+        )
+    raise TransientError(
+        "the origin sent an HTML page where data was due. It may be under maintenance, or want a "
+        "login. If it is a page of links to files, write links+ before its address."
+    )

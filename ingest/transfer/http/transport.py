@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from itertools import chain
+from urllib.parse import unquote_plus
 
 import httpx
 
@@ -24,6 +25,7 @@ from ingest.transfer.pool import DroppedError, Pool
 from ingest.transfer.transport import Body, RequestContext, Resume
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
+_SOCRATA_PATH = re.compile(r"/resource/\w{4}-\w{4}\.(csv|json|geojson)")
 _ITEM_RANGE = re.compile(
     r"(?!bytes)(?:\w{1,20}[ =])?(?P<first>\d{1,19})-(?P<last>\d{1,19})/(?P<total>\d{1,19})"
 )
@@ -88,7 +90,7 @@ class HttpTransport:
                 size = size if encoding else whole
             chunks = decoded(read_resuming(response, get, self._settings.min_speed), encoding)
             if not file.name.lower().endswith((".html", ".htm")):
-                chunks = refuse_page(chunks)
+                chunks = refuse_page(chunks, file.name)
             yield Body(
                 chunks,
                 size=None if encoding else size,
@@ -98,6 +100,7 @@ class HttpTransport:
                 modified=_modified(response),
                 has_end_mark=bool(encoding) or "Transfer-Encoding" in response.headers,
                 total_rows=_total_rows(response),
+                row_limit=_socrata_limit(response),
             )
 
 
@@ -155,6 +158,15 @@ def _refuse_one_of_many(response: httpx.Response) -> None:
 def _total_rows(response: httpx.Response) -> int | None:
     total = response.headers.get("X-Total-Count", "")
     return int(total) if re.fullmatch(r"[0-9]{1,19}", total) else None
+
+
+def _socrata_limit(response: httpx.Response) -> int | None:
+    """Socrata stops at `$limit`, or at 1,000 rows, and says nothing of the others."""
+    url = response.url
+    if not ("X-SODA2-Fields" in response.headers or _SOCRATA_PATH.fullmatch(url.path)):
+        return None
+    limit = re.search(r"(?i)\blimit[= ]([0-9]{1,18})\b", unquote_plus(url.query.decode()))
+    return int(limit[1]) if limit else 1000
 
 
 def _names_byte_range(response: httpx.Response) -> bool:

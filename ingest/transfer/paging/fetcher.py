@@ -23,7 +23,10 @@ class NoPageError(PermanentError):
     """The API refuses this address, as many do past their last page."""
 
     def __init__(self, status: int) -> None:
-        super().__init__(f"the API answered HTTP {status}. Check its address and its parameters.")
+        remedy = "Check its address and its parameters."
+        if status in (401, 403):
+            remedy = "If it wants a key, set INGEST_ORIGIN_KEYS."
+        super().__init__(f"the API answered HTTP {status}. {remedy}")
         self.status = status
 
 
@@ -38,6 +41,7 @@ class Fetcher:
         self._context = context
         self._keys = _keys_by_root(settings)
         self._last: ApiPage | None = None
+        self._path: tuple[str, ...] | None = None
 
     def get(self, url: str, retries: int | None = None) -> ApiPage:
         retries = self._settings.max_retries if retries is None else retries
@@ -68,14 +72,12 @@ class Fetcher:
         server_of(url)
         headers = self._keys.get(root_of(url), {})
         reply = self._http.get(url, replace(self._context, secret_headers=headers))
-        if reply.status in (401, 403):
-            raise PermanentError(
-                f"the API answered HTTP {reply.status}. If it wants a key, set INGEST_ORIGIN_KEYS."
-            )
-        if reply.status not in (200, 203, 206):
+        if reply.status not in (200, 203, 204, 206):
             raise NoPageError(reply.status)
-        self._last = read_page(url, reply, self._last.path if self._last else None)
-        return self._last
+        self._last = page = read_page(url, reply, self._path)
+        if page.rows:
+            self._path = page.path
+        return page
 
     def _wait(self, seconds: float) -> None:
         """No connection is held meanwhile, and `on_wait` ends the wait if the job is cancelled."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
@@ -10,11 +11,23 @@ from ingest.core.errors import PermanentError, TransientError
 from ingest.core.interfaces import Reply
 from ingest.core.text import readable
 from ingest.formats.errors import UnreadableError
-from ingest.formats.json.envelope import Member, Paging, main_array, members, paging_of
+from ingest.formats.json.envelope import (
+    LINK_LISTS,
+    Member,
+    Paging,
+    is_pair,
+    main_array,
+    members,
+    paging_of,
+    sign_of_failure,
+)
 from ingest.formats.json.stream import JsonStream
+
+Row = dict[str, Any]
 
 _ERROR_KEYS = ("error", "errors", "erro", "erros")
 _OUTCOME_KEYS = ("success", "ok", "sucesso")
+_ID = re.compile("[_@]?id|uuid|objectid|fullurl", re.IGNORECASE)
 _LINK = re.compile(r"<([^>]*)>([^<]*)")
 _REL = re.compile(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', re.IGNORECASE)
 
@@ -25,17 +38,47 @@ class ApiPage(NamedTuple):
     url: str
     path: tuple[str, ...]
     text: bytes
-    rows: list[dict[str, Any]]
+    rows: list[Row]
     paging: Paging
 
     @property
     def digest(self) -> bytes:
         return hashlib.sha256(self.text).digest()
 
+    def is_like(self, other: "ApiPage") -> bool:
+        """Whether it starts with the other's rows, but for edits and fields that always change."""
+        return are_alike(self.rows[: len(other.rows)], other.rows)
+
+
+def are_alike(these: Sequence[Row], those: Sequence[Row]) -> bool:
+    if len(these) != len(those):
+        return False
+    pairs = list(zip(these, those, strict=True))
+    if 2 * sum(this == that for this, that in pairs) > len(pairs) or not pairs:
+        return True
+    name = key_field(those)
+    return bool(name and is_id(name)) and all(
+        this.get(name) == that.get(name) for this, that in pairs
+    )
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name))
+
+
+def key_field(rows: Sequence[Row]) -> str | None:
+    """A field that tells these rows apart: their id, if they have one."""
+    names = sorted(rows[0] if rows else (), key=is_id, reverse=True)
+    return next((n for n in names if len({repr(row.get(n)) for row in rows}) == len(rows)), None)
+
 
 def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
     """`path` is that of the pages before. A TransientError means that another try may be sound."""
     text = readable(reply.body.removeprefix(b"\xef\xbb\xbf")).strip()
+    if reply.status == 204:
+        text, path = "[]", None
+    # The World Bank's `[paging, rows]` has null for no rows.
+    text = text[:-20] + re.sub(r"(?<=\})\s*,\s*null\s*\]$", ",[]]", text[-20:])
     try:
         array, paging = _find_rows(text, path)
         text = text[array.position : array.position + array.size]
@@ -48,7 +91,7 @@ def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
 
 
 def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]:
-    if not text.startswith("{"):
+    if not (text.startswith("{") or is_pair(JsonStream(iter([text])))):
         if not text.startswith("["):
             raise ValueError
         return Member((), 0, size=len(text)), Paging({})
@@ -58,8 +101,10 @@ def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]
         raise ValueError
     if any(map(_reports_error, found)):
         raise TransientError("the reply reports an error.")
+    if sign := sign_of_failure(found):
+        raise TransientError(f"the reply is incomplete: {sign}.")
     lists = [one for one in found if isinstance(one.value, list) and path in (None, one.path)]
-    lists = [one for one in lists if one.path[-1].lower() not in (*_ERROR_KEYS, "links")]
+    lists = [one for one in lists if one.path[-1].lower() not in (*_ERROR_KEYS, *LINK_LISTS)]
     array = main_array(lists) or next((one for one in lists if not one.length), None)
     if array is None:
         raise TransientError("the reply holds no list of rows.")

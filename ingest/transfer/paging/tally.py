@@ -1,14 +1,12 @@
 """Proof that an API's pages hold each row once, as far as the pages can show it."""
 
-from typing import Any
-
 from ingest.core.errors import PermanentError, TransientError
 from ingest.transfer.paging.page import ApiPage
+from ingest.transfer.paging.row_keys import RowKeys
 
 MAX_PAGES = 100_000
 
-_CHANGED = "The data may have changed while it was read."
-_ID_KEYS = frozenset(("id", "_id", "ID", "uuid"))
+CHANGED = "The data may have changed while it was read."
 
 
 class Tally:
@@ -20,7 +18,8 @@ class Tally:
         self._stated = {key: n for key, n in first.paging.totals.items() if n >= len(first.rows)}
         self._of_one_page = {key for key, n in self._stated.items() if n == len(first.rows)}
         self._digests: set[bytes] = set()
-        self.last_rows: list[dict[str, Any]] = []
+        self.keys = RowKeys(first)
+        self.last = first
 
     @property
     def totals(self) -> list[int]:
@@ -39,7 +38,8 @@ class Tally:
         self._check_new(page)
         self._check_totals(page)
         self._digests.add(page.digest)
-        self.last_rows = page.rows
+        self.keys.add(page)
+        self.last = page
         self.rows += len(page.rows)
         self.pages += 1
         if self.totals and self.rows > max(self.totals):
@@ -53,24 +53,23 @@ class Tally:
     def check_end(self) -> None:
         if self.totals and not self.is_complete:
             raise self._mismatch()
+        if (floor := self._first.paging.more_than) and self.rows <= floor:
+            raise PermanentError(
+                f"the API has more than {floor:,} rows, and its pages gave {self.rows:,}."
+                " Split it with filters, in a template."
+            )
         stated = self._first.paging.pages
         if not self.totals and self.rows and self.pages < stated:
-            raise TransientError(f"the API gave {self.pages:,} of its {stated:,} pages. {_CHANGED}")
+            raise TransientError(f"the API gave {self.pages:,} of its {stated:,} pages. {CHANGED}")
 
     def _check_new(self, page: ApiPage) -> None:
         if self.has_seen(page):
             raise repeated(self.pages + 1)
-        # Rows without an id may well be equal, as in de-identified data.
-        row, before = page.rows[0], self.last_rows
+        before = self.last.rows if self.pages else []
         if len(before) > 2 and page.rows[: len(before) - 1] == before[1:]:
             raise PermanentError(
                 "each page starts one row after the last, so the API counts rows and not pages."
                 " Write {offset} in place of {page}."
-            )
-        if not _ID_KEYS.isdisjoint(row) and row in before:
-            raise TransientError(
-                f"page {self.pages + 1:,} repeats a row of the page before. {_CHANGED}"
-                " If the API can sort its rows, ask it to."
             )
 
     def _check_totals(self, page: ApiPage) -> None:
@@ -80,19 +79,19 @@ class Tally:
                 self._of_one_page.discard(key)
             if number != first and key not in self._of_one_page:
                 raise TransientError(
-                    f"the API's total went from {first:,} to {number:,} rows. {_CHANGED}"
+                    f"the API's total went from {first:,} to {number:,} rows. {CHANGED}"
                 )
 
     def _mismatch(self) -> TransientError:
         return TransientError(
             f"the API's total is {max(self.totals):,} rows, and its pages gave {self.rows:,}."
-            f" {_CHANGED}"
+            f" {CHANGED}"
         )
 
 
 def repeated(number: int) -> Exception:
     if number > 2:
-        return TransientError(f"page {number:,} repeats an earlier page. {_CHANGED}")
+        return TransientError(f"page {number:,} repeats an earlier page. {CHANGED}")
     return PermanentError(
         "the second page repeats the first, so the API ignores the parameter that should turn its"
         " pages. Check that name. If the API has no pages, mirror its https:// address as a file."

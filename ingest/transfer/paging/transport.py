@@ -1,12 +1,11 @@
 """`api+https://…` as a file: each page's array of rows, as the API wrote it, one after another."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ingest.core.findings import note
 from ingest.core.model import AddressPolicy, RemoteFile
 from ingest.core.settings import Settings
-from ingest.core.text import plural
 from ingest.transfer.http.transport import HttpTransport
 from ingest.transfer.paging.fetcher import Fetcher
 from ingest.transfer.paging.walks import Walk
@@ -34,21 +33,19 @@ class PagedTransport:
     ) -> Iterator[Body]:
         fetcher = Fetcher(self._http, self._settings, context)
         walk = Walk(file.download_url.removeprefix("api+"), fetcher)
-        lone = note(
-            "one-reply",
-            f"The API gave {plural(len(walk.first.rows), 'row')}, with no total and no link to"
-            " more. If it has more, put {offset} or {page} in its address.",
-        )
         yield Body(
-            _chunks(walk),
+            _chunks(walk, context.known_sha256),
             size=None,
             proof="rows" if walk.tally.totals else "format",
-            findings=() if walk.is_numbered or walk.first.paging.is_paged else (lone,),
+            findings=walk.findings,
         )
 
 
-def _chunks(walk: Walk) -> Iterator[bytes]:
+def _chunks(walk: Walk, known_sha256: str | None) -> Iterator[bytes]:
+    digest = hashlib.sha256()
     for page in walk.pages():
-        yield page.text + b"\n"
+        digest.update(chunk := page.text + b"\n")
+        yield chunk
+    walk.check_order(is_new=digest.hexdigest() != known_sha256)
     if not walk.tally.rows:
         yield b"[]\n"

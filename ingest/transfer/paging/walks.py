@@ -1,35 +1,48 @@
 """The ways from one page to the next. Each yields pages until it is sure that none is left."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 
 from ingest.core.errors import PermanentError, TransientError
+from ingest.core.findings import Finding, doubt, note
+from ingest.core.text import plural
+from ingest.transfer.paging.discovery import USUAL_SIZES, paged_address
 from ingest.transfer.paging.fetcher import Fetcher, NoPageError
-from ingest.transfer.paging.page import ApiPage
-from ingest.transfer.paging.tally import Tally, repeated
+from ingest.transfer.paging.page import ApiPage, are_alike
+from ingest.transfer.paging.row_keys import SeenPage
+from ingest.transfer.paging.tally import CHANGED, Tally, repeated
 
 _PAGE = re.compile(r"\{page(?::([01]))?\}")
 _OFFSET, _EITHER = "{offset}", "{offset_or_page}"
 _LIMIT = re.compile(r"(?<=[?&]limit=)[0-9]+")
 _SMALLER_LIMITS = (100, 20)
 _MOST_EMPTY_PAGES = 20
+_PAGES_READ_AGAIN = 8
+_SORT = "If the API can sort its rows by an id, ask it to."
+# A link with one of these names a place, as an offset does. Any other may be a cursor, good once.
+_POSITION = re.compile(r"(?i)(offset|skip|start|from|page|pagina|number)(%5D|\])?=[0-9]{1,9}(&|$)")
 
 
 class Walk:
-    """Making one fetches the first page."""
+    """Making one fetches the first page. `findings` grow as the pages are read."""
 
     def __init__(self, url: str, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
         self._url = url
+        self.findings: list[Finding] = []
+        # The empty page that ended the walk, if one did.
+        self._closing: ApiPage | None = None
         if _EITHER in url:
             self._resolve_either()
         else:
             self.first = fetcher.get(self._address(self._first_number()))
+        if not (self._is_numbered or self.first.paging.next_link):
+            self._look_for_more()
         self.tally = Tally(self.first)
 
     @property
-    def is_numbered(self) -> bool:
+    def _is_numbered(self) -> bool:
         return _OFFSET in self._url or bool(_PAGE.search(self._url))
 
     def pages(self) -> Iterator[ApiPage]:
@@ -37,12 +50,73 @@ class Walk:
         if _OFFSET in self._url:
             walk = self._by_offset()
         else:
-            walk = self._by_page() if self.is_numbered else self._by_links()
+            walk = self._by_page() if self._is_numbered else self._by_links()
         for page in walk:
             self.tally.add(page)
             if page.rows:
                 yield page
         self.tally.check_end()
+        self._check_last_page()
+
+    def check_order(self, is_new: bool) -> None:
+        """After `pages`. Rows that moved from page to page came twice, or never.
+
+        A result that `is_new` to the lake has a few of its pages read again, to see them unmoved.
+        """
+        keys = self.tally.keys
+        pages = keys.pages
+        if len(pages) < 2:
+            return
+        if is_new and (self._is_numbered or _POSITION.search(pages[1].url)):
+            twice = keys.repeated()
+            suspects = [page for page in pages if not twice.isdisjoint(page.keys)]
+            chosen = {page.url: page for page in (*_spread(suspects), *_spread(pages[:-1]))}
+            for url, page in chosen.items():
+                if keys.has_moved(page, self._fetcher.get(url), twice):
+                    raise TransientError(f"rows moved between its pages. {CHANGED} {_SORT}")
+        if copies := keys.unexplained_copies():
+            cause = f"The API gave {plural(copies, 'row')} again on another page, maybe for others."
+            self.findings.append(doubt("rows-moved", cause, _SORT))
+
+    def _look_for_more(self) -> None:
+        paging, count = self.first.paging, len(self.first.rows)
+        says_more = paging.has_more or max(paging.more_than, *paging.totals.values(), 0) > count
+        if not count or (
+            paging.is_paged and not (says_more or paging.pages > 1 or count in USUAL_SIZES)
+        ):
+            return
+        if url := paged_address(self.first, self._fetcher.probe):
+            self._url = url
+            self.first = self._fetcher.get(self._address(self._first_number()))
+        elif not paging.is_paged:
+            cause = f"The API gave {plural(count, 'row')}, and no more for an offset or a page."
+            self.findings.append(note("one-reply", cause))
+
+    def _check_last_page(self) -> None:
+        """A page that says "more" may be the last one given, when an API limits their depth."""
+        last, closing = self.tally.last, self._closing
+        if not (last.paging.flags_more or (closing and closing.paging.flags_more)):
+            return
+        cause = f"said that it has more after {plural(self.tally.rows, 'row')}, and gave none."
+        remedy = "If it limits how deep its pages go, split it with filters."
+        # Some say so of every full page, and only the empty one after it says otherwise.
+        is_denied = closing and closing.paging.is_paged and not closing.paging.flags_more
+        if not (self.tally.is_complete or (is_denied and self._is_full(last))):
+            raise TransientError(f"the API {cause} {remedy}")
+        self.findings.append(doubt("one-page", f"The API {cause}", remedy))
+
+    def _is_full(self, page: ApiPage) -> bool:
+        return len(page.rows) >= len(self.first.rows)
+
+    def _check_still_answers(self) -> None:
+        """An app that has lost its database may give an empty page, as it does at the end."""
+        if not (self.tally.rows and self._is_full(self.tally.last)) or self.tally.totals:
+            return
+        if not self._fetcher.get(self.first.url).rows:
+            raise _stopped(self.tally.rows)
+        again = self._fetcher.probe(self._closing.url) if self._closing else None
+        if again and again.rows:
+            raise _stopped(self.tally.rows)
 
     def _first_number(self) -> int:
         found = _PAGE.search(self._url)
@@ -57,14 +131,16 @@ class Walk:
             page = self._fetcher.probe(url)
             return None if not page or self.tally.has_seen(page) else page
         try:
-            return self._fetcher.get(url)
+            page = self._fetcher.get(url)
         except NoPageError as error:
             # After a full page, a 400 is more likely a limit on how deep one may go.
-            was_short = len(self.tally.last_rows) < len(self.first.rows)
+            was_short = not self._is_full(self.tally.last) and error.status not in (401, 403)
             may_be_end = was_short or error.status in (404, 416)
-            if self.tally.totals or not (self.is_numbered and may_be_end):
+            if self.tally.totals or not (self._is_numbered and may_be_end):
                 raise
             return None
+        self._closing = None if page.rows else page
+        return page
 
     def _by_links(self) -> Iterator[ApiPage]:
         page: ApiPage | None = self.first
@@ -82,6 +158,8 @@ class Walk:
             if not link:
                 self._refuse_unreachable_pages(page)
             page = self._next(link) if link else None
+        if empty:
+            self._check_still_answers()
 
     def _refuse_unreachable_pages(self, last: ApiPage) -> None:
         is_only_page = last is self.first and (self.tally.totals or last.paging.pages > 1)
@@ -101,12 +179,14 @@ class Walk:
             return
         # With no total, the proof is that the last row is where we counted it, and is the last.
         end = self._fetcher.get(self._address(self.tally.rows - 1))
+        if not (end.rows or self._fetcher.get(self.first.url).rows):
+            raise _stopped(self.tally.rows)
         if not end.rows:
             raise PermanentError(
                 f"the API has no row at offset {self.tally.rows - 1:,}, so it may count pages and"
                 " not rows. If so, write {page} in place of {offset}."
             )
-        if end.rows[-1] != self.tally.last_rows[-1]:
+        if self.tally.keys.of(end.rows[-1]) != self.tally.keys.of(self.tally.last.rows[-1]):
             raise TransientError(
                 f"the API ended at {self.tally.rows:,} rows, and then gave others."
             )
@@ -115,6 +195,7 @@ class Walk:
         number = yield from self._pages_from(self._first_number())
         if self.tally.is_complete:
             return
+        self._check_still_answers()
         if self.tally.rows and not self.tally.totals:
             after = self._fetcher.probe(self._address(number + 1))
             if after and after.rows:
@@ -127,8 +208,8 @@ class Walk:
 
     def _is_from_either_end(self, page: ApiPage) -> bool:
         """For a page 0 that it lacks, an API may give its first rows, its last, or all of them."""
-        first, last = self.first.rows, self.tally.last_rows
-        return bool(first) and (page.rows[: len(first)] == first or page.rows[-len(last) :] == last)
+        last = self.tally.last.rows
+        return bool(last) and (page.is_like(self.first) or are_alike(page.rows[-len(last) :], last))
 
     def _pages_from(self, number: int) -> Generator[ApiPage, None, int]:
         """Returns the number of the first page that has no rows."""
@@ -166,3 +247,13 @@ class Walk:
                 return self._fetcher.get(self._address(0))
             self._url = _LIMIT.sub(str(smaller), self._url)
         return self._fetcher.get(self._address(0))
+
+
+def _spread(pages: Sequence[SeenPage]) -> Sequence[SeenPage]:
+    return pages[:: -(-len(pages) // _PAGES_READ_AGAIN) or 1]
+
+
+def _stopped(rows: int) -> TransientError:
+    return TransientError(
+        f"the API stopped giving rows after {rows:,}, though it had not reached their end."
+    )

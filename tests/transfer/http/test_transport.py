@@ -350,3 +350,12 @@ def test_cookies_do_not_pass_from_one_download_to_the_next(rig, http, url):
     rig.fetch(url)
     rig.fetch(url)
     assert "cookie" not in http.log[-1].headers
+
+
+def test_a_spreadsheet_exported_as_html_passes_unless_it_has_another_format_s_name(rig, http):
+    export = b"<html><body><table><tr><td>uf</td></tr><tr><td>AC</td></tr></table></body></html>"
+    for name in ("a.xls", "a.csv"):
+        http.always(f"/{name}", Fault(body=export))
+    assert rig.download(f"{http.url}/a.xls") == export
+    with pytest.raises(TransientError, match="HTML page"):
+        rig.fetch(f"{http.url}/a.csv")

@@ -1,13 +1,15 @@
 """An API gives each of its rows once, or nothing at all."""
 
+import hashlib
 import json
+import random
 from contextlib import closing
 from time import monotonic
 
 import pytest
 
 from ingest.core.errors import PermanentError, TransientError, UsageError
-from ingest.core.findings import texts
+from ingest.core.findings import doubts
 from ingest.core.model import AddressPolicy
 from ingest.core.settings import Settings
 from ingest.sources.registry import parse_source, relist
@@ -28,16 +30,23 @@ def api():
         yield api
 
 
-def read(api, query="", uri=None, on_wait=lambda: None, **settings):
-    """The ids of the rows. The warnings are left in `api.warnings`."""
+def read(api, query="", uri=None, on_wait=lambda: None, known=None, **settings):
+    """The first field of each row. What was found is left in `api.findings`."""
     settings = Settings(max_retry_delay=0, demas_url=api.url, **settings)
     source, policy = parse_source(uri or f"api+{api.url}/v1/cases{query}"), AddressPolicy()
     with closing(Network(settings, LineSlots(1))) as network:
         [unit] = source.units(network.client(policy), settings, False)
         transport = network.transport(unit.files[0].url, policy)
-        with transport.open(unit.files[0], RequestContext(policy, on_wait=on_wait)) as body:
-            api.warnings = texts([*unit.findings, *body.findings])
-            return [row["id"] for chunk in body.chunks for row in json.loads(chunk)]
+        context = RequestContext(policy, on_wait=on_wait, known_sha256=known)
+        with transport.open(unit.files[0], context) as body:
+            chunks = list(body.chunks)
+    api.findings = [*unit.findings, *body.findings]
+    api.sha256 = hashlib.sha256(b"".join(chunks)).hexdigest()
+    return [next(iter(row.values())) for chunk in chunks for row in json.loads(chunk)]
+
+
+def doubted(api):
+    return [each.code for each in doubts(api.findings)]
 
 
 def once(api, offset, *answers):
@@ -65,6 +74,11 @@ LINKED = {
     "HAL": lambda rows, _, url: {"_embedded": {"a": rows}, "_links": {"next": {"href": url}}},
     "OData": lambda rows, _, url: {"value": rows, "@odata.nextLink": url},
     "count of the page": lambda rows, _, url: {"count": len(rows), "items": rows, "next": url},
+    "FHIR": lambda rows, _, url: {
+        "link": [{"relation": "self", "url": "x"}, *[{"relation": "next", "url": url}] * bool(url)],
+        "entry": rows,
+    },
+    "Hydra": lambda rows, _, url: {"hydra:member": rows, "hydra:view": {"hydra:next": url}},
     "CKAN": lambda rows, start, _: {
         "success": True,
         "result": {
@@ -80,7 +94,7 @@ LINKED = {
 @pytest.mark.parametrize("style", LINKED)
 def test_next_links_are_followed_to_the_end(api, style):
     api.wrap = LINKED[style]
-    assert (read(api), api.warnings) == (list(range(95)), [])
+    assert (read(api), api.findings) == (list(range(95)), [])
 
 
 @pytest.mark.parametrize("count", [0, 1, 20, 40, 95])
@@ -116,6 +130,8 @@ def test_pages_that_count_from_zero_lose_none(api, query, count, has_total):
         Answer(200, {"success": False, "estabelecimentos": []}),
         Answer(200, {"errors": [{"id": "quota"}]}),
         Answer(200, {"message": "busy"}),
+        Answer(200, {"timed_out": True, "estabelecimentos": [{"id": 41}]}),
+        Answer(200, {"_shards": {"total": 5, "failed": 2}, "estabelecimentos": [{"id": 41}]}),
     ],
 )
 def test_a_failed_page_is_asked_for_again_without_starting_over(api, fault):
@@ -180,7 +196,7 @@ def test_a_total_that_changes_or_is_not_met_is_never_published(api, total, messa
 
 def test_a_row_that_slips_into_the_next_page_is_noticed(api):
     api.intercept = lambda _: api.rows.insert(0, {"id": -1}) if len(api.requests) == 3 else None
-    with pytest.raises(TransientError, match="repeats a row"):
+    with pytest.raises(TransientError, match="rows moved"):
         read(api, OFFSET)
 
 
@@ -212,14 +228,157 @@ def test_an_offset_that_counts_pages_is_noticed(api):
     "sign", [{"total": 95}, {"has_more": True}, {"next_cursor": "abc"}, {"total_pages": 5}]
 )
 def test_more_rows_with_no_way_to_them_is_an_error(api, sign):
-    api.wrap = lambda rows, *_: {"data": rows, **sign}
+    api.wrap = lambda *_: {"data": api.rows[:20], **sign}
     with pytest.raises(PermanentError, match=r"Put \{offset\} or"):
         read(api)
 
 
-def test_one_page_that_says_nothing_of_others_gets_a_warning(api):
-    assert len(read(api)) == 20
-    assert "no total and no link" in api.warnings[0]
+def heeds_only(api, name, refuses_others=False):
+    """The API's one parameter, which counts pages or rows as its name says."""
+
+    def intercept(request):
+        value, others = request.query.get(name), request.query.keys() - {name}
+        request.query.clear()
+        if value:
+            request.query["page" if name.startswith("pag") else "offset"] = value
+        return Answer(400) if others and refuses_others else None
+
+    api.intercept = intercept
+
+
+@pytest.mark.parametrize("is_strict", [False, True])
+@pytest.mark.parametrize("count", [20, 30, 95])
+@pytest.mark.parametrize(
+    ("name", "first_page"), [("offset", 1), ("$offset", 1), ("pagina", 1), ("page", 0)]
+)
+def test_the_parameter_that_turns_the_pages_is_found(api, name, first_page, count, is_strict):
+    api.rows, api.first_page = api.rows[:count], first_page
+    heeds_only(api, name, is_strict)
+    assert (sorted(read(api)), doubted(api)) == (list(range(count)), [])
+
+
+def test_a_whole_table_that_heeds_no_parameter_costs_one_more_request(api):
+    api.wrap = lambda *_: api.rows[:20]
+    assert (len(read(api)), doubted(api), len(api.requests)) == (20, [], 2)
+
+
+@pytest.mark.parametrize("query", ["", PAGE])
+def test_the_world_bank_s_pair_of_paging_and_rows_is_read(api, query):
+    heeds_only(api, "page")
+    api.wrap = lambda rows, *_: [{"pages": 5, "per_page": "20", "total": 95}, rows or None]
+    assert read(api, query) == list(range(95))
+
+
+@pytest.mark.parametrize("query", ["", OFFSET, PAGE])
+def test_no_content_is_an_empty_page(api, query):
+    api.wrap = lambda rows, *_: rows or Answer(204)
+    assert read(api, query) == list(range(95))
+    api.rows.clear()
+    assert read(api, query) == []
+
+
+@pytest.mark.parametrize("past_the_window", [Answer(400), {"hits": {"hits": []}}])
+def test_a_search_that_stopped_counting_must_give_more_than_it_counted(api, past_the_window):
+    def window(rows_in_it):
+        total = {"value": 40, "relation": "gte"}
+        api.wrap = lambda rows, start, _: (
+            {"hits": {"total": total, "hits": rows[: rows_in_it - start]}}
+            if start < rows_in_it
+            else past_the_window
+        )
+
+    window(40)
+    with pytest.raises(PermanentError, match=r"HTTP 400|more than 40 rows"):
+        read(api, OFFSET)
+    window(100)
+    assert read(api, OFFSET) == list(range(95))
+
+
+@pytest.mark.parametrize("flag", ["has_more", "exceededTransferLimit"])
+@pytest.mark.parametrize("query", [OFFSET, PAGE])
+def test_a_last_page_that_says_there_is_more_is_not_the_end(api, query, flag):
+    def ends_with(reply):
+        api.wrap = lambda rows, start, _: (
+            {"data": rows[: 60 - start], flag: True} if start < 60 else reply
+        )
+
+    for reply in ({"data": [], flag: True}, {"data": []}, Answer(404)):
+        ends_with(reply)
+        with pytest.raises(TransientError, match="said that it has more after 60 rows"):
+            read(api, query)
+    ends_with({"data": [], flag: False})
+    assert (len(read(api, query)), doubted(api)) == (60, ["one-page"])
+    api.wrap = lambda rows, _, url: {"data": rows, flag: bool(url)}
+    assert (len(read(api, query)), doubted(api)) == (95, [])
+
+
+STYLES = {
+    OFFSET: lambda rows, *_: rows,
+    PAGE: lambda rows, *_: rows,
+    "": lambda rows, _, url: {"data": rows, "next": url},
+}
+
+
+@pytest.mark.parametrize("requests_lost", [1, 2, 100])
+@pytest.mark.parametrize("query", STYLES)
+def test_an_app_that_loses_its_database_has_not_ended(api, query, requests_lost):
+    api.wrap, empty = STYLES[query], Answer(200, STYLES[query]([], 0, None))
+    api.intercept = lambda _: empty if 3 < len(api.requests) <= 3 + requests_lost else None
+    with pytest.raises((TransientError, PermanentError), match="the API"):
+        read(api, query)
+
+
+MOVES = {
+    "shuffled": lambda rows: random.Random(1).shuffle(rows),
+    "deleted and added": lambda rows: rows.append({**rows.pop(25), next(iter(rows[0])): 999}),
+    "edited, so sorted last": lambda rows: rows.append({**rows.pop(3), "city": "Natal"}),
+    "swapped": lambda rows: rows.__setitem__(slice(5, 76, 70), [rows[75], rows[5]]),
+}
+
+
+@pytest.mark.parametrize("key", ["id", "cnes"])
+@pytest.mark.parametrize("query", STYLES)
+@pytest.mark.parametrize("move", MOVES)
+def test_rows_that_move_during_the_walk_are_noticed_though_the_total_is_met(api, move, query, key):
+    api.rows = [{key: number, "city": "Maceió"} for number in range(95)]
+    api.wrap = lambda rows, _, url: {"total": 95, "data": rows, "next": url}
+    api.intercept = lambda _: MOVES[move](api.rows) if len(api.requests) == 4 else None
+    with pytest.raises(TransientError, match="rows moved"):
+        read(api, query)
+
+
+@pytest.mark.parametrize("key", ["id", "cnes"])
+def test_pages_that_always_overlap_are_in_doubt(api, key):
+    with_total(api)
+    api.rows = [{key: number} for start in (0, 12, 24, 36) for number in range(start, start + 20)]
+    assert (len(read(api, OFFSET)), doubted(api)) == (80, ["rows-moved"])
+
+
+@pytest.mark.parametrize("key", ["id", "cnes"])
+@pytest.mark.parametrize("query", STYLES)
+def test_edits_during_the_walk_are_no_fault(api, query, key):
+    def edit(_):
+        for row in api.rows[0], api.rows[30], api.rows[-1]:
+            row["beds"] += 1
+
+    api.rows = [{key: number, "beds": 0} for number in range(95)]
+    api.wrap, api.intercept = STYLES[query], edit
+    assert (read(api, query), doubted(api)) == (list(range(95)), [])
+
+
+@pytest.mark.parametrize("query", STYLES)
+def test_equal_rows_with_no_id_are_all_kept(api, query):
+    ages = random.Random(1).choices(range(30), k=95)
+    api.rows, api.wrap = [{"age": age} for age in ages], STYLES[query]
+    assert (read(api, query), doubted(api)) == (ages, [])
+
+
+def test_no_page_is_read_again_when_the_lake_has_these_very_pages(api):
+    with_total(api)
+    read(api, OFFSET)
+    api.requests.clear()
+    read(api, OFFSET, known=api.sha256)
+    assert api.asked() == [0, 20, 40, 60, 80, 95]
 
 
 def test_an_endless_api_is_refused_at_a_stated_limit(api, monkeypatch):
@@ -241,7 +400,7 @@ def test_a_key_goes_to_its_own_host_and_no_other(api):
         }
         api.intercept = lambda r: redirect(f"{other.url}/?offset=40") if "moved" in r.path else None
         assert len(read(api, origin_keys=keys)) == 95
-        assert [request.headers["x-api-key"] for request in api.requests] == ["s3cr3t"] * 2
+        assert {request.headers["x-api-key"] for request in api.requests} == {"s3cr3t"}
         assert other.saw("s3cr3t") == []
 
 
@@ -287,9 +446,9 @@ def test_demas_gets_its_filters_and_a_misspelt_one_is_named(api):
     api.put("/static/swagger.json", json.dumps(description))
     read(api, uri="demas:cnes/estabelecimentos?status=1&codigo_ufs=14")
     assert all(request.query["status"] == "1" for request in api.requests[1:])
-    [warning] = api.warnings
-    assert "no filter 'codigo_ufs'" in warning
-    assert "Did you mean codigo_uf?" in warning
+    [found] = doubts(api.findings)
+    assert "no filter 'codigo_ufs'" in found.cause
+    assert "Did you mean codigo_uf?" in found.remedy
 
 
 @pytest.mark.parametrize(
