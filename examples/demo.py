@@ -20,31 +20,39 @@ QUERY = """SELECT city, count(*) AS admissions, min(day) AS first, sum(nights) A
   FROM admissions GROUP BY city ORDER BY city"""
 
 
-def admissions(city: str) -> bytes:
-    """An invented month of hospital admissions, saved as a Brazilian spreadsheet saves it."""
+def admissions(city: str, count: int = 2000) -> bytes:
+    """Invented hospital admissions, saved as a Brazilian spreadsheet saves them."""
     pick = random.Random(city).randint
-    rows = [f"{city};2024-01-{pick(1, 31):02};{pick(1, 30)}" for _ in range(2000)]
+    rows = [f"{city};2024-01-{pick(1, 31):02};{pick(1, 30)}" for _ in range(count)]
     return "\r\n".join(["city;day;nights", *rows, ""]).encode("latin-1")
 
 
-FILES = {f"/{state}.csv": admissions(city) for state, city in CITIES.items()}
+FILES = {f"{state}-16-03.csv": admissions(city) for state, city in CITIES.items()}
 downloads: Counter[str] = Counter()
 
 
 class Origin(BaseHTTPRequestHandler):
-    """Hangs up in the middle of each file's first two downloads."""
+    """A folder with an index. It hangs up in the middle of each file's first download."""
 
     def do_HEAD(self) -> None:
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(FILES[self.path])))
-        self.send_header("ETag", f'"{zlib.crc32(FILES[self.path])}"')
-        self.end_headers()
+        self.answer()
 
     def do_GET(self) -> None:
-        self.do_HEAD()
+        content = self.answer()
         downloads[self.path] += 1
-        content = FILES[self.path]
-        self.wfile.write(content if downloads[self.path] > 2 else content[: len(content) // 2])
+        is_cut = self.path != "/" and downloads[self.path] == 1
+        self.wfile.write(content[: len(content) // 2] if is_cut else content)
+
+    def answer(self) -> bytes:
+        links = "".join(f'<a href="{name}">{name}</a>\n' for name in FILES)
+        index = f"<html><title>Index of /</title><pre>{links}</pre></html>".encode()
+        content = index if self.path == "/" else FILES.get(self.path[1:], b"")
+        self.send_response(200 if content else 404)
+        self.send_header("Content-Type", "text/html" if self.path == "/" else "text/csv")
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("ETag", f'"{zlib.crc32(content)}"')
+        self.end_headers()
+        return content
 
     def log_message(self, *_: object) -> None:
         pass
@@ -65,20 +73,23 @@ def ingest(folder: Path, *arguments: str, status: int = 0) -> None:
 
 
 def main(folder: Path, address: str) -> None:
-    run = ("run", *(address + path for path in FILES), "--to", "lake", "--dataset", "admissions")
-    run += ("--types", "infer")
-    print("An origin is up on loopback. It cuts each file twice.")
+    run = ("run", f"{address}/*.csv", "--to", "lake", "--dataset", "admissions", "--types", "infer")
+    print("An origin is up on loopback. It cuts the first download of each file.")
     ingest(folder, *run)
     ingest(folder, "sql", "lake", QUERY)
 
-    print("\nA second run downloads nothing.")
-    ingest(folder, *run)
-
-    print("\nNow the origin answers one file with an error message, and status 200.")
-    FILES["/RR.csv"] = b'{"success": false, "error": "The database is down."}'
+    print("\nA week later, AC has a new date in its name and 50 more rows. RR has lost 800 rows.")
+    del FILES["AC-16-03.csv"]
+    FILES["AC-23-03.csv"] = admissions(CITIES["AC"], 2050)
+    FILES["RR-16-03.csv"] = admissions(CITIES["RR"], 1200)
     ingest(folder, *run, status=1)
-    print("\nThe lake keeps the good version.")
+    print("\nAC is counted once. RR is held, so the lake keeps its last good version.")
     ingest(folder, "sql", "lake", QUERY)
+
+    print("\nThe publisher confirms that the loss is right, so we accept it.")
+    ingest(folder, "accept", "lake", "admissions", "RR-16-03")
+    ingest(folder, "sql", "lake", QUERY)
+    ingest(folder, "coverage", "lake", "--check")
 
 
 if __name__ == "__main__":

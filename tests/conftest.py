@@ -42,6 +42,7 @@ def pytest_configure():
         INGEST_SAUDE_URL=f"http://{closed_port}",
         INGEST_DADOSGOV_URL=f"http://{closed_port}",
         INGEST_DEMAS_URL=f"http://{closed_port}",
+        INGEST_STILL_SECONDS="0",
         NETRC=os.devnull,
         PATH=os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Check = Annotated[
     bool,
-    Option("--check", help="Exit 1 if anything is held, failed, doubled, damaged, late or stale."),
+    Option("--check", help="Exit 1 if anything is held, failed, doubled, damaged or late."),
 ]
 ConfigFile = Annotated[
     Path | None,

@@ -100,6 +100,8 @@ class Unit(Value):
     findings: Findings = ()
     required: bool = False
     listed_as: str | None = None
+    # What to list again, when `source` had a secret taken out. It never reaches the lake.
+    signed_source: str | None = Field(default=None, repr=False, exclude_if=operator.not_)
     skip: str | None = None
     hold: str | None = None
     error: str | None = None
@@ -167,6 +169,8 @@ class ReviewTerms(Value):
     max_shrink: float | None = None
     allow: tuple[str, ...] = ()
     keep_raw: bool = True
+    # Fetching accepted bytes again must reach no more than the job that first fetched them.
+    restricted: bool = False
 
 
 class Failure(Value):

@@ -80,7 +80,10 @@ class Marks:
             hold = manifest.hold if manifest.hold and manifest.hold.accepted else None
             return replace(manifest, hold=hold, failure=failure, missing_since=None)
 
-        self._mark(unit, change)
+        identity = Identity.of(unit)
+        manifest_store.update(
+            self.store, identity.key, lambda old: change(old or Manifest.blank(identity))
+        )
 
     def mark_missing(self, dataset: str, unit_id: str) -> None:
         """The origin no longer offers what was held or what failed, either."""

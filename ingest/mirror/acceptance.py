@@ -64,7 +64,7 @@ def dismiss(location: str, dataset: str, unit_id: str) -> None:
 def _is_named(unit: Manifest, name: str) -> bool:
     """`NAME@FINGERPRINT`, as a hold prints it, names those bytes alone."""
     hold = unit.hold
-    if hold and name.endswith(f"@{hold.fingerprint}"):
+    if hold and name == f"{unit.name}@{hold.fingerprint}":
         return True
     files = [*hold.files, *hold.listed] if hold else []
     files += unit.current.restamped().files if unit.current else ()

@@ -73,6 +73,7 @@ def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
         max_shrink=request.max_shrink,
         allow=request.allow,
         keep_raw=request.keep_raw,
+        restricted=request.restricted,
     )
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 
 from ingest.core.errors import IngestError
-from ingest.core.interfaces import AbsentError, OriginClient
+from ingest.core.interfaces import AbsentError
 from ingest.core.model import Unit, UnitState
-from ingest.core.settings import Settings
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
 from ingest.mirror.planning import unit_of
 from ingest.mirror.relatives import Editions, Member, containers
 from ingest.mirror.request import JobRequest
+from ingest.mirror.runtime import Runtime
 from ingest.mirror.work import Predecessor
 from ingest.sources.registry import relist
 
@@ -33,7 +33,7 @@ class Family:
         self._gone: dict[str, Manifest] = {}
         self._queued: set[str] = set()
 
-    def find_gone(self, unlisted: Collection[str], has_left: Callable[[Manifest], bool]) -> None:
+    def find_gone(self, unlisted: Collection[str], has_left: Callable[[Unit], bool]) -> None:
         """The origin is asked only of an edition of a new file that no source of the job covers."""
         self._gone = {
             old.unit_id: old
@@ -42,7 +42,7 @@ class Family:
         }
         asked = {*self._states, *self._gone}
         for old in (old for unit in self._new for old in self._editions.of(unit)[:1]):
-            if old.unit_id not in asked and has_left(old):
+            if old.unit_id not in asked and has_left(unit_of(old, [file_of(old)])):
                 self._gone[old.unit_id] = old
             asked.add(old.unit_id)
 
@@ -68,12 +68,13 @@ class Family:
         return state.published.commit if state and state.published else None
 
 
-def has_left(old: Manifest, client: OriginClient, settings: Settings, request: JobRequest) -> bool:
+def has_left(unit: Unit, runtime: Runtime, request: JobRequest) -> bool:
     """False if the origin does not say."""
-    if request.restricted and old.source.startswith("file:"):
+    if request.restricted and unit.source.startswith("file:"):
         return False
+    client = runtime.client(request)
     try:
-        now = relist(unit_of(old, [file_of(old)]), client, settings, request.restricted)
+        now = relist(unit, client, runtime.settings, request.restricted)
         if now and now.files[0].stamp is None and not now.files[0].portal:
             client.stat(now.files[0])
     except AbsentError:

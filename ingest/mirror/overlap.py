@@ -1,14 +1,16 @@
 """Before a commit: whether the lake already counts these rows, under another unit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ingest.core.editions import is_alias
+from ingest.core.errors import ConflictError
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.model import Overlap, Unit
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
 from ingest.lake.writer import LakeWriter
+from ingest.mirror.planning import unit_of
 from ingest.mirror.rows import Rows
 from ingest.mirror.work import Predecessor
 
@@ -23,6 +25,7 @@ def predecessor_of(
     candidates: Iterable[Predecessor],
     lake_writer: LakeWriter,
     rows: Rows,
+    has_left: Callable[[Unit], bool],
 ) -> Manifest | list[Finding]:
     """The unit that left the origin and whose next version this is, or else any doubts."""
     findings = []
@@ -30,8 +33,13 @@ def predecessor_of(
         old = lake_writer.manifest(unit.dataset, candidate.unit_id)
         if old and (old.listed_as or old.unit_id) == (unit.listed_as or unit.id):
             return old  # An earlier try, or another job, has found it.
-        if not (old and old.current and old.listed_as == candidate.listed_as):
+        if not (old and old.current):
             continue
+        if old.listed_as != candidate.listed_as:  # Another file has taken its place since the plan.
+            if has_left(unit):
+                raise ConflictError(f"{unit.name} has been renamed again.")
+            if not has_left(unit_of(old, [file_of(old)])):
+                continue
         shared = rows.shared(rows.of(old), tables)
         is_piece = shared.rows >= max(_PIECE_SHARE * shared.theirs, _FEWEST_ROWS)
         beside = (lake_writer.manifest(unit.dataset, other) for other in candidate.beside)

@@ -68,6 +68,7 @@ class MirrorPlanner:
         self._lake_writer = runtime.lake_writer(request.to)
         self._detector = ChangeDetector(runtime, request)
         self._index = LakeIndex(self._lake_writer, request)
+        self._maybe_renamed: set[tuple[str, str]] = set()
         self._answered: list[Source] = []
         self._already_forced = already_forced
 
@@ -83,6 +84,13 @@ class MirrorPlanner:
         gone = self._note_absences()
         for dataset, listed in waiting.items():
             self._plan_family(dataset, listed, gone[dataset])
+        kept = {(d, unit) for d in gone for unit, state in gone[d].items() if state.published}
+        if count := len(kept - self._maybe_renamed):
+            cause = (
+                f"The origin no longer lists {plural(count, 'unit')} of the lake. Nothing was "
+                "deleted; `ingest coverage` shows what is missing and since when."
+            )
+            self._plan.findings.append(note("left-origin", cause))
         for source in self._answered:
             self._plan.findings += settled(
                 source.findings, self._request.allow, "It is allowed by --allow."
@@ -144,11 +152,9 @@ class MirrorPlanner:
 
     def _plan_family(self, dataset: str, listed: Sequence[Listed], gone: Collection[str]) -> None:
         """Wholes go before their parts, and dated files before their aliases."""
-        client, units = self._runtime.client(self._request), self._index.catalog(dataset)
+        units = self._index.catalog(dataset)
         family = Family(listed, () if self._request.keep_editions or not units else units.manifests)
-        family.find_gone(
-            gone, lambda old: has_left(old, client, self._runtime.settings, self._request)
-        )
+        family.find_gone(gone, lambda old: has_left(old, self._runtime, self._request))
         for is_part in (False, True):
             turn = (each for each in listed if (each[0].id in family.containers) == is_part)
             while batch := list(islice(turn, _BATCH)):
@@ -169,6 +175,8 @@ class MirrorPlanner:
                 self._plan.settle(unit, outcome)
                 continue
             published = state.published if state else None
+            predecessors = () if published else family.predecessors(unit)
+            self._maybe_renamed |= {(unit.dataset, old.unit_id) for old in predecessors[:1]}
             self._plan.queue(
                 unit,
                 origin_of(unit.files[0].url),
@@ -176,7 +184,7 @@ class MirrorPlanner:
                 planned_commit=published.commit if published else None,
                 force=self._is_forced(unit),
                 dropped_columns=self._index.dropped_columns(unit),
-                predecessors=() if published else family.predecessors(unit),
+                predecessors=predecessors,
                 containers=tuple(family.containers.get(unit.id, ())),
             )
         self._plan.flush()
@@ -212,24 +220,16 @@ class MirrorPlanner:
     def _is_forced(self, unit: Unit) -> bool:
         return self._request.force and unit.files[0].url not in self._already_forced
 
-    def _note_absences(self) -> Mapping[str, set[str]]:
+    def _note_absences(self) -> Mapping[str, dict[str, UnitState]]:
         """What the origin no longer lists is kept, and the lake records since when."""
-        gone: dict[str, set[str]] = defaultdict(set)
-        kept = 0
+        gone: dict[str, dict[str, UnitState]] = defaultdict(dict)
         for source in self._answered:
             for dataset, state in self._index.unlisted(source):
                 if state.unit_id in gone[dataset]:
                     continue
-                gone[dataset].add(state.unit_id)
-                kept += state.published is not None
+                gone[dataset][state.unit_id] = state
                 if not state.missing_since and not self._request.dry_run:
                     self._lake_writer.mark_missing(dataset, state.unit_id)
-        if kept:
-            cause = (
-                f"The origin no longer lists {plural(kept, 'unit')} of the lake. Nothing was "
-                "deleted; `ingest coverage` shows what is missing and since when."
-            )
-            self._plan.findings.append(note("left-origin", cause))
         return gone
 
 

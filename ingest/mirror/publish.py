@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import get_args
 
 from ingest.core.errors import ConflictError, FormatError, NotDataError, TransientError
@@ -23,6 +24,7 @@ from ingest.mirror.change_detection import (
     listing_doubts,
     review_terms,
 )
+from ingest.mirror.family import has_left
 from ingest.mirror.overlap import overlap_with, predecessor_of
 from ingest.mirror.retries import RetryState
 from ingest.mirror.review import allowed, review
@@ -118,7 +120,10 @@ class _Publication:
             found = [*self._found(), *conversion.findings]
             if look_back and not self._precondition.published:
                 candidates = self._work.predecessors
-                old = predecessor_of(self.unit, tables, candidates, self._lake_writer, self._rows)
+                left = partial(has_left, runtime=self._task.runtime, request=self._task.request)
+                old = predecessor_of(
+                    self.unit, tables, candidates, self._lake_writer, self._rows, left
+                )
                 if isinstance(old, Manifest):
                     self._continue(old)
                     # Again, since each footer names its unit and version.

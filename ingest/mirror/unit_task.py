@@ -53,6 +53,8 @@ class UnitTask:
         self.position = len(message.receipts)
         self.lease = lease
         self.request, self.work = self.lease.request, self.lease.work
+        if self.work.terms and self.work.terms.restricted:
+            self.request = replace(self.request, restricted=True)
         self.unit = self.work.unit
         self.tag = message.ticket.tag
         self.reports = self.lease.reports()

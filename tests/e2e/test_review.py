@@ -4,6 +4,7 @@ import shlex
 
 import pyarrow.parquet as pq
 
+from ingest import Lake
 from ingest.lake.reports.coverage import coverage
 from tests.mirror.files import PHP_ERROR, csv, zipped
 from tests.support.fleet import ingest
@@ -69,19 +70,16 @@ def test_bad_nights_leave_the_data_alone_and_show_until_they_are_mended(tmp_path
         assert {one.path[1:] for one in origin.log if one.verb == "GET"} == {*failed, *UNSIZED}
         assert tables(lake) == before
         assert "ends in a PHP error" in files["trace.csv"]["error"]
-        assert all("--accept-shrink" in files[name]["error"] for name in UNSIZED)
+        assert all(files[name]["findings"][0]["level"] == "doubt" for name in BAD)
         assert "--restore-columns" in files["new.csv"]["error"]
         (report,) = coverage(str(lake))
         assert {one.name: one.reason for one in report.failed} == {
             name.partition(".")[0]: files[name]["error"] for name in failed
         }
 
-        mended = GOOD | {"set.zip": BAD["set.zip"], "new.csv": csv(56), "never.csv": csv(56)}
-        files = night(2, mended, "--drop-columns", "cpf", "--accept-shrink", status=0)
-    (report,) = coverage(str(lake))
-    assert (report.failed, report.held, len(tables(lake)["a.parquet"]["id"])) == ((), (), 60)
-
-    (double,) = report.doubled
-    assert double.reason in [*files["new.csv"]["warnings"], *files["never.csv"]["warnings"]]
-    ingest(*shlex.split(double.reason.split("`")[1])[1:], status=0)
-    assert coverage(str(lake))[0].doubled == ()
+        mended = GOOD | {"set.zip": zipped(a=csv(60)), "new.csv": csv(56), "never.csv": csv(61)}
+        files = night(2, mended, "--drop-columns", "cpf", status=1)
+        assert ingest("coverage", lake, "--check", status=1).stdout.count("ingest accept") == 1
+        ingest(*shlex.split(files["set.zip"]["error"].split("`")[1])[1:], status=0)
+    ingest("coverage", lake, "--check", status=0)
+    assert Lake(lake).sql("select count(*) from d where _table = 'a'").fetchall() == [(60,)]
