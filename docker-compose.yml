@@ -124,17 +124,35 @@ services:
     environment:
       <<: [*broker, *lake]
       INGEST_SCRATCH_DIR: /scratch
+      PGPASSWORD: ${PGPASSWORD:-}
+      INGEST_NOTIFY_URLS: ${INGEST_NOTIFY_URLS:-}
       INGEST_WEBHOOK_URL: ${INGEST_WEBHOOK_URL:-}
       INGEST_WEBHOOK_SECRET: ${INGEST_WEBHOOK_SECRET:-}
-      INGEST_NOTIFY_URLS: ${INGEST_NOTIFY_URLS:-}
-      PGPASSWORD: ${PGPASSWORD:-}
       INGEST_ALLOWED_HOSTS: ${INGEST_ALLOWED_HOSTS:-}
+      INGEST_DATASUS_URL: ${INGEST_DATASUS_URL:-}
+      INGEST_SAUDE_URL: ${INGEST_SAUDE_URL:-}
+      INGEST_DADOSGOV_URL: ${INGEST_DADOSGOV_URL:-}
       INGEST_DADOSGOV_TOKEN: ${INGEST_DADOSGOV_TOKEN:-}
+      INGEST_DEMAS_URL: ${INGEST_DEMAS_URL:-}
       INGEST_CKAN_URL: ${INGEST_CKAN_URL:-}
       INGEST_CKAN_TOKEN: ${INGEST_CKAN_TOKEN:-}
       INGEST_ORIGIN_KEYS: ${INGEST_ORIGIN_KEYS:-}
-    # With no name, each replica gets a volume of its own.
-    volumes: [/scratch]
+      INGEST_S3_SOURCE_URL: ${INGEST_S3_SOURCE_URL:-}
+      INGEST_USER_AGENT: ${INGEST_USER_AGENT:-}
+      INGEST_EXTRA_CA_FILE: ${INGEST_EXTRA_CA_FILE:-}
+      INGEST_LEGACY_TLS_HOSTS: ${INGEST_LEGACY_TLS_HOSTS:-}
+      INGEST_HOST_CONNECTIONS: ${INGEST_HOST_CONNECTIONS:-}
+      INGEST_READ_TIMEOUT: ${INGEST_READ_TIMEOUT:-}
+      INGEST_MIN_SPEED: ${INGEST_MIN_SPEED:-}
+      INGEST_MAX_UNSIZED_BYTES: ${INGEST_MAX_UNSIZED_BYTES:-}
+      INGEST_MAX_RETRIES: ${INGEST_MAX_RETRIES:-}
+      INGEST_MAX_RETRY_DELAY: ${INGEST_MAX_RETRY_DELAY:-}
+      INGEST_SCRATCH_LIMIT: ${INGEST_SCRATCH_LIMIT:-}
+    volumes:
+      # With no name, each replica gets a volume of its own.
+      - /scratch
+      # For .netrc, .ssh/known_hosts, keys, certificates and local sources.
+      - ${WORKER_HOME:-./worker-home}:/home/ingest:ro
     healthcheck:
       <<: *often
       test: [CMD, python, -m, ingest.runner.health, worker]
@@ -143,8 +161,7 @@ services:
     <<: *ingest
     command: [ingest, beat, --config, /etc/ingest.toml]
     environment:
-      <<: *broker
-      INGEST_LAKE: s3://mirror
+      <<: [*broker, *lake]
     volumes:
       - type: bind
         source: ${INGEST_CONFIG:-./examples/ingest.toml}
@@ -160,6 +177,8 @@ services:
     environment:
       <<: [*broker, *lake]
       INGEST_API_TOKEN: ${INGEST_API_TOKEN:?set it in .env}
+      INGEST_READ_TOKEN: ${INGEST_READ_TOKEN:-}
+      INGEST_ROOT_PATH: ${INGEST_ROOT_PATH:-}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       <<: *often

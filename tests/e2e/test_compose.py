@@ -15,6 +15,7 @@ import httpx
 import pytest
 import redis
 
+from ingest.core.settings import Settings
 from tests.conftest import ROOT
 from tests.support.fleet import Process, environment, wait_until
 from tests.support.origins.http import HttpOrigin, put
@@ -59,10 +60,23 @@ def test_images_are_pinned_ports_are_on_loopback_and_nothing_is_root():
         assert "build" in service or (re.search(r":\d+\.\d+", service["image"]) and service["user"])
         assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
         assert "healthcheck" in service or name == "bucket"
-    (scratch,) = services["worker"]["volumes"]
+    scratch, _ = services["worker"]["volumes"]
     assert "source" not in scratch
     assert not {"ports", "container_name"} & set(services["worker"])
     assert Path(services["beat"]["volumes"][0]["source"]).is_file()
+
+
+def test_the_workers_get_their_home_and_every_setting_that_a_source_needs(tmp_path):
+    of_the_stack = """broker_url lake config scratch_dir lease_seconds job_ttl log_format api_token
+        read_token sign_in_key root_path flower_password flower_url"""
+    names = [
+        f"INGEST_{name.upper()}" for name in Settings.model_fields.keys() - of_the_stack.split()
+    ]
+    worker = services_with(**dict.fromkeys(names, "chosen"), WORKER_HOME=str(tmp_path))["worker"]
+    assert [name for name in names if worker["environment"].get(name) != "chosen"] == []
+    home = worker["volumes"][1]
+    assert (home["source"], home["target"]) == (str(tmp_path), "/home/ingest")
+    assert "useradd --uid 10001 --create-home ingest" in (ROOT / "Dockerfile").read_text()
 
 
 def test_postgres_is_optional_and_the_workers_get_its_password():
@@ -89,7 +103,9 @@ class Stack:
             else self._new_folder(name + replica)
             for volume in service.get("volumes", ())
         }
-        env = {key: self._local(value, places) for key, value in service["environment"].items()}
+        given = service["environment"].items()
+        # An empty one must not undo the loopback addresses that every test has.
+        env = {key: self._local(value, places) for key, value in given if value}
         words = [*(service.get("entrypoint") or ()), *service["command"]]
         command = [self._local(word, places) for word in words]
         command += self._inner_ports() if name == "s3" else []
@@ -141,7 +157,11 @@ def test_the_stack_comes_up_healthy_and_mirrors_into_its_bucket(tmp_path, monkey
     with HttpOrigin(tmp_path) as origin, ExitStack() as exits:
         mirror = f'[mirrors.m]\nsources = ["{origin.url}/a.csv"]\nschedule = "every 1h"'
         config = put(tmp_path, "ingest.toml", mirror.encode())
-        services = services_with(INGEST_CONFIG=str(config), INGEST_ALLOWED_HOSTS=origin.address)
+        services = services_with(
+            INGEST_CONFIG=str(config),
+            INGEST_ALLOWED_HOSTS=origin.address,
+            INGEST_S3_SOURCE_URL="http://127.0.0.1:9",
+        )
         stack, started = Stack(services, tmp_path, exits), {}
         order = TopologicalSorter({name: it.get("depends_on", ()) for name, it in services.items()})
         order.prepare()

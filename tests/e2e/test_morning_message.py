@@ -62,7 +62,7 @@ def test_a_run_sends_one_message_of_its_night_and_a_quiet_night_none(tmp_path, h
     assert title.startswith("Ingest needs attention: ")
     assert set(title.split(": ")[1].split(", ")) == {"1 failed", "1 published", "1 held", "1 stale"}
     assert "births: 0 added, 1 replaced, +234 rows\n  2023: replaced, +234 rows, now 1,234" in body
-    for words in ("--accept-shrink", "The next run tries again", "deaths has had no new data"):
+    for words in ("ingest accept", "The next run tries again", "deaths has had no new data"):
         assert words in body
     mail = smtp.mails[-1]
     assert (mail["Subject"], mail.get_content_type()) == (title, "text/plain")

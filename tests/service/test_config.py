@@ -49,6 +49,19 @@ def test_a_mirror_becomes_a_job_with_the_options_it_sets(load):
     assert second.request("s3://flag").to == "s3://flag"
 
 
+def test_a_mirror_takes_every_job_option_and_a_push_every_push_option(load):
+    text = f"""{MIRROR}allow = ["size-differs"]
+        keep_editions = true
+        [[mirrors.a.push]]
+        target = "delta+out"
+        adopt = true
+        new_columns = "hold"
+        """
+    request = load(text).mirrors["a"].request("s3://lake")
+    assert (request.allow, request.keep_editions) == (("size-differs",), True)
+    assert request.pushes[0].options.items() >= {"adopt": True, "new_columns": "hold"}.items()
+
+
 def test_relative_paths_start_at_the_file(load, tmp_path):
     config = load('lake = "lake"\n[mirrors.a]\nsources = ["in/*.csv", "/data/b.csv"]')
     request = config.mirrors["a"].request()
@@ -86,6 +99,7 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         (f'{MIRROR}format = "cvs"', "mirrors.a.format: .*csv"),
         (f'{MIRROR}max_age = "soon"', 'mirrors.a.max_age: Cannot read.*"45d"'),
         (f'{MIRROR}max_age = "0d"', "mirrors.a.max_age: .*above zero"),
+        (f'{MIRROR}catch_up = ["1h", "soon"]', r"mirrors.a.catch_up\[1\]: Cannot read"),
         (f"{MIRROR}max_age = 45", "mirrors.a.max_age: "),
         (f"{MIRROR}[upkeep]\nkeep_version = 1", "upkeep.keep_version: .*mean keep_versions"),
         (f"{MIRROR}[upkeep]\nkeep_days = -1", "upkeep.keep_days: .*0"),
@@ -156,6 +170,8 @@ def test_an_interval_is_read_in_its_unit(text, seconds):
         ("0 3 * * 5-7", ["01-03 03:00", "01-04 03:00", "01-05 03:00", "01-10 03:00"]),
         ("0 3 * * mon-fri", ["01-01 03:00", "01-02 03:00", "01-03 03:00", "01-06 03:00"]),
         ("0 3 * * saturday-monday", ["01-04 03:00", "01-05 03:00", "01-06 03:00", "01-11 03:00"]),
+        ("0 3 * JANUARY fri-sun", ["01-03 03:00", "01-04 03:00", "01-05 03:00", "01-10 03:00"]),
+        ("0 22-4/3 * * *", ["01-01 01:00", "01-01 04:00", "01-01 22:00"]),
         ("0 23-1 * * *", ["01-01 01:00", "01-01 23:00", "01-02 00:00"]),
         ("0 3 */2 * mon", ["01-13 03:00", "01-27 03:00"]),
     ],

@@ -1,5 +1,6 @@
+from ingest.core.findings import doubt
 from ingest.core.settings import Settings
-from ingest.mirror.report import COUNTED, FileReport, JobReport
+from ingest.mirror.report import COUNTED, FileReport, JobReport, PushStatus
 from ingest.service.followups.digest_text import compose, of_job
 from ingest.service.followups.notifications import deliver, destinations
 from tests.support.servers.inbox import WebhookInbox
@@ -46,3 +47,24 @@ def test_the_same_trouble_in_other_words_is_a_repeat_and_another_file_is_not():
     tonight = night(failed("a.csv", "Cut at 10 bytes.")).fingerprint
     assert night(failed("a.csv", "Cut at 99 bytes.")).fingerprint == tonight
     assert night(failed("b.csv", "Cut at 10 bytes.")).fingerprint != tonight
+
+
+def test_a_push_that_fails_for_a_new_cause_is_a_new_trouble():
+    def unpushed(cause, error):
+        push = PushStatus(
+            entry=0, target="t", dataset="d", state="failed", cause=cause, error=error
+        )
+        return night(pushes=[push]).fingerprint
+
+    assert unpushed("55P03", "Session 1 has a lock.") == unpushed("55P03", "Session 2 has a lock.")
+    assert unpushed("55P03", "It is locked.") != unpushed("28P01", "The password is wrong.")
+
+
+def test_a_doubt_is_told_with_its_remedy_and_a_new_doubt_of_the_same_file_is_new():
+    def held(code):
+        findings = [doubt(code, "It lost much.", "Run `ingest accept lake d a`.")]
+        return night(FileReport(source="a.csv", state="held", findings=findings))
+
+    assert "Held: a.csv: It lost much. Run `ingest accept lake d a`." in held("rows-lost").troubles
+    assert held("rows-lost").fingerprint != held("columns-lost").fingerprint
+    assert night(findings=[doubt("doubled", "Two files hold 2024.")]).troubles

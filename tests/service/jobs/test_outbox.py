@@ -7,6 +7,7 @@ from ingest.service.followups.outbox_task import attempt
 from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.digests import Digests
 from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.outbox import OwedItem, is_owed, take_due
 
 LAST_TRY = RetryState(5, None)
@@ -97,3 +98,21 @@ def test_a_digest_waits_for_the_mirrors_that_were_running_but_not_for_later_ones
 
     Digests(broker).gather()
     assert digests.untold() == []
+
+
+def test_a_stuck_mirror_holds_back_good_news_but_not_anothers_trouble(broker):
+    digests = Digests(Broker(broker.url, Settings(notify_urls="json://127.0.0.1:9")))
+    jobs = JobStore(broker)
+    for name in ("stuck", "good", "bad"):
+        jobs.create(name, {"mirror": name})
+    broker.redis.hset(key("mirror", "stuck"), "started", 0)
+
+    def ended_a_while_ago(job):
+        broker.redis.zincrby(key("untold"), -20, f"job {job}")
+        digests.gather()
+        return is_owed(broker, "digests")
+
+    PlanLease(broker, "good", "host").close([])
+    assert not ended_a_while_ago("good")
+    PlanLease(broker, "bad", "host").fail(PermanentError("It answered 404."))
+    assert ended_a_while_ago("bad")
