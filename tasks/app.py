@@ -1,6 +1,7 @@
 """The workers' Celery app and its tasks. Each decodes, makes one call and encodes."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,7 +11,7 @@ from celery.utils.time import get_exponential_backoff_interval
 from ingest.core.errors import IngestError, LeaseLostError
 from ingest.mirror.download import download as download_file
 from ingest.mirror.retries import RetryLaterError, RetryState
-from ingest.mirror.unit_task import UnitMessage
+from ingest.mirror.unit_task import UnitMessage, UnitTask
 from ingest.mirror.work import LeaseToken, WorkItem
 from ingest.service.followups import digest, notifications, outcome, push, upkeep, webhook
 from ingest.service.host import Host
@@ -19,6 +20,7 @@ from ingest.service.jobs.leasing.hosts import queue_of
 from ingest.service.jobs.outbox import Outbox
 from ingest.service.steps import run_step
 from ingest.service.sync import sync as sync_job
+from ingest.tasks.large_units import LARGE_BYTES, Turns
 
 if TYPE_CHECKING:
     AnyTask = Task[..., Any]
@@ -31,11 +33,17 @@ Result = TypeVar("Result")
 app = new_app()
 
 _runtime: Host
+_large_turns: Turns
 
 
 def use_runtime(runtime: Host) -> None:
     global _runtime
     _runtime = runtime
+
+
+def limit_large_units(count: int) -> None:
+    global _large_turns
+    _large_turns = Turns(count)
 
 
 class LeasedTask(AnyTask):
@@ -50,7 +58,8 @@ class LeasedTask(AnyTask):
         try:
             return work(*arguments, _runtime, retry_state)
         except RetryLaterError as later:
-            options: Json = {"argsrepr": self.request.get("argsrepr"), "countdown": later.delay}
+            shown: Json = {name: self.request.get(name) for name in ("argsrepr", "kwargsrepr")}
+            options = shown | {"countdown": later.delay}
             raise self.retry(exc=later.error, max_retries=settings.max_retries, **options) from None
         except LeaseLostError:
             return "cancelled, or taken by another worker"
@@ -77,9 +86,17 @@ def download(self: LeasedTask, message: Json) -> Json | str:
 
 @_task(name="ingest.convert_and_upload")
 def convert_and_upload(self: LeasedTask, message: Json) -> str:
+    return self.attempt(run_step, _convert_in_turn, UnitMessage.model_validate(message))
+
+
+def _convert_in_turn(task: UnitTask, retry_state: RetryState) -> str:
     from ingest.mirror import publish  # Only the converting worker pays for pyarrow.
 
-    return self.attempt(run_step, publish.convert_and_upload, UnitMessage.model_validate(message))
+    with ExitStack() as turn:
+        if sum(receipt.file.size for receipt in task.message.receipts) > LARGE_BYTES:
+            with task.lease.renewing():
+                turn.enter_context(_large_turns.taken())
+        return publish.convert_and_upload(task, retry_state)
 
 
 def _followup(name: str, work: Callable[[str, Host, RetryState], str]) -> AnyTask:

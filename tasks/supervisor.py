@@ -14,6 +14,7 @@ from loky import cpu_count
 from ingest.core.errors import BrokerError, IngestError
 from ingest.core.settings import Settings
 from ingest.mirror.runtime import scratch_room
+from ingest.service.client import send_sync
 from ingest.service.followups.notifications import destinations
 from ingest.service.followups.outcome import log_outcome
 from ingest.service.jobs.celery_app import point_at
@@ -23,7 +24,7 @@ from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.hosts import Capacity, Host, HostRole, queue_of
 from ingest.service.jobs.outbox import OwedItem, take_due
 from ingest.tasks import preload
-from ingest.tasks.app import OUTBOX_TASKS, app, send_chain, sync
+from ingest.tasks.app import OUTBOX_TASKS, app, limit_large_units, send_chain
 from ingest.tasks.restarts import Restarts
 from ingest.tasks.worker import Role, Worker
 from ingest.transfer.scratch import Scratch
@@ -39,7 +40,9 @@ _DRAIN_SECONDS = 20
 _NAP = 0.03
 
 
-def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -> None:
+def serve(
+    settings: Settings, concurrency: int | None, uses_s3: bool, embedded: bool = False
+) -> None:
     """Work until SIGTERM or SIGINT. An `embedded` host serves one run, and ends with its stdin."""
     broker = Broker(None, settings)
     destinations(settings)  # A wrong URL is refused now, not on the night that needs it.
@@ -47,14 +50,19 @@ def serve(settings: Settings, concurrency: int | None, embedded: bool = False) -
     preload.for_every_worker(app)
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
-        _Supervisor(broker, scratch, concurrency, embedded).run()
+        _Supervisor(broker, scratch, concurrency, uses_s3, embedded).run()
 
 
 class _Supervisor:
     """It has no threads, so that it can fork a new worker at any time."""
 
     def __init__(
-        self, broker: Broker, scratch: Scratch, concurrency: int | None, embedded: bool
+        self,
+        broker: Broker,
+        scratch: Scratch,
+        concurrency: int | None,
+        uses_s3: bool,
+        embedded: bool,
     ) -> None:
         self._broker = broker
         self._settings = broker.settings
@@ -62,7 +70,9 @@ class _Supervisor:
         self._embedded = embedded
         most_converters = cpu_count() + _SPARE_CONVERTERS
         downloads = concurrency or max(_DOWNLOADS, most_converters)
-        converters = min(downloads, most_converters)
+        # A small unit's commit to S3 is mostly waiting, so every download gets a converter.
+        converters = downloads if uses_s3 and not concurrency else min(downloads, most_converters)
+        limit_large_units(most_converters)
         self._host = Host(broker, scratch.owner, Capacity(downloads, converters))
         self._sizes: dict[Role, int] = {
             "convert": converters,
@@ -135,7 +145,7 @@ class _Supervisor:
         self._revive(self._host.heartbeat())
         if time.monotonic() >= self._reap_from:
             for job in self._host.reap():
-                sync.apply_async(kwargs=JobStore(self._broker).request(job), task_id=job)
+                send_sync(app, job, JobStore(self._broker).request(job))
         self._send_owed()
         self._scratch.sweep(adopt=self._host.is_unfinished)
         # Only this thread leases, so a tag that is not held now has no task.

@@ -80,7 +80,7 @@ def worker(concurrency: flags.Concurrency = None) -> None:
 
     settings = load_settings()
     start_logging(settings)
-    serve(settings, concurrency)
+    serve(settings, concurrency, uses_s3=(settings.lake or "s3:").startswith("s3:"))
 
 
 def announce(job: "Job", wait: bool, as_json: bool) -> None:

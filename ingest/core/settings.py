@@ -33,6 +33,7 @@ class Settings(BaseModel):
     max_retry_delay: float = Field(default=600, ge=0)
     read_timeout: float = Field(default=60, gt=0)
     min_speed: float = Field(default=256, ge=0)
+    still_seconds: float = Field(default=3, ge=0)
     host_connections: int = Field(default=4, ge=1)
     lease_seconds: float = Field(default=7, ge=1)
     job_ttl: int = Field(default=7 * 86400, ge=1)

@@ -24,7 +24,7 @@ def _main(concurrency: str, store: str) -> None:
     try:
         settings = load_settings().model_copy(update={"broker_url": url})
         start_logging(settings, logging.ERROR)
-        serve(settings, int(concurrency) or None, embedded=True)
+        serve(settings, int(concurrency) or None, store == "s3", embedded=True)
     except UsageError as error:
         print(error, flush=True)
     except IngestError as error:

@@ -10,6 +10,8 @@ from ingest.core.findings import Finding, about, doubt, note, settled
 from ingest.core.interfaces import OriginClient, UnlimitedSlots
 from ingest.core.model import AddressPolicy, Unit
 from ingest.core.settings import Settings
+from ingest.core.urls import without_signatures
+from ingest.core.value import replace
 from ingest.lake.metadata import nesting
 from ingest.lake.metadata.opening import is_marked
 from ingest.lake.reports import mirrors
@@ -54,6 +56,7 @@ def _check(mirror: Mirror, client: OriginClient, settings: Settings) -> list[Fin
         except IngestError as error:
             found.append(doubt("failed", str(error)))
     found += _check_pushes(mirror, sorted(datasets or listed), store)
+    found = [replace(each, cause=without_signatures(each.cause)) for each in found]
     return list(dict.fromkeys(settled(found, request.allow, "It is allowed.")))
 
 

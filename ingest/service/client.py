@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ingest.core.errors import BrokerError, IngestError, UsageError
 from ingest.core.options import JobOptions, takes
 from ingest.core.settings import load_settings
+from ingest.core.urls import without_signatures
 from ingest.mirror.report import JobReport
 from ingest.service.jobs.connection import QUEUE, Broker
 from ingest.service.jobs.job_store import JobStore, UnknownJobError
@@ -79,7 +80,7 @@ class JobQueue:
         wanted = str(uuid.uuid5(_KEYED_JOBS, ascii(idempotency_key)) if keyed else uuid.uuid4())
         job, is_new = self.store.create(wanted, request)
         if is_new:
-            _send(app, job, request)
+            send_sync(app, job, request)
         elif job == wanted and self.store.request(job) != request:
             raise KeyReusedError(
                 "That idempotency key was used for another request. Use a new one."
@@ -172,7 +173,7 @@ def request_of(
     }
 
 
-def _send(app: "Celery", job: str, request: dict[str, Any]) -> None:
+def send_sync(app: "Celery", job: str, request: dict[str, Any]) -> None:
     from kombu.exceptions import OperationalError
 
     # The record is what counts: a worker sends the message again if it never arrives.
@@ -180,6 +181,7 @@ def _send(app: "Celery", job: str, request: dict[str, Any]) -> None:
         app.send_task(
             "ingest.sync",
             kwargs=request,
+            kwargsrepr=without_signatures(repr(request))[:1000],  # Flower shows it.
             task_id=job,
             queue=QUEUE,
             retry_policy={"max_retries": 1},  # Enough to replace a stale connection.

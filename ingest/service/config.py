@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ingest.core.errors import UsageError
 from ingest.core.options import JobOptions
+from ingest.core.text import suggest
 from ingest.core.validation_errors import explain
 from ingest.core.value import Value, replace
 from ingest.delivery.request import PushRequest
@@ -24,7 +25,6 @@ from ingest.mirror.request import MAX_SOURCES, JobRequest, MirrorPush
 from ingest.service.jobs.cron import parse_duration, parse_schedule
 from ingest.service.jobs.schedules import MirrorState
 from ingest.service.jobs.upkeep import UpkeepPlan, UpkeepRequest
-from ingest.sources.base import suggest
 from ingest.sources.registry import is_path, parse_source
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ingest.core.errors import PermanentError, TransientError, UsageError
-from ingest.core.findings import Finding, note
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.value import replace
 from ingest.lake.metadata.manifest import Manifest
 from ingest.mirror.finish import dataset_change, finish_dataset
+from ingest.mirror.leftovers import settle_doubles
 from ingest.mirror.validation import checked_request
 from ingest.service.followups.push import plan_pushes
 from ingest.service.host import Host
@@ -24,6 +25,7 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
     lake_writer = runtime.lake_writer(request.to)
     report = job_store.report(job, limit=0)
     findings = list(report.findings)
+    transient = any(file.transient for file in job_store.files_with(report, "failed"))
     entries: dict[str, dict[str, int]] = defaultdict(dict)
     for dataset, unit_id, entry in lease.published_units():
         entries[dataset][unit_id] = entry
@@ -33,10 +35,12 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
             units = lake_writer.refresh(dataset)
             published[dataset] = [unit for unit in units.manifests if unit.unit_id in places]
             _add_findings(lease, job_store, places, finish_dataset(lake_writer, units, places))
+            findings = [f for f in findings if (f.code, f.subject) != ("doubled", dataset)]
+            findings += settle_doubles(units, request, runtime, job)
         except _LAKE_ERRORS as error:
-            findings.append(
-                note("lake", f"{dataset} is published, but its columns were not compared: {error}")
-            )
+            cause = f"{dataset} is published, but was not checked for doubles: {error}"
+            findings.append(doubt("failed", cause, subject=dataset))
+            transient |= isinstance(error, TransientError)
     datasets, stale = own_datasets(request, lease.datasets()), None
     if request.mirror:
         try:
@@ -46,7 +50,6 @@ def wrap_up(lease: PlanLease, runtime: Host) -> None:
             findings.append(note("lake", f"The age of the mirror's data was not recorded: {error}"))
     changes = [dataset_change(dataset, units) for dataset, units in published.items()]
     pushes = list(plan_pushes(request, datasets, lake_writer.store))
-    transient = any(file.transient for file in job_store.files_with(report, "failed"))
     lease.close(findings, changes, stale, pushes, transient)
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ingest.core.errors import UsageError
+from ingest.core.urls import without_signatures
 from ingest.service.config import load_config
 from ingest.service.jobs.schedules import MirrorState
 
@@ -37,7 +38,7 @@ class LiveConfig(Mapping[str, MirrorState]):
         try:
             self._load()
         except UsageError as error:
-            self.error = str(error)
+            self.error = without_signatures(str(error))
             log.error("%s The last good config stays in use.", error)
         else:
             self.error = None

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import chain
 
 from ingest.core.findings import doubts
+from ingest.core.urls import without_signatures
 from ingest.core.value import replace
 from ingest.decoding.catalogue import CODE_TABLE_PREFIXES
 from ingest.lake.metadata import catalog
@@ -101,13 +102,14 @@ def _with_run(
             # The lake's coverage shows a double for as long as it is there.
             (each.text for each in doubts(job.findings) if each.code != "doubled"),
         )
+        error = (None if job.pushes else job.error) or next(errors, None)
         last = Run(
             job=job.job,
             state=job.state,
             started=job.created_at,
             finished=job.finished_at,
             counts=job.counts,
-            error=(None if job.pushes else job.error) or next(errors, None),
+            error=error and without_signatures(error),
         )
     has_caught_up = state.succeeded and state.succeeded >= last.finished
     return replace(record, last_run=replace(last, state="succeeded") if has_caught_up else last)

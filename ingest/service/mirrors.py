@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ingest.core.errors import IngestError, UsageError
 from ingest.core.findings import Findings
+from ingest.core.text import suggest
 from ingest.core.urls import without_signature
 from ingest.core.value import replace
 from ingest.lake.metadata.opening import open_existing
@@ -21,7 +22,6 @@ from ingest.service.config import Mirror, load_config
 from ingest.service.jobs.cron import next_run
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.service.mirror_record import report_of, up_to_date
-from ingest.sources.base import suggest
 
 # From a lake and a mirror's name to its record there.
 RecordReader = Callable[[str, str], MirrorRecord | None]

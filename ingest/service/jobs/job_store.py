@@ -8,7 +8,7 @@ from typing import Any
 
 from ingest.core.errors import IngestError
 from ingest.core.text import printable
-from ingest.core.urls import without_signature
+from ingest.core.urls import without_signature, without_signatures
 from ingest.core.value import replace
 from ingest.mirror.report import (
     COUNTED,
@@ -138,7 +138,8 @@ class JobStore:
             ).execute()
         if not hosts or hosts[0][1] < now:
             return replace(report, waiting_for="It waits for a worker, and none is running.")
-        return replace(report, waiting_for=_wait(report, record, now, bool(is_active)))
+        wait = _wait(report, record, now, bool(is_active))
+        return replace(report, waiting_for=wait and without_signatures(wait))
 
     def files_with(self, report: JobReport, outcome: Outcome) -> Iterator[FileReport]:
         entries = entries_with(self._broker, report, outcome)
