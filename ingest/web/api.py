@@ -48,7 +48,8 @@ class Health(BaseModel):
 
 _MEANINGS: dict[int | str, str] = {
     401: "The token is missing or wrong.",
-    404: "There is no such job or dataset. A job's record expires after a week, by default.",
+    403: "The token can only read, or the request came from a page of another site.",
+    404: "There is no such job, mirror or dataset. By default, a job is kept for a week.",
     409: "The job to retry has not ended.",
     413: "The body is over 1 MiB.",
     422: "A source, an option or a parameter is wrong. `detail` says which, and what to do.",
@@ -62,7 +63,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {
         status: {"model": Problem, "description": meaning}
         for status, meaning in _MEANINGS.items()
-        if status in (*statuses, 401, "4XX", 503)
+        if status in (*statuses, 401, 403, "4XX", 503)
     }
 
 
@@ -76,7 +77,7 @@ def submit_job(
     service: Shared, submission: Submission, response: Response, key: IdempotencyKey = None
 ) -> JobReport:
     """Queue a job. `Location` is where to follow it."""
-    return _accepted(service.submit(submission, key), response)
+    return accepted(service.submit(submission, key), response)
 
 
 @routes.get("/v1/jobs", responses=problems(422))
@@ -118,7 +119,7 @@ def cancel_job(service: Shared, id: JobId) -> JobReport:
 @routes.post("/v1/jobs/{id}/retry", status_code=202, responses=problems(404, 409, 422))
 def retry_job(service: Shared, id: JobId, response: Response) -> JobReport:
     """Queue an ended job's request again, unchanged. Only what it left undone is done."""
-    return _accepted(service.job(id).retry(), response)
+    return accepted(service.job(id).retry(), response)
 
 
 @routes.head("/healthz", include_in_schema=False)
@@ -141,8 +142,8 @@ def _path_of(job: str) -> str:
     return f"/v1/jobs/{quote(job, safe='')}"
 
 
-def _accepted(job: Job, response: Response) -> JobReport:
-    response.headers["Location"] = _path_of(job.id)
+def accepted(job: Job, response: Response) -> JobReport:
+    response.headers["Location"] = address(_path_of(job.id))
     return job.status(limit=0)
 
 

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from ingest.core.errors import IngestError
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.nesting import inner_lakes
 from ingest.lake.metadata.opening import is_marked
-from ingest.lake.reports import freshness
+from ingest.lake.reports import mirrors
 from ingest.lake.reports.coverage import Coverage
+from ingest.lake.reports.mirrors import MirrorRecord
 from ingest.lake.reports.schema_changes import ColumnHistory
 from ingest.lake.storage import open_store
+from ingest.service.mirrors import MirrorStatus
 
 _WAIT_SECONDS = 3
 # A page waits for a new reading only if the last one was this quick.
@@ -36,33 +38,54 @@ class LakeView(NamedTuple):
 
     location: str
     datasets: Mapping[str, DatasetView] = {}
-    mirrors: Sequence[freshness.Freshness] = ()
+    mirrors: Sequence[MirrorRecord] = ()
     error: str | None = None
     is_pending: bool = False
     is_absent: bool = False
 
 
+def is_published(report: Coverage) -> bool:
+    """A mistyped address leaves the mark of its failure, and that alone is no dataset."""
+    return bool(report.units or report.changes or report.damaged)
+
+
+def still_held(mirror: MirrorStatus, lakes: Iterable[LakeView]) -> int:
+    """How much of what its last run held is still unsettled."""
+    if not (mirror.last_run and (held := mirror.last_run.counts.get("held", 0))):
+        return 0
+    reports = [
+        lake.datasets[name].coverage
+        for lake in lakes
+        for name in mirror.datasets
+        if lake.location == mirror.lake and name in lake.datasets
+    ]
+    # The hold of a listing leaves no mark, so only a later change shows that someone has acted.
+    changed = (change.at for report in reports for change in report.changes[:1])
+    has_acted = any(moment > mirror.last_run.finished for moment in changed)
+    return sum(len(report.held) for report in reports) or (0 if has_acted else held)
+
+
 class _LakeScan:
     """One reading of a lake, and of the lakes within it."""
 
-    def __init__(self, location: str, version: int | None, last: "_LakeScan | None") -> None:
+    def __init__(self, location: str, version: Hashable, last: "_LakeScan | None") -> None:
         self.views: list[LakeView] = last.views if last else [LakeView(location)]
         # The version and the time that `views` are of.
-        self._views_of: tuple[int | None, float] = last._views_of if last else (None, -inf)
+        self._views_of: tuple[Hashable, float] = last._views_of if last else (None, -inf)
         self._version = version
         self._started = time.monotonic()
         self._took: float = last._took if last else 0
         self._thread = threading.Thread(target=self._read, args=(location,), daemon=True)
         self._thread.start()
 
-    def wait(self, version: int | None) -> list[LakeView]:
+    def wait(self, version: Hashable) -> list[LakeView]:
         if self._took < _QUICK_SECONDS:
             self._thread.join(max(0, self._started + _WAIT_SECONDS - time.monotonic()))
         seen, read_at = self._views_of
         is_behind = seen != version or time.monotonic() - read_at > 2 * _FRESH_SECONDS
         return [view._replace(is_pending=is_behind) for view in self.views]
 
-    def is_stale(self, version: int | None) -> bool:
+    def is_stale(self, version: Hashable) -> bool:
         age = time.monotonic() - self._started
         rested = self._took < _WAIT_SECONDS or age > _REST * self._took
         return (
@@ -98,7 +121,7 @@ def _view(location: str, before: Mapping[str, DatasetView]) -> LakeView:
     except (IngestError, OSError) as error:
         return LakeView(location, error=str(error))
     try:
-        return LakeView(location, datasets, freshness.load_all(store))
+        return LakeView(location, datasets, mirrors.load_all(store))
     except (IngestError, OSError) as error:
         return LakeView(location, datasets, error=str(error))
 
@@ -107,8 +130,17 @@ class Lakes:
     def __init__(self) -> None:
         self._readings: dict[str, _LakeScan] = {}
         self._lock = threading.Lock()
+        self._own_changes = 0
 
-    def start_reading(self, location: str, version: int | None = None) -> _LakeScan:
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Afterwards every lake is read again, although no job has ended."""
+        try:
+            yield
+        finally:
+            self._own_changes += 1
+
+    def start_reading(self, location: str, version: Hashable = None) -> _LakeScan:
         """`version` is any number that changes when a job ends."""
         with self._lock:
             last = self._readings.get(location)
@@ -116,7 +148,8 @@ class Lakes:
                 self._readings[location] = _LakeScan(location, version, last)
             return self._readings[location]
 
-    def views(self, locations: Iterable[str], version: int | None) -> list[LakeView]:
+    def views(self, locations: Iterable[str], version: Hashable) -> list[LakeView]:
+        version = (version, self._own_changes)
         readings = [self.start_reading(location, version) for location in locations]
         # A mirror may also name a lake that lies within another.
         views = {view.location: view for reading in readings for view in reading.wait(version)}

@@ -1,6 +1,8 @@
 """`ingest flower`: Flower, made read-only and kept from seeing secrets."""
 
 import asyncio
+import base64
+import hmac
 import logging
 import os
 import re
@@ -14,17 +16,18 @@ from flower.urls import settings as page_settings  # type: ignore[import-untyped
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.ioloop import IOLoop
-from tornado.web import ErrorHandler, OutputTransform
+from tornado.web import ErrorHandler, OutputTransform, RequestHandler
 
 from ingest.core.bind import listen, names_loopback, require_loopback
-from ingest.core.errors import UsageError
+from ingest.core.errors import BrokerError
 from ingest.core.settings import Settings
 from ingest.service.jobs.celery_app import new_app, point_at
 from ingest.service.jobs.connection import Broker
+from ingest.web.credentials import SESSION_COOKIE, Credentials
 
 log = logging.getLogger(__name__)
 
-_USER = "ingest"
+_OPEN = ("/healthcheck", "/metrics")
 _FORGET_WORKERS_AFTER = 3600
 _PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 # A query may be a signature. That of a CKAN search is only its terms.
@@ -35,15 +38,11 @@ _QUERY = re.compile(
 
 def serve(settings: Settings, host: str, port: int) -> None:
     """Serve until SIGTERM or SIGINT."""
-    password = settings.flower_password
-    if not password:
+    if not (settings.flower_password or settings.api_token):
         require_loopback(host, "INGEST_FLOWER_PASSWORD")
-    elif not password.get_secret_value().isascii():
-        raise UsageError("Flower can check only an ASCII password. Change INGEST_FLOWER_PASSWORD.")
     broker = Broker(None, settings)
-    # Flower has no option for this, only the variable.
-    os.environ["FLOWER_UNAUTHENTICATED_API"] = str(not password)
-    options.basic_auth = [f"{_USER}:{password.get_secret_value()}"] if password else []
+    # `find_handler` guards it. Flower has no option for this, only the variable.
+    os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
     # Its API could send any task, past every rule that ours enforces.
     options.read_only = True
     # Our workers send events anyway, and another app's on the same Redis are not ours to change.
@@ -92,6 +91,13 @@ class _SameOriginOnly(OutputTransform):
         return status_code, headers, chunk
 
 
+class _AskForPassword(RequestHandler):
+    def prepare(self) -> None:
+        self.set_status(401)
+        self.set_header("WWW-Authenticate", 'Basic realm="Flower", charset="UTF-8"')
+        self.finish("Sign in as ingest, with INGEST_API_TOKEN or INGEST_FLOWER_PASSWORD.")
+
+
 class _Flower(Flower):  # type: ignore[misc]
     def __init__(self, broker: Broker) -> None:
         app = new_app()
@@ -103,6 +109,12 @@ class _Flower(Flower):  # type: ignore[misc]
         # A worker's `conf` would show more of the broker than its address.
         methods = self.inspector.inspect_methods
         self.inspector.inspect_methods = tuple(name for name in methods if name != "conf")
+        self._credentials = Credentials(broker)
+        secrets = (broker.settings.flower_password, broker.settings.api_token)
+        self._logins = [
+            b"Basic " + base64.b64encode(f"ingest:{secret.get_secret_value()}".encode())
+            for secret in filter(None, secrets)
+        ]
         self.add_transform(_SameOriginOnly)
         self._record, self.events.on_event = self.events.on_event, self._on_event
 
@@ -113,6 +125,20 @@ class _Flower(Flower):  # type: ignore[misc]
             self.io_loop.add_callback(self.update_workers, event["hostname"])
 
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        if not options.basic_auth and not names_loopback(request.host):
+        if not self._logins and not names_loopback(request.host):
             return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+        if self._logins and request.path not in _OPEN and not self._admits(request):
+            return self.get_handler_delegate(request, _AskForPassword)
         return super().find_handler(request, **kwargs)
+
+    def _admits(self, request: HTTPServerRequest) -> bool:
+        """A browser sends the dashboard's cookie to every port of its host, so to this one too."""
+        header = request.headers.get("Authorization", "")
+        if any(hmac.compare_digest(header.encode("latin-1"), login) for login in self._logins):
+            return True
+        cookie = request.cookies.get(SESSION_COOKIE)
+        try:
+            role = self._credentials.role_of(header, cookie and cookie.value)
+        except BrokerError:
+            return False
+        return self._credentials.are_required and role == "operator"

@@ -16,6 +16,7 @@ from ingest.lake.reports import changes, coverage, schema_changes
 from ingest.lake.storage import open_store
 from ingest.lake.storage.base import Store
 from ingest.web.api import MAX_PAGE, problems
+from ingest.web.coverage_cache import is_published
 from ingest.web.state import Service, Shared
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,9 @@ def list_datasets(service: Shared) -> DatasetList:
     """Each dataset of the lake, with its size and its freshness."""
     with _reading(service) as store:
         reports = coverage.coverage(store.location) if catalog.datasets(store) else []
-    return DatasetList(datasets=[DatasetSummary(**dict(report)) for report in reports])
+    return DatasetList(
+        datasets=[DatasetSummary(**dict(report)) for report in reports if is_published(report)]
+    )
 
 
 @routes.get("/v1/datasets/{name:path}")
@@ -84,8 +87,14 @@ def _reading(service: Service) -> Iterator[Store]:
     """A lake that no job has written to yet is empty, which is no error."""
     if not service.lake:
         raise UsageError("This server has no lake. Start it with INGEST_LAKE set.")
-    try:
+    with lake_errors():
         yield open_store(service.lake)
+
+
+@contextmanager
+def lake_errors() -> Iterator[None]:
+    try:
+        yield
     except UsageError:
         raise
     except PermanentError as error:

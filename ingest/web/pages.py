@@ -19,6 +19,8 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from ingest.core.text import plural, printable
 from ingest.web import links, wording
+from ingest.web.coverage_cache import is_published
+from ingest.web.credentials import VISITOR
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +65,16 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    extensions=["jinja2.ext.i18n"],
 )
+_templates.install_null_translations(newstyle=True)  # type: ignore[attr-defined]
 _templates.globals.update(
-    style=_STYLE, script=_SCRIPT, links=links, meanings=wording.MEANINGS, nonce=secrets.token_hex
+    style=_STYLE,
+    script=_SCRIPT,
+    links=links,
+    meanings=wording.MEANINGS,
+    nonce=secrets.token_hex,
+    visitor=VISITOR.get,
 )
 _templates.filters.update(
     size=naturalsize,
@@ -74,11 +83,12 @@ _templates.filters.update(
     prose=_prose,
     in_words=wording.unit_in_words,
     short_source=wording.short_source,
-    remedy_for_hold=wording.remedy_for_hold,
+    outcome_of_job=wording.outcome_of_job,
+    outcome_of_run=wording.outcome_of_run,
     quoted=partial(json.dumps, ensure_ascii=False),
     shell=shlex.quote,
 )
-_templates.tests.update(worth_retrying=wording.retry_can_help)
+_templates.tests.update(published=is_published)
 
 
 def page(request: Request, name: str, status: int = 200, **values: object) -> Response:
@@ -93,7 +103,7 @@ def page(request: Request, name: str, status: int = 200, **values: object) -> Re
 
 def refusal(request: Request, status: int, reason: str, **values: object) -> Response:
     """A page for a browser, and JSON for a program."""
-    if "text/html" in request.headers.get("accept", "") and request.scope["path"][:4] != "/v1/":
+    if "text/html" in request.headers.get("accept", "") and links.path_of(request)[:4] != "/v1/":
         name = "sign_in" if status == 401 else "error"
         response = page(request, name, status, reason=reason, code=status, **values)
     else:

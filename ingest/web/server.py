@@ -2,6 +2,7 @@
 
 import logging
 import signal
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
@@ -20,34 +21,42 @@ from ingest.core.validation_errors import explain
 from ingest.service.client import UnfinishedJobError
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.schedules import MirrorState
-from ingest.web import api, lake_api
+from ingest.service.mirrors import UnknownMirrorError
+from ingest.web import api, lake_api, mirror_api
 from ingest.web.auth import Guard
-from ingest.web.dashboard import catalogue, datasets, home, jobs, sign_in
+from ingest.web.dashboard import catalogue, datasets, decisions, home, jobs, mirrors, sign_in
 from ingest.web.pages import redis_is_down, refusal
 from ingest.web.state import Service
 
 log = logging.getLogger(__name__)
 
-_STATUSES = {UnknownJobError: 404, UnfinishedJobError: 409, UsageError: 422}
+_STATUSES = {
+    UnknownJobError: 404,
+    UnknownMirrorError: 404,
+    UnfinishedJobError: 409,
+    UsageError: 422,
+}
 
 
-def serve(settings: Settings, mirrors: dict[str, MirrorState], host: str, port: int) -> None:
+def serve(settings: Settings, configured: Mapping[str, MirrorState], host: str, port: int) -> None:
     if not settings.api_token:
         require_loopback(host, "INGEST_API_TOKEN")
-    server = new_server(settings, mirrors)
+    server = new_server(settings, configured)
     service: Service = server.config.app.state.service  # type: ignore[union-attr]
-    for location in service.lake_locations(mirrors):  # So that the first visitor need not wait.
+    for location in service.lake_locations(configured):  # So that the first visitor need not wait.
         service.lakes.start_reading(location)
     # uvicorn raises the signal again once it has stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         log.info("The API and the dashboard are at http://%s:%s/.", host, port)
+        if (key := service.credentials.sign_in_key) and not settings.sign_in_key:
+            log.info("Sign in at http://%s:%s/sign-in?token=%s", host, port, key)
         server.run([listener])
 
 
-def new_server(settings: Settings, mirrors: dict[str, MirrorState]) -> uvicorn.Server:
+def new_server(settings: Settings, configured: Mapping[str, MirrorState]) -> uvicorn.Server:
     config = uvicorn.Config(
-        _new_app(Service(settings, mirrors)),
+        _new_app(Service(settings, configured)),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -61,13 +70,25 @@ def new_server(settings: Settings, mirrors: dict[str, MirrorState]) -> uvicorn.S
 def _new_app(service: Service) -> FastAPI:
     # FastAPI's own reference pages load their scripts from a CDN.
     app = FastAPI(title="Ingest", version=version("ingest"), docs_url=None, redoc_url=None)
+    root = service.broker.settings.root_path.rstrip("/")
     app.state.service = service
-    for module in (api, lake_api, home, datasets, jobs, catalogue, sign_in):
+    for module in (
+        api,
+        mirror_api,
+        lake_api,
+        home,
+        datasets,
+        decisions,
+        jobs,
+        mirrors,
+        catalogue,
+        sign_in,
+    ):
         app.include_router(module.routes)
-    app.add_middleware(Guard, credentials=service.credentials)
+    app.add_middleware(Guard, credentials=service.credentials, root=root)
     for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
-    app.openapi = partial(_description, app, bool(service.credentials))  # type: ignore[method-assign]
+    app.openapi = partial(_description, app, service.credentials.are_required)  # type: ignore[method-assign]
     return app
 
 

@@ -1,6 +1,6 @@
 """What the routes share, and the one way in which a caller's request becomes a job."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -9,16 +9,17 @@ from pydantic import ConfigDict, Field
 from ingest.core.errors import UsageError
 from ingest.core.options import JobOptions
 from ingest.core.settings import Settings
-from ingest.core.value import replace
 from ingest.lake.metadata.nesting import check_place
 from ingest.lake.storage.location import is_within, normalise
 from ingest.mirror.request import MAX_SOURCES
 from ingest.service.client import Job, JobQueue
 from ingest.service.jobs.connection import Broker
-from ingest.service.jobs.schedules import MirrorState, Schedules
+from ingest.service.jobs.schedules import MirrorState
 from ingest.service.jobs.search import full_id
-from ingest.web.auth import Credentials
-from ingest.web.coverage_cache import Lakes
+from ingest.service.jobs.stats import FleetStats
+from ingest.service.mirrors import Mirrors
+from ingest.web.coverage_cache import Lakes, LakeView
+from ingest.web.credentials import Credentials
 
 MAX_TEXT = 8192
 
@@ -43,15 +44,15 @@ class Submission(JobOptions):
 
 
 class Service:
-    def __init__(self, settings: Settings, configured: dict[str, MirrorState]) -> None:
-        token = settings.api_token
+    def __init__(self, settings: Settings, configured: Mapping[str, MirrorState]) -> None:
         self.lake = settings.lake and normalise(settings.lake)
         self.broker = Broker(None, settings)
-        self.credentials = Credentials(token.get_secret_value(), self.broker) if token else None
+        self.credentials = Credentials(self.broker)
         self.queue = JobQueue(self.broker)
         self.job_store = self.queue.store
         self.lakes = Lakes()
         self.configured = configured
+        self.mirrors = Mirrors(self.queue, configured)
 
     def job(self, id: str) -> Job:
         """By its id, or by the short form that the dashboard shows."""
@@ -60,6 +61,9 @@ class Service:
     def lake_locations(self, mirrors: Mapping[str, MirrorState]) -> list[str]:
         theirs = (mirror.request["to"] for mirror in mirrors.values() if mirror.request)
         return list(dict.fromkeys(filter(None, [self.lake, *theirs])))
+
+    def lake_views(self, locations: Iterable[str], stats: FleetStats | None) -> list[LakeView]:
+        return self.lakes.views(locations, version_of(stats) if stats else None)
 
     def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
         if not self.lake:
@@ -75,13 +79,10 @@ class Service:
             idempotency_key and f"http {idempotency_key}",
         )
 
-    def mirrors(self) -> dict[str, MirrorState]:
-        """As beat has declared them; or, if it has not, as our own config file has them."""
-        mirrors = Schedules(self.broker).all()
-        for name, ours in self.configured.items():
-            if not (known := mirrors.get(name, ours)).declared:
-                mirrors[name] = replace(known, **ours.model_dump(exclude_unset=True))
-        return mirrors
+
+def version_of(stats: FleetStats) -> int:
+    """A number that changes when a job ends."""
+    return sum(count for name, count in stats.totals.items() if name.startswith("jobs:"))
 
 
 async def _service_of(request: Request) -> Service:

@@ -1,9 +1,10 @@
-"""What the pages call units and sources, and the advice that several of them give."""
+"""What the pages call units, sources and outcomes."""
 
-import re
+from collections.abc import Iterable, Mapping, Set
 from urllib.parse import unquote
 
 from ingest.lake.reports.coverage import ALL_STATES, Change, Status, Trouble
+from ingest.lake.reports.mirrors import PushRecord, Run
 from ingest.mirror.report import JobReport
 
 MEANINGS: dict[Status, str] = {
@@ -16,10 +17,6 @@ MEANINGS: dict[Status, str] = {
     "damaged": "changed or lost in the lake",
     "missing": "kept, but gone from the origin",
 }
-_WAIT = (
-    "Wait for the origin to complete it, or tell its publisher. The first run after that "
-    "publishes it. Until then, fetching it again changes nothing."
-)
 
 
 def place_and_period(state: str | None, period: str) -> str:
@@ -42,12 +39,19 @@ def short_source(source: str) -> str:
     return unquote(source.partition("?")[0].rstrip("/").rpartition("/")[2]) or source
 
 
-def remedy_for_hold(reason: str) -> str | None:
-    """None if the reason names its own, as those of the review do."""
-    return None if re.search("--accept-shrink|--restore-columns", reason) else _WAIT
+def outcome_of_job(job: JobReport) -> str:
+    """Its state, but "held" if holds are all that made it fail."""
+    # The error of a job that came as far as its pushes is theirs.
+    has_failed = job.counts["failed"] or (job.error and not job.pushes)
+    return _outcome(job.state, job.counts, bool(has_failed), {push.state for push in job.pushes})
 
 
-def retry_can_help(job: JobReport) -> bool:
-    """A held file stays held until its origin or the job's options change."""
-    only_held = job.counts["held"] and not (job.counts["failed"] or job.error)
-    return job.state == "cancelled" or (job.state == "failed" and not only_held)
+def outcome_of_run(run: Run, pushes: Iterable[PushRecord]) -> str:
+    """The same for a mirror's last run."""
+    states = {push.state for push in pushes if push.job == run.job}
+    return _outcome(run.state, run.counts, bool(run.error), states)
+
+
+def _outcome(state: str, counts: Mapping[str, int], has_failed: bool, pushes: Set[str]) -> str:
+    is_held = (counts.get("held") or "held" in pushes) and not (has_failed or "failed" in pushes)
+    return "held" if state == "failed" and is_held else state

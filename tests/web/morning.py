@@ -6,14 +6,15 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 
+from ingest.core.findings import doubt
 from ingest.core.value import replace
-from ingest.lake.reports import freshness
+from ingest.lake.reports import mirrors
 from ingest.mirror.report import FileReport, PushStatus
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from tests.lake.writer import month, now, unit
-from tests.web.support import ended_job
+from tests.web.support import SOURCE, ended_job
 
 FOLDER = "ftp://origin.test/dissemin/publicos/SIHSUS/200801_/Dados"
 CORRUPT = "RDRJ2402.dbc is corrupt: its checksum is wrong."
@@ -32,21 +33,44 @@ def file(name, state, **fields):
     return FileReport(source=f"{FOLDER}/{name}.dbc", state=state, **fields)
 
 
+def part_missing(cause):
+    return doubt("part-missing", cause, "Wait for the origin.")
+
+
+def held(name, cause):
+    return file(name, "held", findings=[part_missing(cause)], error=part_missing(cause).text)
+
+
+def hold(writer, one, cause):
+    writer.lake_writer.hold(one, [part_missing(cause)])
+
+
+def keep_record(writer, mirror, **fields):
+    mirrors.save(writer.store, replace(mirrors.blank(mirror), **fields))
+
+
+def declare(broker, name, due=None, **given):
+    """As beat does. Returns the mirror's request."""
+    request = {"sources": [SOURCE], "to": broker.settings.lake, "mirror": name, **given}
+    due = due or now() + timedelta(hours=18)
+    Schedules(broker).declare(
+        MirrorState(name=name, request=request, schedule="0 3 * * *", due=due)
+    )
+    return request
+
+
 def fill_lake(writer):
     for state, numbers in {"AC": (1, 3, 4), "RJ": (1, 3, 4), "SP": (1, 2, 3)}.items():
         for number in numbers:
             more = {"RACA_COR": "01"} if number > 2 else {}
             writer.publish(month(state, 2024, number), admissions(10 * number, **more))
-    writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), admissions(10))
+    writer.publish(replace(month("AC", 2024, 1), id="latest", name="latest"), admissions(10))
     writer.lake_writer.mark_failed(month("RJ", 2024, 2), CORRUPT)
-    writer.lake_writer.hold(month("SP", 2024, 2), PART)
+    hold(writer, month("SP", 2024, 2), PART)
     writer.remove(*writer.manifest(month("RJ", 2024, 3)).current.keys)
     writer.publish(unit("beds", "leitos"), admissions(5))
     old = now() - timedelta(days=9)
-    record = freshness.Freshness(
-        mirror="beds", first_run=old, datasets=("leitos",), max_age=timedelta(days=2)
-    )
-    freshness.save(writer.store, record)
+    keep_record(writer, "beds", first_run=old, datasets=("leitos",), max_age=timedelta(days=2))
 
 
 def job_with_a_failed_push(broker, request):
@@ -64,14 +88,12 @@ def job_with_a_failed_push(broker, request):
 def morning(broker, writer):
     """Returns the ids of its jobs."""
     fill_lake(writer)
-    request = {"sources": ["datasus:sih/rd?year=2024"], "to": writer.location, "mirror": "sih"}
-    due = now() + timedelta(hours=18)
-    Schedules(broker).declare(
-        MirrorState(name="sih", request=request, schedule="0 3 * * *", due=due)
-    )
+    keep_record(writer, "sih", datasets=("sih/rd",))
+    pushes = [{"options": {"target": TARGET}}]
+    request = declare(broker, "sih", sources=["datasus:sih/rd?year=2024"], pushes=pushes)
     files = [
         file("RDRJ2402", "failed", error=CORRUPT, attempts=3, attempt_errors=["Timed out."] * 2),
-        *(file(f"RDSP2402{part}", "held", error=PART) for part in "ac"),
+        *(held(f"RDSP2402{part}", PART) for part in "ac"),
         *(file(f"RDMG{n:04}", "published", attempts=1, bytes=81_000, rows=90) for n in range(121)),
     ]
     return SimpleNamespace(

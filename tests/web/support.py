@@ -1,6 +1,8 @@
 """Job records without a worker, and a browser."""
 
+import html
 import os
+import re
 import shutil
 import uuid
 from contextlib import contextmanager
@@ -107,3 +109,9 @@ def answers(http):
         return bool(http.get("/"))
     except httpx.TransportError:
         return False
+
+
+def text_of(http, path):
+    """What a page's main part shows, with single spaces."""
+    main = re.search("(?s)<main>(.*)</main>", http.get(path, headers=HTML).text)[1]
+    return " ".join(html.unescape(re.sub("<p [^>]* hidden>.*|<[^>]*>", " ", main)).split())

@@ -29,6 +29,11 @@ def test_a_job_is_queued_restricted_and_found_at_its_location(http, broker, lake
     assert broker.redis.llen("ingest") == 1
 
 
+def test_it_takes_the_options_that_settle_doubts(http, broker):
+    options = {"allow": ["size-differs"], "keep_editions": True, "accept_shrink": True}
+    assert JobStore(broker).request(post(http, **options).json()["job"]).items() > options.items()
+
+
 def test_one_key_makes_one_job_however_many_send_it(http, broker):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda _: post(http, "nightly"), range(16)))
@@ -83,6 +88,8 @@ def test_a_job_reads_no_local_path_nor_learns_whether_it_exists(http, broker, tm
         ({"rebuild": True}, "rebuild: Extra inputs"),
         ({"push": [{"target": "delta+/tmp/x"}]}, "push: Extra inputs"),
         ({"pushes": [{"options": {"target": "delta+/tmp/x"}}]}, "pushes: Extra inputs"),
+        ({"accept": True}, "accept: Extra inputs"),
+        ({"allow": ["error-body"]}, "cannot be allowed"),
         ({"retry_of": "x"}, "retry_of: Extra inputs"),
         ({"idempotency_key": "x"}, "idempotency_key: Extra inputs"),
         ({"sources": []}, "at least 1 item"),

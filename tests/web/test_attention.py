@@ -3,15 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from ingest.core.model import Column, ReviewTerms, Table
-from ingest.core.options import ConvertOptions
+from ingest.core.findings import doubt
 from ingest.lake.storage import object_keys
-from ingest.mirror.report import FileReport
-from ingest.mirror.review import Baseline, Candidate, review
 from ingest.service.jobs.upkeep import UpkeepReport, UpkeepStore
 from tests.lake.writer import month, now, rows
-from tests.web.morning import CORRUPT, PART, REFUSED, TARGET, file, morning
-from tests.web.support import HTML, SOURCE, ended_job
+from tests.web.morning import CORRUPT, PART, REFUSED, file, morning
+from tests.web.support import HTML, ended_job, text_of
 
 
 def test_it_comes_first_with_each_cause_a_remedy_a_link_and_no_idle_button(
@@ -22,10 +19,10 @@ def test_it_comes_first_with_each_cause_a_remedy_a_link_and_no_idle_button(
     expect(page.get_by_role("heading", level=2).first).to_have_text("Needs attention")
     expected = [
         ("damaged", "RJ, 2024-03", "is gone from the lake", "ingest rebuild", []),
-        ("failed", "RJ, 2024-02", CORRUPT, "tries it again", ["Retry"]),
+        ("failed", "RJ, 2024-02", CORRUPT, "tries it again", ["Retry", "Dismiss\nRDRJ2402"]),
         ("held", "SP, 2024-02", PART, "Wait for the origin", []),
         ("doubled", "AC, 2024-01", "counts their rows twice", "ingest rm", []),
-        ("failed push", f"The push of sih to {TARGET}", REFUSED, "Check the target", ["Retry"]),
+        ("failed push", "The mirror sih", REFUSED, "The next push that works", ["Retry"]),
         ("stale", "The mirror beds", "its max_age is 2 days", "Check that it runs", []),
         ("hole", "AC, 2024-02", "earlier and later periods", "Check that your sources", []),
         ("late", "SP, 2024-04", "have reached 2024-04", "wait", []),
@@ -49,36 +46,40 @@ def test_retry_is_offered_only_where_it_can_help(http, broker, states, is_offere
         assert ("/retry" in http.get(path).text) == is_offered
 
 
-def test_a_hold_of_the_review_gives_the_reviews_own_remedy(http, writer):
-    old, new = (
-        Table(name=None, rows=n, rows_by_file=(n,), columns=(Column(name="a", type="string"),))
-        for n in (50, 0)
+def test_a_finding_is_shown_as_it_is_whatever_its_words(http, writer):
+    found = doubt(
+        "header", "Run with --care is its first cell.", "Name the row with `--header-row`."
     )
-    terms = ReviewTerms(options=ConvertOptions())
-    reason = review(Candidate("cases", [new]), Baseline([old]), terms).hold
-    writer.lake_writer.hold(month("AC", 2024, 1), reason)
-    text = http.get("/").text
-    assert "What to do:</b> Check the file at its origin: it is fetched again" in text
-    assert "Wait for the origin" not in text
+    writer.lake_writer.hold(month("AC", 2024, 1), [found])
+    assert f"{found.cause} What to do: Name the row with --header-row" in text_of(http, "/")
+
+
+def test_an_entry_keeps_its_job_however_many_come_later(http, broker, writer):
+    writer.lake_writer.mark_failed(month("RJ", 2024, 2), CORRUPT)
+    job = ended_job(broker, [file("RDRJ2402", "failed", error=CORRUPT)])
+    for _ in range(60):
+        ended_job(broker, [file("RDAC2402", "failed", error=CORRUPT)])
+    assert f"/jobs/{job}/retry" in http.get("/attention").text
+    broker.redis.delete(f"ingest:job:{job}")
+    assert "/jobs/" + job not in http.get("/attention").text
+    assert CORRUPT in text_of(http, "/attention")
+
+
+def test_a_dataset_that_does_not_exist_is_not_said_to_be_well(http, writer):
+    reply = http.get("/attention?dataset=nope", headers=HTML)
+    assert (reply.status_code, "No such dataset" in reply.text) == (404, True)
 
 
 def test_a_flood_of_one_kind_hides_no_other_and_the_whole_list_has_them_all(http, writer):
     for number in range(60):
         writer.lake_writer.mark_failed(month("AC", 2020 + number // 12, number % 12 + 1), CORRUPT)
-    writer.publish(month("RJ", 2024, 9), rows(1))
+    for number in (7, 12):
+        writer.publish(month("RJ", 2024, number), rows(number))
     home = http.get("/").text
     assert (home.count(CORRUPT), "55 more: failed" in home) == (5, True)
-    assert "RJ, 2024-10 to 2024-12" in home
+    assert "RJ, 2024-08 to 2024-11" in home
     pages = [http.get(f"/attention?kind=failed&offset={offset}").text for offset in (0, 50)]
     assert [text.count(CORRUPT) for text in pages] == [50, 10]
-
-
-def test_a_mirror_that_failed_before_it_reached_the_lake_is_listed_until_it_succeeds(http, broker):
-    files = [FileReport(source=SOURCE, state="failed", error="The folder cannot be listed.")]
-    ended_job(broker, files, mirror="nightly")
-    assert "The folder cannot be listed." in http.get("/attention").text
-    ended_job(broker, [], mirror="nightly")
-    assert "The last run of nightly" not in http.get("/attention").text
 
 
 def test_what_the_upkeep_found_is_listed(http, broker, lake):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pyarrow as pa
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -11,8 +12,9 @@ from ingest.service.client import Client
 from ingest.service.config import load_config
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
+from tests.lake.writer import unit
 from tests.web.morning import file, fill_lake, morning
-from tests.web.support import SOURCE, click, ended_job, sign_in
+from tests.web.support import SCREENS, SOURCE, click, ended_job, sign_in, tab
 
 # What reaches past the screen's edge, or is cut by its own box. The map scrolls by design.
 _CUT_OFF = """() => [...document.querySelectorAll("body *")]
@@ -142,6 +144,37 @@ def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_the_session
         assert server.get("/jobs", headers=copied).status_code == 401
 
 
+def test_what_is_being_typed_outlasts_the_session(serve, page, broker):
+    typed = f"{SOURCE}\n{SOURCE}?ano=2024&uf=São+Paulo"
+    page.goto(str(serve(INGEST_API_TOKEN="sesame").base_url))
+    sign_in(page, "sesame")
+    page.get_by_label("New job").fill(typed)
+    broker.redis.flushall()
+    expect(page.get_by_text("Your session has ended")).to_be_visible()
+    click(page, "Submit")
+    sign_in(page, "guess")
+    sign_in(page, "sesame")
+    expect(page.get_by_label("New job")).to_have_value(typed)
+    assert not Client().jobs()
+    click(page, "Submit")
+    assert len(Client().jobs()[0].sources) == 2
+
+
+def test_on_a_phone_names_stay_whole_and_the_map_opens_on_its_trouble(http, browser, writer):
+    names = ("CAUSABAS_O", "CODMUNOCOR", "TPRESGINFO", "DTRECORIGA_DO_SISTEMA_LOCAL")
+    table = pa.table({name: ["x"] for name in names})
+    for year in {*range(2000, 2025)} - {2002}:
+        partitions = {"state": "AC", "year": str(year)}
+        writer.publish(unit(f"DOAC{year}", "sim/do", partitions=partitions), table)
+    with tab(browser, **SCREENS["phone"]) as page:
+        page.goto(f"{http.base_url}/datasets/sim/do")
+        lines = page.locator("#columns .name b").evaluate_all(
+            "all => all.map(each => each.getClientRects().length)"
+        )
+        assert set(lines) == {1}
+        assert 0 < page.locator("td.is-hole").bounding_box()["x"] < 360
+
+
 def test_the_reference_is_enough_for_a_first_call(serve, screen):
     screen.goto(f"{serve(INGEST_API_TOKEN='sesame').base_url}/docs")
     sign_in(screen, "sesame")
@@ -187,6 +220,10 @@ def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, wri
     sign_in(screen, "sesame")
     check()
     expect(screen.get_by_text("RD*.dbc", exact=True)).to_be_visible()
+    screen.get_by_role("link", name="Review").click()
+    expect(screen.get_by_role("button", name="Accept")).to_be_visible()
+    check()
+    screen.get_by_role("link", name="New job").click()
     screen.get_by_label("New job").fill("not a source")
     click(screen, "Submit")
     check()
@@ -210,6 +247,7 @@ def test_the_catalogue_leads_from_a_word_to_a_job_or_a_mirror(http, screen, brok
     screen.get_by_label("Last year").fill("2023")
     expect(screen.get_by_role("alert")).to_contain_text("2024, is after the last")
     screen.get_by_label("Last year").fill("")
+    screen.get_by_label("Onwards").check()
     source = "datasus:sih/rd?state=AC,RJ&year=2024-"
     expect(screen.locator("pre")).to_contain_text(source)
 

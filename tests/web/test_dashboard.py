@@ -4,15 +4,16 @@ import threading
 
 from playwright.sync_api import expect
 
+from ingest.core.findings import note
 from ingest.core.value import replace
 from ingest.lake.reports import coverage
 from ingest.mirror.report import FileReport
 from ingest.service.client import Client
 from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.web import coverage_cache
 from tests.lake.writer import Writer, month, rows
 from tests.support.origins.http import HttpOrigin, put
+from tests.web.morning import hold
 from tests.web.support import HTML, SOURCE, click, ended_job
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
@@ -68,9 +69,18 @@ def test_a_form_on_another_site_submits_nothing(http, page, broker, tmp_path):
 def test_what_origins_say_stays_text(http, page, broker, writer):
     said = f"{MARKUP}\u202e\x1b[2J"
     fields = {"source": said, "error": said, "warnings": [said], "attempt_errors": [said]}
-    job = ended_job(broker, [FileReport(state="failed", **fields)], [said], sources=[said])
-    writer.lake_writer.hold(month("AC", 2024, 1), said)
-    for path, times in [(f"/jobs/{job}", 6), ("/", 2), ("/jobs", 1), ("/datasets/sih/rd", 1)]:
+    job = ended_job(
+        broker, [FileReport(state="failed", **fields)], [note("odd", said)], sources=[said]
+    )
+    hold(writer, month("AC", 2024, 1), said)
+    review = f"/hold?lake={writer.location}&dataset=sih/rd&unit=RDAC2401"
+    for path, times in [
+        (f"/jobs/{job}", 6),
+        ("/", 2),
+        ("/jobs", 1),
+        ("/datasets/sih/rd", 1),
+        (review, 1),
+    ]:
         page.goto(f"{http.base_url}{path}")
         assert page.inner_text("main").count(rf"{MARKUP}\u202e\x1b[2J") == times, path
         assert page.locator("img, #injected").count() == 0
@@ -79,7 +89,7 @@ def test_what_origins_say_stays_text(http, page, broker, writer):
 def test_the_heat_map_shows_holes_holds_and_thin_months(http, page, writer):
     for state, number, count in [("AC", 1, 8), ("AC", 3, 2), ("RJ", 1, 80), ("RJ", 2, 80)]:
         writer.publish(month(state, 2024, number), rows(*range(count)))
-    writer.lake_writer.hold(month("RJ", 2024, 2), "Part b is gone.")
+    hold(writer, month("RJ", 2024, 2), "Part b is gone.")
     page.goto(str(http.base_url))
     expect(page.get_by_text("Part b is gone.")).to_be_visible()
     expect(page.locator(".heat td")).to_have_count(6)
@@ -103,7 +113,7 @@ def test_the_heat_map_shows_holes_holds_and_thin_months(http, page, writer):
 
 def test_failed_and_doubled_units_need_attention(http, writer):
     writer.publish(month("AC", 2024, 1), rows(1))
-    writer.publish(replace(month("AC", 2024, 1), id="moved", name="moved"), rows(1))
+    writer.publish(replace(month("AC", 2024, 1), id="latest", name="latest"), rows(1))
     writer.lake_writer.mark_failed(month("AC", 2024, 2), "The file is <corrupt>.")
     for path in ("/", "/datasets/sih/rd"):
         text = http.get(path, headers=HTML).text
@@ -151,25 +161,6 @@ def test_a_double_click_makes_one_job_and_a_wrong_source_is_explained(http):
         assert (reply.status_code, complaint in reply.text) == (422, True)
 
 
-def test_a_mirror_shows_its_next_run_and_runs_as_its_file_says(serve, broker, lake):
-    request = {"sources": [SOURCE], "to": str(lake), "mirror": "nightly"}
-    mirror = MirrorState(name="nightly", request=request, schedule="0 3 * * *")
-    http = serve(mirror)
-    assert "beat is not running" in http.get("/").text
-    started = {
-        http.post("/mirrors/nightly/run", data={"to": "/"}).headers["Location"] for _ in "12"
-    }
-    assert [JobStore(broker).request(path.rpartition("/")[2]) for path in started] == [request]
-    assert started.pop() in http.get("/").text
-    assert http.post("/mirrors/other/run").status_code == 404
-
-    due = Schedules(broker).now().replace(year=2096)
-    Schedules(broker).declare(replace(mirror, due=due))
-    home = http.get("/").text
-    assert f"{due:%Y-%m-%d %H:%M}" in home
-    assert "beat is not running" not in home
-
-
 def test_no_lake_is_opened_on_a_callers_word(http, tmp_path):
     other = Writer(str(tmp_path / "other"), tmp_path)
     other.publish(month("AC", 2024, 1), rows(1))
@@ -203,7 +194,7 @@ def test_an_older_reading_says_so_until_the_page_has_caught_up(
     monkeypatch.setattr(coverage_cache, "_QUICK_SECONDS", 0)
     release, read = threading.Event(), coverage.coverage
     monkeypatch.setattr(coverage, "coverage", lambda *given: release.wait(60) and read(*given))
-    writer.lake_writer.hold(month("AC", 2024, 1), "Part b is gone.")
+    hold(writer, month("AC", 2024, 1), "Part b is gone.")
     ended_job(broker, [])
     assert "Nothing needs attention" not in http.get("/attention?dataset=sih/rd").text
     page.goto(f"{http.base_url}/datasets/sih/rd")

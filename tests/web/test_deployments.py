@@ -1,5 +1,10 @@
 """The pages on S3, behind a TLS proxy, and with a part of the service gone."""
 
+import html
+import re
+
+import httpx
+import pytest
 import trustme
 from playwright.sync_api import expect
 
@@ -11,7 +16,7 @@ from tests.support.origins.ftp import FtpOrigin, put
 from tests.support.origins.http import HttpOrigin
 from tests.support.servers.nginx import Nginx
 from tests.support.servers.redis import RedisServer, free_port
-from tests.web.morning import PART, fill_lake
+from tests.web.morning import PART, fill_lake, morning
 from tests.web.support import HTML, SOURCE, click, sign_in, tab
 
 SIH = "dissemin/publicos/SIHSUS/200801_/Dados"
@@ -29,22 +34,49 @@ def test_with_the_lake_on_s3(seaweedfs, serve, page, tmp_path):
     expect(page.locator("#read")).to_contain_text(f'ingest.Lake("{lake}")')
 
 
-def test_behind_a_tls_proxy(serve, browser, tmp_path):
-    http, port, pem = serve(INGEST_API_TOKEN="sesame"), free_port(), tmp_path / "server.pem"
-    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-    directives = (
-        f"listen 127.0.0.1:{port} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};"
-        "proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme;"
+def proxied(http, ending="", directives=""):
+    """Only /ingest/ is passed on. With a slash as the `ending`, nginx takes that off the path."""
+    return Nginx(
+        f"location /ingest/ {{ proxy_pass {str(http.base_url).rstrip('/')}{ending}; }}"
+        f"proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme;{directives}"
     )
-    url = f"https://127.0.0.1:{port}"
-    with (
-        Nginx.in_front_of(http.base_url, directives),
-        tab(browser, ignore_https_errors=True) as page,
-    ):
+
+
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_under_a_path_no_link_form_or_header_leads_outside_it(serve, broker, writer, ending):
+    morning(broker, writer)
+    direct = serve(INGEST_ROOT_PATH="/ingest/")
+    assert direct.get("/healthz").status_code == 200
+    with proxied(direct, ending) as nginx, httpx.Client(base_url=nginx.url, timeout=60) as http:
+        left, seen = ["/ingest/"], set()
+        while left:
+            reply = http.get(left.pop(), headers=HTML)
+            assert reply.status_code == 200, reply.url
+            for kind, path in re.findall('(href|action)="(/[^"]*)"', reply.text):
+                assert path.startswith("/ingest/"), reply.url
+                shape = re.sub(r"(?<=/sources/).*|=[^&]*", "", path)
+                if kind == "href" and shape not in seen:
+                    seen.add(shape)
+                    left.append(html.unescape(path))
+        assert {"/ingest/docs", "/ingest/sources/", "/ingest/datasets/sih/rd?lake"} < seen
+        queued = http.post("/ingest/v1/jobs", json={"sources": [SOURCE]})
+        assert http.get(queued.headers["Location"]).json()["state"] == "queued"
+        assert http.get(http.get("/ingest/v1/jobs?limit=1").links["next"]["url"]).is_success
+        assert http.get("/ingest/jobs/", follow_redirects=True).url.path == "/ingest/jobs"
+        assert http.get("/ingest/openapi.json").json()["servers"] == [{"url": "/ingest"}]
+
+
+def test_behind_a_tls_proxy_under_a_path(serve, browser, tmp_path):
+    http = serve(INGEST_API_TOKEN="sesame", INGEST_ROOT_PATH="/ingest")
+    port, pem = free_port(), tmp_path / "server.pem"
+    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    tls = f"listen 127.0.0.1:{port} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};"
+    url = f"https://127.0.0.1:{port}/ingest"
+    with proxied(http, directives=tls), tab(browser, ignore_https_errors=True) as page:
         page.goto(f"{url}/docs")
         sign_in(page, "sesame")
         expect(page.locator("pre").first).to_contain_text(f"curl {url}/v1/jobs")
-        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
+        assert [(it["secure"], it["path"]) for it in page.context.cookies()] == [(True, "/ingest")]
         page.get_by_role("link", name="Ingest", exact=True).click()
         page.get_by_label("New job").fill(SOURCE)
         click(page, "Submit")
@@ -63,9 +95,8 @@ def test_with_no_worker_and_then_with_one(http, page, broker, lake, tmp_path):
         sizes.append(put(folder, f"{SIH}/{name}.dbc", content).stat().st_size)
     page.goto(f"{http.base_url}/sources/datasus:sih/rd?state=AC&first=2024&last=2024")
     click(page, "See the files and size")
-    expect(page.get_by_text("No worker is running")).to_be_visible()
-    for path in ("/", f"/jobs/{Client().jobs()[0].job}"):
-        assert "No worker is running" in http.get(path).text
+    expect(page.get_by_text("It waits for a worker, and none is running")).to_be_visible()
+    assert "No worker is running" in http.get("/").text
 
     with FtpOrigin(folder) as ftp, HttpOrigin(folder) as web, Fleet(tmp_path, broker.url) as fleet:
         allowed = f"{ftp.address},{web.address}"
@@ -84,7 +115,11 @@ def test_with_no_worker_and_then_with_one(http, page, broker, lake, tmp_path):
             click(page, "Submit")
             expect(page.locator("#files .toned")).to_contain_text(said)
         page.goto(str(http.base_url))
-        expect(page.locator("#attention").get_by_role("button")).to_have_text("Retry")
+        expect(page.locator("#attention").get_by_role("button")).to_contain_text(
+            ["Retry", "Dismiss"]
+        )
+        click(page, "Dismiss")
+        expect(page.get_by_text("Nothing needs attention")).to_be_visible()
 
 
 def test_with_redis_down_the_lake_is_still_shown_and_the_page_recovers(

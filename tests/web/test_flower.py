@@ -1,8 +1,10 @@
+import httpx
 import pytest
 
-from ingest.core.errors import UsageError
-from ingest.core.settings import Settings
-from ingest.web.flower import censored, serve
+from ingest.web.flower import censored
+from tests.support.fleet import Process, wait_until
+from tests.support.servers.redis import free_port
+from tests.web.support import answers
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,19 @@ def test_passwords_and_signatures_are_left_out_and_the_rest_stays_readable(text,
     assert censored({"args": [text], "retries": 1}) == {"args": [shown], "retries": 1}
 
 
-def test_a_password_that_could_never_be_typed_is_refused():
-    with pytest.raises(UsageError, match="ASCII"):
-        serve(Settings(flower_password="senhão"), "127.0.0.1", 0)
+def test_the_token_that_guards_the_dashboard_guards_flower_too(serve, tmp_path):
+    dashboard, port = serve(INGEST_API_TOKEN="senhão", INGEST_READ_TOKEN="look"), free_port()
+    with (
+        Process("flower", "--port", port, log=tmp_path / "log"),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as flower,
+    ):
+        wait_until(lambda: answers(flower))
+        assert {flower.get(path).status_code for path in ("/", "/tasks", "/api/tasks")} == {401}
+        assert flower.get("/healthcheck").status_code == 200
+        for token, status in [("senhão", 200), ("look", 401)]:
+            assert flower.get("/api/tasks", auth=("ingest", token)).status_code == status
+            dashboard.post("/sign-in", data={"token": token})
+            flower.cookies = dashboard.cookies
+            assert flower.get("/api/tasks").status_code == status
+            dashboard.post("/sign-out")
+            assert flower.get("/api/tasks").status_code == 401

@@ -1,9 +1,17 @@
+import re
 import socket
 
+import httpx
 import pytest
 
 from ingest.core.bind import names_loopback
+from ingest.core.errors import UsageError
+from ingest.service.client import Client
 from ingest.web import auth
+from ingest.web.credentials import SESSION_SECONDS
+from tests.support.fleet import Process, wait_until
+from tests.support.servers.redis import free_port
+from tests.web.morning import morning
 from tests.web.support import HTML, SOURCE
 
 TOKEN = "open-sesame"
@@ -15,7 +23,9 @@ ROUTES = [
     *(("POST", f"{v}/jobs{end}") for v in ("", "/v1") for end in ("", "/x/cancel", "/x/retry")),
     *(("GET", path) for path in ("/attention", "/sources", "/sources/x")),
     ("POST", "/sources/x"),
-    ("POST", "/mirrors/x/run"),
+    *(("GET", path) for path in ("/v1/mirrors", "/jobs/new", "/hold")),
+    *(("POST", f"{v}/mirrors/x/{do}") for v in ("", "/v1") for do in ("run", "pause", "resume")),
+    *(("POST", path) for path in ("/hold", "/dismiss")),
 ]
 
 
@@ -32,12 +42,47 @@ def test_everything_but_healthz_needs_the_token(locked):
     assert locked.get("/healthz").status_code == locked.head("/healthz").status_code == 200
 
 
+def test_the_second_token_reads_everything_and_changes_nothing(serve, broker, writer):
+    jobs = morning(broker, writer)
+    Client().submit(SOURCE)
+    http = serve(INGEST_API_TOKEN=TOKEN, INGEST_READ_TOKEN="look")
+    http.post("/sign-in", data={"token": "look"})
+    for headers in ({}, {"Authorization": "Bearer look"}):
+        for method, path in ROUTES:
+            status = http.request(method, path, headers=headers).status_code
+            assert status == 403 if method == "POST" else status not in (401, 403), path
+    pages = ("/", "/jobs", "/jobs/new", f"/jobs/{jobs.mixed}", "/datasets/sih/rd", "/attention")
+    for path in pages:
+        assert re.findall('method="post" action="(.*?)"', http.get(path).text) == ["/sign-out"]
+    assert "Submit the job" not in http.get("/sources/datasus:sih/rd").text
+    http.post("/sign-out")
+    assert http.get("/").status_code == 401
+    assert not broker.redis.keys("*session*")
+
+
+@pytest.mark.parametrize("token", ["", "look"])
+def test_a_second_token_that_would_limit_nobody_is_refused(serve, token):
+    with pytest.raises(UsageError, match="Set INGEST_API_TOKEN too"):
+        serve(INGEST_API_TOKEN=token, INGEST_READ_TOKEN="look")
+
+
+def test_with_no_token_serve_prints_a_link_that_signs_in(broker, tmp_path):
+    with Process("serve", "--port", free_port(), log=tmp_path / "log") as server:
+        link = wait_until(lambda: re.search(r"(http\S+)/sign-in\?[\w=-]+", server.log.read_text()))
+        with httpx.Client(base_url=link[1], follow_redirects=True, timeout=60) as http:
+            assert http.get("/v1/jobs").status_code == 200
+            assert "That is not the token" in http.get(f"{link[0]}x", headers=HTML).text
+            assert "Sign out" not in http.get("/").text
+            assert "Sign out" in http.get(link[0]).text
+
+
 def test_nothing_but_the_token_will_do(locked):
     for given in ("Bearer", f"Bearer {TOKEN}x", f"Bearer {TOKEN[:-1]}", TOKEN, "Bearer é"):
         assert locked.get("/v1/jobs", headers={"Authorization": given.encode()}).status_code == 401
     for cookie in ("", TOKEN, "9999999999.00", "é.é"):
         headers = {"Cookie": f"ingest_session={cookie}".encode()}
         assert locked.get("/v1/jobs", headers=headers).status_code == 401
+    locked.get("/sign-in", params={"token": TOKEN})
     assert locked.get("/v1/jobs", params={"token": TOKEN}).status_code == 401
 
 
@@ -56,7 +101,7 @@ def test_a_session_hides_the_token_and_ends_with_it_or_with_time(locked, serve, 
     assert rotated.get("/", headers={"Cookie": cookie.partition(";")[0]}).status_code == 401
     (session,) = broker.redis.keys()
     assert locked.cookies["ingest_session"] not in session
-    assert 0 < broker.redis.ttl(session) <= auth.SESSION_SECONDS
+    assert 0 < broker.redis.ttl(session) <= SESSION_SECONDS
     broker.redis.expire(session, 0)
     assert locked.get("/").status_code == 401
 

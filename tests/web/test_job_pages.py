@@ -4,7 +4,6 @@ import pytest
 
 from ingest.service.client import Client
 from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.schedules import MirrorState
 from ingest.sources.search import search
 from tests.web.morning import file
 from tests.web.support import HTML, SOURCE, ended_job
@@ -28,6 +27,16 @@ def test_jobs_are_filtered_by_state_and_mirror_and_searched_by_source(http, brok
     assert [page.json()["jobs"][0]["job"] for page in pages] == [sih, sim]
 
 
+def test_a_job_is_found_by_whatever_the_list_shows_of_it(http, broker):
+    job = ended_job(broker, [], sources=["http://127.0.0.1:9/%C3%93bitos.csv"], mirror="nightly")
+    broker.redis.hset(f"ingest:job:{job}", "datasets", '["sim/do"]')
+    ended_job(broker, [])
+    for text in ("óbitos", "OBITOS", "%C3%93bitos", job[:8], job, "sim/do", "night obitos"):
+        listed = http.get("/jobs", params={"q": text}).text
+        assert re.findall('<tr data-key="(.*?)"', listed) == [job], text
+    assert re.search(f'<a href="/jobs/{job}"[^>]*><b>nightly', listed)
+
+
 def test_a_short_id_is_enough_unless_two_jobs_share_it(http, broker):
     job = Client().submit(SOURCE).id
     assert job in http.get(f"/jobs/{job[:8]}").text
@@ -44,6 +53,10 @@ def test_a_short_id_is_enough_unless_two_jobs_share_it(http, broker):
         ({"sources": "\n\ndatasus:sih/rd?state=XX"}, "Line 3, “datasus:sih/rd?state=XX”: Unknown"),
         ({"sources": f"{SOURCE}\n" * 1001}, "at most 1,000"),
         ({"sources": SOURCE + "x" * 9000}, "more than 8,192 characters"),
+        *(
+            ({"sources": f"{SOURCE}{gap}{other}"}, "Put each source on a line of its own")
+            for gap, other in [(" ", SOURCE), (",", SOURCE), ("; ", "datasus:sih/rd")]
+        ),
         ({"sources": SOURCE, "dataset": "../x"}, 'id="wrong-dataset"'),
         ({"sources": SOURCE, "dataset": "x" * 9000}, 'id="wrong-dataset"'),
     ],
@@ -54,21 +67,28 @@ def test_each_wrong_field_comes_back_in_the_form(http, form, reason):
     assert f"\n{form['sources']}</textarea>" in reply.text
 
 
-def test_a_second_click_on_run_now_finds_the_first_ones_job_even_if_it_has_ended(serve, lake):
-    request = {"sources": [SOURCE], "to": str(lake), "mirror": "nightly"}
-    http = serve(MirrorState(name="nightly", request=request))
-    for _ in range(2):
-        http.post(
-            http.post("/mirrors/nightly/run", data={"after": ""}).headers["Location"] + "/cancel"
-        )
-    assert len(Client().jobs()) == 1
-
-
 def test_every_source_of_the_catalogue_has_a_page_with_a_mirror(http):
     paths = re.findall('href="(/sources/.*?)"', http.get("/sources").text)
     assert len(paths) == len(search(""))
     for path in paths:
         assert "[mirrors." in http.get(path).text, path
+
+
+def test_an_address_may_hold_a_space_or_another_address(http):
+    for source in (f"{SOURCE[:-5]}casos de dengue.csv", f"{SOURCE}?from={SOURCE}&at=1,2"):
+        assert http.post("/jobs", data={"sources": source}).status_code == 303
+
+
+@pytest.mark.parametrize(
+    ("query", "years"),
+    [
+        ("first=2022", "2022"),
+        ("first=2022&onwards=on", "2022-"),
+        ("first=2022&last=2023", "2022-2023"),
+    ],
+)
+def test_a_first_year_alone_means_that_year(http, query, years):
+    assert f"datasus:sih/rd?year={years}&#34;" in http.get(f"/sources/datasus:sih/rd?{query}").text
 
 
 def test_the_size_of_another_choice_is_not_shown(http, broker):

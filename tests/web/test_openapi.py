@@ -40,6 +40,6 @@ def test_schemathesis_finds_no_fault_and_the_server_resolves_no_name(serve, brok
         _watchers.clear()
     assert done.returncode == 0, done.stdout + done.stderr
     assert any(job in str(broker.redis.hgetall(k)) for k in broker.redis.keys("ingest:job:*"))
-    assert "Tested: 10" in done.stdout, done.stdout
+    assert "Tested: 14" in done.stdout, done.stdout
     assert broker.redis.llen("ingest"), "no generated job was accepted"
     assert names == {"127.0.0.1"}

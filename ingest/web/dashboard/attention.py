@@ -1,21 +1,24 @@
-"""What needs attention: each thing in words, with its cause, what to do, and a link."""
+"""What needs attention: each thing with its findings, and links to where it is settled."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
-from ingest.core.text import plural
+from ingest.core.findings import Finding, doubts
+from ingest.core.value import replace
 from ingest.lake.reports.coverage import Coverage, Trouble
+from ingest.lake.reports.mirrors import MirrorRecord
 from ingest.lake.reports.schema_changes import spans
-from ingest.mirror.report import FileReport
+from ingest.mirror.report import JobReport
+from ingest.service.mirrors import MirrorStatus
 from ingest.sources.datasus.catalogue import groups
 from ingest.web import links
-from ingest.web.coverage_cache import LakeView
+from ingest.web.coverage_cache import LakeView, still_held
+from ingest.web.dashboard.job_finder import causes
 from ingest.web.dashboard.status import ServiceStatus
-from ingest.web.wording import place_and_period, remedy_for_hold, unit_in_words
+from ingest.web.wording import place_and_period, unit_in_words
 
 # The most urgent first.
 KINDS = (
@@ -25,16 +28,15 @@ KINDS = (
     "held",
     "doubled",
     "unpushed",
+    "cancelled",
     "stale",
     "hole",
     "late",
     "gone",
 )
 
-# Where the lake's own reasons turn from the cause to the remedy.
-_REMEDY = re.compile(
-    r" (?=Check the file at its|Run with --|To remove the first|Check that it runs)"
-)
+# By the code of a mirror's finding.
+_OF_MIRROR = {"late": "service", "run-failed": "failed", "push-failed": "unpushed"}
 
 
 class Shortcut(NamedTuple):
@@ -43,142 +45,153 @@ class Shortcut(NamedTuple):
 
 
 class Concern(NamedTuple):
-    """`subjects` share one cause. `retry` is a job, and is set only if retrying it can help."""
+    """`subjects` share the `findings`. With a `lake` and no `datasets`, it is of the whole lake.
+
+    `retry` is a job, and is set only if retrying it can help.
+    """
 
     kind: str
     subjects: Sequence[str]
-    cause: str
-    remedy: str
+    findings: Sequence[Finding]
     links: Sequence[Shortcut] = ()
-    dataset: str | None = None
     lake: str | None = None
+    datasets: Sequence[str] | None = None
     since: datetime | None = None
     retry: str | None = None
+    unit: Trouble | None = None
 
     def bears_on(self, dataset: str) -> bool:
-        """What is said of a whole lake holds for each of its datasets."""
-        return bool(self.lake) and self.dataset in (None, dataset)
+        return bool(self.lake) and (self.datasets is None or dataset in self.datasets)
 
 
 def concerns(status: ServiceStatus) -> list[Concern]:
-    found = [*_of_service(status), *_of_mirrors(status), *_of_pushes(status), *_of_upkeep(status)]
+    found = [*_of_service(status), *_of_upkeep(status)]
+    for mirror in status.mirrors:
+        own = [*_of_mirror(mirror, status), *_of_last_run(mirror, status)]
+        found += [each._replace(lake=mirror.lake, datasets=mirror.datasets) for each in own]
     for lake in status.lakes:
         found += _of_lake(lake, status)
-        for dataset in lake.datasets.values():
-            report = dataset.coverage
+        for name, (report, _) in lake.datasets.items():
             own = [*_of_units(lake.location, report, status), *_of_gaps(report)]
-            found += [each._replace(dataset=report.dataset, lake=lake.location) for each in own]
+            found += [each._replace(lake=lake.location, datasets=[name]) for each in own]
     return sorted(found, key=lambda concern: KINDS.index(concern.kind))
+
+
+def _said(kind: str, subjects: Sequence[str], cause: str, remedy: str) -> Concern:
+    """What the dashboard notices by itself."""
+    return Concern(kind, subjects, [Finding(level="doubt", code=kind, cause=cause, remedy=remedy)])
+
+
+def _with_job(concern: Concern, job: JobReport | None, only: str = "") -> Concern:
+    if not job:
+        return concern
+    can_help = concern.kind != "held" and job.done and not job.retried_by
+    link = Shortcut("See the job", links.job(job.job, only=only))
+    return concern._replace(links=[link], retry=job.job if can_help else None)
 
 
 def _of_service(status: ServiceStatus) -> Iterator[Concern]:
     if not status.stats:
-        yield Concern(
+        yield _said(
             "service",
             ["Redis does not answer"],
             "No job can start or be shown. The lake can still be read.",
             "Check that Redis is running, and `INGEST_BROKER_URL`. The server's log has more.",
         )
-        return
-    if not status.stats.hosts:
+    elif not status.stats.hosts:
         remedy = "Start one with `ingest worker`."
-        yield Concern("service", ["No worker is running"], "Jobs will wait for one.", remedy)
-    now = datetime.now(UTC)
-    waiting = [
-        mirror.name
-        for mirror in status.mirrors.values()
-        if mirror.schedule and (not mirror.due or mirror.is_overdue(now))
-    ]
-    if waiting:
+        yield _said("service", ["No worker is running"], "Jobs will wait for one.", remedy)
+    if waiting := [mirror.name for mirror in status.mirrors if status.lacks_beat(mirror)]:
         cause = f"These mirrors will not start by themselves: {', '.join(waiting)}."
         remedy = "Start it with `ingest beat --config FILE`."
-        yield Concern("service", ["Beat is not running"], cause, remedy)
+        yield _said("service", ["Beat is not running"], cause, remedy)
+    if status.config and status.config.error:
+        remedy = "Correct the file. Until then, the last good config stays in use."
+        yield _said("service", ["The config file was refused"], status.config.error, remedy)
 
 
-def _of_mirrors(status: ServiceStatus) -> Iterator[Concern]:
-    """Failures that left no mark in the lake, such as a folder that could not be listed."""
-    marked = {
-        trouble.reason
+def _of_mirror(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]:
+    run = mirror.last_run
+    for finding in mirror.findings:
+        concern = _of_record(mirror, finding)
+        if finding.code == "run-failed" and run:
+            if run.error not in _marked(mirror, status):
+                yield _with_job(concern._replace(since=run.finished), status.job(run.job))
+        elif finding.code == "push-failed":
+            yield _with_job(concern, status.job(mirror.pushes[0].job))
+        elif finding.code != "late" or not status.lacks_beat(mirror):
+            yield concern
+
+
+def _of_record(record: MirrorRecord, finding: Finding) -> Concern:
+    runs = Shortcut("See its jobs", links.address("/jobs", mirror=record.mirror))
+    kind = _OF_MIRROR.get(finding.code, "stale")
+    return Concern(kind, [f"The mirror {record.mirror}"], [finding], [runs])
+
+
+def _of_last_run(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]:
+    """A cancelled run, and holds that left no mark in the lake, such as that of a listing."""
+    if not (run := mirror.last_run):
+        return
+    subjects, job = [f"The mirror {mirror.name}"], status.job(run.job)
+    if run.state == "cancelled" and not mirror.running:
+        concern = _said(
+            "cancelled",
+            subjects,
+            "Its last run was cancelled, so the lake may lack what the origin has.",
+            "Run it again, or wait for its next run.",
+        )
+        yield _with_job(concern._replace(since=run.finished), job)
+    if job and status.finder and still_held(mirror, status.lakes) and not status.is_pending:
+        marked = _marked(mirror, status)
+        for file in status.finder.troubled_files(job):
+            found = doubts(file.findings)
+            if file.state == "held" and found and not any(it.cause in marked for it in found):
+                yield _with_job(Concern("held", subjects, found, since=run.finished), job, "held")
+                break
+
+
+def _marked(mirror: MirrorStatus, status: ServiceStatus) -> set[str]:
+    """The causes that the units of its lake tell of already."""
+    return {
+        cause
         for lake in status.lakes
-        for dataset in lake.datasets.values()
-        for trouble in dataset.coverage.failed
+        if lake.location == mirror.lake
+        for report, _ in lake.datasets.values()
+        for unit in (*report.failed, *report.held)
+        for cause in causes(unit.findings, unit.reason)
     }
-    last_runs = {mirror.job for mirror in status.mirrors.values()}
-    for job, files in status.failed_jobs:
-        errors = [None if job.pushes else job.error, *map(_own_error, files)]
-        unmarked = [error for error in errors if error and error not in marked]
-        if unmarked and job.job in last_runs:
-            yield Concern(
-                "failed",
-                [f"The last run of {job.mirror}"],
-                unmarked[0],
-                "Correct the cause if it is on your side, and then try again.",
-                [Shortcut("See the job", links.job(job.job))],
-                since=job.finished_at,
-                retry=None if job.retried_by else job.job,
-            )
-
-
-def _own_error(file: FileReport) -> str | None:
-    is_spared = (file.error or "").startswith("Not published, since another part")
-    return file.error if file.state == "failed" and not is_spared else None
-
-
-def _of_pushes(status: ServiceStatus) -> Iterator[Concern]:
-    for mirror, job in status.pushed_by.items():
-        for push in job.pushes:
-            if push.state in ("failed", "retrying", "cancelled"):
-                yield Concern(
-                    "unpushed",
-                    [f"The push of {mirror} to {push.target}"],
-                    f"{push.error or 'It was cancelled.'} The target is behind the lake.",
-                    "Check the target. The mirror's next run sends it all that it lacks.",
-                    [Shortcut("See the job", links.job(job.job))],
-                    dataset=push.dataset,
-                    lake=job.to,
-                    since=job.finished_at,
-                    retry=job.job if job.done and not job.retried_by else None,
-                )
 
 
 def _of_upkeep(status: ServiceStatus) -> Iterator[Concern]:
     for report in status.upkeep:
+        subjects = [f"The upkeep of {report.lake}"]
         if report.error:
             remedy = "Correct the cause. The upkeep tries again at its next scheduled time."
-            subject = f"The upkeep of {report.lake}"
-            yield Concern("failed", [subject], report.error, remedy, since=report.finished_at)
+            yield _said("failed", subjects, report.error, remedy)._replace(since=report.finished_at)
         if report.total_problems:
-            yield Concern(
+            yield _said(
                 "damaged",
-                [f"The upkeep found {plural(report.total_problems, 'problem')} in {report.lake}"],
+                subjects,
                 " ".join(report.problems),
                 f"`{shlex.join(['ingest', 'verify', report.lake])}` lists what is still wrong, "
                 "with each remedy. This notice stays until the next upkeep.",
-                lake=report.lake,
-                since=report.finished_at,
-            )
+            )._replace(lake=report.lake, since=report.finished_at)
 
 
 def _of_lake(lake: LakeView, status: ServiceStatus) -> Iterator[Concern]:
-    was_filled = any(
-        mirror.succeeded and mirror.request and mirror.request["to"] == lake.location
-        for mirror in status.mirrors.values()
-    )
+    ours = {mirror.name: mirror for mirror in status.mirrors if mirror.lake == lake.location}
+    was_filled = any(mirror.last_success for mirror in ours.values())
     if lake.error or (lake.is_absent and was_filled):
-        yield Concern(
+        yield _said(
             "service",
             [f"The lake {lake.location} cannot be read"],
             lake.error or "A mirror has written to it, but this server finds nothing there.",
             "Check that this server can reach it. Until then, this list may lack its troubles.",
-            lake=lake.location,
-        )
-    for record in lake.mirrors:
-        if alarm := record.alarm():
-            cause, remedy = _split(alarm, "Check that it runs.")
-            runs = Shortcut("See its jobs", links.address("/jobs", mirror=record.mirror))
-            for dataset in record.datasets or [None]:
-                subject = f"The mirror {record.mirror}"
-                yield Concern("stale", [subject], cause, remedy, [runs], dataset, lake.location)
+        )._replace(lake=lake.location)
+    for record in lake.mirrors:  # Those that another service runs, or cron.
+        for finding in () if record.mirror in ours else record.troubles():
+            yield _of_record(record, finding)._replace(lake=lake.location, datasets=record.datasets)
 
 
 def _of_units(lake: str, report: Coverage, status: ServiceStatus) -> Iterator[Concern]:
@@ -192,19 +205,19 @@ def _of_units(lake: str, report: Coverage, status: ServiceStatus) -> Iterator[Co
         else:
             cause = "This record of the lake cannot be read, so queries may lack rows."
             remedy = f"`{verify}` says how to repair it."
-        yield Concern("damaged", [unit_in_words(unit)], cause, remedy)
-    for unit in report.failed:
-        remedy = (
-            "If the cause is at the origin, wait or tell its publisher. Each run tries it again."
-        )
-        yield _with_job(_concern("failed", unit, remedy), unit, lake, status)
-    for unit in report.held:
-        remedy = remedy_for_hold(unit.reason or "") or "Check the file at its origin."
-        yield _with_job(_concern("held", unit, remedy), unit, lake, status)
-    for unit in report.doubled:
-        yield _concern("doubled", unit, "Remove one of them with `ingest rm`.")
+        yield _said("damaged", [unit_in_words(unit)], cause, remedy)
+    for kind, units in [
+        ("failed", report.failed),
+        ("held", report.held),
+        ("doubled", report.doubled),
+    ]:
+        for unit in units:
+            concern = Concern(kind, [unit_in_words(unit)], list(map(_with_remedy, unit.findings)))
+            finder = status.finder if kind in ("failed", "held") else None
+            job = finder.telling_of(lake, unit) if finder else None
+            yield _with_job(concern._replace(since=unit.since, unit=unit), job, only=kind)
     if report.missing:
-        yield Concern(
+        yield _said(
             "gone",
             [unit_in_words(unit) for unit in report.missing],
             "The origin no longer lists this. The lake keeps it, and queries still count it.",
@@ -212,28 +225,11 @@ def _of_units(lake: str, report: Coverage, status: ServiceStatus) -> Iterator[Co
         )
 
 
-def _concern(kind: str, unit: Trouble, remedy: str) -> Concern:
-    return Concern(kind, [unit_in_words(unit)], *_split(unit.reason, remedy), since=unit.since)
-
-
-def _split(reason: str | None, default_remedy: str) -> tuple[str, str]:
-    cause, *remedy = _REMEDY.split(reason or "", maxsplit=1)
-    return cause, remedy[0] if remedy else default_remedy
-
-
-def _with_job(concern: Concern, unit: Trouble, lake: str, status: ServiceStatus) -> Concern:
-    """The lake does not record jobs, so look for the newest that tells of this very trouble."""
-    name = unit.name.casefold()
-    for job, files in status.failed_jobs:
-        if job.to == lake and any(
-            file.error == unit.reason
-            and (file.source == unit.source or name in file.source.casefold())
-            for file in files
-        ):
-            can_help = concern.kind == "failed" and not job.retried_by
-            link = Shortcut("See the job", links.job(job.job, only=concern.kind))
-            return concern._replace(links=[link], retry=job.job if can_help else None)
-    return concern
+def _with_remedy(finding: Finding) -> Finding:
+    if finding.code != "failed" or finding.remedy:
+        return finding
+    remedy = "If the cause is at the origin, wait or tell its publisher. Each run tries it again."
+    return replace(finding, remedy=remedy)
 
 
 def _of_gaps(report: Coverage) -> Iterator[Concern]:
@@ -247,8 +243,8 @@ def _of_gaps(report: Coverage) -> Iterator[Concern]:
             "Check that your sources ask for it. If they do, the origin lacks it.",
         ),
         "late": (
-            f"Other states have reached {max(report.periods, default='')}. Totals for the "
-            "newest periods leave this out.",
+            f"Other states have reached {report.newest_period}. Totals for the newest periods "
+            "leave this out.",
             "If your sources ask for it, wait. It is fetched once the origin has it.",
         ),
     }
@@ -259,7 +255,8 @@ def _of_gaps(report: Coverage) -> Iterator[Concern]:
             for span in spans(report.periods, periods)
         ]
         if subjects:
-            yield Concern(kind, subjects, *texts[kind], _ask_origin(report.dataset, by_state))
+            concern = _said(kind, subjects, *texts[kind])
+            yield concern._replace(links=_ask_origin(report.dataset, by_state))
 
 
 def _ask_origin(dataset: str, gaps: dict[str, set[str]]) -> list[Shortcut]:

@@ -10,7 +10,6 @@ from starlette.datastructures import QueryParams
 
 from ingest.core.errors import UsageError
 from ingest.mirror.report import JobReport
-from ingest.service.jobs.stats import read_stats
 from ingest.sources.datasus.catalogue import STATES
 from ingest.sources.registry import parse_source
 from ingest.sources.search import KnownSource, search
@@ -24,12 +23,13 @@ routes = APIRouter(include_in_schema=False)
 
 
 class SourceForm(NamedTuple):
-    """What the form says. No state means all of them, and an empty year leaves that end open."""
+    """What the form says. No state means all of them, and so does no year."""
 
     known: KnownSource
     states: list[str]
     first: str
     last: str
+    onwards: bool
     decoded: bool
 
     def source(self) -> str:
@@ -40,7 +40,10 @@ class SourceForm(NamedTuple):
             raise UsageError(f"The first year, {self.first}, is after the last, {self.last}.")
         if unknown := [state for state in self.states if state not in STATES]:
             raise UsageError(f"“{unknown[0]}” is not a state. Choose among those of the list.")
-        years = self.first if self.first == self.last else f"{self.first}-{self.last}"
+        if self.onwards and self.last:
+            raise UsageError("Choose a last year or “Onwards”, but not both.")
+        last = "" if self.onwards else self.last or self.first
+        years = last if self.first == last else f"{self.first}-{last}"
         filters = {"state": ",".join(self.states), "year": years}
         query = "&".join(f"{name}={value}" for name, value in filters.items() if value)
         return parse_source(f"{self.known.source}?{query}".removesuffix("?")).uri
@@ -68,7 +71,7 @@ def submit_source(request: Request, service: Shared, name: str, form: Form) -> R
         return _page(request, service, selection, problem=str(error))
     if not is_plan:
         return show(job)
-    chosen = {key: form.getlist(key) for key in ("state", "first", "last", "decoded")}
+    chosen = {key: form.getlist(key) for key in ("state", "first", "last", "onwards", "decoded")}
     return RedirectResponse(links.source(name, **chosen, plan=job.id) + "#plan", 303)
 
 
@@ -78,7 +81,7 @@ def _selection(name: str, given: QueryParams) -> SourceForm:
         raise HTTPException(404, f"The catalogue has no source {name!r}.")
     first, last = (given.get(end, "").strip() for end in ("first", "last"))
     states = given.getlist("state") if "state" in known.filters else []
-    return SourceForm(known, states, first, last, "decoded" in given)
+    return SourceForm(known, states, first, last, "onwards" in given, "decoded" in given)
 
 
 def _page(
@@ -104,7 +107,6 @@ def _page(
         lake=service.lake,
         job=job,
         sizes=sizes,
-        has_worker=not job or job.done or bool(read_stats(service.broker).hosts),
     )
 
 

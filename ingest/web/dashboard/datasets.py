@@ -6,9 +6,8 @@ from typing import NamedTuple
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from ingest.decoding.descriptions import describe
-from ingest.mirror.report import JobReport, PushStatus
+from ingest.lake.reports.mirrors import PushRecord
 from ingest.web.api import Offset
-from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.attention import concerns
 from ingest.web.dashboard.charts import heat_map, rows_over_time
 from ingest.web.dashboard.paging import Window
@@ -22,11 +21,12 @@ routes = APIRouter(include_in_schema=False)
 
 
 class TargetRow(NamedTuple):
-    """`job` is None if no job on record has run the push."""
+    """`record` is None until the first push."""
 
     mirror: str
-    push: PushStatus
-    job: JobReport | None
+    target: str
+    table: str | None
+    record: PushRecord | None
 
 
 @routes.get("/datasets/{name:path}")
@@ -36,13 +36,13 @@ def one_dataset(
     status = read_status(service)
     # `lake` only chooses among ours: it is never opened on a caller's word.
     views = [view for view in status.lakes if lake in ("", view.location)]
-    view = next((view for view in views if name in view.datasets), None)
+    view = next((view for view in views if status.shows(view.location, name)), None)
     if not view:
-        if any(view.is_pending for view in status.lakes):
+        if status.is_pending:
             raise HTTPException(503, "The lake is still being read. Try again in a moment.")
         if error := next((view.error for view in views if view.error), None):
             raise HTTPException(503, error)
-        raise HTTPException(404, f"No lake of this service has a dataset {name!r}.")
+        raise no_such_dataset(name)
     report, columns = view.datasets[name]
     return page(
         request,
@@ -56,25 +56,21 @@ def one_dataset(
         map=heat_map(report),
         bars=rows_over_time(report),
         columns=[(column, describe(name, column.name)) for column in columns],
-        targets=list(_targets(status, view, name)),
+        targets=list(_targets(status, view.location, name)),
         paging=Window.at(offset, _CHANGES_PER_PAGE, len(report.changes)),
     )
 
 
-def _targets(status: ServiceStatus, lake: LakeView, dataset: str) -> Iterator[TargetRow]:
-    filled_by = {record.mirror for record in lake.mirrors if dataset in record.datasets}
-    for name, mirror in status.mirrors.items():
-        job, request = status.pushed_by.get(name), mirror.request or {}
-        if job and job.pushes and job.to == lake.location:
-            yield from (
-                TargetRow(name, push, job) for push in job.pushes if push.dataset == dataset
-            )
-        elif request.get("to") == lake.location:
-            for entry, push in enumerate(request.get("pushes", ())):
-                if push.get("dataset") == dataset or (
-                    name in filled_by and not push.get("dataset")
-                ):
-                    options = push["options"]
-                    target, table = options["target"].partition("?")[0], options.get("table")
-                    planned = PushStatus(entry=entry, target=target, dataset=dataset, table=table)
-                    yield TargetRow(name, planned, None)
+def no_such_dataset(name: str) -> HTTPException:
+    return HTTPException(404, f"No such dataset: no lake of this service has {name!r}.")
+
+
+def _targets(status: ServiceStatus, lake: str, dataset: str) -> Iterator[TargetRow]:
+    for mirror in (each for each in status.mirrors if each.lake == lake):
+        done = {push.entry: push for push in mirror.pushes if push.dataset == dataset}
+        for entry, push in enumerate((status.states[mirror.name].request or {}).get("pushes", ())):
+            if record := done.get(entry):
+                yield TargetRow(mirror.name, record.target, record.table, record)
+            elif dataset in ([push["dataset"]] if push.get("dataset") else mirror.datasets):
+                target, table = push["options"]["target"], push["options"].get("table")
+                yield TargetRow(mirror.name, target.partition("?")[0], table, None)

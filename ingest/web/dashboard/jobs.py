@@ -1,20 +1,24 @@
 """The list of jobs, a job's page, and the buttons that start and stop jobs."""
 
+import re
+import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Literal
+from urllib.parse import unquote
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from ingest.core.errors import UsageError
 from ingest.core.options import JobOptions
+from ingest.core.text import fold
 from ingest.lake.storage.location import check_dataset
 from ingest.mirror.report import FileReport, JobReport, JobState, Outcome
 from ingest.mirror.request import MAX_SOURCES
 from ingest.service.client import Job
 from ingest.service.jobs.search import entries_with
-from ingest.service.jobs.stats import read_stats
 from ingest.sources.registry import parse_source
 from ingest.web import links
 from ingest.web.api import Offset
@@ -22,10 +26,11 @@ from ingest.web.dashboard.forms import Form, once
 from ingest.web.dashboard.paging import Window
 from ingest.web.pages import page
 from ingest.web.state import MAX_TEXT, Service, Shared, Submission
-from ingest.web.wording import short_source
 
 _JOBS_PER_PAGE = 50
 _FILES_PER_PAGE = 100
+# An address may hold a space or a comma, but not one that another address follows.
+_SECOND_SOURCE = re.compile(r"[\s,;](?:[a-z][a-z0-9+]*://|(?:datasus|saude|demas|dadosgov):)", re.I)
 
 FileFilter = Literal["", "cancelled", Outcome]
 
@@ -42,9 +47,11 @@ def all_jobs(
     q: str = "",
 ) -> Response:
     def read(start: int) -> tuple[list[JobReport], int]:
-        return service.job_store.recent(
-            start, _JOBS_PER_PAGE, state=state or None, mirror=mirror, source=q.strip()
-        )
+        recent = partial(service.job_store.recent, state=state or None, mirror=mirror)
+        if not (words := fold(unquote(q)).split()):
+            return recent(start, _JOBS_PER_PAGE)
+        found = [job for job in recent(0, sys.maxsize)[0] if _mentions(job, words)]
+        return found[start : start + _JOBS_PER_PAGE], len(found)
 
     jobs, total = read(offset)
     paging = Window.at(offset, _JOBS_PER_PAGE, total)
@@ -54,8 +61,18 @@ def all_jobs(
         jobs=jobs if paging.offset == offset else read(paging.offset)[0],
         paging=paging,
         filters={"state": state, "mirror": mirror, "q": q},
-        mirrors=sorted({*service.mirrors(), mirror} - {""}),
+        mirrors=sorted({*service.mirrors.states(), mirror} - {""}),
     )
+
+
+def _mentions(job: JobReport, words: Sequence[str]) -> bool:
+    text = fold(" ".join([job.job, job.mirror or "", *job.datasets, *map(unquote, job.sources)]))
+    return all(word in text for word in words)
+
+
+@routes.get("/jobs/new")
+def new_job(request: Request) -> Response:
+    return page(request, "submit", form={}, problems={})
 
 
 @routes.get("/jobs/{id}")
@@ -69,7 +86,7 @@ def one_job(
 ) -> Response:
     handle = service.job(id)
     job = handle.status(limit=0)
-    files, paging = _files(service, job, offset, only, q.strip().casefold())
+    files, paging = _files(service, job, offset, only, fold(unquote(q.strip())))
     given = service.job_store.request(job.job) if job.created_at else {}
     return page(
         request,
@@ -77,7 +94,6 @@ def one_job(
         job=job,
         options={name: value for name, value in given.items() if name in JobOptions.model_fields},
         activity=service.job_store.activity(job.job),
-        has_worker=job.done or bool(read_stats(service.broker).hosts),
         files=files,
         paging=paging,
         filters={"only": only, "q": q},
@@ -91,8 +107,7 @@ def _files(
         found = [
             file
             for file in service.job_store.report(job.job).files
-            if only in ("", file.state)
-            and (text in file.source.casefold() or text in short_source(file.source).casefold())
+            if only in ("", file.state) and text in fold(unquote(file.source))
         ]
         paging = Window.at(offset, _FILES_PER_PAGE, len(found))
         return found[paging.shown], paging
@@ -136,6 +151,8 @@ def _wrong_sources(lines: Sequence[str]) -> Iterator[str]:
 def _why_no_source(line: str) -> str | None:
     if len(line) > MAX_TEXT:
         return f"It has more than {MAX_TEXT:,} characters. Put each source on a line of its own."
+    if _SECOND_SOURCE.search(line):
+        return "It has more than one source. Put each source on a line of its own."
     try:
         if parse_source(line).is_local:
             return (
@@ -167,16 +184,6 @@ def retry(service: Shared, id: str) -> Response:
     job = service.job(id)
     # The first click's job may have ended before the second click arrives.
     return show(job.retry(idempotency_key=f"dashboard retry {job.id}"))
-
-
-@routes.post("/mirrors/{name}/run")
-def run_mirror(service: Shared, name: str, form: Form) -> Response:
-    mirror = service.mirrors().get(name)
-    if not mirror or not mirror.request:
-        raise HTTPException(404, f"No config file of this service has a mirror {name!r}.")
-    if mirror.job and form.get("after", mirror.job) != mirror.job:
-        return show(service.job(mirror.job))  # It began after the button was drawn.
-    return show(service.queue.submit(mirror.request))
 
 
 def show(job: Job) -> Response:

@@ -32,6 +32,7 @@ function update(old, fresh) {
     const at = unused.findIndex((each) => alike(each, child));
     if (at < 0 || (at > 0 && !keyOf(child))) {
       old.insertBefore(child, unused[0] ?? null);
+      if (child.attributes) showTrouble(child);
       continue;
     }
     for (const gone of unused.splice(0, at)) gone.remove();
@@ -47,7 +48,10 @@ for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (p
 async function refresh(selector) {
   const asked = location.href;
   const reply = await fetch(asked, { headers: { Accept: "text/html" } });
-  if (reply.status === 401) return location.reload();
+  if (reply.status === 401) {
+    const isTyping = all("textarea").some((field) => field.value);
+    return isTyping ? void (document.getElementById("ended").hidden = false) : location.reload();
+  }
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (asked !== location.href) return;
   showTimes(page);
@@ -90,6 +94,19 @@ addEventListener("click", async ({ target }) => {
   target.textContent = navigator.clipboard ? "Copied" : "Selected";
   setTimeout(() => (target.textContent = "Copy"), 2000);
 });
+
+// A map that is wider than the screen opens on its newest trouble, unless that is in view already.
+function showTrouble(root) {
+  for (const map of all(".scroll", root)) {
+    const squares = all("td:is(.is-hole, .is-held, .is-failed, .is-damaged)", map);
+    const newest = squares.sort((one, other) => other.cellIndex - one.cellIndex)[0];
+    if (!newest) continue;
+    const [frame, square] = [map, newest].map((each) => each.getBoundingClientRect());
+    const from = square.left - frame.left;
+    if (from < 2 * square.width) map.scrollLeft += from - frame.width / 2;
+  }
+}
+showTrouble(document);
 
 // The map is one stop for Tab, and the arrow keys move within it.
 for (const kind of ["focusin", "pointerover"]) {
