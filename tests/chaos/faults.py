@@ -5,7 +5,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -57,9 +57,10 @@ class ChaosHost:
 
 
 class Faults:
-    def __init__(self, random, subjects, hosts, redis, reader):
+    def __init__(self, random, world, hosts, redis, reader, submitter):
         self._random, self._hosts, self._redis, self._reader = random, hosts, redis, reader
-        self._subjects = subjects
+        self._world, self._subjects, self._submitter = world, world.subjects, submitter
+        self._busy = defaultdict(threading.Lock)
         self._threads = []
         self.struck = Counter()
         self.kinds = {
@@ -67,6 +68,13 @@ class Faults:
             self.cut_behind_proxy: 10,
             self.error_body: 8,
             self.rename: 5,
+            self.new_date: 5,
+            self.shrinking: 5,
+            self.upload_in_place: 4,
+            self.shifting_pages: 4,
+            self.outage: 1,
+            self.locked_target: 2,
+            self.empty_lake: 1,
             self.stall: 4,
             self.refusal: 8,
             self.republication: 16,
@@ -95,8 +103,11 @@ class Faults:
         self.wait_for_hosts()
         for host in self._hosts:
             host.s3.heal()
+        self._world.paged.settle()
         for subject in self._subjects.values():
             subject.origin._scripts.clear()
+            if subject.is_shrunk:
+                subject.republish()
 
     def cut(self):
         self._at_origin("cut", cut=self._random.randrange(1, 2500))
@@ -117,6 +128,44 @@ class Faults:
     def rename(self):
         self._subject(("f", "PA")).rename()
         self.struck["rename"] += 1
+
+    def new_date(self):
+        if (subject := self._subject("w")).name in self._reader.queried:
+            subject.redate()
+            self.struck["rename with a new date"] += 1
+
+    def shrinking(self):
+        if (subject := self._subject()).name in self._reader.queried:
+            subject.republish(is_shrunk=True)
+            self.struck["shrinking file"] += 1
+
+    def upload_in_place(self):
+        subject = self._subject(("h", "index", "sftp", "w"))
+        self._in_background("upload in place", subject.upload_in_place)
+
+    def shifting_pages(self):
+        self._world.paged.shift(lambda: self.struck.update(["shifting API pages"]))
+
+    def outage(self):
+        """It outlasts every retry."""
+        subject = self._subject("h")
+
+        def refuse():
+            subject.origin.always(f"/{subject.paths[0]}", Fault(status=503))
+            subject.republish()
+            time.sleep(4 * LEASE)
+            subject.origin.always(f"/{subject.paths[0]}", None)
+
+        self._in_background("long outage", refuse)
+
+    def locked_target(self):
+        if (warehouse := self._submitter.warehouse).versions:
+            self._in_background("lock on the target", lambda: warehouse.lock(2 * LEASE))
+
+    def empty_lake(self):
+        if len(self._submitter.warehouse.versions) > 1:
+            self._submitter.swaps += 1
+            self.struck["lake swapped for an empty one"] += 1
 
     def stall(self):
         self._at_origin("stall", stall=self._random.randrange(2500))
@@ -278,6 +327,20 @@ class Faults:
 
         self._threads.append(threading.Thread(target=run, daemon=True))
         self._threads[-1].start()
+
+    def _in_background(self, kind, act):
+        """One of each kind at a time."""
+
+        def run():
+            try:
+                act()
+                self.struck[kind] += 1
+            finally:
+                self._busy[kind].release()
+
+        if self._busy[kind].acquire(blocking=False):
+            self._threads.append(threading.Thread(target=run, daemon=True))
+            self._threads[-1].start()
 
     def wait_for_hosts(self):
         for thread in self._threads:

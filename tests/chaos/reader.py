@@ -13,6 +13,7 @@ from ingest import Lake
 from tests.chaos.world import FIELDS
 
 GLOBS_FOR_EACH_QUERY = 4
+COLUMNS = [f'"{field[0]}"' for field in FIELDS]
 
 
 class Reader(threading.Thread):
@@ -57,27 +58,44 @@ class Reader(threading.Thread):
 
     def query(self):
         with self._lock:
-            lake, found = Lake(f"s3://{self._bucket}"), defaultdict(list)
+            lake, found = Lake(f"s3://{self._bucket}", lambda _: None), defaultdict(list)
             for dataset in lake.datasets():
-                for row in _rows(lake.dataset(dataset).to_table()):
+                rows = self._rows_of(lake, dataset)
+                for row in rows:
                     found[row[0]].append(row)
+                self._check_total(dataset, rows)
             if gone := self.queried.keys() - found.keys():
                 self.violations.append(f"a query no longer gives these: {gone}")
             for name, rows in found.items():
                 self._check(name, rows, self.queried)
             self.queries += 1
 
+    def _rows_of(self, lake, dataset):
+        if not lake.ls(dataset):  # Its only unit has failed so far.
+            return []
+        if self.queries % 2:
+            return _rows(lake.dataset(dataset).to_table())
+        return lake.sql(f'select {", ".join(COLUMNS)} from "{dataset}"').fetchall()
+
+    def _check_total(self, dataset, rows):
+        versions = defaultdict(int)
+        for name, version, _ in rows:
+            versions[name] = max(versions[name], int(version))
+        total = sum(len(self._subjects[name].whole(version)) for name, version in versions.items())
+        if len(rows) != total:
+            self.violations.append(f"{dataset} has {len(rows)} rows, and should have {total}")
+
     def _read(self, key):
         self.reads += 1
         try:
             return _rows(pq.read_table(io.BytesIO(self._s3.read(self._bucket, key))))
         except ClientError as error:
-            if key[-10] != "/":  # An archive's first tables go again if their swap is undone.
+            if "schema" not in key:
                 self.violations.append(f"{key} was listed but could not be read: {error}")
             return []
 
     def _check(self, name, rows, last_seen):
-        subject, version = self._subjects[name], int(rows[0][1])
+        subject, version = self._subjects[name], max(int(row[1]) for row in rows)
         if version > subject.version or sorted(rows) != sorted(subject.whole(version)):
             found = f"{len(rows)} rows, {rows[0]} to {rows[-1]}"
             self.violations.append(f"{name} is doubled, or is no whole version: {found}")

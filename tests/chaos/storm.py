@@ -5,19 +5,26 @@ import random
 import threading
 import time
 from contextlib import ExitStack, suppress
+from itertools import count
 from unittest import mock
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 from ingest.core.errors import IngestError
-from ingest.service.client import Client
+from ingest.core.settings import load_settings
+from ingest.service.client import JobQueue
+from ingest.service.jobs.connection import Broker
 from tests.chaos.faults import LEASE, ChaosHost, Faults, small_disk
 from tests.chaos.reader import Reader
+from tests.chaos.warehouse import Warehouse
 from tests.chaos.world import ListedOrigins, World
 from tests.support.fleet import Fleet, ingest, wait_until
+from tests.support.origins.api import PagedApi
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import HttpOrigin
 from tests.support.origins.relay import Relay
 from tests.support.servers.nginx import Nginx
+from tests.support.servers.postgres import PASSWORD, postgres
 from tests.support.servers.redis import RedisServer, ReplicatedRedis
 from tests.support.servers.s3 import proxy, seaweedfs
 from tests.support.servers.ssh import OpenSsh
@@ -30,20 +37,29 @@ RECORDS = ("job", "jobs", "files", "changes", "expiry", "webhooks", "untold", "m
 class Submitter(threading.Thread):
     """Keeps two jobs running over the same units. Half are forced, so there is always work."""
 
-    def __init__(self, client, world, lake):
+    def __init__(self, queue, world, lake, warehouse, new_lake):
         super().__init__(daemon=True)
-        self._client, self._world, self._lake = client, world, lake
+        self._queue, self._world, self._lake, self._new_lake = queue, world, lake, new_lake
+        self.warehouse = warehouse
         self.stopped = threading.Event()
-        self.open, self.ended = [], 0
+        self.open, self.ended, self.swaps = [], 0, 0
+        self._numbers = count()
 
     def run(self):
         while not self.stopped.wait(0.2):
             with suppress(IngestError):  # Redis is being restarted.
                 self.forget_ended()
-                if len(self.open) < 2:
-                    force = self.ended % 2 == 0
+                if self.swaps:  # The same mirror, on a new lake that gets only one of its files.
+                    self.swaps -= 1
+                    self.open.append(self.submit([self._world.one_file()], self._new_lake()))
+                elif len(self.open) < 2:
                     sources = self._world.sources(self.ended)
-                    self.open.append(self._client.submit(sources, self._lake, force=force))
+                    self.open.append(self.submit(sources, self._lake, self.ended % 2 == 0))
+
+    def submit(self, sources, lake, force=False):
+        # Jobs of one mirror would not overlap.
+        mirror = {"mirror": f"m{next(self._numbers) % 4}", "pushes": self.warehouse.pushes}
+        return self._queue.submit({"sources": sources, "to": lake, "force": force, **mirror})
 
     def forget_ended(self):
         still_open = [job for job in self.open if not job.status(limit=0).done]
@@ -52,8 +68,8 @@ class Submitter(threading.Thread):
         return not still_open
 
 
-def storm(folder, count, seed):
-    """Strike each kind of fault, then random ones up to `count`. Raises if a promise broke."""
+def storm(folder, most, seed):
+    """Strike each kind of fault, then random ones up to `most`. Raises if a promise broke."""
     with ExitStack() as stack:
         s3 = stack.enter_context(seaweedfs())
         stack.enter_context(mock.patch.dict(os.environ, s3.env))
@@ -71,7 +87,7 @@ def storm(folder, count, seed):
             s3,
         )
         ssh.trust(listed.sftp.port)
-        world = World(ftp, http, app, proxy_url, listed)
+        world = World(ftp, http, app, proxy_url, listed, stack.enter_context(PagedApi()))
         links = [
             (stack.enter_context(Link(redis.port)), stack.enter_context(proxy(s3))) for _ in "abc"
         ]
@@ -79,6 +95,8 @@ def storm(folder, count, seed):
             "HOME": ssh.home,
             "INGEST_S3_SOURCE_URL": listed.bucket.url,
             "INGEST_DATASUS_URL": ftp.url,
+            "PGPASSWORD": PASSWORD,
+            "INGEST_STILL_SECONDS": 3,
             "INGEST_LEASE_SECONDS": LEASE,
             "INGEST_MAX_RETRY_DELAY": 0.3,
             "INGEST_READ_TIMEOUT": 2,
@@ -87,30 +105,38 @@ def storm(folder, count, seed):
             stack.enter_context(small_disk(folder / f"scratch-{name}"))
         fleet = stack.enter_context(Fleet(folder, redis.url, env))
         hosts = [ChaosHost(name, fleet, *link) for name, link in zip("abc", links, strict=True)]
-        subjects = world.subjects
-        bucket, client = s3.new_bucket(), Client(redis.url)
+        subjects = world.subjects | {world.paged.name: world.paged}
+        database = stack.enter_context(postgres()).new_database()
+        warehouse = Warehouse(database, f"127.0.0.1_{ftp.port}/files", subjects)
+        bucket, queue = s3.new_bucket(), JobQueue(Broker(redis.url, load_settings()))
+        spare = s3.new_bucket()
         reader, submitter = (
             Reader(s3, bucket, subjects),
-            Submitter(client, world, f"s3://{bucket}"),
+            Submitter(
+                queue, world, f"s3://{bucket}", warehouse, lambda: f"s3://{spare}/{uuid4().hex}"
+            ),
         )
-        for thread in (reader, submitter):
+        for thread in (reader, submitter, warehouse):
             thread.start()
             stack.callback(thread.join)
             stack.callback(thread.stopped.set)
 
-        faults = Faults(random.Random(seed), subjects, hosts, redis, reader)
-        _strike(faults, count, reader, submitter)
+        faults = Faults(random.Random(seed), world, hosts, redis, reader, submitter)
+        _strike(faults, most, reader, submitter)
         faults.settle()
         submitter.stopped.set()
         submitter.join()
         wait_until(submitter.forget_ended, "every job to end")
 
-        last = client.submit(world.sources(), f"s3://{bucket}").wait(120)
-        assert last.state == "succeeded", [file.error for file in last.files if file.error]
+        last = submitter.submit(world.sources(), f"s3://{bucket}").wait(120)
+        assert last.state == "succeeded", last.model_dump(exclude_defaults=True)
         reader.glob()
         reader.query()
         assert not reader.violations, reader.violations
         assert reader.queried == {name: subject.version for name, subject in subjects.items()}
+        warehouse.check()
+        assert not warehouse.violations, warehouse.violations
+        assert warehouse.versions == {n: s.version for n, s in subjects.items() if n[0] == "f"}
         ingest("verify", f"s3://{bucket}", env=s3.env, status=0)
         assert s3.unfinished_uploads(bucket) == []
         wait_until(lambda: not fleet.leftovers(), "scratch to be empty")
@@ -128,7 +154,7 @@ def _replicated_redis(stack, folder):
     return stack.enter_context(ReplicatedRedis(*servers))
 
 
-def _strike(faults, count, reader, submitter):
+def _strike(faults, most, reader, submitter):
     for _ in range(2):
         if not faults.struck["late put"]:
             faults.late_put()
@@ -139,8 +165,9 @@ def _strike(faults, count, reader, submitter):
             fault()
             faults.wait_for_hosts()
     ended, since = 0, time.monotonic()
-    while faults.struck.total() < count:
+    while faults.struck.total() < most:
         assert not reader.violations, reader.violations
+        assert not submitter.warehouse.violations, submitter.warehouse.violations
         if submitter.ended > ended:
             ended, since = submitter.ended, time.monotonic()
         assert time.monotonic() - since < 180, "no job has ended for three minutes"
