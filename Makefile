@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test coverage lint tools wheel bench fuzz sanitize chaos mutations lock
+.PHONY: demo test test-all coverage lint tools wheel bench fuzz sanitize chaos mutations lock
 
 # In an environment of its own, which has none of the tools for development.
 demo: .demo/.ready
@@ -17,7 +17,11 @@ demo: .demo/.ready
 PYTEST = -m pytest -q -n 4 --dist loadscope --no-loadscope-reorder $(TESTS)
 
 test: $(READY)
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) -m 'not slow' -n 3
+
+# The rest: real servers and workers.
+test-all: test
+	$(BIN)/python $(PYTEST) -m slow
 
 # Apart from `test`, since tracing every worker doubles the time.
 coverage: $(READY)

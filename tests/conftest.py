@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from ingest.runner.collector import collect_less_often
 
 ROOT = Path(__file__).parent.parent
+SERVERS = {"needs_redis", "seaweedfs", "postgres_server", "browser"}
 
 settings.register_profile(
     "seeded",
@@ -46,6 +47,16 @@ def pytest_configure():
         NETRC=os.devnull,
         PATH=os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """What starts real servers or workers is slow, unless it is marked as a smoke test."""
+    for item in items:
+        folder = item.path.relative_to(ROOT).parts[1]
+        starts_servers = folder in ("e2e", "chaos") or not SERVERS.isdisjoint(item.fixturenames)
+        if starts_servers and not item.get_closest_marker("smoke"):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():
