@@ -25,7 +25,9 @@ def plan_rebuild(plan: Plan, request: JobRequest, lake_writer: LakeWriter) -> No
         may_read_differently,
     ):
         unit = replace(old.unit, findings=(note("rebuilt", old.reason),))
-        if unit.error or request.dry_run:
+        if unit.skip:
+            plan.settle(unit, UnitOutcome("skipped", findings=[note("no-original", unit.skip)]))
+        elif unit.error or request.dry_run:
             plan.settle(unit, UnitOutcome("failed" if unit.error else "planned", error=unit.error))
         else:
             rebuilding = Rebuilding(files=old.files, options=old.options)
