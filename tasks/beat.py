@@ -105,7 +105,7 @@ class Timetable:
         following = next_run(plan.schedule, plan.timezone, now)
         UpkeepStore(self._queue.broker).set_requests(plan.requests)
         lakes = [request.lake for request in plan.requests]
-        self._schedules.advance(UPKEEP, due, following, "upkeep", lakes)
+        self._schedules.advance(UPKEEP, due, following, lakes)
         log.info("Upkeep is due.")
         return following
 
@@ -116,8 +116,8 @@ class Timetable:
                 self._submit(ours, state, f"beat {ours.name} {state.due.isoformat()}", "is due")
             # Counting from now makes any number of missed runs one.
             following = next_run(ours.schedule, ours.timezone, now)
-            change = f"{ours.name} {now.timestamp()}"
-            self._schedules.advance(record_of(ours.name), state.due, following, "records", [change])
+            self._schedules.advance(record_of(ours.name), state.due, following)
+            self._schedules.tell_lake(ours.name)  # Only a live worker does it.
             return following
         if state.catch_up_at and state.catch_up_at <= now:
             self._submit(ours, state, f"catch up {state.ended}", "catches up", retry_of=state.ended)

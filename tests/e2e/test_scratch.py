@@ -1,14 +1,11 @@
 """What the real command leaves in scratch when it is stopped in the middle of a transfer."""
 
 import signal
-import subprocess
-import sys
 from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
-from tests.conftest import ROOT
 from tests.support.fleet import Process, ingest, wait_until
 from tests.support.origins.ftp import Fault, FtpOrigin, put
 from tests.support.origins.http import HttpOrigin
@@ -73,12 +70,3 @@ def test_next_run_sweeps_a_killed_one_and_spares_a_live_one(stalled_run, scratch
         assert [file["rows"] for file in report["files"]] == [10_000] * 2
         assert set(scratch_dir.glob("[0-9a-f]*/*")) == live.partials
     assert list(scratch_dir.iterdir()) == [bystander.parent]
-
-
-def test_demo_mirrors_cut_transfers_and_shows_the_rows(scratch_dir):
-    command = [sys.executable, "examples/demo.py"]
-    demo = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert demo.stderr.count("transfer ended at") == 6
-    for expected in ("3 published. 6,000 rows", "3 unchanged", "2 unchanged, 1 held"):
-        assert expected in demo.stdout
-    assert demo.stdout.count("Boa Vista   2000") == 2

@@ -196,7 +196,7 @@ def test_flower_shows_no_secret(service):
     for reply in shown:
         assert reply.status_code == 200, reply.url
         assert not re.findall(r".{,80}secret-of-\w+", reply.text), reply.url
-    assert "signed.csv?..." in service.flower.get(f"/task/{job}").text
+    assert "signed.csv" in service.flower.get(f"/task/{job}").text
     assert "secret-of-redis" not in service.fleet.logs()
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from itertools import islice
 
 from ingest.mirror.report import JobReport, Outcome
@@ -15,7 +14,7 @@ from ingest.service.host import Host
 from ingest.service.jobs.digests import DigestEvent, Digests
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
-from ingest.service.jobs.schedules import Schedules
+from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.service.jobs.upkeep import UpkeepStore
 
 _MOST_FILES_READ = 2000
@@ -33,7 +32,7 @@ def _post(runtime: Host) -> str:
     for section in (each for event in events for each in _sections(event, runtime)):
         if subject := section.subject:
             before = told[subject] if subject in told else digests.last_told(subject)
-            if before and not section.troubles:
+            if before and not (section.troubles or section.is_recovery):
                 section.add_recovery()
             # A mirror that runs every few minutes must not repeat its trouble each time.
             is_repeat = subject in told or digests.was_told_lately(subject)
@@ -57,7 +56,9 @@ def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
         elif event.kind == "push":
             job, number = event.id.split()
             report = runtime.job_store.report(job, limit=0)
-            yield digest_text.of_catch_up(report, report.pushes[int(number)])
+            state = _mirror(report, runtime)
+            is_well = bool(state and state.state == "succeeded")
+            yield digest_text.of_catch_up(report, report.pushes[int(number)], is_well)
         elif not (report := runtime.job_store.report(event.id, limit=0)).dry_run:
             outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
             files = [
@@ -65,9 +66,11 @@ def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
                 for outcome in outcomes
                 for file in islice(runtime.job_store.files_with(report, outcome), _MOST_FILES_READ)
             ]
-            yield digest_text.of_job(report, files, _catch_up_at(report, runtime))
+            state = _mirror(report, runtime)
+            yield digest_text.of_job(report, files, state.catch_up_at if state else None)
 
 
-def _catch_up_at(report: JobReport, runtime: Host) -> datetime | None:
+def _mirror(report: JobReport, runtime: Host) -> MirrorState | None:
+    """The state of the job's mirror, unless a later job has ended."""
     state = Schedules(runtime.broker).all().get(report.mirror or "")
-    return state.catch_up_at if state and state.ended == report.job else None
+    return state if state and state.ended == report.job else None

@@ -37,6 +37,7 @@ class Section:
     news: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    is_recovery: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -104,9 +105,11 @@ def _add_push_troubles(section: Section, job: JobReport) -> None:
     section.add_trouble("not pushed", [push.describe() for push in unpushed], about=str(causes))
 
 
-def of_catch_up(job: JobReport, push: PushStatus) -> Section:
-    news = [f"The target is back. Pushed: {push.describe()}"]
-    return Section(_heading(job), news=news, counts=Counter(pushed=1))
+def of_catch_up(job: JobReport, push: PushStatus, is_well: bool) -> Section:
+    """`is_well` if this push was all that the mirror lacked."""
+    news = [f"Recovered: the target is back. Pushed: {push.describe()}"]
+    subject = f"mirror {job.mirror}" if is_well else None
+    return Section(_heading(job), subject, news=news, counts=Counter(pushed=1), is_recovery=True)
 
 
 def of_config(config: ConfigState) -> Section:

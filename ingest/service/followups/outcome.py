@@ -45,6 +45,7 @@ def record(item: str, runtime: Host, retry_state: RetryState) -> str:
 
 def _record(name: str, runtime: Host) -> str:
     schedules = Schedules(runtime.broker)
+    schedules.begin_record(name)
     if not (state := schedules.named([name]).get(name)):
         return "no longer wanted"
     job = report_of(runtime.job_store, state.ended)

@@ -112,12 +112,17 @@ class Schedules:
         return datetime.fromisoformat(stamp) if stamp else None
 
     def advance(
-        self, record: str, due: datetime, next_due: datetime, outbox: str, items: Iterable[str]
+        self, record: str, due: datetime, next_due: datetime, upkeep_of: Iterable[str] = ()
     ) -> None:
-        """Move it on and owe the items, unless another beat has moved it on from `due` already."""
-        self._broker.run(
-            "mirrors", "advance", record, _stamp(due), _stamp(next_due), outbox, *items
-        )
+        """Does nothing if another beat has moved it on from `due` already."""
+        self._broker.run("mirrors", "advance", record, _stamp(due), _stamp(next_due), *upkeep_of)
+
+    def tell_lake(self, name: str) -> None:
+        self._broker.run("mirrors", "tell_lake", name)
+
+    def begin_record(self, name: str) -> None:
+        """From now on, a change needs another task to take it to the lake."""
+        self._broker.run("mirrors", "begin_record", name)
 
     def config(self) -> ConfigState | None:
         """None until a beat has started."""

@@ -41,9 +41,9 @@ local function owe(outbox, item)
   if call('ZADD', key(outbox), 'NX', 0, item) == 1 then call('PUBLISH', key('wake'), 'owed') end
 end
 
--- Each change is an item of its own, since a task that has begun would miss it.
+-- A task that has begun would miss this change, so it moves `recorded` on: the item is then new.
 local function tell_lake(mirror)
-  owe('records', mirror .. ' ' .. after(0))
+  owe('records', mirror .. ' ' .. (call('HGET', key('mirror', mirror), 'recorded') or 0))
 end
 
 local function is_open(job)

@@ -14,11 +14,19 @@ function ops.due(record, schedule, timezone, first)
   return call('HGET', record, 'due')
 end
 
--- Of two beats, only one finds `due` unchanged.
-function ops.advance(record, due, next_due, outbox, ...)
+-- Of two beats, only one finds `due` unchanged. `...` are the lakes whose upkeep starts.
+function ops.advance(record, due, next_due, ...)
   if call('HGET', record, 'due') ~= due then return end
   call('HSET', record, 'due', next_due)
-  for _, item in ipairs({...}) do owe(outbox, item) end
+  for _, lake in ipairs({...}) do owe('upkeep', lake) end
+end
+
+ops.tell_lake = tell_lake
+
+function ops.begin_record(name)
+  if call('EXISTS', key('mirror', name)) == 1 then
+    call('HINCRBY', key('mirror', name), 'recorded', 1)
+  end
 end
 
 function ops.update(name, ...)
