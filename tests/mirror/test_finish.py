@@ -23,7 +23,7 @@ def warnings(mirror, *published):
     notes = finish_dataset(mirror.writer, mirror.writer.refresh("d"), published)
     stored = {each for listed in Lake(mirror.lake).ls() for each in listed.findings}
     assert stored >= {each for found in notes.values() for each in found}
-    return {unit: [each.cause for each in found] for unit, found in notes.items()}
+    return {unit: [each.cause for each in found] for unit, found in notes.items() if found}
 
 
 def test_a_new_month_with_few_rows_or_a_column_less_is_reported(mirror):
@@ -118,3 +118,17 @@ def test_a_lake_that_holds_one_file_under_two_spellings_is_told(mirror, urls):
     (double,) = mirror.coverage().doubled
     assert "two spellings" in double.reason
     assert "secret" not in double.model_dump_json()
+
+
+def test_a_new_or_retyped_column_is_noted_once_on_the_earliest_unit_that_brings_it(mirror):
+    mirror.sync(b"id,day\n1,x\n", "1.csv", types="infer")
+    night = [file(mirror, f"{number}.csv", csv(number, "ID,DAY,age")) for number in (3, 2)]
+    assert warnings(mirror, *night) == {
+        "2.csv": [
+            "Brings 1 new column to d: age.",
+            "Brings 1 retyped column to d: ID (int64 until now, here string).",
+        ]
+    }
+    assert warnings(mirror, file(mirror, "2.csv", csv(2, "ID,DAY,age,sex"))) == {
+        "2.csv": ["Brings 1 new column to d: sex."]
+    }
