@@ -4,6 +4,8 @@ pyarrow, DuckDB and the workers are imported by the methods that need them, as t
 """
 
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ingest.core.errors import UsageError
+from ingest.core.findings import texts
 from ingest.core.model import UnitState
 from ingest.core.text import plural
 from ingest.core.value import Value
@@ -48,8 +51,8 @@ class RetiredUnit(Value):
 class Lake:
     """A folder or s3://bucket/prefix that Ingest has written.
 
-    Only `remove`, `gc` and `rebuild` write to it. Warnings go to `on_warning` if it is given,
-    and otherwise to Python's `warnings`.
+    Only `accept`, `remove`, `gc` and `rebuild` write to it. Warnings go to `on_warning` if it is
+    given, and otherwise to Python's `warnings`.
     """
 
     def __init__(
@@ -79,14 +82,23 @@ class Lake:
         from ingest.lake.query import sql
 
         moment, datasets = _moment(as_of), self.datasets()
-        named = sql.datasets_named(query, datasets)
-        snapshots = [self._table(name, moment, decoded) for name in named]
-        with sql.explaining_errors(datasets):
+        take = snapshot.taker(self._store, datasets, moment)
+        snapshots, unknown = [], None
+        for name in (*sql.datasets_named(query, datasets), *sql.tables_named(query, datasets)):
+            try:
+                snapshots.append(take(name))
+            except snapshot.UnknownTableError as error:  # It may be a column's name.
+                unknown = error
+        self._warn(texts(finding for taken in snapshots for finding in taken.findings))
+        if decoded:
+            snapshots = [self._decode(taken, moment).snapshot for taken in snapshots]
+        with sql.explaining_errors(datasets, unknown):
             return sql.query(self._store, snapshots, query)
 
     def schema(self, dataset: str, decoded: bool = False) -> list[schema_changes.ColumnHistory]:
         """Each column, with its spellings and types and the periods that have them."""
-        return schema_changes.describe(self._table(dataset, None, decoded))
+        taken = self._snapshot(dataset)
+        return schema_changes.describe(self._decode(taken, None).snapshot if decoded else taken)
 
     def codes(
         self,
@@ -102,7 +114,8 @@ class Lake:
 
         if grouping is not None and column is None:
             raise UsageError("A grouping is a table of one column. Name that column too.")
-        table = self._decoded(dataset, _moment(as_of))
+        moment = _moment(as_of)
+        table = self._decode(self._snapshot(dataset, moment), moment)
         with explaining_errors():
             if column is None:
                 return report.of_dataset(self._store, table)
@@ -117,12 +130,12 @@ class Lake:
     ) -> dict[str, Any]:
         """Copy a dataset into the new folder `to`. Returns what its provenance file says."""
         moment = _moment(as_of)
+        taken = self._snapshot(dataset, moment)
         if decoded:
             from ingest.decoding.export import export as export_decoded
 
-            table = self._decoded(dataset, moment)
+            table = self._decode(taken, moment)
             return export_decoded(self._store, table, moment or datetime.now(UTC), Path(to))
-        taken = self._snapshot(dataset, moment)
         return export.export(self._store, taken, moment or datetime.now(UTC), Path(to))
 
     def ls(self, dataset: str | None = None) -> "list[Listed]":
@@ -180,6 +193,16 @@ class Lake:
         self._warn(report.warnings)
         return report
 
+    def accept(self, dataset: str, units: str | Sequence[str] | None = None) -> "JobReport":
+        """Publish the held versions that `units` name, or all. It covers exactly the held bytes."""
+        from ingest.mirror import acceptance
+        from ingest.runner.run import run
+
+        named = [units] if isinstance(units, str) else units
+        if named is not None and not named:
+            raise UsageError("`units` is empty. Leave it out to accept every held unit.")
+        return run(**acceptance.accept(self.location, dataset, named or ()))
+
     def verify(self, dataset: str | None = None) -> "VerifyReport":
         """Read every object and check it against its manifest. A problem raises nothing."""
         return verify.verify(self._store, dataset)
@@ -205,6 +228,7 @@ class Lake:
         keep_versions: int | None = None,
         keep_days: float | None = None,
         purge_dropped: bool = False,
+        purge_secrets: bool = False,
         grace_hours: float = 24,
         dry_run: bool = False,
     ) -> "Collected":
@@ -214,6 +238,7 @@ class Lake:
             versions=keep_versions,
             days=keep_days,
             purge_dropped=purge_dropped,
+            purge_secrets=purge_secrets,
             grace=timedelta(hours=grace_hours),
         )
         return gc.collect(self._store, retention, dry_run)
@@ -225,21 +250,15 @@ class Lake:
         return run([], self.location, rebuild=True, dataset=dataset, **options)
 
     def _snapshot(self, dataset: str, moment: datetime | None = None) -> snapshot.Snapshot:
-        (name,) = catalog.select(self._store, dataset)
-        taken = snapshot.take(self._store, name, moment)
+        taken = snapshot.taker(self._store, self.datasets(), moment)(dataset)
         self._warn(taken.warnings)
         return taken
 
-    def _table(self, dataset: str, moment: datetime | None, decoded: bool) -> snapshot.Snapshot:
-        return (
-            self._decoded(dataset, moment).snapshot if decoded else self._snapshot(dataset, moment)
-        )
-
-    def _decoded(self, dataset: str, moment: datetime | None) -> "DecodedTable":
+    def _decode(self, taken: snapshot.Snapshot, moment: datetime | None) -> "DecodedTable":
         from ingest.decoding.table import DecodedTable
 
-        table = DecodedTable(self._store, self._snapshot(dataset, moment), moment)
-        self._warn(table.warnings)
+        table = DecodedTable(self._store, taken, moment)
+        self._warn(texts(table.findings))
         return table
 
     def _catalogs(self, dataset: str | None) -> list[catalog.Catalog]:
@@ -255,7 +274,13 @@ class Lake:
             if self._on_warning:
                 self._on_warning(message)
             else:
-                warnings.warn(message, stacklevel=4)
+                warnings.warn(message, stacklevel=_outside_this_file())
+
+
+def _outside_this_file() -> int:
+    """The `stacklevel` of the line that called a method of `Lake`."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    return next(n for n, (at, _) in enumerate(frames, 1) if at.f_code.co_filename != __file__)
 
 
 def _moment(as_of: Moment) -> datetime | None:

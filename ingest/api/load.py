@@ -4,15 +4,17 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from datetime import UTC, datetime
 
 from platformdirs import user_data_path
 
 from ingest.api.progress import progress_line
 from ingest.core.errors import IngestError, PermanentError, UnreachableError, UsageError
+from ingest.core.findings import about, doubts, note, texts
 from ingest.core.interfaces import UnlimitedSlots
 from ingest.core.model import AddressPolicy
 from ingest.core.settings import load_settings
-from ingest.core.text import plural
+from ingest.core.text import plural, some_of
 from ingest.decoding.table import DecodedTable
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
@@ -26,9 +28,14 @@ from ingest.mirror.report import JobReport
 from ingest.runner.run import finished_jobs
 from ingest.service.client import request_of
 from ingest.sources.base import Source
+from ingest.sources.datasus.absences import absent
+from ingest.sources.datasus.catalogue import NATIONAL
+from ingest.sources.datasus.names import Slice
 from ingest.sources.datasus.references import ReferenceSource, references
 from ingest.sources.datasus.source import DatasusSource
 from ingest.sources.registry import parse_source
+from ingest.sources.template import TemplateSource
+from ingest.sources.template_fields import expand
 from ingest.transfer.network import Network
 
 _PROBLEMS_SHOWN = 5
@@ -43,7 +50,7 @@ def load(
     """Mirror what the lake lacks of `source`, and give just its rows as a DuckDB relation.
 
     The lake is in the user's data folder unless `to` is given. If the origin cannot be reached,
-    the lake answers, with a warning. A file that failed or is held raises an IngestError.
+    the lake answers, with a warning. Any doubt about the rows raises an IngestError.
     With `decoded`, the code tables are mirrored too, and the rows have the decoded columns.
     """
     parsed = parse_source(os.fspath(source))
@@ -61,6 +68,7 @@ def load(
         )
     if decoded:
         taken = DecodedTable(store, taken).snapshot
+    _refuse_part(parsed.uri, texts(doubts(taken.findings)))
     for warning in taken.warnings:
         warnings.warn(warning, stacklevel=2)
     with sql.explaining_errors():
@@ -122,12 +130,12 @@ def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[
     datasets = [d for d in catalog.datasets(store) if any(key.startswith(f"{d}/") for key in keys)]
     units = _choose(store, datasets, lambda unit: not keys.isdisjoint(unit.data_keys))
     taken = snapshot.of_units(store, units)
-    if lost := keys - {data_file.output.key for data_file in taken.files}:
+    if lost := keys.difference(*(unit.data_keys for unit in units.manifests)):
         raise PermanentError(f"{min(lost)} was removed from the lake just now. Load {name} again.")
-    taken.warnings += report.warnings
+    taken.findings += report.findings
     for file in files:
-        if file.state == "published":
-            taken.warnings += (f"{file.source}: {warning}" for warning in file.warnings)
+        if file.state != "skipped":
+            taken.findings += about(file.source, file.findings)
     return store, taken
 
 
@@ -156,13 +164,52 @@ def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[
     taken = snapshot.of_units(store, units)
     if not taken.files:
         raise nothing
-    count = sum(unit.current is not None for unit in units.manifests)
+    published = [unit for unit in units.manifests if unit.current]
+    if lacking := _never_mirrored(source, published):
+        raise UnreachableError(
+            f"{cause} The lake {location} has only part of {source.uri}: it lacks "
+            f"{some_of(lacking)}. Ask for less, or try again when the origin answers."
+        )
     newest = max(data_file.version.published_at for data_file in taken.files)
-    taken.warnings.append(
-        f"The origin is offline, so these rows come from the lake alone: {plural(count, 'unit')}, "
-        f"last published on {newest:%Y-%m-%d}. The origin may have newer or more files. {cause}"
+    offline = (
+        "The origin is offline, so these rows come from the lake alone: "
+        f"{plural(len(published), 'unit')}, last published on {newest:%Y-%m-%d}. "
+        f"The origin may have newer or more files. {cause}"
     )
+    taken.findings.append(note("offline", offline))
+    for data_file in taken.files:
+        taken.findings += about(data_file.manifest.source, data_file.version.review.findings)
     return store, taken
+
+
+def _never_mirrored(source: Source, units: Sequence[Manifest]) -> list[str]:
+    """What the source itself names and the units lack. Only a listing could tell of a folder."""
+    stored = [unit.partitions for unit in units]
+    if isinstance(source, TemplateSource):
+        known = {frozenset(one.items()) for one in stored}
+        return [
+            " ".join(f"{name}={value}" for name, value in partitions.items())
+            for _, partitions in expand(source.uri)
+            if frozenset(partitions.items()) not in known
+        ]
+    if not isinstance(source, DatasusSource):
+        return []
+    slices = [
+        Slice(int(one["year"]), int(one.get("month", 0)), one.get("state", NATIONAL))
+        for one in stored
+    ]
+    periods, today = {one.period for one in slices}, datetime.now(UTC).date()
+    query = source.query
+    if query.group.monthly:  # By now the origin has every month of an old year.
+        old = (year for year in query.named_years if year < today.year - 1)
+        periods |= {(year, month) for year in old for month in (1, 12)}
+    if not query.years:  # Each state must then have what any other has.
+        query = query._replace(years=frozenset(one.year for one in slices))
+    return [
+        name
+        for place in sorted(query.places)
+        for name in absent(query._replace(places=frozenset([place])), slices, periods, today)
+    ]
 
 
 def _choose(store: Store, datasets: Iterable[str], is_named: Callable[[Manifest], bool]) -> Catalog:
@@ -182,7 +229,6 @@ def _choose(store: Store, datasets: Iterable[str], is_named: Callable[[Manifest]
 def _refuse_part(source: str, problems: Sequence[str]) -> None:
     if problems:
         raise PermanentError(
-            f"{source} was not loaded, because its rows would be incomplete or out of date: "
-            f"{plural(len(problems), 'file')} failed or held.\n"
-            + "\n".join(problems[:_PROBLEMS_SHOWN])
+            f"{source} was not loaded, because its rows may be incomplete, doubled or out of "
+            f"date ({plural(len(problems), 'problem')}).\n" + "\n".join(problems[:_PROBLEMS_SHOWN])
         )

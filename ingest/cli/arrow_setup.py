@@ -25,5 +25,5 @@ class _NoPandas:
     """None in `sys.modules` would not do: compiled modules take it for the module itself."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "numpy"):
+        if name in ("pandas",):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ingest.cli import coverage_check
-from ingest.cli.arrow_setup import without_pandas
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
@@ -54,9 +53,8 @@ def sql(
     ] = None,
 ) -> None:
     """Query a lake."""
-    with without_pandas():
-        from ingest.cli import sql_output
-        from ingest.lake.query.sql import explaining_errors
+    from ingest.cli import sql_output
+    from ingest.lake.query.sql import explaining_errors
 
     if as_csv + as_json + bool(out) > 1:
         raise UsageError("Choose one of --csv, --json and -o.")

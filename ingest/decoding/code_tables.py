@@ -17,7 +17,7 @@ from ingest.decoding import catalogue
 from ingest.decoding.catalogue import ICD10, Override
 from ingest.decoding.values import is_digits
 from ingest.lake.query import snapshot
-from ingest.lake.query.arrow_dataset import open_file
+from ingest.lake.query.export import copy_checked
 from ingest.lake.storage.base import Store
 
 
@@ -160,13 +160,14 @@ class Mirrored:
         self.dataset = dataset
         self._store = store
         taken = snapshot.take(store, dataset, as_of)
-        self.warnings = taken.warnings
+        self.findings = taken.findings
         self.files = {
             data_file.output.table: data_file
             for data_file in taken.files
             if data_file.manifest.unit_id == f"datasus:{dataset}"
         }
         self._code_tables: dict[str, CodeTable] = {}
+        self._parquet: dict[str | None, pa.Buffer] = {}
         self._loading = Lock()
 
     def __bool__(self) -> bool:
@@ -235,8 +236,12 @@ class Mirrored:
 
     def _read(self, table: str | None, **options: Any) -> pa.Table:
         try:
-            return pq.read_table(open_file(self._store, self.files[table]), **options)
-        except (KeyError, OSError, pa.ArrowException) as error:
+            if table not in self._parquet:
+                copy = pa.BufferOutputStream()
+                copy_checked(self._store, self.files[table], copy.write)
+                self._parquet[table] = copy.getvalue()
+            return pq.read_table(pa.BufferReader(self._parquet[table]), **options)
+        except (KeyError, PermanentError, OSError, pa.ArrowException) as error:
             raise PermanentError(
                 f"The code tables in {self.dataset} cannot be read: {error}. "
                 f"Run `ingest run datasus:{self.dataset} --force` to mirror them again."

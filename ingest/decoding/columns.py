@@ -15,8 +15,7 @@ from ingest.formats.datasus.icd10 import chapter_of
 from ingest.lake.metadata.manifest import Schema
 
 LABEL, DATE, NUMBER = "_label", "_date", "_number"
-# DuckDB shows these as plain text, and groups them faster.
-_TEXT, _WHOLE = pa.dictionary(pa.int32(), pa.string()), pa.int32()
+_TEXT, _WHOLE = pa.string(), pa.int32()
 # By the end of the name, or by all of it.
 TYPES: dict[str, pa.DataType] = {
     LABEL: _TEXT,

@@ -25,13 +25,11 @@ def _add_columns(table: DecodedTable, data_file: DataFile, stored: Path, target:
     added = table.snapshot.computed
     with pq.ParquetFile(stored) as file:
         # Without the footer's metadata, which would pass the copy off as the lake's own file.
-        schema = pa.schema(
-            [*file.schema_arrow, *(pa.field(one.name, one.plain_type) for one in added)]
-        )
+        schema = pa.schema([*file.schema_arrow, *(pa.field(one.name, one.type) for one in added)])
         with pq.ParquetWriter(target, schema, compression="zstd") as writer:
             for batch in file.iter_batches():
                 columns = [
                     *batch.columns,
-                    *(one.compute(data_file, batch).cast(one.plain_type) for one in added),
+                    *(one.compute(data_file, batch) for one in added),
                 ]
                 writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))

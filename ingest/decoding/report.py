@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ingest.core.errors import UsageError
-from ingest.core.text import some_of
+from ingest.core.text import some_of, suggest
 from ingest.core.value import Value
 from ingest.decoding.code_tables import Label
 from ingest.decoding.columns import LABEL, FileRules, Key
@@ -13,9 +16,13 @@ from ingest.decoding.descriptions import MODEL_WRITTEN, describe
 from ingest.decoding.labels import file_name
 from ingest.decoding.rule import count_cells
 from ingest.decoding.table import DecodedTable, cells_in
-from ingest.lake.query.arrow_dataset import batches_by_file
 from ingest.lake.query.merged_schema import MergedSchema
-from ingest.lake.storage.base import Store
+from ingest.lake.query.snapshot import DataFile, gone
+from ingest.lake.query.store_files import open_file
+from ingest.lake.storage.base import Store, each
+
+# A column, the rules of one file, the cells that make a code there, and how many rows have them.
+_Count = tuple[str, FileRules | None, tuple[str, ...], int]
 
 
 class ColumnCodes(Value):
@@ -130,18 +137,24 @@ def of_column(store: Store, table: DecodedTable, wanted: str, grouping: str | No
     )
 
 
-def _counts(
-    store: Store, table: DecodedTable, columns: Sequence[str]
-) -> Iterator[tuple[str, FileRules | None, list[str], int]]:
-    """For each batch and column: the cells that make a code, and how many rows have them."""
-    joined = (rules.inputs(Key(LABEL, column)) for rules in table.rules for column in columns)
-    needed = {*columns, *(name for names in joined for name in names)}
-    for data_file, batch in batches_by_file(store, table.snapshot, needed) if columns else ():
+def _counts(store: Store, table: DecodedTable, columns: Sequence[str]) -> Iterator[_Count]:
+    def of_file(data_file: DataFile) -> list[_Count]:
         rules = table.rules_of(data_file)
-        for column in columns:
-            inputs = (rules and rules.inputs(Key(LABEL, column))) or [column]
-            for texts, rows in count_cells(cells_in(batch, inputs)):
-                yield column, rules, texts, rows
+        inputs = {one: (rules and rules.inputs(Key(LABEL, one))) or [one] for one in columns}
+        needed = set(chain.from_iterable(inputs.values()))
+        counts = Counter[tuple[str, tuple[str, ...]]]()
+        try:
+            file = pq.ParquetFile(open_file(store, data_file), pre_buffer=False)
+            stored = [name for name in file.schema_arrow.names if name.upper() in needed]
+            for batch in file.iter_batches(columns=stored, use_threads=False):
+                for column, names in inputs.items():
+                    for texts, rows in count_cells(cells_in(batch, names)):
+                        counts[column, tuple(texts)] += rows
+        except pa.ArrowException as error:
+            raise gone(data_file) from error
+        return [(column, rules, texts, rows) for (column, texts), rows in counts.items()]
+
+    return chain.from_iterable(each(store, of_file, table.snapshot.files if columns else ()))
 
 
 def _described(table: DecodedTable, column: str) -> dict[str, object]:
@@ -160,8 +173,7 @@ def _column_named(table: DecodedTable, wanted: str) -> str:
     names = {name.upper(): name for name in _own_columns(table)}
     if name := names.get(wanted.upper()) or names.get(wanted.removesuffix(LABEL).upper()):
         return name
-    close = [names[name] for name in get_close_matches(wanted.upper(), names)]
-    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    hint = suggest(wanted, names.values())
     raise UsageError(
         f"{table.snapshot.dataset} has no column {wanted!r}.{hint} Leave it out to list them all."
     )

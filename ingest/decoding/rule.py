@@ -1,14 +1,15 @@
 """Applying a Python function to whole columns, once for each distinct value."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _SEPARATOR = "\x1f"
-# Each batch hashes the known values again, which must not cost much more than its own rows.
-_MOST_KNOWN_PER_ROW = 4
+# More than the days of a century, for dates of birth.
+_MOST_REMEMBERED = 1 << 16
 
 
 class Rule:
@@ -19,30 +20,15 @@ class Rule:
     ) -> None:
         self.inputs = inputs
         self.value = value
-        self._is_encoded = isinstance(kind, pa.DictionaryType)
-        self._kind = pa.string() if self._is_encoded else kind
-        self._nothing: tuple[Any, Any] = pa.array([], pa.string()), pa.array([], self._kind)
-        # Cells and their results. Replaced as a pair, since several threads use the rule.
-        self._known = self._nothing
+        self._kind = kind
+        self._result = lru_cache(_MOST_REMEMBERED)(lambda text: value(*_texts(text, len(inputs))))
 
     def apply(self, cells: "Sequence[pa.Array[Any]]") -> "pa.Array[Any]":
         """One result for each row, in the rows' order."""
-        column = _as_one_text(cells)
-        known, results = self._known
-        if len(known) > _MOST_KNOWN_PER_ROW * len(column):
-            known, results = self._nothing
-        places: Any = pc.index_in(column, value_set=known)
-        if places.null_count:
-            new = column.filter(places.is_null()).unique()
-            values = [self.value(*_texts(each, len(cells))) for each in new.to_pylist()]
-            known = pa.concat_arrays([known, new])
-            results = pa.concat_arrays([results, pa.array(values, self._kind)])
-            self._known = known, results
-            places = pc.index_in(column, value_set=known)
-        if self._is_encoded:
-            return pa.DictionaryArray.from_arrays(places, results, safe=False)
-        taken: pa.Array[Any] = results.take(places)
-        return taken
+        encoded = _as_one_text(cells).dictionary_encode(null_encoding="encode")
+        distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+        results: pa.Array[Any] = pa.array(list(map(self._result, distinct)), self._kind)
+        return results.take(encoded.indices)
 
 
 def count_cells(cells: "Sequence[pa.Array[Any]]") -> Iterator[tuple[list[str], int]]:

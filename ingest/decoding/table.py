@@ -10,15 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from ingest.core.findings import Finding, note
 from ingest.core.text import some_of
 from ingest.decoding import catalogue
 from ingest.decoding.catalogue import ICD10, MUNICIPALITIES, Era
 from ingest.decoding.code_tables import Mirrored
 from ingest.decoding.columns import TYPES, FileRules, Key
 from ingest.decoding.labels import EraLabels
-from ingest.lake.query import sql
 from ingest.lake.query.computed import ComputedColumn
-from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.storage.base import Store
@@ -31,7 +30,6 @@ class DecodedTable:
     """
 
     def __init__(self, store: Store, snapshot: Snapshot, as_of: datetime | None = None) -> None:
-        self._store = store
         found = (catalogue.era_of(one.manifest.unit_id) for one in snapshot.examples)
         eras = [era for era in dict.fromkeys(found) if era]
         needed = [*(name for era in eras for name in era.kit_datasets), MUNICIPALITIES, ICD10]
@@ -45,11 +43,11 @@ class DecodedTable:
             if era and kind not in self._rules:
                 self._rules[kind] = FileRules(era, labels[era], snapshot.schemas[schema_id])
         self.keys = self._name_columns(MergedSchema(snapshot))
-        self.warnings = self._warnings(snapshot.dataset, as_of)
+        self.findings = self._findings(snapshot.dataset, as_of)
         self.snapshot = replace(
             snapshot,
             computed=[*map(self._computed, self.keys)],
-            warnings=[*snapshot.warnings, *self.warnings],
+            findings=[*snapshot.findings, *self.findings],
         )
 
     @property
@@ -70,11 +68,6 @@ class DecodedTable:
         ]
         return hashlib.sha256(repr((catalogue.fingerprint(), tables)).encode()).hexdigest()
 
-    def rows(self, files: Sequence[DataFile] | None = None) -> sql.Relation:
-        """Those of some of its files, always with the columns of the whole table."""
-        chosen = self.snapshot if files is None else replace(self.snapshot, files=list(files))
-        return sql.query(self._store, [chosen], f"FROM {identifier(chosen.dataset)}")
-
     def rules_of(self, data_file: DataFile) -> FileRules | None:
         return self._rules.get(_kind_of(data_file))
 
@@ -93,38 +86,38 @@ class DecodedTable:
 
     def _computed(self, name: str) -> ComputedColumn:
         key = self.keys[name]
-        return ComputedColumn(
-            name, TYPES[key.kind], partial(self._inputs, key), partial(self._compute, key)
-        )
-
-    def _inputs(self, key: Key) -> set[str]:
-        return {name for rules in self._rules.values() for name in rules.inputs(key)}
+        inputs = sorted({column for rules in self.rules for column in rules.inputs(key)})
+        return ComputedColumn(name, TYPES[key.kind], inputs, partial(self._compute, key))
 
     def _compute(self, key: Key, data_file: DataFile, batch: pa.RecordBatch) -> "pa.Array[Any]":
         rules = self.rules_of(data_file)
         if not (rule := rules and rules.rule(key, int(data_file.manifest.partitions["year"]))):
-            return pa.nulls(len(batch)).cast(TYPES[key.kind])
+            return pa.nulls(len(batch), TYPES[key.kind])
         return rule.apply(cells_in(batch, rule.inputs))
 
-    def _warnings(self, dataset: str, as_of: datetime | None) -> list[str]:
+    def _findings(self, dataset: str, as_of: datetime | None) -> list[Finding]:
         if not self._rules:
             is_reference = dataset.startswith(catalogue.CODE_TABLE_PREFIXES)
-            no_rules = f"{dataset} is not decoded: it has no file of a DATASUS group with a kit."
-            return [] if is_reference else [no_rules]
-        warnings = [warning for one in self._mirrored.values() for warning in one.warnings]
+            cause = f"{dataset} is not decoded: it has no file of a DATASUS group with a kit."
+            return [] if is_reference else [note("not-decoded", cause)]
+        findings = [finding for one in self._mirrored.values() for finding in one.findings]
         if absent := [name for name, one in self._mirrored.items() if not one]:
-            remedy = "" if as_of else " Run the job with --decoded to mirror what the origin has."
-            warnings.append(
+            cause = (
                 f"The lake {'had' if as_of else 'has'} no {some_of(absent)}"
-                f"{' at that time' if as_of else ''}, so some labels of {dataset} are null.{remedy}"
+                f"{' at that time' if as_of else ''}, so some labels of {dataset} are null."
             )
-        return warnings
+            remedy = "" if as_of else "Run the job with --decoded to mirror what the origin has."
+            findings.append(note("no-code-tables", cause, remedy))
+        return findings
 
 
 def cells_in(batch: pa.RecordBatch, columns: Sequence[str]) -> "list[pa.Array[Any]]":
-    """Files differ in the case of their columns' names."""
+    """Files differ in the case of their columns' names, and may lack a column."""
     names = [name.upper() for name in batch.schema.names]
-    return [batch.column(names.index(column)) for column in columns]
+    return [
+        batch.column(names.index(column)) if column in names else pa.nulls(len(batch))
+        for column in columns
+    ]
 
 
 def _kind_of(data_file: DataFile) -> tuple[Era | None, str]:

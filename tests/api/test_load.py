@@ -5,8 +5,9 @@ import pytest
 import ingest
 from ingest import IngestError, UsageError
 from ingest.api import load as loading
+from ingest.core.findings import doubt, note
 from ingest.mirror.report import FileReport, JobReport
-from tests.lake.writer import rows, unit
+from tests.lake.writer import month, rows, unit
 from tests.support.builders import make_dbc
 from tests.support.origins.base import put
 from tests.support.origins.ftp import FtpOrigin
@@ -86,6 +87,56 @@ def test_offline_a_unit_in_two_datasets_is_given_once(disk):
 def test_offline_a_held_or_failed_unit_raises_too(disk, mark):
     one = unit("cases", id=URL)
     disk.publish(one, rows(1))
-    getattr(disk.lake_writer, mark)(one, "It has no rows.")
+    cause = "It has no rows."
+    getattr(disk.lake_writer, mark)(one, [doubt("rows-lost", cause)] if mark == "hold" else cause)
     with pytest.raises(IngestError, match="It has no rows"):
         ingest.load(URL, disk.location)
+
+
+def test_a_stored_note_is_a_warning_on_every_load_and_a_doubt_raises(disk, monkeypatch):
+    outputs = list(disk.publish(unit(), rows(1)).outputs)
+
+    def load(finding):
+        file = FileReport(source="a", state="unchanged", outputs=outputs, findings=[finding])
+        job_gives(monkeypatch, file)
+        return ingest.load("cases.csv", disk.location, ["value"])
+
+    with pytest.warns(UserWarning, match="A title was left out"):
+        assert load(note("title", "A title was left out.")).fetchall() == [(1,)]
+    with pytest.raises(IngestError, match="It repeats b"):
+        load(doubt("doubled", "It repeats b."))
+
+
+@pytest.mark.parametrize(
+    ("filters", "lacking"),
+    [
+        ("state=RR,AC&year=2020&month=1,2", "AC 2020-02"),
+        ("state=RR,SP&year=2020&month=1", "SP 2020-01"),
+        ("state=RR,AC", "AC 2020-02"),
+        ("state=RR&year=2019,2020&month=1", "RR 2019-01"),
+        ("state=RR&year=2020", "RR 2020-03"),
+        ("year=2020&month=1", "AL 2020-01"),
+        ("state=RR,AC&year=2020&month=1", None),
+    ],
+)
+def test_offline_a_state_or_period_that_was_never_mirrored_raises(
+    disk, monkeypatch, filters, lacking
+):
+    monkeypatch.setenv("INGEST_DATASUS_URL", "ftp://127.0.0.1:9")
+    for state, number in (("RR", 1), ("RR", 2), ("AC", 1)):
+        one = month(state, 2020, number, id=f"datasus:sih/rd/{state}/2020-{number:02}")
+        disk.publish(one, rows(f"{state}{number}"))
+    if lacking:
+        with pytest.raises(IngestError, match=f"it lacks {lacking}"):
+            ingest.load(f"datasus:sih/rd?{filters}", disk.location)
+    else:
+        with pytest.warns(UserWarning, match="offline"):
+            assert len(ingest.load(f"datasus:sih/rd?{filters}", disk.location).fetchall()) == 2
+
+
+def test_offline_an_address_of_a_template_that_was_never_mirrored_raises(disk):
+    template = "http://127.0.0.1:9/cases_{year:2020..2021}.csv"
+    url = "http://127.0.0.1:9/cases_2020.csv"
+    disk.publish(unit("cases", id=url, partitions={"year": "2020"}), rows(1))
+    with pytest.raises(IngestError, match="it lacks year=2021"):
+        ingest.load(template, disk.location)

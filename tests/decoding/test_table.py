@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from ingest import UsageError
 from ingest.decoding import catalogue
 from ingest.decoding.table import DecodedTable
-from ingest.lake.query import arrow_dataset, snapshot
-from ingest.lake.query.read_ahead import read_ahead
+from ingest.lake.query import duckdb_functions, snapshot
 from ingest.sources.datasus.catalogue import groups
 from ingest.sources.registry import parse_source
 from tests.decoding.kits import SEXES, DecodedLake, cnv, definition
@@ -120,19 +119,16 @@ def test_a_process_ends_cleanly_after_reading_only_the_first_rows(admissions):
     assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["sex", "M"], "")
 
 
-def test_a_large_file_is_read_by_row_group_and_in_order(site, monkeypatch):
-    monkeypatch.setattr(arrow_dataset, "_MOST_CELLS_READ_WHOLE", 0)
-    parts = [pa.table({"SEXO": [code] * 2}) for code in "131"]
-    site.publish(unit(id="datasus:sih/rd/RR/2022-01", partitions={"year": "2022"}), parts)
-    assert site.column("sih/rd", "sex") == list("MMFFMM")
-
-
-def test_reading_keeps_only_a_little_ahead():
-    planned = []
-    reads = ((planned.append(n) or 8 << 20, lambda n=n: n) for n in range(50))
-    results = read_ahead(reads, threads=4)
-    assert (next(results), len(planned)) == (0, 3)
-    assert list(results) == list(range(1, 50))
+def test_rows_of_several_files_in_one_batch_get_each_their_own_rules(site):
+    site.data("sih/rd", "1995-01", DT_INTER=["950101", "950102"])
+    site.data("sih/rd", "2022-01", DT_INTER=["20220101"])
+    taken = DecodedTable(site.store, snapshot.take(site.store, "sih/rd")).snapshot
+    connection = duckdb.connect()
+    functions = duckdb_functions.register(connection, taken, "f")
+    function = functions[[one.name for one in taken.computed].index("DT_INTER_date")]
+    mixed = "VALUES (2, '20220101'), (1, '950101'), (1, '950102'), (2, NULL)"
+    dates = connection.sql(f"SELECT {function}(col0, col1)::VARCHAR FROM ({mixed})").fetchall()
+    assert dates == [("2022-01-01",), ("1995-01-01",), ("1995-01-02",), (None,)]
 
 
 def test_schema_and_export_have_the_columns_of_the_query(admissions, tmp_path):

@@ -1,10 +1,16 @@
-"""A snapshot as one pyarrow dataset. No object is opened until it is scanned."""
+"""A snapshot as one pyarrow dataset. No object is opened until it is scanned.
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+pyarrow matches columns by their exact names, and cannot filter one that it has to cast. So it
+reads only the files that have the table's own names and types, and DuckDB reads any other.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property, partial
-from itertools import chain
-from typing import Any, NamedTuple, cast
+from dataclasses import replace
+from functools import cache, reduce
+from operator import and_
+from types import SimpleNamespace
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,224 +18,119 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from ingest.core.errors import PermanentError
-from ingest.lake.query.arrow_fs.filesystem import SnapshotHandler
-from ingest.lake.query.arrow_fs.footer_rewriting import FooterRewriter
-from ingest.lake.query.arrow_fs.pinned_file import open_pinned
-from ingest.lake.query.merged_schema import SOURCE, Constant, MergedColumn, MergedSchema
-from ingest.lake.query.read_ahead import read_ahead
-from ingest.lake.query.snapshot import DataFile, Snapshot
-from ingest.lake.query.type_promotion import decimal_parts, plain, timestamp_parts
+from ingest.lake.query import sql
+from ingest.lake.query.duckdb_view import identifier
+from ingest.lake.query.merged_schema import (
+    PRELIMINARY,
+    SOURCE,
+    Constant,
+    MergedColumn,
+    MergedSchema,
+)
+from ingest.lake.query.snapshot import DataFile, Snapshot, gone
+from ingest.lake.query.store_files import open_file
+from ingest.lake.query.type_promotion import MOST_DIGITS, decimal_parts, plain, timestamp_parts
+from ingest.lake.storage import open_store
 from ingest.lake.storage.base import Store
 from ingest.lake.storage.location import S3
 
 _PARQUET = ds.ParquetFileFormat()
 # pyarrow adds these to every scan, and fails on a dataset that has one already.
 _SCANNER_COLUMNS = ("__filename", "__fragment_index", "__batch_index", "__last_in_fragment")
-_FEW_COLUMNS = 8
-_MOST_CELLS_READ_WHOLE = 4 << 20
-
-# A column that is constant within an object, and its value there.
-_Fact = tuple[str, Constant]
+# Stands for a file that pyarrow would misread. Whatever goes round `scanner` fails on this path.
+_UNREADABLE = "/dev/null/read this dataset with scanner(), to_table() or to_batches()/"
+_BATCH_ROWS = 65_536
 
 
 def as_dataset(store: Store, snapshot: Snapshot) -> ds.FileSystemDataset:
-    return _Builder(store, snapshot).build()
+    dataset = _MergedDataset(store, snapshot)
+    return dataset.plain if dataset.is_plain(snapshot.files) else dataset
 
 
-def open_file(store: Store, data_file: DataFile) -> pa.NativeFile:
-    """One object, in the snapshot's version."""
-    return open_pinned(store, data_file)
-
-
-def batches_by_file(
-    store: Store, snapshot: Snapshot, columns: Collection[str]
-) -> Iterator[tuple[DataFile, pa.RecordBatch]]:
-    """The stored columns that have these names, in any case."""
-    builder = _Builder(store, snapshot)
-    return builder.batches(builder.stored_names(columns))
-
-
-class _Batches(NamedTuple):
-    """All that DuckDB asks of a scanner.
-
-    pyarrow's own `to_reader` keeps the GIL while it starts a scan. It can then wait for ever on a
-    thread that needs the GIL to open a file.
-    """
-
-    schema: pa.Schema
-    batches: Iterator[pa.RecordBatch]
-
-    def to_reader(self) -> pa.RecordBatchReader:
-        return pa.RecordBatchReader.from_batches(self.schema, self.batches)
-
-
-class ScanOnlyDataset(ds.FileSystemDataset):
-    """Good for its `schema` and `scanner` only, which is all that DuckDB asks of it.
-
-    It describes only the objects that a scan may match: 10,000 take longer than a small query.
-    `column_names` are the table's own, including those that pyarrow cannot use.
-    """
+class _MergedDataset(ds.FileSystemDataset):
+    """Every way to read a dataset's rows calls `scanner`, apart from `join` and `sort_by`."""
 
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
-        builder = _Builder(store, snapshot)
-        self.column_names = builder.column_names
-        # With no fragment at all, any other use would find no rows and say nothing.
-        trap = _PARQUET.make_fragment("/dev/null/only-for-scanning", fs.LocalFileSystem())
-        super().__init__([trap], builder.schema, _PARQUET)
-        self._builder = builder
-        self._is_pushed = snapshot.unit_numbers is not None
+        self._store, self._snapshot = store, snapshot
+        self._condition: pc.Expression | None = None
+        self._merged = merged = MergedSchema(snapshot)
+        names_in_sql = [*(column.name for column in merged.columns), *merged.constant_types]
+        merged.reserve(_SCANNER_COLUMNS)
+        self._constants = {name: _parse_type(kind) for name, kind in merged.constant_types.items()}
+        fields = [(column.name, self._arrow_type(column)) for column in merged.columns]
+        schema = pa.schema([*fields, *self._constants.items()])
+        self._in_sql = dict(zip(schema.names, names_in_sql, strict=True))
+        self._unlike = {
+            schema_id
+            for column in merged.columns
+            for wanted in [(column.name, column.type)]
+            for schema_id, (name, kind) in column.members.items()
+            if (name, plain(kind)) != wanted
+        }
+        self._files = {self._path(data_file): data_file for data_file in snapshot.files}
+        fragments = list(self._fragments())
+        self.plain = ds.FileSystemDataset(fragments, schema, _PARQUET, fs.LocalFileSystem())
+        super().__init__(fragments, schema, _PARQUET, fs.LocalFileSystem())
 
-    def scanner(self, *args: Any, **options: Any) -> ds.Scanner:
-        condition, columns = options.get("filter"), options.get("columns")
-        shown = self.schema.names if columns is None else columns
-        is_computed = self._builder.computed.keys() & {*shown, *self._builder.named_in(condition)}
-        # pyarrow's scanner is faster on a few columns, but its reading ahead has no bound.
-        if is_computed or len(shown) > _FEW_COLUMNS or (shown and self._is_pushed):
-            batches: Iterator[pa.RecordBatch] = (
-                batch for _, batch in self._builder.batches(shown, condition)
-            )
-        else:
-            options["cache_metadata"] = False  # The footers of 10,000 wide files take gigabytes.
-            batches = self._builder.build(condition, columns).scanner(*args, **options).to_batches()
-        return cast(ds.Scanner, _Batches(pa.schema(map(self.schema.field, shown)), batches))
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process connects with its own credentials."""
+        return _reopen, (self._store.location, self._snapshot, self._condition)
 
+    def is_plain(self, files: list[DataFile]) -> bool:
+        return not any(self._path(data_file).startswith(_UNREADABLE) for data_file in files)
 
-class _Builder:
-    def __init__(self, store: Store, snapshot: Snapshot) -> None:
-        self._store = store
-        self._snapshot = snapshot
-        self._merged = MergedSchema(snapshot)
-        self.computed = {column.name: column for column in snapshot.computed}
-        own = (column.name for column in self._merged.columns)
-        self.column_names = [*own, *self._constant_types, *self.computed]
-        self._merged.reserve(_SCANNER_COLUMNS)
-        fields = [(column.name, self._arrow_type(column)) for column in self._merged.columns]
-        computed = [(column.name, column.type) for column in snapshot.computed]
-        self.schema = pa.schema([*fields, *self._constant_types.items(), *computed])
-
-    def build(
-        self, condition: pc.Expression | None = None, columns: Collection[str] | None = None
-    ) -> ds.FileSystemDataset:
-        """Leaves out the objects that `condition` rules out, and the columns that go unused."""
-        equals = cache(self._equals)
-
-        @cache
-        def all_equal(first: _Fact, *rest: _Fact) -> pc.Expression:
-            return equals(*first) & all_equal(*rest) if rest else equals(*first)
-
-        facts = [self._merged.constants(data_file).items() for data_file in self._snapshot.files]
-        unwanted = set() if condition is None else self._ruled_out(set().union(*facts), condition)
-        wanted = [
-            (data_file, all_equal(*own))
-            for data_file, own in zip(self._snapshot.files, facts, strict=True)
-            if unwanted.isdisjoint(own)
-        ]
-        files = {self._path(data_file): data_file for data_file, _ in wanted}
-        filesystem = fs.PyFileSystem(SnapshotHandler(self._store, files, self._rewriters()))
-        fragments = [
-            _PARQUET.make_fragment(
-                self._path(data_file), filesystem, constants & self._equals(SOURCE, source), groups
-            )
-            for data_file, constants in wanted
-            for source, groups in _sources(data_file)
-        ]
-        schema = self.schema if columns is None else self._narrowed(columns, condition)
-        return ds.FileSystemDataset(fragments, schema, _PARQUET, filesystem)
-
-    def _narrowed(self, columns: Collection[str], condition: pc.Expression | None) -> pa.Schema:
-        """pyarrow works on every column of the schema for each file, whether it is read or not."""
-        needed = {*columns, *self._constant_types, *self.named_in(condition)}
-        return pa.schema(field for field in self.schema if field.name in needed)
-
-    def named_in(self, condition: pc.Expression | None) -> list[str]:
-        """An expression cannot list its columns, but its text names them, and perhaps others."""
-        text = "" if condition is None else str(condition)
-        return [name for name in self.schema.names if name in text]
-
-    def stored_names(self, names: Collection[str]) -> list[str]:
-        wanted = {name.casefold() for name in names}
-        return [column.name for column in self._merged.columns if column.name.casefold() in wanted]
-
-    def batches(
-        self, shown: Sequence[str], condition: pc.Expression | None = None
-    ) -> Iterator[tuple[DataFile, pa.RecordBatch]]:
-        """In order, with any computed columns. A condition on one is applied after it is made."""
-        tested = self.named_in(condition)
-        late = None if self.computed.keys().isdisjoint(tested) else condition
-        needed = dict.fromkeys([*shown, *(() if late is None else tested)])
-        computed = [self.computed[name] for name in needed if name in self.computed]
-        inputs = self.stored_names({name for column in computed for name in column.inputs()})
-        stored = [name for name in dict.fromkeys([*inputs, *needed]) if name not in self.computed]
-        dataset = self.build(condition, stored)
-        options = {"schema": dataset.schema, "columns": stored, "use_threads": False}
-        options["filter"] = condition if late is None else None
-        options["cache_metadata"] = False  # Or memory grows with each file that has been read.
-
-        def read(data_file: DataFile, part: Any) -> list[tuple[DataFile, pa.RecordBatch]]:
-            found = []
-            for batch in filter(len, part.to_table(**options).to_batches()):
-                arrays = [*batch.columns, *(one.compute(data_file, batch) for one in computed)]
-                whole = pa.table(arrays, [*stored, *(one.name for one in computed)])
-                kept = whole if late is None else whole.filter(late)
-                found += [(data_file, each) for each in kept.select(list(shown)).to_batches()]
-            return found
-
-        reads = (
-            (rows * (len(stored) + len(computed)), partial(read, data_file, part))
-            for data_file, part, rows in self._parts(dataset, condition)
+    def scanner(self, columns: Any = None, filter: Any = None, **options: Any) -> ds.Scanner:  # type: ignore[override]
+        condition = _both(self._condition, filter)
+        matching = {cast(Any, fragment).path for fragment in self.plain.get_fragments(condition)}
+        files = [data_file for path, data_file in self._files.items() if path in matching]
+        if self.is_plain(files):
+            return self.plain.scanner(columns=columns, filter=condition, **options)
+        # An expression cannot list its columns, but its text names them, and perhaps others.
+        asked = columns.values() if isinstance(columns, dict) else columns
+        text = " ".join(map(str, [*(self._in_sql if asked is None else asked), condition]))
+        schema = pa.schema(f for f in self.schema if f.name in text or f.name == PRELIMINARY)
+        selected = (
+            f"{identifier(self._in_sql[name])} AS {identifier(name)}" for name in schema.names
         )
-        threads = max(self._store.parallelism, pa.cpu_count())
-        return chain.from_iterable(read_ahead(reads, threads))
+        with sql.explaining_errors():
+            table = sql.rows(self._store, replace(self._snapshot, files=files))
+            reader = table.project(", ".join(selected)).to_arrow_reader(_BATCH_ROWS).cast(schema)
+        return ds.Scanner.from_batches(reader, columns=columns, filter=condition, **options)
 
-    def _parts(
-        self, dataset: ds.FileSystemDataset, condition: pc.Expression | None
-    ) -> Iterator[tuple[DataFile, ds.Fragment, int]]:
-        """Small files whole, as splitting one costs a read, and others by row group."""
-        files = {self._path(data_file): data_file for data_file in self._snapshot.files}
-        for fragment in cast(Iterable[Any], dataset.get_fragments(condition)):
-            data_file = files[fragment.path]
-            if data_file.output.rows * len(dataset.schema) <= _MOST_CELLS_READ_WHOLE:
-                yield data_file, fragment, data_file.output.rows
-            else:
-                for group in fragment.split_by_row_group():
-                    yield data_file, group, group.row_groups[0].num_rows
+    def filter(self, expression: pc.Expression) -> Any:
+        filtered = super().filter(expression)
+        vars(filtered).update(vars(self), _condition=_both(self._condition, expression))
+        return filtered
+
+    def sort_by(self, *args: Any, **options: Any) -> Any:
+        return ds.dataset(self.to_table()).sort_by(*args, **options)
+
+    def join(self, *args: Any, **options: Any) -> Any:
+        return ds.dataset(self.to_table()).join(*args, **options)
 
     def _path(self, data_file: DataFile) -> str:
-        return f"{self._store.location.removeprefix(S3)}/{data_file.places[0]}"
+        is_plain = not (
+            self._store.location.startswith(S3)
+            or data_file.may_change
+            or data_file.output.schema_id in self._unlike
+            or len(data_file.version.files) > 1
+        )
+        return (f"{self._store.location}/" if is_plain else _UNREADABLE) + data_file.place
 
-    def _ruled_out(self, facts: set[_Fact], condition: pc.Expression) -> set[_Fact]:
-        """Arrow judges each fact as the partition of a file that is never opened."""
-        named = {f"/{number}": fact for number, fact in enumerate(facts)}
+    def _fragments(self) -> Iterator[ds.Fragment]:
+        @cache
+        def equals(name: str, value: Constant) -> pc.Expression:
+            if value is None:
+                return pc.field(name).is_null()
+            return pc.field(name) == pa.scalar(value, self._constants[name])
+
         local = fs.LocalFileSystem()
-        files = [_PARQUET.make_fragment(n, local, self._equals(*fact)) for n, fact in named.items()]
-        matching = ds.FileSystemDataset(files, self.schema, _PARQUET).get_fragments(condition)
-        return facts - {named[cast(ds.FileFragment, file).path] for file in matching}
-
-    @cached_property
-    def _constant_types(self) -> dict[str, pa.DataType]:
-        names = self._merged.partitions | self._merged.added
-        return {name: _parse_type(kind) for name, kind in names.items()}
-
-    def _equals(self, name: str, value: Constant) -> pc.Expression:
-        if value is None:
-            return pc.field(name).is_null()
-        return pc.field(name) == pa.scalar(value, self._constant_types[name])
-
-    def _rewriters(self) -> dict[str, FooterRewriter]:
-        renamed: dict[str, dict[str, str]] = {schema_id: {} for schema_id in self._merged.schemas}
-        retyped: dict[str, set[str]] = {schema_id: set() for schema_id in self._merged.schemas}
-        for column in self._merged.columns:
-            merged_type = column.type
-            for schema_id, (name, kind) in column.members.items():
-                if name != column.name:
-                    renamed[schema_id][name] = column.name
-                if plain(kind) != merged_type:
-                    retyped[schema_id].add(name)
-        return {
-            schema_id: FooterRewriter(renamed[schema_id], retyped[schema_id])
-            for schema_id in renamed
-        }
+        for path, data_file in self._files.items():
+            known = self._merged.constants(data_file)
+            if len(data_file.version.files) == 1:
+                known[SOURCE] = data_file.version.files[0].url
+            guarantee = reduce(and_, (equals(*pair) for pair in known.items()))
+            yield _PARQUET.make_fragment(path, local, guarantee)
 
     def _arrow_type(self, column: MergedColumn) -> pa.DataType:
         with suppress(ValueError):
@@ -239,30 +140,37 @@ class _Builder:
             one for one in self._snapshot.examples if one.output.schema_id in column.members
         )
         try:
-            schema = pq.read_schema(open_pinned(self._store, data_file))
-        except (OSError, pa.ArrowException) as error:
-            key = data_file.output.key
-            raise PermanentError(f"Cannot read {key}. Run `ingest verify`.") from error
+            schema = pq.read_schema(open_file(self._store, data_file))
+        except pa.ArrowException as error:
+            raise gone(data_file) from error
         return cast(pa.DataType, schema.field(column.members[data_file.output.schema_id][0]).type)
+
+
+def _reopen(location: str, snapshot: Snapshot, condition: pc.Expression | None) -> object:
+    dataset = _MergedDataset(open_store(location), snapshot)
+    return dataset if condition is None else dataset.filter(condition)
+
+
+def _both(first: pc.Expression | None, second: pc.Expression | None) -> pc.Expression | None:
+    return second if first is None else first if second is None else first & second
 
 
 def _parse_type(name: str) -> pa.DataType:
     if decimal := decimal_parts(name):
-        return (pa.decimal128 if decimal[0] <= 38 else pa.decimal256)(*decimal)
+        return (pa.decimal128 if decimal[0] <= MOST_DIGITS else pa.decimal256)(*decimal)
     # The stubs take only literal names.
     if timestamp := timestamp_parts(name):
         return cast(pa.DataType, pa.timestamp(*cast(Any, timestamp)))
     return cast(pa.DataType, pa.type_for_alias(cast(Any, name)))
 
 
-def _sources(data_file: DataFile) -> Iterator[tuple[str, list[int] | None]]:
-    """Each source file's URL and its row groups, or None for the whole object."""
-    urls = [file.url for file in data_file.version.files]
-    if not data_file.output.groups_by_file:
-        yield " ".join(urls), None
-        return
-    start = 0
-    for url, groups in zip(urls, data_file.output.groups_by_file, strict=True):
-        if groups:
-            yield url, list(range(start, start + groups))
-        start += groups
+class ScanOnlyDataset:
+    """For `delivery.rows`, until it calls `sql.rows`."""
+
+    def __init__(self, store: Store, snapshot: Snapshot) -> None:
+        self._rows = sql.rows(store, snapshot)
+        self.schema = self._rows.limit(0).to_arrow_reader().schema
+
+    def scanner(self, columns: list[str]) -> Any:
+        reader = self._rows.project(", ".join(map(identifier, columns))).to_arrow_reader(16_384)
+        return SimpleNamespace(to_reader=lambda: reader)

@@ -1,6 +1,6 @@
 """Columns that are worked out from a file's own as it is read. Imports no pyarrow."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -10,14 +10,13 @@ if TYPE_CHECKING:
 
 
 class ComputedColumn(NamedTuple):
-    """`compute` gives a value for each row of a batch that has the `inputs`, in any case."""
+    """`compute` gives a value for each row of a batch. `inputs` are its columns, in upper case."""
 
     name: str
     type: "pa.DataType"
-    inputs: Callable[[], Collection[str]]
+    inputs: Sequence[str]
     compute: "Callable[[DataFile, pa.RecordBatch], pa.Array[Any]]"
 
     @property
     def plain_type(self) -> "pa.DataType":
-        """The type of its values, if it is a dictionary."""
-        return getattr(self.type, "value_type", self.type)
+        return self.type

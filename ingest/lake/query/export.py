@@ -4,17 +4,17 @@ import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from ingest.core.errors import PermanentError, UsageError
-from ingest.lake.query.snapshot import DataFile, Snapshot
-from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
+from ingest.lake.query.snapshot import DataFile, Snapshot, gone
+from ingest.lake.storage.base import GoneError, Store, each
 from ingest.lake.storage.location import is_within
 
 PROVENANCE = "provenance.json"
@@ -48,6 +48,7 @@ def export(
         "exported_by": f"ingest {version('ingest')}",
         "lake": store.location,
         "rows": sum(data_file.output.rows for data_file in snapshot.files),
+        "findings": [finding.model_dump() for finding in snapshot.findings],
         "warnings": snapshot.warnings,
         **(rewrite.provenance if rewrite else {}),
         "files": entries,
@@ -89,17 +90,22 @@ def _entry(data_file: DataFile) -> dict[str, object]:
     }
 
 
+def copy_checked(store: Store, data_file: DataFile, write: Callable[[bytes], object]) -> None:
+    """Raises, after the last byte, unless the file had the hash in its manifest."""
+    sha256 = hashlib.sha256()
+    with suppress(GoneError):
+        for chunk in store.chunks(data_file.place):
+            sha256.update(chunk)
+            write(chunk)
+    if sha256.hexdigest() != data_file.output.sha256:
+        raise gone(data_file)
+
+
 def _copy(store: Store, staging: Path, data_file: DataFile) -> None:
     path = staging / _path(data_file)
     path.parent.mkdir(parents=True, exist_ok=True)
-    for key in data_file.places:
-        with suppress(GoneError), path.open("wb") as file:
-            if hash_chunks(_written(store.chunks(key), file))[0] == data_file.output.sha256:
-                return
-    raise PermanentError(
-        f"{data_file.output.key} is missing, damaged or no longer kept. Nothing was exported. "
-        "Try again, and if it fails again run `ingest verify`."
-    )
+    with path.open("wb") as file:
+        copy_checked(store, data_file, file.write)
 
 
 def _rewritten(rewrite: Rewrite, data_file: DataFile, path: Path) -> dict[str, object]:
@@ -113,9 +119,3 @@ def _rewritten(rewrite: Rewrite, data_file: DataFile, path: Path) -> dict[str, o
         "bytes": path.stat().st_size,
         "stored_sha256": data_file.output.sha256,
     }
-
-
-def _written(chunks: Iterable[bytes], file: BinaryIO) -> Iterator[bytes]:
-    for chunk in chunks:
-        file.write(chunk)
-        yield chunk

@@ -28,6 +28,11 @@ class MergedColumn:
     members: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
+    def stored_name(self) -> str:
+        """The newest spelling, with no suffix."""
+        return next(iter(self.members.values()))[0]
+
+    @property
     def type(self) -> str:
         return widen([kind for _, kind in self.members.values()])
 
@@ -51,9 +56,13 @@ class MergedSchema:
         self.columns = _merge(self.schemas)
         self.reserve(())
 
+    @property
+    def constant_types(self) -> dict[str, str]:
+        return self.partitions | self.added
+
     def reserve(self, names: Iterable[str]) -> None:
         """Give a suffix to each column that has one of these names, or that of another column."""
-        _name_apart(self.columns, [*self.partitions, *self.added, *names])
+        _name_apart(self.columns, [*self.constant_types, *names])
 
     def constants(self, data_file: DataFile) -> dict[str, Constant]:
         """All but the source, which may change within an object."""

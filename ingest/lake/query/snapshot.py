@@ -1,45 +1,70 @@
 """A dataset's objects as they are now, or as they were at some moment."""
 
 import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
+from functools import cache, partial
 from typing import NamedTuple
 
 from ingest.core.errors import PermanentError, UsageError
-from ingest.core.text import plural
+from ingest.core.findings import Finding, doubt, note, texts
+from ingest.core.text import plural, some_of, suggest
 from ingest.core.value import replace
-from ingest.lake.metadata import catalog, repair
+from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
+from ingest.lake.query import gaps
 from ingest.lake.query.computed import ComputedColumn
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Store
 
 
+class UnknownTableError(UsageError):
+    """A dataset has no member or sheet of that name."""
+
+
 class DataFile(NamedTuple):
-    """One Parquet object, the keys to try for it in turn, and the commit that wrote it."""
+    """One Parquet object, the key to read it at, and the commit that wrote it."""
 
     manifest: Manifest
     version: Version
     output: Output
-    places: tuple[str, ...]
+    place: str
     commit: str
+
+    @property
+    def may_change(self) -> bool:
+        """A lake of format 1 has only the visible file, which a run replaces."""
+        return self.place == self.output.key
+
+    @property
+    def table(self) -> str | None:
+        """Its name in its archive or workbook, even if it is the only table there."""
+        return self.output.table or self.output.member
 
 
 @dataclass
 class Snapshot:
-    """One version of each unit. `files` are in order of period, oldest first."""
+    """One version of each unit. `files` are in order of period, oldest first.
+
+    `dataset` is the table's name in SQL, which may be DATASET/TABLE.
+    """
 
     dataset: str
     files: list[DataFile]
     schemas: dict[str, Schema]
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     # Gives the columns of a dataset that had no rows at the moment.
     examples: list[DataFile] = field(default_factory=list)
     # By unit id. If given, the table has a column with the number of each row's unit.
     unit_numbers: dict[str, int] | None = None
     # For SQL: columns that follow the files' own and the lake's.
     computed: list[ComputedColumn] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return texts(self.findings)
 
 
 def parse_moment(moment: str | date) -> datetime:
@@ -59,18 +84,44 @@ def parse_moment(moment: str | date) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def split_name(name: str, datasets: Collection[str]) -> tuple[str, str | None]:
+    """DATASET or DATASET/TABLE. The longest name of a dataset wins."""
+    name = name.strip("/")
+    if not (found := [one for one in datasets if f"{name}/".startswith(f"{one}/")]):
+        raise catalog.unknown_dataset(name, datasets)
+    dataset = max(found, key=len)
+    return dataset, name[len(dataset) + 1 :] or None
+
+
 def take(store: Store, dataset: str, as_of: datetime | None = None) -> Snapshot:
-    # The past is promised byte for byte, so objects that were touched are hashed.
-    return of_units(store, catalog.read(store, dataset, thorough=as_of is not None), as_of)
+    return of_units(store, _read_units(store, dataset, as_of), as_of)
 
 
-def of_units(store: Store, units: Catalog, as_of: datetime | None = None) -> Snapshot:
-    snapshot = Snapshot(units.dataset, [], units.schemas)
+def taker(
+    store: Store, datasets: Collection[str], as_of: datetime | None = None
+) -> Callable[[str], Snapshot]:
+    """Gives DATASET or DATASET/TABLE. A dataset is read once, so its tables are of one moment."""
+    units = cache(partial(_read_units, store, as_of=as_of))
+
+    def take_named(name: str) -> Snapshot:
+        dataset, table = split_name(name, datasets)
+        return of_units(store, units(dataset), as_of, table)
+
+    return take_named
+
+
+def of_units(
+    store: Store, units: Catalog, as_of: datetime | None = None, table: str | None = None
+) -> Snapshot:
+    """The dataset's rows or, with `table`, that one member or sheet of each unit."""
+    snapshot = Snapshot(f"{units.dataset}/{table}" if table else units.dataset, [], units.schemas)
+    table = _table_named(units, table) if table else None
     if units.unreadable:
         problem = f"{units.dataset} has {plural(len(units.unreadable), 'unreadable manifest')}"
         if as_of:
             raise PermanentError(f"{problem}, so its past is not known. Run `ingest verify`.")
-        snapshot.warnings.append(f"{problem}, so rows may be missing. Run `ingest verify`.")
+        cause = f"{problem}, so rows may be missing."
+        snapshot.findings.append(doubt("listing-incomplete", cause, "Run `ingest verify`."))
     lost = []
     for manifest in units.manifests:
         version = manifest.at(as_of) if as_of else manifest.current
@@ -79,25 +130,24 @@ def of_units(store: Store, units: Catalog, as_of: datetime | None = None) -> Sna
         if not (kept := manifest.kept_copy(version)):
             lost.append((manifest, version))
             continue
-        if (kept.options, kept.converter_version) != (version.options, version.converter_version):
-            snapshot.warnings.append(
-                f"{manifest.name} is given as it was converted again on "
-                f"{kept.published_at:%Y-%m-%d}, from the same source files."
+        if as_of and kept is manifest.current and manifest.unit_id in units.damaged:
+            raise PermanentError(
+                f"{manifest.name} is damaged, or is being replaced just now. "
+                "Try again, and if it fails again run `ingest verify`."
             )
         shown = version.restamped(as_of)
         if kept is not version:
             shown = replace(shown, options=kept.options, converter_version=kept.converter_version)
-        files = locate(manifest, kept, shown)
-        is_damaged = manifest.unit_id in units.damaged
-        if kept is manifest.current and (is_damaged or manifest.intent):
-            if repair.is_archived(store, kept):  # A commit has begun to replace it.
-                files = [file._replace(places=file.places[::-1]) for file in files]
-            elif as_of and is_damaged:
-                raise PermanentError(
-                    f"{manifest.name} is damaged, or is being replaced just now. "
-                    "Try again, and if it fails again run `ingest verify`."
+            if (kept.options, kept.converter_version) != (
+                version.options,
+                version.converter_version,
+            ):
+                cause = (
+                    f"{manifest.name} is given as it was converted again on "
+                    f"{kept.published_at:%Y-%m-%d}, from the same source files."
                 )
-        snapshot.files += files
+                snapshot.findings.append(note("converted-again", cause))
+        snapshot.files += _files(manifest, kept, shown, table)
     if lost:
         raise _no_longer_kept(units.dataset, lost)
     snapshot.files.sort(key=lambda data_file: age(data_file.manifest, data_file.version))
@@ -105,20 +155,52 @@ def of_units(store: Store, units: Catalog, as_of: datetime | None = None) -> Sna
         data_file
         for manifest in units.manifests
         for version in manifest.versions[-1:]
-        for data_file in locate(manifest, version, version)
+        for data_file in _files(manifest, version, version, table)
     ]
+    snapshot.findings += gaps.find(units, store.location, as_of)
     return snapshot
 
 
-def locate(manifest: Manifest, kept: Version, shown: Version) -> list[DataFile]:
-    """The files of `kept`, described as `shown`. A current one moves to `past/` when replaced."""
-    is_current = kept is manifest.current
-    return [
-        DataFile(
-            manifest, shown, output, (output.key, past) if is_current else (past,), kept.commit
-        )
-        for output, past in zip(kept.outputs, kept.past_keys, strict=True)
-    ]
+def gone(data_file: DataFile) -> PermanentError:
+    return PermanentError(
+        f"{data_file.output.key} is missing or damaged, or it was replaced and the version that "
+        "was asked for is no longer kept. Try again, and if it fails again run `ingest verify`."
+    )
+
+
+def _read_units(store: Store, dataset: str, as_of: datetime | None) -> Catalog:
+    # The past is promised byte for byte, so objects that were touched are hashed.
+    return catalog.read(store, dataset, thorough=as_of is not None)
+
+
+def _files(
+    manifest: Manifest, kept: Version, shown: Version, table: str | None
+) -> Iterator[DataFile]:
+    """Those of `kept`, described as `shown`."""
+    for output, place in zip(kept.outputs, manifest.places(kept), strict=True):
+        data_file = DataFile(manifest, shown, output, place, kept.commit)
+        if data_file.table == table if table else not output.aside:
+            yield data_file
+
+
+def _table_named(units: Catalog, wanted: str) -> str:
+    """As in SQL, case counts only between names that differ in nothing else."""
+    known = sorted(
+        {
+            name
+            for manifest in units.manifests
+            for version in manifest.versions
+            for output in version.outputs
+            if (name := output.table or output.member)
+        }
+    )
+    if found := [name for name in known if name.casefold() == wanted.casefold()]:
+        return wanted if wanted in found else found[0]
+    hint = suggest(wanted, known) or (f" Its tables are {some_of(known, 20)}." if known else "")
+    raise UnknownTableError(
+        f"The lake has no dataset '{units.dataset}/{wanted}', and {units.dataset} has no table "
+        f"{wanted!r}.{hint}"
+    )
 
 
 def age(manifest: Manifest, version: Version) -> tuple[str, float, str]:

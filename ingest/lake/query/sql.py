@@ -1,4 +1,4 @@
-"""SQL over snapshots. DuckDB scans them through pyarrow, so it needs no extension for S3."""
+"""SQL over snapshots. DuckDB scans their files itself, and needs no extension."""
 
 import re
 import shutil
@@ -10,22 +10,26 @@ from itertools import pairwise
 from typing import Any, cast
 
 import duckdb
-import pyarrow as pa
 
 from ingest.core.errors import PermanentError, UsageError
-from ingest.lake.query.arrow_dataset import ScanOnlyDataset
-from ingest.lake.query.duckdb_view import identifier
+from ingest.lake.query.duckdb_view import GLOB_SIGNS, TableSql, identifier
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
+from ingest.lake.storage.location import S3
 
 _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _DATASETS_SHOWN = 20
 
 
 class Relation(duckdb.DuckDBPyRelation):
-    """A DuckDB relation that also has `fetchone`, which DuckDB dropped in version 2."""
+    """A copy of a DuckDB relation that also has `fetchone`, which DuckDB dropped in version 2."""
 
     __slots__ = ()
+
+    def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
+        _, slots = cast(tuple[None, dict[str, object]], relation.__getstate__())
+        for name, value in slots.items():
+            setattr(self, name, value)
 
     def fetchone(self) -> tuple[Any, ...] | None:
         """The first row, each time."""
@@ -33,20 +37,36 @@ class Relation(duckdb.DuckDBPyRelation):
 
 
 def query(store: Store, snapshots: Iterable[Snapshot], text: str) -> Relation:
-    """The rows of the last statement, in which each snapshot is a table."""
-    connection = _connect()
-    for snapshot in snapshots:
-        _table(connection, store, snapshot).create_view(snapshot.dataset)
+    """The rows of the last statement, in which each snapshot is a table.
+
+    The folder for spilled rows lasts as long as any relation of the query.
+    """
+    spill = tempfile.mkdtemp(prefix="ingest-sql-")
+    connection = _connect(spill)
+    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
+    _create_views(connection, store, list(snapshots))
     relation = connection.sql(text)
     if relation is None:
         raise UsageError("The query gives no rows. End it with a SELECT.")
-    relation.__class__ = Relation  # DuckDB's relations have no constructor.
-    return cast(Relation, relation)
+    return Relation(relation)
+
+
+def rows(store: Store, snapshot: Snapshot) -> duckdb.DuckDBPyRelation:
+    """The whole table, to be streamed. It has no folder to spill to."""
+    connection = _connect("")
+    _create_views(connection, store, [snapshot])
+    return connection.view(identifier(snapshot.dataset))
+
+
+def has_plain_paths(store: Store, snapshot: Snapshot) -> bool:
+    """Whether any tool can open the files by their paths, and get the snapshot's bytes."""
+    is_plain = not store.location.startswith(S3) and not GLOB_SIGNS.search(store.location)
+    return is_plain and not any(data_file.may_change for data_file in snapshot.examples)
 
 
 def datasets_named(text: str, datasets: Collection[str]) -> list[str]:
     """Only these are listed for a query, since a lake may hold hundreds."""
-    words = set(_words(text))
+    words = {word.strip("\"'") for word in _tokens(text)}
     folded = {word.casefold() for word in words}
     lists_tables = {"show", "tables"} <= folded or {"show", "all"} <= folded
     if lists_tables or any(word.startswith(("information_schema", "duckdb_")) for word in folded):
@@ -56,12 +76,29 @@ def datasets_named(text: str, datasets: Collection[str]) -> list[str]:
     return [name for name in datasets if name in words or name.casefold() in inexact]
 
 
+def tables_named(text: str, datasets: Collection[str]) -> list[str]:
+    """Each "DATASET/TABLE" in double quotes that is not itself a dataset."""
+    quoted = (token[1:-1].replace('""', '"') for token in _tokens(text) if token.startswith('"'))
+    known = {name.casefold() for name in datasets}
+    found = {}
+    for word in quoted:
+        if word.casefold() not in known:
+            for dataset in sorted(datasets, key=lambda name: (len(name), word.startswith(name))):
+                if word.casefold().startswith(f"{dataset.casefold()}/"):
+                    found[word.casefold()] = dataset + word[len(dataset) :]
+    return list(found.values())
+
+
 @contextmanager
-def explaining_errors(datasets: Sequence[str] = ()) -> Iterator[None]:
-    """Turn the errors of DuckDB and pyarrow into ours."""
+def explaining_errors(
+    datasets: Sequence[str] = (), no_table: UsageError | None = None
+) -> Iterator[None]:
+    """Turn the errors of DuckDB into ours. `no_table` is for a name that it cannot find."""
     try:
         yield
     except _MISTAKES as error:
+        if no_table and isinstance(error, duckdb.CatalogException):
+            raise no_table from error
         message = _first_lines(error)
         if datasets and not isinstance(error, duckdb.BinderException):
             shown = ", ".join(map(identifier, datasets[:_DATASETS_SHOWN]))
@@ -69,40 +106,58 @@ def explaining_errors(datasets: Sequence[str] = ()) -> Iterator[None]:
         raise UsageError(message) from error
     except BrokenPipeError:
         raise
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
+    except (duckdb.Error, OSError) as error:
         message = _first_lines(error)
-        if "parquet" in message.lower() and "ingest verify" not in message:
-            message += " If it is a file of the lake, run `ingest verify`."
+        if re.search(r"(?i)parquet|_ingest/", message) and "ingest verify" not in message:
+            message += (
+                " If it is a file of the lake, try again, and if it fails again run "
+                "`ingest verify`."
+            )
         raise PermanentError(f"The query failed: {message}") from error
 
 
-def _connect() -> duckdb.DuckDBPyConnection:
-    """The connection, and its folder for spilled rows, last as long as any of its relations."""
-    spill = tempfile.mkdtemp(prefix="ingest-sql-")
+def _connect(spill: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "temp_directory": spill}
+        config={
+            "autoinstall_known_extensions": False,
+            "temp_directory": spill,
+            "enable_external_file_cache": False,  # Or memory grows with each file that is read.
+        }
     )
-    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
     connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
     return connection
 
 
-def _table(
-    connection: duckdb.DuckDBPyConnection, store: Store, snapshot: Snapshot
-) -> duckdb.DuckDBPyRelation:
-    dataset = ScanOnlyDataset(store, snapshot)
-    scan = connection.from_arrow(dataset)
-    names = zip(scan.columns, dataset.column_names, strict=True)
-    return scan.project(", ".join(f"{identifier(old)} AS {identifier(new)}" for old, new in names))
+def _create_views(
+    connection: duckdb.DuckDBPyConnection, store: Store, snapshots: Sequence[Snapshot]
+) -> None:
+    folder = f"{store.location}/"
+    if not all(has_plain_paths(store, snapshot) for snapshot in snapshots):
+        from ingest.lake.query.store_files import FOLDER, StoreFiles
+
+        folder, files = FOLDER, (file for snapshot in snapshots for file in snapshot.examples)
+        connection.register_filesystem(StoreFiles(store, files))
+    for number, snapshot in enumerate(snapshots):
+        functions = []
+        if snapshot.computed:
+            from ingest.lake.query.duckdb_functions import register
+
+            functions = register(connection, snapshot, f"_ingest_{number}")
+        select = TableSql(folder, snapshot).select(functions)
+        connection.execute(f"CREATE VIEW {identifier(snapshot.dataset)} AS {select}")
 
 
-def _words(text: str) -> Iterator[str]:
-    """Each token without its quotes, as DuckDB's own tokenizer splits the text."""
+def _tokens(text: str) -> Iterator[str]:
+    """As DuckDB's own tokenizer splits the text."""
     encoded = text.encode(errors="replace")
     tokens = duckdb.tokenize(encoded.decode())
     for start, end in pairwise([*(start for start, _ in tokens), len(encoded)]):
-        yield encoded[start:end].decode(errors="replace").strip().strip("\"'")
+        yield encoded[start:end].decode(errors="replace").strip()
 
 
 def _first_lines(error: Exception) -> str:
-    return " ".join(re.split(r"\n\n|Detail: Python", str(error))[0].split())
+    """DuckDB gives an error of our own code as a traceback, and a path with its marks."""
+    if ours := re.search(r"\b(?:Permanent|Transient|Usage)Error: (.*)", str(error)):
+        return ours[1]
+    first = str(error).partition("\n\n")[0]
+    return re.sub(r"/(?:\./|//){2,}", "/", " ".join(first.split()))

@@ -9,10 +9,10 @@ _INTEGER = re.compile(r"(u?)int(8|16|32|64)")
 _DECIMAL = re.compile(r"decimal\d+\((\d+), (\d+)\)")
 _TIMESTAMP = re.compile(r"timestamp\[(s|ms|us|ns)(?:, tz=(.+))?\]")
 _DICTIONARY = re.compile(r"dictionary<values=(.+), indices=.*>")
-_FLOATS = {"halffloat", "float", "double"}
+FLOATS = {"halffloat", "float", "double"}
 _DATES = {"date32[day]", "date64[ms]"}
 _TEXTS = {TEXT, "large_string", "string_view"}
-_MOST_DIGITS = 38
+MOST_DIGITS = 38
 
 
 def plain(name: str) -> str:
@@ -64,12 +64,12 @@ def _decimal(types: set[str]) -> str | None:
             whole, scale = max(whole, parts[0] - parts[1]), max(scale, parts[1])
         else:
             return None
-    return f"decimal128({whole + scale}, {scale})" if whole + scale <= _MOST_DIGITS else None
+    return f"decimal128({whole + scale}, {scale})" if whole + scale <= MOST_DIGITS else None
 
 
 def _float(types: set[str]) -> str | None:
     # A double holds integers of up to 53 bits exactly.
-    return "double" if all((_magnitude(name) or 64) <= 53 for name in types - _FLOATS) else None
+    return "double" if all((_magnitude(name) or 64) <= 53 for name in types - FLOATS) else None
 
 
 def _timestamp(types: set[str]) -> str | None:

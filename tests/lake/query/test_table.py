@@ -10,13 +10,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ingest import Lake, UsageError
+from ingest.core.errors import PermanentError
 from ingest.core.value import replace
-from ingest.lake.query import arrow_dataset, duckdb_view, snapshot
-from ingest.lake.query.arrow_fs import thrift
+from ingest.lake.query import duckdb_view, snapshot
 from ingest.lake.query.type_promotion import widen
 from tests.lake.writer import Writer, month, now, rows, unit
 
@@ -111,12 +109,12 @@ def test_sql_and_the_printed_view_give_the_datasets_rows(tmp_path, where):
 @pytest.mark.parametrize("where", ["year = 2022", "month IN (1, 2)", "state > 'AC'"])
 def test_a_filter_on_a_partition_opens_no_other_file(lake, where):
     drifting(lake, OLD.drop_columns("tags"))
-    (key,) = lake.state(month("AC", 1997, 12)).published.outputs
+    key = snapshot.take(lake.store, "sih/rd").files[0].place
     lake.overwrite(key, bytes(len(lake.read(key))))
     lake.remove(*lake.keys("_ingest/index/"))
     dataset = f'SELECT CONTADOR FROM "sih/rd" WHERE {where}'
     assert query(lake, dataset) == [{"CONTADOR": "007"}]
-    with pytest.raises(OSError, match="RDAC9712"):
+    with pytest.raises(PermanentError, match=key[-20:] + ".*ingest verify"):
         lake.table()
 
 
@@ -148,12 +146,19 @@ def test_skipping_files_loses_no_row(disk, where):
     assert query(disk, text) == by_view(disk, text)
 
 
-def test_a_dataset_for_scanning_refuses_any_other_use(disk):
-    disk.publish(month("AC", 2020, 1), rows(1))
-    dataset = arrow_dataset.ScanOnlyDataset(disk.store, snapshot.take(disk.store, "sih/rd"))
-    assert dataset.scanner().to_reader().read_all().num_rows == 1
-    with pytest.raises(OSError, match="only-for-scanning"):
-        ds.Scanner.from_dataset(dataset).count_rows()
+def test_a_dataset_of_unlike_files_is_never_misread(disk, tmp_path):
+    drifting(disk)
+    dataset = Lake(disk.location).dataset("sih/rd")
+    old = dataset.filter(ds.field("year") < 2000).filter(ds.field("gone") > "a")
+    for same in (old, pickle.loads(pickle.dumps(old)), old.sort_by("PRICE")):
+        assert same.to_table(columns=["CONTADOR"]).to_pydict() == {"CONTADOR": ["10", "100"]}
+    assert (dataset.count_rows(), dataset.head(1)["CONTADOR"].to_pylist()) == (4, ["9"])
+    assert dataset.to_table(columns={"n": ds.field("CONTADOR")})["n"][0].as_py() == "9"
+    assert duckdb.from_arrow(dataset).filter("CONTADOR = '10'").count("*").fetchall() == [(1,)]
+    ds.write_dataset(dataset, tmp_path / "copy", format="parquet")
+    assert ds.dataset(tmp_path / "copy").to_table()["CONTADOR"].null_count == 0
+    with pytest.raises(OSError, match="read this dataset with scanner"):
+        ds.Scanner.from_dataset(dataset).to_table()
 
 
 def test_a_process_ends_cleanly_while_a_scan_still_reads_ahead(disk):
@@ -238,15 +243,6 @@ def test_every_pair_of_types_reads_back_as_its_value_or_its_text(disk):
 )
 def test_types_widen_only_where_nothing_is_lost(types, widest):
     assert widen(types) == widest
-
-
-@given(st.binary(max_size=40))
-def test_a_damaged_footer_gives_only_the_errors_that_are_caught(data):
-    try:
-        fields = thrift.read_struct(data)
-    except (ValueError, LookupError):
-        return
-    assert thrift.read_struct(thrift.write_struct(fields)) == fields
 
 
 def test_the_past_is_given_as_it_was(every_lake):
