@@ -1,12 +1,12 @@
 """Commands that take a lake's data further: to your own loader, or to a table."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ingest.cli.arrow_setup import use_system_allocator, without_pandas
 from ingest.cli.flags import Json, LakeArgument
-from ingest.cli.lake import MINUTE, AnyDataset, Dataset, open_lake
+from ingest.cli.lake import MINUTE, AnyDataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
 from ingest.cli.query import Decoded
 from ingest.core.text import plural
@@ -47,7 +47,7 @@ def changes(
 @commands.command()
 def push(
     lake: LakeArgument,
-    dataset: Dataset,
+    dataset: Annotated[str, typer.Argument(help="A dataset, or DATASET/TABLE.")],
     target: Annotated[
         str, typer.Argument(help="postgresql://user@host/database, delta+FOLDER or delta+s3://…")
     ],
@@ -60,12 +60,31 @@ def push(
     ] = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B", help="Only these columns.")] = None,
     decoded: Decoded = False,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Take over a table that another lake filled.")
+    ] = False,
+    accept_types: Annotated[
+        bool, typer.Option("--accept-types", help="Let a held change of type through.")
+    ] = False,
+    new_columns: Annotated[
+        Literal["add", "hold"], typer.Option(help="Add a new column, or hold the push.")
+    ] = "add",
     as_json: Json = False,
 ) -> None:
     """Make a PostgreSQL or Delta table equal to a dataset, moving only the units that differ."""
     use_system_allocator()
     with without_pandas():
-        report = open_lake(lake).push(dataset, target, table, where, columns, decoded)
+        report = open_lake(lake).push(
+            dataset,
+            target,
+            table,
+            where,
+            columns,
+            decoded,
+            adopt=adopt,
+            accept_types=accept_types,
+            new_columns=new_columns,
+        )
     if as_json:
         print_json(report.model_dump(mode="json"))
         return

@@ -4,19 +4,29 @@ The record of a push is a file under `_ingest/pushes/`. It is written before the
 only once the commit names it, in a transaction identifier that outlives the log's clean-up.
 """
 
+import os
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
-from ingest.core.errors import ConflictError, IngestError, PermanentError, TransientError
+from ingest.core.errors import (
+    ConflictError,
+    IngestError,
+    LeaseLostError,
+    PermanentError,
+    TransientError,
+    UsageError,
+)
 from ingest.delivery.delta_log import LogEntry
 from ingest.delivery.target import PushState, Update, foreign_table
+from ingest.delivery.watch import Watch
 from ingest.lake.query.merged_schema import UNIT
 from ingest.lake.storage import open_store
 from ingest.lake.storage.base import ABSENT, ANYTHING
@@ -40,12 +50,12 @@ class DeltaTarget:
     table: str | None = None
     holds_nul = True
 
-    def __init__(self, location: str, dataset: str) -> None:
+    def __init__(self, location: str, dataset: str, watch: Watch) -> None:
         self._store = open_store(location)
-        self._dataset = dataset
-        is_on_s3 = location.startswith(S3)
-        self._options = _s3_options(cast("S3Store", self._store)) if is_on_s3 else None
+        self._dataset, self._watch = dataset, watch
+        self._options: dict[str, str] | None = None
         self._table: DeltaTable | None = None
+        self._version: int | None = None
         self._state_id: int | None = None
 
     def column_name(self, name: str) -> str:
@@ -63,7 +73,10 @@ class DeltaTarget:
         # Asked first, as our own errors say better than delta-rs why a place cannot be read.
         is_used = any(not one.key.startswith(METADATA_PREFIX) for one in store.objects(""))
         with self._translated():
+            if store.location.startswith(S3):
+                self._options = _s3_options(cast("S3Store", store))
             self._table = self._open() if is_used else None
+            self._version = self._table.version() if self._table else None
             if self._table is None:
                 if is_used and not store.stat(_CLAIM):
                     raise foreign_table(f"The folder {store.location}")
@@ -72,17 +85,26 @@ class DeltaTarget:
             if self._state_id is None:
                 raise foreign_table(f"The Delta table {store.location}")
             if not (found := store.read(_state_key(self._state_id))):
-                return PushState(dataset=self._dataset)  # Every row will be written again.
+                self._refuse_if_changed()
+                # Every row will be written again.
+                return PushState(dataset=self._dataset, unrecorded_rows=_totals(self._table)[0])
             state = PushState.parse(found[0])
             if _agrees(self._table, state):
                 return state
             return state.doubting({unit.number for unit in state.units.values()})
 
+    def check(self, columns: int) -> None:
+        """On S3, only a write would show that the keys may write."""
+        if not self._store.location.startswith(S3):
+            folder = Path(self._store.location)
+            nearest = next(one for one in (folder, *folder.parents) if one.exists())
+            if not os.access(nearest, os.W_OK):
+                raise UsageError(f"{nearest} cannot be written to. Choose another folder.")
+
     def write(self, update: Update, rows: pa.RecordBatchReader) -> None:
         if self._table is None:
             self._store.check()
             self._store.put(_CLAIM, b"", ANYTHING)
-        before = self._table.version() if self._table else None
         state_id = secrets.randbits(62)
         failures: list[IngestError] = []
 
@@ -101,9 +123,7 @@ class DeltaTarget:
                     update, pa.RecordBatchReader.from_batches(rows.schema, batches()), state_id
                 )
         except IngestError as error:
-            with self._translated():
-                if (now := self._open()) and now.version() != before:
-                    raise ConflictError("The Delta table was changed by another writer.") from error
+            self._refuse_if_changed()
             raise (failures[0] if failures else error) from None
         if self._state_id is not None:
             with suppress(IngestError):  # A record that no commit names does no harm.
@@ -114,7 +134,7 @@ class DeltaTarget:
         if self._table and not entry.is_enough():
             self._overwrite(self._table, update, rows, state_id)
         else:
-            entry.commit(rows, {"appId": _APPLICATION, "version": state_id})
+            entry.commit(rows, {"appId": _APPLICATION, "version": state_id}, self._watch)
 
     def _overwrite(
         self, table: DeltaTable, update: Update, rows: pa.RecordBatchReader, state_id: int
@@ -135,6 +155,11 @@ class DeltaTarget:
             writer_properties=_WRITING,
         )
 
+    def _refuse_if_changed(self) -> None:
+        with self._translated():
+            if (now := self._open()) and now.version() != self._version:
+                raise ConflictError("The Delta table was changed by another writer.")
+
     def _open(self) -> DeltaTable | None:
         with suppress(TableNotFoundError):
             return DeltaTable(self._store.location, storage_options=self._options)
@@ -144,7 +169,7 @@ class DeltaTarget:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except IngestError:
+        except (IngestError, LeaseLostError):
             raise
         except Exception as error:  # delta-rs raises the bare class for some of its errors.
             cause = " ".join(str(error).split("Detail: Python")[0].split()).rstrip(".")
@@ -160,22 +185,25 @@ def _state_key(state_id: int) -> str:
 
 def _agrees(table: DeltaTable, state: PushState) -> bool:
     """False once another tool has deleted or added rows, or restored an earlier version."""
-    files = pa.table(table.get_add_actions(flatten=True))
-    totals = [name for name in ("num_records", f"max.{UNIT}") if name in files.column_names]
-    statistics = files.select(totals).to_pydict()
     units = [unit for unit in state.units.values() if unit.rows]
+    newest = max((unit.number for unit in units), default=0)
+    return _totals(table) == (sum(unit.rows for unit in units), newest)
+
+
+def _totals(table: DeltaTable) -> tuple[int, int]:
+    """The number of rows and the highest unit number, from the log."""
+    files = pa.table(table.get_add_actions(flatten=True))
+    names = [name for name in ("num_records", f"max.{UNIT}") if name in files.column_names]
+    statistics = files.select(names).to_pydict()
     rows = sum(filter(None, statistics.get("num_records", ())))
-    newest = max(filter(None, statistics.get(f"max.{UNIT}", ())), default=0)
-    return rows == sum(unit.rows for unit in units) and newest == max(
-        (unit.number for unit in units), default=0
-    )
+    return rows, max(filter(None, statistics.get(f"max.{UNIT}", ())), default=0)
 
 
 def _s3_options(store: "S3Store") -> dict[str, str]:
     """The lake's own settings, as delta-rs would look for keys in fewer places than boto3."""
     import boto3
 
-    options = {"AWS_REGION": store.region() or "us-east-1"}
+    options = {"AWS_REGION": _region(store)}
     endpoint = store.client.meta.endpoint_url
     # boto3 is redirected from AWS's public endpoints to the bucket's region; delta-rs is not.
     if not re.fullmatch(r"https://s3(\.[\w-]+)?\.amazonaws\.com", endpoint):
@@ -186,3 +214,13 @@ def _s3_options(store: "S3Store") -> dict[str, str]:
         values = (keys.access_key, keys.secret_key, keys.token)
         options |= {name: value for name, value in zip(names, values, strict=True) if value}
     return options
+
+
+def _region(store: "S3Store") -> str:
+    """The bucket's own, which AWS tells even to keys that may not ask for it."""
+    bucket = store.location.removeprefix(S3).partition("/")[0]
+    try:
+        reply = store.client.head_bucket(Bucket=bucket)["ResponseMetadata"]
+    except store.client.exceptions.ClientError as error:
+        reply = error.response["ResponseMetadata"]
+    return reply["HTTPHeaders"].get("x-amz-bucket-region") or store.region() or "us-east-1"

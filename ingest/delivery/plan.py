@@ -6,12 +6,13 @@ from itertools import count
 
 from ingest.core.value import replace
 from ingest.delivery.target import PushedUnit, PushState, Target, Update
+from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import Snapshot
+from ingest.lake.query.type_promotion import plain, timestamp_parts
 from ingest.lake.storage.object_keys import digest
 
-_NUMBERS = ("int", "uint", "decimal", "float", "double")
-_MOMENTS = ("date", "timestamp")
+_NUMBERS = ("int", "uint", "decimal", "halffloat", "float", "double")
 
 
 def fingerprints(snapshot: Snapshot, recipe: str, by_type: bool) -> dict[str, str]:
@@ -37,26 +38,61 @@ def fingerprints(snapshot: Snapshot, recipe: str, by_type: bool) -> dict[str, st
     return {tag: digest(recipe, *texts) for tag, texts in facts.items()}
 
 
-def plan(target: Target, old: PushState, shape: PushState, wanted: Mapping[str, str]) -> Update:
-    """`shape` has the new columns, and `wanted` the fingerprint of each unit."""
+def plan(
+    target: Target,
+    old: PushState,
+    shape: PushState,
+    wanted: Mapping[str, str],
+    units: Mapping[str, Manifest],
+) -> Update:
+    """`shape` has the new columns, and `wanted` the fingerprint of each unit, by its tag."""
     can_stay = _values_survive(old, shape) and target.can_reshape(old, shape)
-    kept = {
-        tag: unit
-        for tag, unit in old.units.items()
-        if can_stay and wanted.get(tag) == unit.fingerprint
-    }
     numbers = count(max((unit.number for unit in old.units.values()), default=0) + 1)
-    loaded = {
-        tag: PushedUnit(number=next(numbers), fingerprint=fingerprint)
-        for tag, fingerprint in wanted.items()
-        if tag not in kept
-    }
+    planned, kept, loaded = {}, {}, []
+    for tag, fingerprint in wanted.items():
+        manifest, held = units[tag], old.units.get(tag)
+        unit = PushedUnit(
+            fingerprint=fingerprint,
+            first_commit=manifest.versions[0].commit,
+            content=content_of(manifest.versions[-1]),
+            place=digest(repr(sorted(manifest.partitions.items())))[:8],
+        )
+        if can_stay and held and _is_current(held, unit, manifest):
+            planned[tag] = replace(unit, number=held.number, rows=held.rows)
+            kept[tag] = held.number
+        else:
+            planned[tag] = replace(unit, number=next(numbers))
+            loaded.append(planned[tag].number)
     return Update(
-        planned=replace(shape, units=kept | loaded),
-        kept=[unit.number for unit in kept.values()],
+        old=old,
+        planned=replace(shape, units=planned),
+        kept=list(kept.values()),
         deleted=[unit.number for tag, unit in old.units.items() if tag not in kept],
-        loaded=[unit.number for unit in loaded.values()],
+        loaded=loaded,
     )
+
+
+def content_of(version: Version) -> str:
+    """The same in every lake that has made the same number of rows from the same bytes."""
+    return digest(str(version.rows), *(file.sha256 for file in version.files))[:16]
+
+
+def kind_of(type_name: str) -> str:
+    """A query that works on one type of a kind works on the others."""
+    if type_name.startswith(_NUMBERS):
+        return "number"
+    if parts := timestamp_parts(type_name):
+        return "instant" if parts[1] else "date"
+    return "date" if type_name.startswith("date") else plain(type_name)
+
+
+def _is_current(held: PushedUnit, wanted: PushedUnit, manifest: Manifest) -> bool:
+    """A unit can gain partitions with no new version. Its stem shows those that it began with."""
+    if held.fingerprint != wanted.fingerprint:
+        return False
+    if held.place is None:
+        return all(f"/{name}=" in (manifest.stem or "") for name in manifest.partitions)
+    return held.place == wanted.place
 
 
 def _values_survive(old: PushState, new: PushState) -> bool:
@@ -70,8 +106,4 @@ def _casts_exactly(old: str, new: str) -> bool:
     Both types hold the values of a unit that stays, so only the way to write them as text is
     in doubt: 1.5 may have become 1.50.
     """
-    return (
-        old == new
-        or any(old.startswith(kind) and new.startswith(kind) for kind in (_NUMBERS, _MOMENTS))
-        or (old.startswith(("int", "uint")) and new == "string")
-    )
+    return kind_of(old) == kind_of(new) or (old.startswith(("int", "uint")) and new == "string")

@@ -4,25 +4,21 @@ One transaction deletes, copies and updates the table's row in `_ingest_pushes`.
 makes pushes to one table take turns, and does not concern readers.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 
-from ingest.core.errors import (
-    ConflictError,
-    IngestError,
-    PermanentError,
-    TransientError,
-    UsageError,
-)
+from ingest.core.errors import ConflictError, UsageError
 from ingest.core.value import replace
+from ingest.delivery.errors import coded
+from ingest.delivery.postgres_errors import refusal
+from ingest.delivery.postgres_session import Session, open_session
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushState, Update, foreign_table
+from ingest.delivery.watch import Watch
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import UNIT
 from ingest.lake.storage.object_keys import digest
@@ -32,6 +28,7 @@ _STAGE = "_ingest_stage"
 # The comment on `_unit`. It tells our table from one that was made later under the same name.
 _MARK = "The unit that the row came from. This table is kept by `ingest push`."
 _NAME_BYTES = 63
+_MOST_COLUMNS = 1600
 # The driver encodes a batch, and then waits until the socket has taken it. With batches that fit
 # the socket's buffer, it encodes one while the server stores the one before.
 _MESSAGE_BYTES = 256 << 10
@@ -63,37 +60,42 @@ DO $$ BEGIN
     END LOOP;
 END $$
 """
-# SQLSTATE classes: connection, read-only, rollback, resources, lock, shutdown, and input/output.
-_MAY_PASS = ("08", "25", "40", "53", "55", "57", "58")
-# libpq gives no SQLSTATE for a refused connection.
-_REFUSED = re.compile(r"password|authentication|pg_hba|does not exist|invalid|permission denied")
+# A publication sends no DELETE of a row that its subscribers could not identify.
+_LACKS_IDENTITY = """
+SELECT 1 FROM pg_class AS c WHERE oid = to_regclass($1) AND relreplident IN ('d', 'n')
+AND (relreplident = 'n' OR NOT EXISTS (SELECT FROM pg_index
+    WHERE indrelid = c.oid AND indisprimary))
+AND EXISTS (
+    SELECT FROM pg_publication_tables JOIN pg_publication USING (pubname)
+    WHERE pubdelete AND ARRAY[schemaname::text, tablename::text] = parse_ident($1)
+)
+"""
 
 
 @contextmanager
-def connect(request: PushRequest, dataset: str) -> Iterator["PostgresTarget"]:
+def connect(
+    request: PushRequest, dataset: str, watch: Watch, is_trial: bool
+) -> Iterator["PostgresTarget"]:
     """What was not committed when the block ends is rolled back."""
-    url = request.target
-    if "connect_timeout=" not in url and "PGCONNECT_TIMEOUT" not in os.environ:
-        url += f"{'&' if '?' in url.rpartition('@')[2] else '?'}connect_timeout=15"
-    try:
-        with dbapi.connect(url) as connection:
-            yield PostgresTarget(connection, request.table or re.sub(r"\W+", "_", dataset.lower()))
-    except dbapi.Error as error:
-        raise _explain(error, request.shown) from None
+    with open_session(request, f"ingest push {dataset}", watch) as session:
+        yield PostgresTarget(
+            session, request.table or re.sub(r"\W+", "_", dataset.lower()), is_trial
+        )
 
 
 class PostgresTarget:
+    """A trial neither takes a turn nor reads the table's rows, so no push delays it."""
+
     holds_nul = False
 
-    def __init__(self, connection: dbapi.Connection, table: str) -> None:
-        self._connection = connection
-        # Otherwise the text would be taken to be in the database's own encoding.
-        self._run("SET client_encoding = 'UTF8'")
+    def __init__(self, session: Session, table: str, is_trial: bool) -> None:
+        self._session, self._is_trial = session, is_trial
+        self._run, self._ask = session.run, session.ask
         *schema, name = table.split(".", 1)
         self._schema = schema[0] if schema else self._ask("SELECT current_schema()::text")[0][0]
         if not self._schema:
             raise UsageError("The search_path has no schema. Name the table as SCHEMA.NAME.")
-        connection.commit()
+        session.commit()
         self._name = _fitted(name, {_STATES})
         self.table: str | None = f"{self._schema}.{self._name}"
         self._quoted = f"{identifier(self._schema)}.{identifier(self._name)}"
@@ -110,7 +112,9 @@ class PostgresTarget:
         return True
 
     def read(self) -> PushState | None:
-        self._take_turn(self._quoted)
+        self._session.begin()
+        if not self._is_trial:
+            self._take_turn(self._quoted)
         self._held = None
         if not self._exists(self._quoted):
             return None
@@ -124,37 +128,67 @@ class PostgresTarget:
         if not (is_marked and (found := self._ask(query, self._name))):
             raise foreign_table(f"The table {self.table}")
         state = PushState.parse(found[0][0].encode())
-        self._held = state.doubting(self._lost_units(state))
+        self._held = state if self._is_trial else state.doubting(self._lost_units(state))
         return self._held
+
+    def check(self, columns: int) -> None:
+        def refuse(state: str, cause: str) -> None:
+            raise refusal(f"The table {self.table}", state, cause)
+
+        if columns > _MOST_COLUMNS:
+            refuse("54011", f"it would have {columns:,} columns")
+        if self._ask("SELECT 1 WHERE current_setting('transaction_read_only')::bool"):
+            refuse("25006", "the database is read-only")
+        if self._held:
+            rights = "has_table_privilege($1, 'INSERT') AND has_table_privilege($1, 'DELETE')"
+            if not self._ask(f"SELECT 1 WHERE {rights}", self._quoted):
+                refuse("42501", "the user may not insert and delete its rows")
+            if self._ask(_LACKS_IDENTITY, self._quoted) and not self._is_owner():
+                message = (
+                    f"The table {self.table} is in a publication, and has no replica identity. "
+                    f"Ask its owner to run: ALTER TABLE {self._quoted} REPLICA IDENTITY FULL"
+                )
+                raise coded(UsageError(message), "replica-identity")
+            return
+        query = "SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = $1"
+        if not (found := self._ask(query, self._schema)):
+            refuse("3F000", f"the schema {self._schema} does not exist")
+        if not found[0][0]:
+            refuse("42501", f"the user may not create tables in the schema {self._schema}")
 
     def write(self, update: Update, rows: pa.RecordBatchReader) -> None:
         types = {field.name: _type_of(field.type) for field in rows.schema}
         if self._held:
-            self._add_columns(self._held, update.planned, types)
+            self._prepare(self._held, update.planned, types)
             self._change(self._held, update, rows, types)
         else:
             self._create(rows, types)
+        self._comment(update)
         self._save(update.state())
-        self._connection.commit()
+        self._session.commit()
 
     def _create(self, rows: pa.RecordBatchReader, types: dict[str, str]) -> None:
         if not self._exists(self._states):
-            self._take_turn(self._states, is_first=False)
+            self._take_turn(self._states)
             self._run(
                 f"CREATE TABLE IF NOT EXISTS {self._states} "
                 "(table_name text PRIMARY KEY, state text NOT NULL)"
             )
             self._commit_and_resume(None)
         self._run(f"CREATE TABLE {self._quoted} ({_definitions(types)})")
-        self._run(f"COMMENT ON COLUMN {self._quoted}.{UNIT} IS '{_MARK}'")
+        self._session.comment(f"{self._quoted}.{UNIT}", _MARK)
         self._copy(rows, self._name, db_schema_name=self._schema)
         self._run(f"CREATE INDEX ON {self._quoted} ({UNIT})")
 
-    def _add_columns(self, held: PushState, planned: PushState, types: dict[str, str]) -> None:
+    def _prepare(self, held: PushState, planned: PushState, types: dict[str, str]) -> None:
         """In a short transaction of its own, since readers wait until an ALTER is committed."""
         names = {column.name for column in held.columns}
-        if new := [column for column in planned.columns if column.name not in names]:
-            self._alter([f"ADD {identifier(one.name)} {types[one.name]}" for one in new])
+        new = [column for column in planned.columns if column.name not in names]
+        alterations = [f"ADD {identifier(one.name)} {types[one.name]}" for one in new]
+        if self._ask(_LACKS_IDENTITY, self._quoted):
+            alterations.append("REPLICA IDENTITY FULL")
+        if alterations:
+            self._alter(alterations)
             wider = replace(held, columns=(*held.columns, *new))
             self._save(wider)
             self._commit_and_resume(wider)
@@ -186,15 +220,24 @@ class PostgresTarget:
         self._run(_LOCK_POLITELY)
         self._run(f"ALTER TABLE {self._quoted} {', '.join(alterations)}")
 
-    def _take_turn(self, name: str, is_first: bool = True) -> None:
-        if is_first:
-            # At a stricter level we would not see what the push before us has committed.
-            self._run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            self._run("SET LOCAL lock_timeout = '30min'")
+    def _comment(self, update: Update) -> None:
+        if not (update.planned.comments and self._is_owner()):
+            return
+        query = "SELECT attname::text, col_description(attrelid, attnum) FROM pg_attribute"
+        for name, present in self._ask(f"{query} WHERE attrelid = to_regclass($1)", self._quoted):
+            text = update.planned.comments.get(name, present)
+            if text != present and update.old.may_comment(name, present):
+                self._session.comment(f"{self._quoted}.{identifier(name)}", text)
+
+    def _is_owner(self) -> bool:
+        query = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass($1)"
+        return bool(self._ask(query, self._quoted)[0][0])
+
+    def _take_turn(self, name: str) -> None:
         self._run(f"SELECT pg_advisory_xact_lock({int(digest(name)[:15], 16)})")
 
     def _commit_and_resume(self, expected: PushState | None) -> None:
-        self._connection.commit()
+        self._session.commit()
         if self.read() != expected:
             raise ConflictError(f"{self.table} was changed by another push.")
 
@@ -231,17 +274,7 @@ class PostgresTarget:
 
     def _copy(self, rows: pa.RecordBatchReader, table: str, **place: Any) -> None:
         messages = pa.RecordBatchReader.from_batches(rows.schema, _messages(rows))
-        with self._connection.cursor() as cursor:
-            cursor.adbc_ingest(table, messages, "append", **place)
-
-    def _run(self, statement: str, *parameters: str) -> None:
-        with self._connection.cursor() as cursor:
-            cursor.executemany(statement, [parameters] if parameters else None)
-
-    def _ask(self, query: str, *parameters: str) -> list[Any]:
-        with self._connection.cursor() as cursor:
-            cursor.execute(query, parameters or None)
-            return list(cursor.fetchall())
+        self._session.copy(messages, table, **place)
 
 
 def _messages(rows: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
@@ -272,22 +305,3 @@ def _definitions(types: dict[str, str]) -> str:
 
 def _array(numbers: list[int]) -> str:
     return f"'{{{','.join(map(str, numbers))}}}'::bigint[]"
-
-
-def _explain(error: dbapi.Error, target: str) -> IngestError:
-    cause = re.split(r"\n(?:LINE|CONTEXT|Query was)", str(error))[0]
-    cause = " ".join(re.sub(r"(?s)^.*?(ERROR|FATAL|\[libpq\]):?", "", cause).split()).rstrip(".")
-    state = error.sqlstate or ""
-    if not state and _REFUSED.search(str(error)):
-        return UsageError(
-            f"Cannot log in to {target}: {cause}. Check the URL, and PGPASSWORD or ~/.pgpass."
-        )
-    if not state or state.startswith(_MAY_PASS):
-        return TransientError(f"The push to {target} did not finish: {cause}. Push again.")
-    if state in ("0A000", "2BP01"):
-        remedy = "A column must change. Drop what depends on it, push, and create that again."
-    elif state == "42501":
-        remedy = f"The user must own the table, and may need CREATE and access to {_STATES}."
-    else:
-        remedy = "Correct that, and push again."
-    return PermanentError(f"{target} refused the push: {cause}. No row was changed. {remedy}")

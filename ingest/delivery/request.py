@@ -1,6 +1,8 @@
 """What to push and where to. It can be checked without a connection or a driver."""
 
 import re
+import shlex
+from typing import Literal
 
 from pydantic import ConfigDict, Field
 
@@ -30,6 +32,9 @@ class PushRequest(Value):
     where: str | None = None
     columns: tuple[str, ...] | None = None
     decoded: bool = False
+    adopt: bool = False
+    accept_types: bool = False
+    new_columns: Literal["add", "hold"] = "add"
 
     @property
     def delta_location(self) -> str | None:
@@ -58,6 +63,14 @@ class PushRequest(Value):
             "delta+s3://bucket/prefix. Give a password in PGPASSWORD or ~/.pgpass. Inside a URL, "
             "write its @ as %40, its / as %2F and its % as %25."
         )
+
+    def command(self, lake: str, dataset: str) -> str:
+        """The command that pushes the same rows and columns to the same table."""
+        columns = ",".join(self.columns or ())
+        given = {"--table": self.table, "--where": self.where, "--columns": columns}
+        flags = [word for pair in given.items() if pair[1] for word in map(str, pair)]
+        flags += ["--decoded"] * self.decoded
+        return shlex.join(["ingest", "push", lake, dataset, self.shown, *flags])
 
     def check(self) -> None:
         if self.shown.startswith(_DELTA) and self.table is not None:

@@ -10,11 +10,14 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ingest.core.errors import IngestError, PermanentError, UsageError
+from ingest.core.errors import IngestError, LeaseLostError, PermanentError, UsageError
+from ingest.core.findings import Finding, note
 from ingest.core.text import some_of
+from ingest.decoding.descriptions import describe
 from ingest.decoding.table import DecodedTable
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushedColumn, Target
+from ingest.delivery.watch import Watch
 from ingest.lake.query import sql
 from ingest.lake.query.arrow_dataset import ScanOnlyDataset
 from ingest.lake.query.duckdb_view import identifier
@@ -33,11 +36,11 @@ _SIGNED: dict[pa.DataType, pa.DataType] = {
 }
 
 
-class Rows:
-    """`failure` is the error that ended `reader`, which a driver passes on only as text."""
+class Selection:
+    """The rows and columns that a request chooses. Raises UsageError if it names no such."""
 
-    def __init__(self, store: Store, snapshot: Snapshot, request: PushRequest, target: Target):
-        self._store, self._request, self._target = store, request, target
+    def __init__(self, store: Store, snapshot: Snapshot, request: PushRequest) -> None:
+        self._store, self._request = store, request
         self._numbers: dict[str, int] = {}
         self.recipe = request.model_dump_json(include={"where", "columns"})
         if request.decoded:
@@ -47,8 +50,6 @@ class Rows:
             renamed = [one.name for one in snapshot.computed if one.name[-1].isdigit()]
             self.recipe += decoded.fingerprint + repr(renamed)
         self.snapshot = replace(snapshot, unit_numbers=self._numbers)
-        self.failure: IngestError | None = None
-        self._cleaned: set[str] = set()
         with sql.explaining_errors():
             relation = self._filtered([])
             chosen = _choose(relation.columns, request.columns)
@@ -56,6 +57,24 @@ class Rows:
         types = dict(zip(relation.columns, source.types, strict=True))
         self._positions = [relation.columns.index(name) for name in chosen]
         self._fields = [pa.field(name, types[name]) for name in chosen]
+
+    def _filtered(self, files: list[DataFile]) -> duckdb.DuckDBPyRelation:
+        part = replace(self.snapshot, files=files)
+        relation = sql.query(self._store, [part], f"FROM {identifier(part.dataset)}")
+        return relation.filter(self._request.where) if self._request.where else relation
+
+
+class Rows(Selection):
+    """`failure` is the error that ended `reader`, which a driver passes on only as text."""
+
+    def __init__(
+        self, store: Store, snapshot: Snapshot, request: PushRequest, target: Target, watch: Watch
+    ) -> None:
+        super().__init__(store, snapshot, request)
+        self._target, self._watch = target, watch
+        self.failure: IngestError | LeaseLostError | None = None
+        self._cleaned: set[str] = set()
+        chosen = [one.name for one in self._fields]
         self._schema = pa.schema(
             (target.column_name(one.name), self._stored_type(one.type)) for one in self._fields
         )
@@ -66,26 +85,22 @@ class Rows:
         self.partitions = tuple(
             target.column_name(name) for name in MergedSchema(snapshot).partitions if name in chosen
         )
+        described = {name: describe(snapshot.dataset, name) for name in chosen if name != UNIT}
+        self.comments = {target.column_name(name): text for name, text in described.items() if text}
 
     @property
-    def warnings(self) -> list[str]:
-        if not self._cleaned:
-            return []
-        return [
+    def findings(self) -> list[Finding]:
+        cause = (
             "The target's text cannot hold the character NUL, so it became U+FFFD in "
             f"{some_of(sorted(self._cleaned))}. The lake keeps the original."
-        ]
+        )
+        return [note("nul-replaced", cause)] if self._cleaned else []
 
     def reader(self, numbers: Mapping[str, int], counted: Counter[int]) -> pa.RecordBatchReader:
         """The rows of the units with these tags. `counted` gets how many each number had."""
         files = [file for file in self.snapshot.files if file.manifest.tag in numbers]
         self._numbers.update((file.manifest.unit_id, numbers[file.manifest.tag]) for file in files)
         return pa.RecordBatchReader.from_batches(self._schema, self._batches(files, counted))
-
-    def _filtered(self, files: list[DataFile]) -> duckdb.DuckDBPyRelation:
-        part = replace(self.snapshot, files=files)
-        relation = sql.query(self._store, [part], f"FROM {identifier(part.dataset)}")
-        return relation.filter(self._request.where) if self._request.where else relation
 
     def _stored_type(self, kind: pa.DataType) -> pa.DataType:
         if isinstance(kind, pa.TimestampType):
@@ -114,22 +129,26 @@ class Rows:
         try:
             with sql.explaining_errors():
                 for batch in self._read(files):
+                    self._watch.stop_if_cancelled()
                     for entry in cast(Any, batch[-1]).value_counts().to_pylist():
                         counted[entry["values"]] += entry["counts"]
                     arrays = list(map(self._convert, batch.columns, self._schema))
                     yield pa.RecordBatch.from_arrays(arrays, schema=self._schema)
+            self._watch.stop_if_cancelled()
             if not self._request.where:
                 self._check_counts(files, counted)
-        except IngestError as error:
+        except (IngestError, LeaseLostError) as error:
             self.failure = error
             raise
 
     def _convert(self, array: "pa.Array[Any]", field: "pa.Field[Any]") -> "pa.Array[Any]":
         if field.type == pa.string() and not self._target.holds_nul:
             text = array.buffers()[2]
-            if text and b"\0" in text.to_pybytes():
-                self._cleaned.add(field.name)
-                return pc.replace_substring(cast(pa.StringArray, array), "\0", "\ufffd")
+            if text and b"\0" in text.to_pybytes():  # It may be in the buffer's padding.
+                cleaned = pc.replace_substring(cast(pa.StringArray, array), "\0", "\ufffd")
+                if not cleaned.equals(array):
+                    self._cleaned.add(field.name)
+                array = cleaned
         try:
             return array if array.type == field.type else array.cast(field.type)
         except pa.ArrowInvalid as error:
@@ -140,12 +159,15 @@ class Rows:
             ) from error
 
     def _check_counts(self, files: list[DataFile], counted: Counter[int]) -> None:
+        expected: Counter[str] = Counter()
         for file in files:
-            found = counted[self._numbers[file.manifest.unit_id]]
-            if found != file.version.rows:
+            expected[file.manifest.unit_id] += file.output.rows
+        for unit in (file.manifest for file in files):
+            found = counted[self._numbers[unit.unit_id]]
+            if found != expected[unit.unit_id]:
                 raise PermanentError(
-                    f"{file.manifest.name} gave {found:,} rows, but its manifest says "
-                    f"{file.version.rows:,}. Nothing was pushed. Run `ingest verify`."
+                    f"{unit.name} gave {found:,} rows, but its manifest says "
+                    f"{expected[unit.unit_id]:,}. Nothing was pushed. Run `ingest verify`."
                 )
 
 

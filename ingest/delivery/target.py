@@ -7,8 +7,9 @@ from typing import Protocol, Self
 import pyarrow as pa
 from pydantic import Field, ValidationError
 
-from ingest.core.errors import PermanentError, UsageError
+from ingest.core.errors import IngestError, PermanentError, UsageError
 from ingest.core.value import Value, replace
+from ingest.delivery.errors import coded
 from ingest.lake.metadata.manifest import refuse_newer
 
 
@@ -20,21 +21,33 @@ class PushedColumn(Value):
 
 
 class PushedUnit(Value):
-    """Its rows have `number` in their `_unit` column."""
+    """Its rows have `number` in their `_unit` column.
 
-    number: int
+    `first_commit` tells which lake it came from, and `content` from which source bytes. `place`
+    stands for its partitions. Records of earlier releases lack these three.
+    """
+
+    number: int = 0
     fingerprint: str
     rows: int = 0
+    first_commit: str | None = None
+    content: str | None = None
+    place: str | None = None
 
 
 class PushState(Value):
-    """Stored in the target, in the same transaction as the rows. `units` are by their tags."""
+    """Stored in the target, in the same transaction as the rows. `units` are by their tags.
+
+    `comments` are by column. `unrecorded_rows` are those of a table whose record was lost.
+    """
 
     format_version: int = 1
     dataset: str
     columns: tuple[PushedColumn, ...] = ()
     partitions: tuple[str, ...] = ()
     units: dict[str, PushedUnit] = Field(default_factory=dict)
+    comments: dict[str, str] = Field(default_factory=dict)
+    unrecorded_rows: int = Field(default=0, exclude=True)
 
     @classmethod
     def parse(cls, document: bytes) -> Self:
@@ -45,6 +58,10 @@ class PushState(Value):
             raise PermanentError(
                 "The target's record of what it holds is damaged. Drop the table and push again."
             ) from None
+
+    def may_comment(self, column: str, present: str | None) -> bool:
+        """A comment that someone else wrote stays."""
+        return present in (None, self.comments.get(column))
 
     def doubting(self, numbers: set[int]) -> Self:
         """These units were changed by someone else, so they equal no version in the lake."""
@@ -62,6 +79,7 @@ class Update:
     If none is kept, every row of the table goes.
     """
 
+    old: PushState
     planned: PushState
     kept: list[int]
     deleted: list[int]
@@ -93,6 +111,9 @@ class Target(Protocol):
     def read(self) -> PushState | None:
         """None if there is no table. Raises UsageError for one that Ingest did not make."""
 
+    def check(self, columns: int) -> None:
+        """After `read`, raise if a write of so many columns is bound to fail. Changes nothing."""
+
     def can_reshape(self, old: PushState, new: PushState) -> bool:
         """Whether rows can stay in place while the columns change in this way."""
 
@@ -100,8 +121,9 @@ class Target(Protocol):
         """Apply all of it or none. Raises ConflictError if another push did since `read`."""
 
 
-def foreign_table(name: str) -> UsageError:
-    return UsageError(
+def foreign_table(name: str) -> IngestError:
+    message = (
         f"{name} exists, and Ingest did not make it. It was left alone. "
         "Choose another name, or remove it yourself."
     )
+    return coded(UsageError(message), "foreign-table")

@@ -10,6 +10,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 
 class Killer:
@@ -50,14 +51,14 @@ def _arm(fatal):
             yield batch
         step()
 
-    def changing(self, statement, *parameters, real=postgres.PostgresTarget._run):
+    def changing(self, statement, *parameters, real=postgres.Session.run):
         if not statement.startswith(("SET", "SELECT")):
             step()
         real(self, statement, *parameters)
 
     rows.Rows._batches = batches
-    postgres.PostgresTarget._run = changing
-    before(postgres.dbapi.Connection, "commit")
+    postgres.Session.run = changing
+    before(postgres.Session, "commit")
     before(delta_log, "_put_once")
     for store in (DiskStore, S3Store):
         before(store, "delete")
@@ -87,7 +88,8 @@ if __name__ == "__main__":
             fatal, lake, url, environment = json.loads(line)
             os.environ.clear()
             os.environ.update(environment)
+            tempfile.tempdir = None
             _arm(fatal)
-            Lake(lake).push("sih/rd", url)
+            Lake(lake).push("sih/rd", url, accept_types=True)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

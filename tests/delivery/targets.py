@@ -7,12 +7,12 @@ from adbc_driver_postgresql import dbapi
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from deltalake.exceptions import TableNotFoundError
 
-from tests.support.servers.postgres import query
+from tests.support.servers.postgres import PASSWORD, query
 
 
 class Postgres:
     def __init__(self, url):
-        self.url = url
+        self.url, self.login = url, {"PGPASSWORD": PASSWORD}
 
     def table(self, name="sih_rd"):
         """None if there is no table."""
@@ -40,6 +40,13 @@ class Postgres:
     def make_foreign(self):
         query(self.url, "CREATE TABLE sih_rd AS SELECT 7 AS value, 1::bigint AS _unit")
 
+    def comment(self, column, text):
+        query(self.url, f"COMMENT ON COLUMN sih_rd.{column} IS '{text}'")
+
+    def comments(self):
+        columns = "SELECT attname::text, col_description(attrelid, attnum) FROM pg_attribute"
+        return dict(query(self.url, f"{columns} WHERE attrelid = 'sih_rd'::regclass"))
+
     def delete(self, condition):
         query(self.url, f"DELETE FROM sih_rd WHERE {condition}")
 
@@ -47,6 +54,7 @@ class Postgres:
 class Delta:
     def __init__(self, location):
         self.location, self.url = location, f"delta+{location}"
+        self.login = {}
         self.options = {"AWS_ALLOW_HTTP": "true"} if "://" in location else None
 
     def open(self):
@@ -62,6 +70,14 @@ class Delta:
     def make_foreign(self):
         table = pa.table({"value": [7], "_unit": [1]})
         write_deltalake(self.location, table, storage_options=self.options)
+
+    def comment(self, column, text):
+        self.open().alter.set_column_metadata(column, {"comment": text})
+
+    def comments(self):
+        return {
+            one.name.lower(): one.metadata.get("comment") for one in self.open().schema().fields
+        }
 
     def delete(self, condition):
         self.open().delete(condition)

@@ -1,8 +1,9 @@
 """What every target promises. It is compared with `ingest sql`, cell for cell."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -11,16 +12,19 @@ import pytest
 
 import ingest
 from ingest import UsageError
-from ingest.core.errors import PermanentError
+from ingest.core.errors import LeaseLostError, PermanentError
 from ingest.core.value import replace
+from ingest.decoding.descriptions import describe
+from ingest.delivery.push import push as push_watched
+from ingest.delivery.request import PushRequest
 from ingest.delivery.rows import Rows
+from ingest.delivery.watch import Watch
 from ingest.lake.metadata import manifest_store
 from ingest.lake.metadata.manifest import Restamp
 from ingest.lake.storage import object_keys
 from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.delivery.targets import Postgres, cells
 from tests.lake.writer import KEY, Writer, month, now, rows, unit
-from tests.support import fleet
 
 JANUARY, FEBRUARY, MARCH = (month("AC", 2024, number) for number in (1, 2, 3))
 
@@ -90,13 +94,6 @@ def test_only_the_units_that_differ_are_moved(writer, lake, target):
     assert push(lake, target) == (1, 0, 0, 0, 1)
 
 
-def test_the_command_keeps_a_table_current(writer, lake, target):
-    for value, change in [(1, "added"), (2, "replaced")]:
-        writer.publish(JANUARY, rows(value))
-        report = fleet.ingest("push", lake.location, "sih/rd", target.url, "--json", status=0).json
-        assert (report[change], cells(target.table())) == (1, expected(lake))
-
-
 def test_units_that_share_a_partition_or_a_source_are_told_apart(writer, lake, target):
     writer.publish(unit("a", id="first"), rows(1, 1))
     writer.publish(unit("a", id="second"), rows(1))
@@ -125,13 +122,13 @@ def test_columns_come_and_go_and_types_widen(writer, lake, target):
     moved = push(lake, target)
     assert moved == ((1, 0, 0, 2, 1) if isinstance(target, Postgres) else (1, 2, 0, 0, 3))
     writer.publish(month("AC", 2024, 4), pa.table({"n": ["007"], "at": ["soon"]}))
-    push(lake, target)
+    push(lake, target, accept_types=True)
     assert [row["n"] for row in cells(target.table())] == ["1", None, "2.50", "007"]
     for name in ("RDAC2404", "RDAC2403", "RDAC2402"):
         lake.remove("sih/rd", name)
-        push(lake, target)
+        push(lake, target, accept_types=True)
     writer.publish(unit("unpartitioned", partitions={"kind": "a b/c"}), pa.table({"n": ["x"]}))
-    push(lake, target)
+    push(lake, target, accept_types=True)
 
 
 def test_a_change_of_filter_or_columns_is_applied_to_the_whole_table(writer, lake, target):
@@ -157,7 +154,7 @@ def test_a_filter_is_applied_again_when_a_type_changes_its_meaning(writer, lake,
     writer.publish(JANUARY, rows(9, 10))
     push(lake, target, where="value > '9'")
     writer.publish(FEBRUARY, rows("x"))
-    assert push(lake, target, where="value > '9'") == (1, 1, 0, 0, 1)
+    assert push(lake, target, where="value > '9'", accept_types=True) == (1, 1, 0, 0, 1)
 
 
 def test_a_change_of_decoding_is_applied_to_the_whole_table(target, tmp_path):
@@ -288,8 +285,12 @@ def test_a_push_that_cannot_give_every_row_changes_nothing(writer, lake, target,
 
 
 @also_on_s3
-def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, target, killer):
+def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(
+    writer, lake, target, killer, tmp_path, monkeypatch
+):
     """Each kill leaves its remains for the next push, which gets one step further."""
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     scenes = [
         [(JANUARY, rows(1, 2)), (FEBRUARY, rows(3))],
         [(JANUARY, rows(4, 5)), (MARCH, pa.table({"value": [6], "new": ["x"]}))],
@@ -310,6 +311,7 @@ def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(writer, lake, 
             assert push(lake, target)[:3] == (0, 0, 0)
             before = after
     assert seen
+    assert list(temporary.iterdir()) == []
     assert [table for table in seen if filled(table) not in states] == []
 
 
@@ -336,7 +338,7 @@ def test_of_two_racing_pushes_the_newer_rows_stay(
 
     monkeypatch.setattr(Rows, "_batches", stalling)
     with ThreadPoolExecutor(2) as pool:
-        slow = pool.submit(lake.push, "sih/rd", target.url)
+        slow = pool.submit(lake.push, "sih/rd", target.url, accept_types=True)
         try:
             assert stalled.wait(60)
             assert filled(cells(target.table())) == filled(states[0])
@@ -368,3 +370,37 @@ def test_real_death_records_of_three_layouts_equal_the_query(samples, target, la
         widths.append(len(wanted[0]))
     assert len(set(widths)) == 3
     assert len(wanted) == sum(file.rows for file in lake.ls()) > 5000
+
+
+def test_columns_carry_their_descriptions_and_others_comments_stay(writer, lake, target):
+    writer.publish(JANUARY, pa.table({"SEXO": ["1"], "IDADE": [1], "unknown": [1]}))
+    push(lake, target)
+    target.comment("IDADE", "mine")
+    writer.publish(FEBRUARY, pa.table({"VAL_TOT": [1]}))
+    push(lake, target)
+    comments = target.comments()
+    assert comments["sexo"] == describe("sih/rd", "SEXO") is not None
+    assert comments["val_tot"] == describe("sih/rd", "VAL_TOT") is not None
+    assert (comments["idade"], comments["unknown"]) == ("mine", None)
+
+
+def test_a_push_that_is_cancelled_at_any_moment_commits_nothing(writer, lake, target):
+    class Cancelling(Watch):
+        def __init__(self, after):
+            super().__init__()
+            self.answers = iter([False] * after)
+
+        def is_cancelled(self):
+            return next(self.answers, True)
+
+    writer.publish(JANUARY, rows(1))
+    push(lake, target)
+    before, request = cells(target.table()), PushRequest(target=target.url)
+    writer.publish(JANUARY, rows(2))
+    for after in itertools.count():
+        with suppress(LeaseLostError):
+            push_watched(writer.store, "sih/rd", request, Cancelling(after))
+            break
+        assert cells(target.table()) == before
+    assert after >= 3
+    assert cells(target.table()) == expected(lake)

@@ -1,5 +1,6 @@
 """What is particular to Delta: commits, partitions, other readers and other tools' upkeep."""
 
+import json
 import shutil
 from datetime import datetime
 from decimal import Decimal
@@ -13,7 +14,7 @@ from deltalake import Field
 
 from ingest import UsageError
 from ingest.core.errors import IngestError, TransientError
-from ingest.delivery import delta_log
+from ingest.delivery import delta_files, delta_log
 from ingest.delivery.delta import _s3_options
 from ingest.delivery.rows import Rows
 from tests.delivery.targets import cells
@@ -166,7 +167,32 @@ def test_a_place_that_is_not_ours_or_not_there_is_refused(writer, lake, tmp_path
     ("host", "is_passed_on"),
     [("s3.us-east-1", False), ("s3-fips.us-east-1", True), ("bucket.vpce-1.s3.vpce", True)],
 )
-def test_a_private_or_fips_endpoint_of_aws_is_not_dropped(host, is_passed_on):
+def test_delta_gets_the_buckets_region_and_a_private_or_fips_endpoint(host, is_passed_on):
     meta = SimpleNamespace(endpoint_url=f"https://{host}.amazonaws.com")
-    store = SimpleNamespace(region=lambda: "sa-east-1", client=SimpleNamespace(meta=meta))
-    assert (_s3_options(store).get("AWS_ENDPOINT_URL") == meta.endpoint_url) == is_passed_on
+    reply = {"ResponseMetadata": {"HTTPHeaders": {"x-amz-bucket-region": "sa-east-1"}}}
+    client = SimpleNamespace(meta=meta)
+    client.head_bucket = lambda **given: {"bucket": reply}[given["Bucket"]]
+    store = SimpleNamespace(location="s3://bucket/t", region=lambda: "us-east-1", client=client)
+    options = _s3_options(store)
+    assert (options.get("AWS_ENDPOINT_URL") == meta.endpoint_url) == is_passed_on
+    assert options["AWS_REGION"] == "sa-east-1"
+
+
+def test_the_log_has_statistics_for_the_unit_alone(writer, lake, delta):
+    writer.publish(unit(), pa.table({f"c{number}": ["text"] for number in range(120)}))
+    lake.push("sih/rd", delta.url)
+    lines = Path(delta.location, f"_delta_log/{0:020}.json").read_text().splitlines()
+    (line,) = (line for line in lines if line.startswith('{"add"'))
+    assert len(line) < 400
+    assert json.loads(json.loads(line)["add"]["stats"])["minValues"] == {"_unit": 1}
+
+
+def test_a_large_unit_takes_several_files(writer, lake, delta, monkeypatch):
+    monkeypatch.setattr(delta_files, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(delta_files, "_FILE_BYTES", 1)
+    for parts in ([rows(1), rows(2)], [rows(*range(150_000)), rows(-1)]):
+        writer.publish(month("AC", 2024, 1), parts)
+        lake.push("sih/rd", delta.url)
+    assert len(delta.open().file_uris()) > 1
+    assert sorted(delta.table()["value"].to_pylist()) == list(range(-1, 150_000))
+    assert lake.push("sih/rd", delta.url).unchanged == 1

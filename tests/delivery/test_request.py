@@ -60,7 +60,8 @@ def test_a_missing_extra_gets_the_install_command(
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, package, None)
-    monkeypatch.delitem(sys.modules, f"ingest.delivery.{extra}", raising=False)
+    for name in [name for name in sys.modules if name.startswith(f"ingest.delivery.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     writer.publish(unit(), rows(1))
     with pytest.raises(UsageError, match=rf"pip install 'ingest\[{extra}\]'"):
         lake.push("sih/rd", target)

@@ -3,6 +3,7 @@
 import httpx
 import polars
 import pytest
+from adbc_driver_postgresql import dbapi
 
 from ingest import UsageError
 from tests.support.fleet import ingest, wait_until
@@ -104,6 +105,34 @@ def test_the_service_catches_up_by_itself_and_no_password_leaves_the_file(
     assert b"ingest.push" in journal
     assert PASSWORD.encode() not in journal
     assert PASSWORD not in seen.text + fleet.logs() + str(hook.messages)
+
+
+def test_a_job_names_the_lock_that_it_waits_for_and_cancelling_commits_nothing(
+    server, tmp_path, fleet, client
+):
+    url = server.new_database()
+    source = put(tmp_path, "a.csv", b"n\n1\n")
+    options = {"dataset": "cases", "mirror": "m", "pushes": [{"options": {"target": url}}]}
+    fleet.worker()
+
+    def submit(lake):
+        return client.submit(str(source), str(tmp_path / lake), **options)
+
+    assert submit("lake").wait(90).state == "succeeded"
+    put(tmp_path, "a.csv", b"n\n1\n2\n")
+    (push,) = submit("empty").wait(90).pushes
+    assert (push.state, push.cause, push.findings[0].level) == ("held", "other-lake", "doubt")
+
+    sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name LIKE 'ingest push%'"
+    with dbapi.connect(url) as other, other.cursor() as cursor:
+        cursor.execute("LOCK cases IN SHARE MODE")
+        job = submit("lake")
+        told = wait_until(lambda: job.status().waiting_for, "the wait for the lock")
+        assert "lock on cases, held by session" in told
+        job.cancel()
+        wait_until(lambda: not query(url, sessions), "the end of the statement")
+    assert query(url, "SELECT n FROM cases") == [("1",)]
+    assert job.status().pushes[0].state == "cancelled"
 
 
 def test_a_restricted_job_cannot_name_a_target(client):

@@ -3,26 +3,29 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from ingest.core.errors import IngestError, UsageError
+from ingest.core.errors import BrokerError, IngestError, LeaseLostError, UsageError
 from ingest.core.value import replace
+from ingest.delivery.errors import PushHeldError, cause_of
 from ingest.delivery.request import PushRequest
+from ingest.delivery.watch import Watch
 from ingest.lake.metadata import catalog
 from ingest.lake.storage.base import Store
-from ingest.mirror.report import JobReport, PushStatus
-from ingest.mirror.request import JobRequest, MirrorPush
+from ingest.mirror.report import JobReport, PushState, PushStatus
+from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
 from ingest.mirror.validation import checked_request
-from ingest.service.config import load_config, without_password
+from ingest.service.config import with_password
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import Host
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
-from ingest.service.jobs.schedules import Schedules
+from ingest.service.jobs.schedules import MirrorState, Schedules
 
 log = logging.getLogger(__name__)
 
+# A longer wait would keep a process from other mirrors. The push is retried.
+_LOCK_SECONDS = 60
 _AMBIGUOUS = (
     "The mirror fills several datasets, and this target holds one. Set `dataset` in its push."
 )
@@ -48,22 +51,30 @@ def push(item: str, runtime: Host, retry_state: RetryState) -> str:
     job, number = item.split()
     with suppress(UnknownJobError):
         report = runtime.job_store.report(job, limit=0)
-        if _is_wanted(report, report.pushes[int(number)], runtime):
-            return _PushTask(report, int(number), runtime).run(owed, retry_state)
+        mirror = Schedules(runtime.broker).all().get(report.mirror or "")
+        if _is_wanted(report, report.pushes[int(number)], mirror):
+            if report.done and mirror and mirror.paused:
+                owed.shelve()
+                return "paused"
+            try:
+                return _PushTask(report, int(number), runtime).run(owed, retry_state)
+            except LeaseLostError:
+                if not runtime.job_store.is_cancelled(job):
+                    raise
     owed.settle()
     return "no longer wanted"
 
 
-def _is_wanted(report: JobReport, status: PushStatus, runtime: Host) -> bool:
-    if status.state == "succeeded" or report.state == "cancelled":
+def _is_wanted(report: JobReport, status: PushStatus, mirror: MirrorState | None) -> bool:
+    if status.state in ("succeeded", "held") or report.state == "cancelled":
         return False
-    mirror = Schedules(runtime.broker).all().get(report.mirror or "")
     # A later job has taken over, perhaps with other options.
     return not report.done or bool(mirror and mirror.pushed_by == report.job)
 
 
-class _PushTask:
+class _PushTask(Watch):
     def __init__(self, report: JobReport, number: int, runtime: Host) -> None:
+        super().__init__(_LOCK_SECONDS)
         self._job, self._number, self._runtime = report.job, number, runtime
         self._status = report.pushes[number]
         self._is_catching_up = self._status.state == "failed"
@@ -74,14 +85,24 @@ class _PushTask:
             # A catch-up is one try, and the push stays failed until it works.
             retry_state._replace(backoff=None) if self._is_catching_up else retry_state,
             self._push,
-            on_retry=lambda why: self._save(
-                replace(self._status, state="retrying", error=str(why))
-            ),
-            on_failure=lambda why: self._save(
-                replace(self._status, state="failed", error=str(why))
-            ),
+            on_retry=lambda why: self._stop("retrying", why),
+            on_failure=lambda why: self._stop("failed", why),
             job=self._job,
         )
+
+    def waiting_for(self, what: str | None) -> None:
+        self._save(replace(self._status, waiting_for=what))
+
+    def is_cancelled(self) -> bool:
+        with suppress(BrokerError):
+            return self._runtime.job_store.is_cancelled(self._job)
+        return False
+
+    def _stop(self, state: PushState, why: IngestError) -> None:
+        status = replace(self._status, error=str(why), cause=cause_of(why), waiting_for=None)
+        if isinstance(why, PushHeldError):
+            state, status = "held", replace(status, findings=why.findings)
+        self._save(replace(status, state=state))
 
     def _push(self) -> str:
         from ingest.delivery.push import push  # Only a worker that pushes pays for pyarrow.
@@ -92,25 +113,18 @@ class _PushTask:
             raise UsageError(_AMBIGUOUS)
         runtime = self._runtime
         request = checked_request(runtime.job_store.request(self._job), runtime.settings)
-        wanted = _with_password(request.pushes[status.entry], request.mirror or "")
-        done = push(runtime.lake_writer(request.to).store, status.dataset, wanted)
+        wanted = with_password(request.pushes[status.entry], request.mirror or "")
+        try:
+            done = push(runtime.lake_writer(request.to).store, status.dataset, wanted, self)
+        except LeaseLostError:
+            self._save(replace(self._status, state="cancelled", waiting_for=None))
+            raise
         counts = done.model_dump(include={"added", "replaced", "removed", "unchanged", "rows"})
-        status = replace(status, table=done.table, warnings=list(done.warnings), **counts)
-        self._save(replace(status, state="succeeded", error=None))
+        status = replace(status, table=done.table, findings=done.findings, **counts)
+        self._save(replace(status, state="succeeded", error=None, cause=None))
         log.info("Pushed %s", self._status.describe(), extra={"job": self._job})
         return self._status.describe()
 
     def _save(self, status: PushStatus) -> None:
         self._status = status
         self._runtime.job_store.update_push(self._job, self._number, status)
-
-
-def _with_password(entry: MirrorPush, mirror: str) -> PushRequest:
-    """A password never travels through Redis, so the worker reads it where it was written."""
-    wanted = PushRequest(**entry.options)
-    if entry.password_file and (path := Path(entry.password_file)).exists():
-        configured = load_config(path).mirrors.get(mirror)
-        for each in configured.push if configured else ():
-            if without_password(each.target) == wanted.target:
-                return replace(wanted, target=each.target)
-    return wanted  # libpq looks in PGPASSWORD and ~/.pgpass.

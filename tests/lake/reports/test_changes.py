@@ -125,6 +125,14 @@ def test_a_lake_of_the_first_release_is_followed_from_its_start(disk):
     assert [kind for _, kind, _ in consumer.poll()] == ["removed"]
 
 
+def test_a_cursor_that_a_release_gave_still_holds(disk):
+    shutil.copytree(FROZEN, disk.location, dirs_exist_ok=True)
+    consumer = Consumer(disk.location)
+    consumer.cursor = (FROZEN.parents[1] / "delivery/released/cursor.txt").read_text()
+    consumer.lake.remove("staff")
+    assert ([kind for _, kind, _ in consumer.poll()], consumer.answer.reset) == (["removed"], False)
+
+
 def test_a_lake_restored_from_a_backup_lists_everything_again(disk, tmp_path):
     for name in "abc":
         disk.publish(unit(name), rows(1))
