@@ -1,8 +1,9 @@
-"""Taking URLs apart, comparing them, and keeping their signatures out of what is stored."""
+"""Taking URLs apart, comparing them, and keeping their secrets out of what is stored."""
 
+import hashlib
 import re
 from typing import NamedTuple
-from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
 from ingest.core.errors import PermanentError, UsageError
 from ingest.core.text import printable
@@ -15,6 +16,12 @@ _PATH_ONLY = ("ftp", "ftps", "sftp", "s3", "file")
 _SIGNATURE = re.compile(
     r"(x-(amz|goog|oss)-)?signature=.*|sig=.{3,}"  # sig=SP abbreviates a state.
     r"|(access_token|auth_token|api[_-]?key|hmac|hdnts|__token__|temp_url_sig|tempauth)=.*"
+)
+_CREDENTIAL = re.compile(
+    r"([^=]*(password|passwd|senha|secret|segredo|credentials?)|pass|pwd|rlkey|authorization"
+    r"|[^=]*(api|app|access|auth|private|secret|subscription|consumer|license)[_.-]?(key|token)"
+    r"|(user|bearer|session|refresh|id|security)[_-]?token|chave[_-]?api[^=]*|appid)=.*",
+    re.DOTALL,
 )
 _EXPIRY = re.compile(r"(expires|expiry|exp)=\d{9,}")
 # nginx's secure links. With no expiry beside it, such a hash may name a version of the file.
@@ -30,10 +37,20 @@ _BESIDE_SIGNATURE = re.compile(
 _AZURE_TERMS = re.compile(r"(s[vsretpi]|srt|spr|sip|sdd|ses|scid|s[kau]oid|sktid|sk[tesv])=.*")
 # In `download?token=…` the token may be all that names the file. In `cases.csv?token=…` it is not.
 _TOKEN = re.compile(r"(token|auth|jwt)=.*")
+# Secrets that may also say which file it is. Each leaves a fingerprint, so two files stay two.
+_KEY = re.compile(
+    r"([^=]*token|token[^=]*|auth|jwt|key|chave([_-]?(de[_-]?)?acesso)?)=.+", re.DOTALL
+)
+_FILE_AS_KEY = re.compile(r".*\.([ct]sv|txt|db[cf]|json|jsonl|parquet|xlsx?|ods|zip|gz|7z)")
+_FINGERPRINT = re.compile(r"[^=]*=~[0-9a-f]{12}")
+_FORMAT = re.compile(r"(?i)(format|formato|fmt|type|tipo|ext|dl|download|export|raw)(=.*)?")
+_PASSWORD = re.compile(r"(?<=://)[^/?#@:\s]*:[^/?#\s]*@")
 _NAMES_A_FILE = re.compile(
     r"\.(?!php|aspx?|ashx|jsp|jsf|cgi|do$|action|x?html?)[a-z7]\w{1,6}$", re.I
 )
-_URL_IN_TEXT = re.compile(r"\b[a-z][\w+]{1,15}://[^\s?]{1,2000}\?[^\s'\"<>]*[^\s'\"<>.,:;)]", re.I)
+_URL_IN_TEXT = re.compile(
+    r"\b([a-z][\w+]{1,15}://|demas:)[^\s?]{1,2000}\?[^\s'\"<>]*[^\s'\"<>.,:;)`]", re.IGNORECASE
+)
 
 
 class Server(NamedTuple):
@@ -119,8 +136,8 @@ def bad_url(url: str) -> PermanentError:
 def normalise(url: str) -> str:
     """One form for all the ways to write a file's URL. It is for comparing, not for fetching.
 
-    It has no signature, fragment or default port, one way of escaping, and its parameters in
-    order. The case of the path is kept. Text that is no valid URL is returned as it is.
+    It has no secret, fragment or default port, one way of escaping, and its parameters in
+    order. The case of the path is kept. Text that is no valid URL only loses its secrets.
     """
     scheme = scheme_of(url)
     try:
@@ -129,7 +146,7 @@ def normalise(url: str) -> str:
             return root + quote(path_of(url))
         parts = split_url(without_signature(url))
     except UsageError:
-        return url
+        return without_signature(url)
     segments: list[str] = []
     for segment in parts.path.split("/")[1:]:
         if segment == "..":
@@ -146,33 +163,76 @@ def normalise(url: str) -> str:
 
 
 def without_signature(url: str) -> str:
-    """The URL as it may be stored and shown: the same, less the parameters that grant access."""
-    address, _, query = url.partition("?")
-    if not query or "://" not in address or scheme_of(url) in _PATH_ONLY:
-        return url
-    pairs = query.partition("#")[0].split("&")
-    plain = [unquote(pair).lower() for pair in pairs]
-    signatures = [_SIGNATURE]
-    if _NAMES_A_FILE.search(address):
-        signatures += [_TOKEN, _HASH] if any(map(_EXPIRY.fullmatch, plain)) else [_TOKEN]
-    secret = [*signatures, _SIGNATURE_TERMS, _EXPIRY]
-    if any(pattern.fullmatch(pair) for pattern in signatures for pair in plain):
-        secret.append(_BESIDE_SIGNATURE)
-    if {"sig", "sv"} <= {pair.partition("=")[0] for pair in plain}:
-        secret += [_AZURE_TERMS, re.compile("sig=.*")]
-    kept = [
-        pair
-        for pair, text in zip(pairs, plain, strict=True)
-        if not any(pattern.fullmatch(text) for pattern in secret)
-    ]
-    if kept == pairs:
-        return url
-    return f"{address}?{'&'.join(kept)}" if kept else address
+    """The URL as it may be stored and shown: the same, less what grants access."""
+    url = _PASSWORD.sub("", url, count=1)
+    return _with_pairs(url, [shown for _, shown in _judged_pairs(url) if shown is not None])
 
 
 def without_signatures(text: str) -> str:
     """A message or a log line, with `without_signature` applied to each URL in it."""
-    return _URL_IN_TEXT.sub(lambda found: without_signature(found[0]), text)
+    return _URL_IN_TEXT.sub(lambda found: without_signature(found[0]), _PASSWORD.sub("", text))
+
+
+def secrets_in(url: str) -> list[str]:
+    """The values that `without_signature` takes out of its query."""
+    hidden = (pair for pair, shown in _judged_pairs(url) if pair != shown)
+    return [value for pair in hidden if (value := unquote_plus(pair.partition("=")[2]))]
+
+
+def without_keys(url: str) -> str:
+    """The URL with no secret and no fingerprint, which is the same after a token is renewed."""
+    kept = [pair for pair, shown in _judged_pairs(url) if pair == shown]
+    return _with_pairs(url, [pair for pair in kept if not _FINGERPRINT.fullmatch(pair)])
+
+
+def is_named_by_key(url: str) -> bool:
+    """Whether a key may be all that says which file it is, as in `download?token=…`."""
+    address, _, query = without_keys(url).partition("?")
+    others = [pair for pair in query.split("&") if pair and not _FORMAT.fullmatch(pair)]
+    return (
+        without_keys(url) != without_signature(url)
+        and not others
+        and not _NAMES_A_FILE.search(address)
+    )
+
+
+def _pairs(url: str) -> list[str]:
+    address, _, query = url.partition("?")
+    is_url = re.match(r"[A-Za-z][\w+-]+:", address) and scheme_of(url) not in _PATH_ONLY
+    return query.partition("#")[0].split("&") if query and is_url else []
+
+
+def _judged_pairs(url: str) -> list[tuple[str, str | None]]:
+    """Each parameter, with what may be shown of it."""
+    if not (pairs := _pairs(url)):
+        return []
+    address, plain = url.partition("?")[0], [unquote(pair).lower() for pair in pairs]
+    signatures = [_SIGNATURE]
+    if _NAMES_A_FILE.search(address):
+        signatures += [_TOKEN, _HASH] if any(map(_EXPIRY.fullmatch, plain)) else [_TOKEN]
+    secret = [*signatures, _CREDENTIAL, _SIGNATURE_TERMS, _EXPIRY]
+    if any(pattern.fullmatch(pair) for pattern in signatures for pair in plain):
+        secret.append(_BESIDE_SIGNATURE)
+    if {"sig", "sv"} <= {pair.partition("=")[0] for pair in plain}:
+        secret += [_AZURE_TERMS, re.compile("sig=.*")]
+
+    def shown(pair: str, text: str) -> str | None:
+        if any(pattern.fullmatch(text) for pattern in secret):
+            return None
+        if not _KEY.fullmatch(text) or _FINGERPRINT.fullmatch(pair) or _FILE_AS_KEY.fullmatch(text):
+            return pair
+        name, _, value = pair.partition("=")
+        value = _escaped(value.replace("+", " "), safe="")
+        return f"{name}=~{hashlib.sha256(value.encode()).hexdigest()[:12]}"
+
+    return [(pair, shown(pair, text)) for pair, text in zip(pairs, plain, strict=True)]
+
+
+def _with_pairs(url: str, pairs: list[str]) -> str:
+    address, _, rest = url.partition("?")
+    if pairs == _pairs(url):
+        return url
+    return address + "?" * bool(pairs) + "&".join(pairs) + "".join(rest.partition("#")[1:])
 
 
 def _escaped(text: str, safe: str) -> str:

@@ -10,9 +10,10 @@ from ingest.core.findings import Finding, doubt
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
-from ingest.core.text import safe_name
-from ingest.core.urls import normalise, root_of, split_url, without_signature
-from ingest.sources.base import Source, suggest
+from ingest.core.text import safe_name, suggest
+from ingest.core.urls import normalise, root_of, split_url, without_keys, without_signature
+from ingest.sources.base import Source
+from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_name, name_in, stem_of
 from ingest.sources.portals.portal import json_object
 
@@ -25,7 +26,10 @@ _DEMAS_LIMIT = "1000"
 
 
 class _PagedSource(Source):
-    """The same rows in pages of another size are the same unit. Other filters make another."""
+    """The same rows in pages of another size are the same unit. Other filters make another.
+
+    Another key does not, unless the job has both.
+    """
 
     _id: str
     _dataset: str
@@ -34,10 +38,13 @@ class _PagedSource(Source):
         return [self._dataset]
 
     def covers(self, state: UnitState) -> bool:
-        return state.unit_id == self._id
+        return without_keys(state.unit_id) == without_keys(self._id)
+
+    def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
+        return stored.find_alike(unit.id, self.uri, without_keys)
 
     def _unit(self, address: str, findings: tuple[Finding, ...] = ()) -> Unit:
-        path, _, query = self._id.partition("?")
+        path, _, query = without_keys(self._id).partition("?")
         words = [stem_of(name_in(path.rstrip("/").rpartition("/")[2].rpartition(":")[2]))]
         name = safe_name("-".join([*words, *(f"{key}_{text}" for key, text in parse_qsl(query))]))
         url = without_signature(address)
@@ -48,9 +55,11 @@ class _PagedSource(Source):
             # The links to its next pages are held to the same rules as a portal's.
             portal=PortalLink(url=root_of(address)),
         )
+        source = without_signature(self.uri)
         return Unit(
             id=self._id,
-            source=without_signature(self.uri),
+            source=source,
+            signed_source=None if source == self.uri else self.uri,
             dataset=self._dataset,
             name=name,
             files=(file,),
@@ -93,7 +102,8 @@ class DemasSource(_PagedSource):
         self._filters = sorted(pair for pair in pairs if pair[0] != "limit")
         if "offset" in dict(pairs) or not re.fullmatch("[1-9][0-9]{0,5}", self._limit):
             raise UsageError(f"{uri}: leave out offset, and give limit as the rows in one page.")
-        self._id = f"demas:{self._endpoint}?{urlencode(self._filters)}".removesuffix("?")
+        address = f"demas:{self._endpoint}?{urlencode(self._filters)}"
+        self._id = without_signature(address.removesuffix("?"))
         self._dataset = demas_dataset(self._endpoint)
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:

@@ -1,9 +1,7 @@
 """What every source is, and what their URIs share."""
 
-import difflib
-import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from urllib.parse import parse_qsl
 
 from ingest.core.errors import PermanentError, UsageError
@@ -11,6 +9,7 @@ from ingest.core.findings import Finding
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Published, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
+from ingest.core.text import suggest
 from ingest.sources.matching import StoredUnits
 
 
@@ -65,19 +64,6 @@ class Source(ABC):
     ) -> Mapping[str, str]:
         """Headers for the file's download. They follow no redirect, and are never stored."""
         return {}
-
-
-def fold(text: str) -> str:
-    """The text without case or accents, for comparing."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence to add to an error, or nothing when no choice is close."""
-    by_folded = {fold(choice): choice for choice in choices}
-    close = difflib.get_close_matches(fold(word), by_folded, n=3, cutoff=0.5)
-    return f" Did you mean {' or '.join(by_folded[match] for match in close)}?" if close else ""
 
 
 def read_filters(query: str, known: Collection[str], uri: str) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,9 +18,20 @@ from ingest.core.urls import normalise, root_of
 from ingest.sources import uploads
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.folders import age_of, list_if_present, named, remote_file
-from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
+from ingest.sources.format_preference import (
+    edition_of_file,
+    keep_published_formats,
+    with_one_format,
+)
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
-from ingest.sources.naming import dataset_of_folder, has_data_ending, name_in, stem_of
+from ingest.sources.naming import (
+    dataset_of_folder,
+    endings_of,
+    folder_of,
+    has_data_ending,
+    name_in,
+    stem_of,
+)
 
 _WILDCARD = re.compile(r"[*?\[]")
 _EVERYTHING = ("**", "*")
@@ -34,31 +46,37 @@ class FileSource(Source):
         self.base = base
         self.pattern = pattern
         self._listings: dict[str, list[Entry]] = {}
+        self._names_a_file = False
+        # By folder, the table of each file that is not skipped.
+        self._taken: dict[str, dict[str, str]] = defaultdict(dict)
         self._renames: dict[tuple[StoredUnits, str], dict[str, str]] = {}
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         found = {normalise(entry.url): entry for entry in self._find(client)}
         if not found:
             raise NothingListedError(f"{self.uri}: no such file, or no file matches.")
-        compressed = {url[:-4] for url in found if url.lower().endswith(".dbc")}
         listed = {entry.url for entries in self._listings.values() for entry in entries}
+        units = []
         for url in sorted(found, key=lambda url: (age_of(found[url]), url)):
             entry, skip = found[url], None
             if entry.is_folder:
                 skip = "It is a link to a folder, which could repeat rows. To follow it, name it."
             elif self._is_being_written(entry, listed):
                 skip = "It is a temporary file, or an upload in progress. It is taken when renamed."
-            elif url.lower().endswith(".dbf") and url[:-4] in compressed:
-                skip = f"{OTHER_FORMAT} DBC is taken instead."
-            yield Unit(
+            unit = Unit(
                 id=url,
                 source=url,
-                dataset=dataset_of_folder(_folder_of(url)),
+                dataset=dataset_of_folder(folder_of(url)),
                 name=stem_of(entry.name),
                 files=(self._file_of(entry),),
                 skip=skip,
-                required=self._is_one_name and len(self._listings) <= 1,
+                required=self._names_a_file,
             )
+            units.append(unit)
+        for unit in with_one_format(units):
+            if not unit.skip:
+                self._taken[folder_of(unit.id)][unit.id] = _table_of(unit.files[0].name)
+            yield unit
 
     def datasets(self) -> Collection[str]:
         return {dataset_of_folder(url) for url in (self.base, *self._listings)}
@@ -74,22 +92,25 @@ class FileSource(Source):
         return path[0] == self.pattern[0] or path[0] in listed
 
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
-        """A file continues one of its folder that is gone, if their names differ only in case."""
+        """A file continues one of its folder that is gone, if only its case or format differs."""
         if unit.skip:
             return stored.find(unit.id)
-        folder = _folder_of(unit.id)
+        folder = folder_of(unit.id)
         if (stored, folder) not in self._renames:
             self._renames[stored, folder] = self._find_renames(folder, stored)
         return self._renames[stored, folder].get(unit.id) or stored.find(unit.id)
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
-        return keep_published_formats(units, stored, _edition_of)
+        """A file that the user named is taken, unless it is the very same DBF or DBC."""
+        if self._names_a_file and not self.pattern[0].lower().endswith((".dbc", ".dbf")):
+            return units
+        return keep_published_formats(units, stored, edition_of_file)
 
     def _file_of(self, entry: Entry) -> RemoteFile:
         return remote_file(entry)
 
     def _find_renames(self, folder: str, stored: StoredUnits) -> dict[str, str]:
-        if not (states := stored.grouped(_folder_of).get(folder)):
+        if not (states := stored.grouped(folder_of).get(folder)):
             return {}
         entries = self._listings.get(folder, [])
         offered = {normalise(each.url): _caseless(each.name) for each in entries}
@@ -101,7 +122,16 @@ class FileSource(Source):
             if state.published
             for file in state.published.files[:1]
         ]
-        return find_renames(offered, candidates)
+        by_name = find_renames(offered, candidates)
+        # The format that was published may have left the origin for another.
+        tables = {url: self._taken[folder].get(url, url) for url in offered}
+        renamed = set(by_name.values())
+        left = [
+            each._replace(likeness=_table_of(str(each.likeness)))
+            for each in candidates
+            if each.state.unit_id not in renamed
+        ]
+        return find_renames(tables, left) | by_name
 
     def _is_being_written(self, entry: Entry, listed: Collection[str]) -> bool:
         if uploads.is_temporary(self.pattern[-1]):  # The user asks for such files by name.
@@ -114,7 +144,7 @@ class FileSource(Source):
         return len(self.pattern) == 1 and not _WILDCARD.search(self.pattern[0])
 
     def _find(self, client: OriginClient) -> Iterable[Entry]:
-        name = self.pattern[0]
+        name, self._names_a_file = self.pattern[0], self._is_one_name
         try:
             entries = list_if_present(client, self.base) or []
         except RefusedError:
@@ -123,10 +153,11 @@ class FileSource(Source):
             # Some servers hand out a file that they will not list.
             return [Entry(self.base + quote(name), name, False, None, None, None)]
         if entries:  # The server may spell the folder in another case.
-            self._listings[_folder_of(normalise(entries[0].url))] = entries
+            self._listings[folder_of(normalise(entries[0].url))] = entries
         if self._is_one_name:
             entries = named(entries, name)
             if entries and entries[0].is_folder:
+                self._names_a_file = False
                 return self._walk(client, self._enter(client, entries[0]), _EVERYTHING, 0)
         return self._walk(client, entries, self.pattern, 0)
 
@@ -223,18 +254,12 @@ def split_glob(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tu
     return names[:cut], tuple(names[cut:])
 
 
-def _folder_of(url: str) -> str:
-    return url.rpartition("/")[0] + "/"
-
-
 def _caseless(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _edition_of(unit_id: str, file: RemoteFile) -> Edition | None:
-    stem, _, ending = file.url.rpartition(".")
-    is_dbase = ending.lower() in ("dbc", "dbf")
-    return Edition(ending.lower(), [normalise(stem)]) if is_dbase else None
+def _table_of(name: str) -> str:
+    return _caseless(name.removesuffix(endings_of(name)))
 
 
 def matches(name: str, pattern: str) -> bool:

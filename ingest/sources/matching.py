@@ -7,10 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from ingest.core.model import UnitState
 from ingest.core.urls import normalise
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 @dataclass(eq=False)
@@ -20,7 +23,7 @@ class StoredUnits:
     dataset: str
     states: Mapping[str, UnitState]
     job_uris: frozenset[str] = frozenset()
-    _groups: dict[object, dict[Hashable, dict[str, UnitState]]] = field(default_factory=dict)
+    _derived: dict[object, object] = field(default_factory=dict)
 
     @cached_property
     def published(self) -> dict[str, UnitState]:
@@ -28,13 +31,15 @@ class StoredUnits:
         states = sorted(self.states.values(), key=lambda state: state.unit_id)
         return {normalise(state.unit_id): state for state in states if state.published}
 
+    def derived(self, make: Callable[["StoredUnits", Given], Made], given: Given) -> Made:
+        """`make(self, given)`, which is kept for the other batches of the listing."""
+        if (make, given) not in self._derived:
+            self._derived[make, given] = make(self, given)
+        return cast(Made, self._derived[make, given])
+
     def grouped(self, key: Callable[[str], Hashable]) -> Mapping[Hashable, dict[str, UnitState]]:
-        """`published`, grouped by a function of the id. The result is kept for each function."""
-        if key not in self._groups:
-            groups = self._groups[key] = {}
-            for unit_id, state in self.published.items():
-                groups.setdefault(key(unit_id), {})[unit_id] = state
-        return self._groups[key]
+        """`published`, grouped by a function of the id."""
+        return self.derived(_grouped, key)
 
     def is_published(self, unit_id: str) -> bool:
         return unit_id in self.states and self.states[unit_id].published is not None
@@ -46,9 +51,28 @@ class StoredUnits:
         state = self.published.get(unit_id) or self._all.get(unit_id)
         return state.unit_id if state else None
 
+    def find_alike(self, unit_id: str, uri: str, likeness: Callable[[str], Hashable]) -> str | None:
+        """As `find`; or else the one unit that is like it, unless `uri` has a rival in the job."""
+        if found := self.find(unit_id):
+            return found
+        alike = list(self.grouped(likeness).get(likeness(unit_id), {}).values())
+        own = likeness(normalise(uri))
+        if len(alike) != 1 or sum(likeness(other) == own for other in self.job_uris) > 1:
+            return None
+        return alike[0].unit_id
+
     @cached_property
     def _all(self) -> dict[str, UnitState]:
         return {normalise(unit_id): state for unit_id, state in self.states.items()}
+
+
+def _grouped(
+    stored: StoredUnits, key: Callable[[str], Hashable]
+) -> dict[Hashable, dict[str, UnitState]]:
+    groups: dict[Hashable, dict[str, UnitState]] = {}
+    for unit_id, state in stored.published.items():
+        groups.setdefault(key(unit_id), {})[unit_id] = state
+    return groups
 
 
 class RenameCandidate(NamedTuple):

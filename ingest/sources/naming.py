@@ -13,6 +13,7 @@ TABLE_ENDINGS = (
     *("xlsx", "xls", "xlsm", "xlsb", "ods"),
 )
 ARCHIVE_ENDINGS = ("zip", "gz", "7z", "tar", "tgz", "tbz2", "txz", "tzst", "xz", "bz2", "zst")
+BEST_FIRST = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS, "txt")
 
 _OTHER_KINDS = {
     "a link to a service": "api wms wfs wmts wcs sparql odata rss atom",
@@ -33,8 +34,17 @@ def name_in(segment: str) -> str:
     return readable(unquote_to_bytes(os.fsencode(segment)))
 
 
+def folder_of(url: str) -> str:
+    return url.rpartition("/")[0] + "/"
+
+
 def stem_of(name: str) -> str:
     return safe_name(_ENDINGS.sub("", name))
+
+
+def endings_of(name: str) -> str:
+    """Such as `.csv.gz`, or nothing for a name that is not a data file's."""
+    return found[0] if (found := _ENDINGS.search(name)) else ""
 
 
 def has_data_ending(name: str) -> bool:

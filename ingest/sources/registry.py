@@ -8,11 +8,13 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import Published, RemoteFile, Unit
 from ingest.core.registry import PluginError, Registry
 from ingest.core.settings import Settings
-from ingest.core.urls import scheme_of
+from ingest.core.text import suggest
+from ingest.core.urls import scheme_of, without_signature, without_signatures
 from ingest.core.value import replace
-from ingest.sources.base import NothingListedError, Source, suggest
+from ingest.sources.base import NothingListedError, Source
 from ingest.sources.template import TemplateSource
 from ingest.sources.template_fields import is_template
+from ingest.transfer.registry import TRANSPORTS
 
 SOURCES = Registry[type[Source]](
     "ingest.sources",
@@ -37,8 +39,6 @@ SOURCES = Registry[type[Source]](
     },
     requires=("units", "stored_id", "review"),
 )
-# A plug-in's transport makes its URLs sources too, unless a source has that scheme.
-_PLUGIN_TRANSPORTS = Registry[object]("ingest.transports", {})
 _REFERENCE = re.compile(r"datasus:/*(ref|kit)(/|\?|$)", re.IGNORECASE)
 _SCHEME = re.compile(r"([A-Za-z][\w+-]+:)")
 
@@ -54,7 +54,11 @@ def parse_source(uri: str) -> Source:
     if not is_path(uri):
         scheme, _, rest = uri.strip().partition(":")
         uri = f"{scheme.lower()}:{rest}"
-    return TemplateSource(uri, _parse_one) if is_template(uri) else _parse_one(uri)
+    try:
+        return TemplateSource(uri, _parse_one) if is_template(uri) else _parse_one(uri)
+    except UsageError as error:
+        shown = str(error).replace(uri, without_signature(uri))
+        raise UsageError(without_signatures(shown)) from None
 
 
 def _parse_one(uri: str) -> Source:
@@ -65,7 +69,9 @@ def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: boo
     """The unit as its origin shows it now, under the same id and dataset; None if it is gone."""
     before = unit.files[0]
     try:
-        for listed in _parse_one(unit.source).units(client, settings, restricted):
+        for listed in _parse_one(unit.signed_source or unit.source).units(
+            client, settings, restricted
+        ):
             file = listed.files[0]
             is_same_file = not listed.skip and (
                 file.resource_id == before.resource_id
@@ -112,7 +118,8 @@ def _class_of(uri: str) -> type[Source]:
         return ReferenceSource
     try:
         found = SOURCES.get(scheme)
-        if not found and (transport := _PLUGIN_TRANSPORTS.get(scheme)):
+        # A plug-in's transport makes its URLs sources too, unless a source has that scheme.
+        if not found and (transport := TRANSPORTS.get(scheme)):
             found = SOURCES.get("ftp" if hasattr(transport, "list_folder") else "https")
     except PluginError as error:
         raise UsageError(str(error)) from None

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ingest.core.text import fold
 from ingest.sources.api import demas_dataset
-from ingest.sources.base import fold
 from ingest.sources.datasus import catalogue
 from ingest.sources.datasus.references import references
 from ingest.sources.naming import dataset_name

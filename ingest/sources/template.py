@@ -72,7 +72,10 @@ class TemplateSource(Source):
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
         if unit.skip == _ABSENT:
             return stored.find(unit.id)
-        return self._by_partitions[_key(unit.partitions)].stored_id(unit, stored)
+        found = self._by_partitions[_key(unit.partitions)].stored_id(unit, stored)
+        # With `?key={year:…}`, the unit of one year looks like another's under a new key.
+        old = stored.states[found].partitions if found and found != stored.find(unit.id) else {}
+        return found if old in ({}, unit.partitions) else None
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         """A published file that is now absent is left out, so that it is reported as missing."""

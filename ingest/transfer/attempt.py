@@ -16,6 +16,7 @@ from ingest.core.value import Value
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import Checks, Proven, Prover
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
+from ingest.transfer.stillness import await_stillness, is_fresh
 from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
 
@@ -65,7 +66,8 @@ def fetch(
     with naming_file(file.name):
         transport = network.transport(file.url, policy)
         with _Attempt(scratch, file, tag).running() as attempt:
-            return attempt.download(transport, policy, secret_headers, checks, progress)
+            still = network.settings.still_seconds
+            return attempt.download(transport, policy, secret_headers, checks, progress, still)
 
 
 def save(scratch: Scratch, file: FetchedFile, chunks: Iterable[bytes], *, tag: str) -> Receipt:
@@ -140,6 +142,7 @@ class _Attempt:
         secret_headers: Mapping[str, str],
         checks: Checks,
         progress: Progress,
+        still_seconds: float,
     ) -> Receipt:
         writer, file = self.writer, self._file
         context = RequestContext(
@@ -160,6 +163,11 @@ class _Attempt:
                 raise
             # From the start, and with the transport watching for a change.
             body = self._transfer(transport, context, None, progress)
+        upload = None
+        is_new = writer.sha256 != checks.known_sha256
+        if is_new and is_fresh(body, still_seconds) and checks.ending_of(writer.path) != "whole":
+            self._set_note(None)  # What follows may be a rewrite, so none of this is resumed.
+            upload = await_stillness(transport, file, body, context, still_seconds)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, findings = Proven(body.proof) if body.proof else prover.prove()
         paging = checks.doubt_of_paging(writer.path, body)
@@ -176,7 +184,9 @@ class _Attempt:
         return Receipt(
             file=fetched,
             directory=writer.directory.name,
-            findings=tuple(about(file.name, filter(None, [*body.findings, *findings, paging]))),
+            findings=tuple(
+                about(file.name, filter(None, [*body.findings, *findings, upload, paging]))
+            ),
         )
 
     def _may_be_spliced(self, body: Body, checks: Checks) -> bool:

@@ -15,6 +15,7 @@ from ingest.core.text import readable
 from ingest.core.urls import path_of
 from ingest.core.value import replace
 from ingest.transfer.pool import Pool
+from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 
 
@@ -46,7 +47,8 @@ class LocalTransport:
                 raise PermanentError("it is not a regular file.")
             stream = path.open("rb")
         with stream:
-            yield Body(_read(stream, facts), facts.st_size, "size", _stamp(facts), _modified(facts))
+            chunks, modified = _read(stream, facts), _modified(facts)
+            yield Body(chunks, facts.st_size, "size", _stamp(facts), modified, age=age_of(modified))
 
 
 def _read(stream: BinaryIO, before: os.stat_result) -> Iterator[bytes]:

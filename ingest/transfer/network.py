@@ -8,7 +8,7 @@ from ingest.core.interfaces import OriginClient, Reply, Slots
 from ingest.core.model import AddressPolicy, Entry, RemoteFile
 from ingest.core.settings import Settings
 from ingest.core.text import printable
-from ingest.core.urls import bad_url, scheme_of, server_of
+from ingest.core.urls import bad_url, scheme_of, server_of, without_signatures
 from ingest.core.value import replace
 from ingest.transfer.pool import Pool
 from ingest.transfer.registry import TRANSPORTS
@@ -19,7 +19,7 @@ class Network:
     """Thread-safe. It starts no thread before its first connection, so it may precede a fork."""
 
     def __init__(self, settings: Settings, slots: Slots) -> None:
-        self._settings = settings
+        self.settings = settings
         self._pool = Pool(settings, slots)
 
     def client(self, policy: AddressPolicy) -> OriginClient:
@@ -46,7 +46,7 @@ class Network:
         make_transport = TRANSPORTS.get(scheme_of(url))
         if make_transport is None:
             raise bad_url(url)
-        transport = make_transport(self._settings, self._pool)
+        transport = make_transport(self.settings, self._pool)
         transport.check_access(url, policy)
         return transport
 
@@ -91,5 +91,5 @@ def naming_file(subject: str) -> Iterator[None]:
     try:
         yield
     except IngestError as error:
-        error.args = (printable(f"{subject}: {error}"),)
+        error.args = (printable(without_signatures(f"{subject}: {error}")),)
         raise

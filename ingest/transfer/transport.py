@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from time import monotonic
+from time import monotonic, sleep
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ingest.core.errors import TransientError
@@ -52,7 +52,8 @@ class Body:
     a later attempt may resume this one. `needs_checksum` says that the transport did not watch for
     a change at the origin, since the caller `verifies_checksum`. `total_rows` is how many rows an
     API says that its whole answer has, and `row_limit` where it is known to stop. `findings` are
-    read after the last chunk.
+    read after the last chunk. `age` is how many seconds ago the file changed, if it can be written
+    in place.
     """
 
     chunks: Iterator[bytes]
@@ -67,6 +68,7 @@ class Body:
     needs_checksum: bool = False
     total_rows: int | None = None
     row_limit: int | None = None
+    age: float | None = None
 
 
 class Transport(Protocol):
@@ -108,6 +110,14 @@ class PageGetter(Protocol):
 
     def get_page(self, url: str, context: RequestContext) -> Reply | None:
         """None if the reply is not an HTML page. An error status raises."""
+
+
+def pause(seconds: float, on_wait: Callable[[], None]) -> None:
+    """`on_wait` ends the wait if the job is cancelled. No connection should be held meanwhile."""
+    deadline = monotonic() + seconds
+    while (left := deadline - monotonic()) > 0:
+        sleep(min(left, _ON_WAIT_SECONDS))
+        on_wait()
 
 
 class Watchdog:

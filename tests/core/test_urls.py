@@ -1,8 +1,10 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.core.urls import normalise, origin_of, without_signature, without_signatures
+from ingest.core.urls import normalise, origin_of, secrets_in, without_signature, without_signatures
 
 SIGNATURES = [
     "md5=_e4Nc3iduzkWRm01TBBNYw&expires=2147483647",
@@ -15,6 +17,11 @@ SIGNATURES = [
     "Expires=1767225600",
     "token=s3cr3t",
     "access_token=s3cr3t",
+    *(
+        f"{name}=s3cr3t"
+        for name in ("password", "Senha", "rlkey", "$$app_token", "%24%24app_token")
+    ),
+    *(f"{name}=s3cr3t" for name in ("private_token", "client_secret", "subscription-key", "pwd")),
 ]
 
 
@@ -51,6 +58,7 @@ def test_two_ways_to_write_one_url_have_one_form(one, other):
         ("a.csv?md5=1", "a.csv?md5=2"),
         ("get?hash=a&expires=2147483647", "get?hash=b&expires=2147483647"),
         ("?token=a", "?token=b"),
+        ("a.csv?key=a", "a.csv?key=b"),
     ],
 )
 def test_two_different_files_stay_apart(one, other):
@@ -63,6 +71,30 @@ def test_a_signature_is_taken_out_and_nothing_else(signature):
     assert without_signature(f"https://h/a.csv?z=%7e&{signature}&a") == "https://h/a.csv?z=%7e&a"
     message = f"Cannot read 'https://h/a.csv?{signature}': 403. See https://h/?q=1."
     assert without_signatures(message) == "Cannot read 'https://h/a.csv': 403. See https://h/?q=1."
+
+
+@pytest.mark.parametrize(
+    "start", ["https://h/get", "api+http://h/v1", "links+http://h/", "demas:a/b"]
+)
+@pytest.mark.parametrize("name", ["token", "key", "Chave", "jwt", "x-user_2_token"])
+def test_a_key_that_may_name_a_file_leaves_only_a_fingerprint(start, name):
+    url = f"{start}?{name}=s3cr3t%2F&uf=AC"
+    shown = without_signature(url)
+    assert re.fullmatch(rf"{re.escape(start)}\?{name}=~\w{{12}}&uf=AC", shown)
+    assert (without_signature(shown), normalise(shown)) == (shown, normalise(url))
+    assert without_signatures(f"{url}: it failed.") == f"{shown}: it failed."
+    assert (secrets_in(url), secrets_in(shown)) == (["s3cr3t/"], [])
+
+
+@pytest.mark.parametrize("query", ["key=2024/cases.csv", "sort_key=uf", "keyword=a", "passo=2"])
+def test_a_parameter_that_only_resembles_a_secret_is_kept(query):
+    assert without_signature(f"https://h/get?{query}#top") == f"https://h/get?{query}#top"
+
+
+def test_a_password_before_the_host_is_taken_out():
+    assert without_signatures("No ftp://ana:s3cr3t@h/a or sftp://ana@h/a") == (
+        "No ftp://h/a or sftp://ana@h/a"
+    )
 
 
 @given(st.sampled_from(["http://h/", "ftp://h/", "file:///", ""]), st.text("a/.%2?&=#+ é[:"))

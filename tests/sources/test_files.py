@@ -54,7 +54,9 @@ def test_a_file_a_folder_or_a_glob_lists_the_same_units(root, client, path, newe
     units = list(parse_source(source.uri).units(client, Settings(), False))
     is_named = path == "pub/2024/c.CSV"
     assert units == [replace(everything[letter], required=is_named) for letter in newest_first]
-    assert [unit for unit in everything.values() if source.covers(state(unit))] == units
+    assert [unit for unit in everything.values() if source.covers(state(unit))] == [
+        everything[letter] for letter in newest_first
+    ]
     assert not source.covers(UnitState(unit_id="https://host/pub/e.csv"))
 
 

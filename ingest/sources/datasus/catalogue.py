@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.sources.base import fold
+from ingest.core.text import fold
 
 ROOT = "/dissemin/publicos"
 NATIONAL = "BR"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ingest.core.errors import UsageError
 from ingest.core.model import Release
-from ingest.sources.base import fold, read_filters, suggest
+from ingest.core.text import fold, suggest
+from ingest.sources.base import read_filters
 from ingest.sources.datasus import catalogue
 from ingest.sources.datasus.catalogue import NATIONAL, PLACES, STATES, Folder, Group
 from ingest.sources.datasus.names import Period, Slice

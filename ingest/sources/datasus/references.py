@@ -13,9 +13,10 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, Unit, UnitState
 from ingest.core.options import ConvertOptions
 from ingest.core.settings import Settings
+from ingest.core.text import suggest
 from ingest.core.urls import root_of
 from ingest.core.value import replace
-from ingest.sources.base import NothingListedError, Source, read_filters, suggest
+from ingest.sources.base import NothingListedError, Source, read_filters
 from ingest.sources.datasus.catalogue import ROOT, Title
 from ingest.sources.datasus.query import read_query
 from ingest.sources.datasus.source import DatasusSource

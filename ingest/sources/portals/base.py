@@ -11,8 +11,8 @@ from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.format_preference import OTHER_FORMAT, Edition, keep_published_formats
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
+from ingest.sources.naming import BEST_FIRST
 from ingest.sources.portals.resources import (
-    BEST_FIRST,
     Package,
     Selection,
     stored_name,

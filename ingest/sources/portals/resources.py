@@ -8,13 +8,11 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from ingest.core.model import PortalLink, RemoteFile, Unit
+from ingest.core.text import fold
 from ingest.core.urls import without_signature
-from ingest.sources.base import fold
 from ingest.sources.format_preference import OTHER_FORMAT
 from ingest.sources.link_rules import fault_of_link, without_login
-from ingest.sources.naming import ARCHIVE_ENDINGS, NOT_TABLES, TABLE_ENDINGS, stem_of
-
-BEST_FIRST = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS, "txt")
+from ingest.sources.naming import ARCHIVE_ENDINGS, BEST_FIRST, NOT_TABLES, stem_of
 
 
 class Resource(NamedTuple):

@@ -1,5 +1,6 @@
 """Reading the pages of a directory index as folders, without leaving it or going round a loop."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
@@ -18,6 +19,7 @@ from ingest.sources.web.page import MAX_LINKS, Link, Page, read_page
 MAX_FOLDERS = 10_000
 # Up to this many files, it costs little to ask the server about each, which is exact.
 FEW_FILES = 100
+_HIDDEN_BY_IIS = re.compile(r"(?i)/(bin|App_\w+)/$")
 
 
 class _Child(NamedTuple):
@@ -54,6 +56,8 @@ class IndexReader:
         try:
             reply = self._get(url)
         except AbsentError as error:  # The source is there, so this must not pass for its absence.
+            if _HIDDEN_BY_IIS.search(url):
+                return self._leave(url, "the server keeps it for itself")
             raise PermanentError(f"{error} Or name the other folders with a glob.") from None
         page = read_page(reply)
         if _folder_of(page) != self._real(url):
@@ -105,8 +109,10 @@ class IndexReader:
         self._contents[url] = _names(children)
         if not page.is_index:
             children = self._written_by_hand(url, page, children)
-        if page.has_next_page:
-            raise PermanentError(f"{url} is only one page of a longer index. Use a template.")
+        if page.next_pages or (not page.is_index and page.other_pages()):
+            raise PermanentError(
+                f"{url} is only one page of a longer index. Write links+ before it."
+            )
         entries = []
         for segment, is_folder, link in children:
             row = read_row(link.after) if page.is_index else None

@@ -2,22 +2,38 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import doubt
+from ingest.core.findings import Finding, doubt
 from ingest.core.interfaces import AbsentError, OriginClient
 from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.text import some_of
-from ingest.core.urls import normalise, origin_of, split_url, without_signature
+from ingest.core.urls import (
+    is_named_by_key,
+    normalise,
+    origin_of,
+    split_url,
+    without_keys,
+    without_signature,
+)
+from ingest.core.value import replace
 from ingest.sources.base import Source
 from ingest.sources.files import matches
+from ingest.sources.format_preference import (
+    edition_of_file,
+    keep_published_formats,
+    with_one_format,
+)
 from ingest.sources.link_rules import fault_of_link, without_login
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
 from ingest.sources.naming import dataset_name, has_data_ending, name_in, stem_of
-from ingest.sources.web.page import Page, read_page, why_not_a_table
+from ingest.sources.web.page import MAX_LINKS, Page, read_page, why_not_a_table
+
+MAX_PAGES = 1000
 
 # Plone, which runs gov.br, links to a file by these. `/view` is a page about it.
 _PLONE_SUFFIX = re.compile(r"/(view|@@download(/[^/]+){0,2}|at_download/file)$")
@@ -40,23 +56,17 @@ class LinksSource(Source):
         self._renames: dict[StoredUnits, dict[str, str]] = {}
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
-        reply = client.get_page(self._page)
-        if reply is None:
-            raise PermanentError(
-                f"{self._portal.url} is not an HTML page. If it is the file, leave out links+."
-            )
-        page = read_page(reply)
-        self._links = _links_by_id(page)
+        doubts = self._read_pages(client)
         wanted = {url: _name_of(url) for url in self._links if self._wants(_name_of(url))}
         if not wanted:
             raise self._no_match()
-        self._warn(page, wanted)
         counts = Counter(name.casefold() for name in wanted.values())
+        units = []
         for url, name in wanted.items():
             folder = name_in(url.partition("?")[0].split("/")[-2])
-            yield self._unit(
-                url, name, name if counts[name.casefold()] == 1 else f"{folder}-{name}"
-            )
+            title = name if counts[name.casefold()] == 1 else f"{folder}-{name}"
+            units.append(replace(self._unit(url, name, title), findings=doubts))
+        return iter(with_one_format(units))
 
     def datasets(self) -> Collection[str]:
         return [self._dataset]
@@ -66,11 +76,11 @@ class LinksSource(Source):
             is_ours = origin_of(state.unit_id) == origin_of(self._page)
             return is_ours and self._wants(_name_of(state.unit_id))
         file = state.published.files[0]
-        is_ours = bool(file.portal and normalise(file.portal.url) == normalise(self._page))
+        is_ours = file.portal is not None and _page_of(file.portal.url) == _page_of(self._page)
         return is_ours and self._wants(file.name)
 
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
-        """A link continues one that is gone, if they differ only in case or in `?v=2`."""
+        """A link continues one that is gone, if they differ only in case, `?v=2` or a token."""
         if stored not in self._renames:
             candidates = [
                 RenameCandidate(state, url, normalise(file.url), _likeness(url))
@@ -81,6 +91,9 @@ class LinksSource(Source):
             offered = {url: _likeness(url) for url in self._links}
             self._renames[stored] = find_renames(offered, candidates)
         return self._renames[stored].get(unit.id) or stored.find(unit.id)
+
+    def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
+        return keep_published_formats(units, stored, edition_of_file)
 
     def _wants(self, name: str) -> bool:
         """A bare `*` would take every link of the site's menus."""
@@ -95,6 +108,7 @@ class LinksSource(Source):
         return Unit(
             id=unit_id,
             source=self._source,
+            signed_source=None if self._source == self.uri else self.uri,
             dataset=self._dataset,
             name=stem_of(title),
             files=(RemoteFile(url=url, signed_url=signed_url, name=name, portal=self._portal),),
@@ -111,13 +125,45 @@ class LinksSource(Source):
             " or make its links with JavaScript, which Ingest does not run."
         )
 
-    def _warn(self, page: Page, wanted: dict[str, str]) -> None:
-        if page.has_next_page:
-            self.findings.append(doubt("listing-incomplete", f"{self._page} has a next page."))
-        tables = Counter((url.rpartition("/")[0], stem_of(name)) for url, name in wanted.items())
-        if self._glob == "*" and (twins := [stem for (_, stem), n in tables.items() if n > 1]):
-            cause = f"{self._portal.url} has {some_of(twins)} in several formats."
-            self.findings.append(doubt("doubled", cause, "Choose one with a glob."))
+    def _read_pages(self, client: OriginClient) -> tuple[Finding, ...]:
+        """Gather the links of every page of the list. Returns a doubt if some may be unread."""
+        reply = client.get_page(self._page)
+        if reply is None:
+            raise PermanentError(
+                f"{self._portal.url} is not an HTML page. If it is the file, leave out links+."
+            )
+        page, waiting, seen = read_page(reply), list[str](), {self._page, reply.url}
+        self._links, goes_elsewhere = {}, False
+        while True:
+            self._links |= {k: v for k, v in _links_by_id(page).items() if k not in self._links}
+            others = page.other_pages()
+            goes_elsewhere |= bool(page.next_pages and not others)
+            waiting += [url for url in dict.fromkeys(others) if url not in seen]
+            seen.update(others)
+            if len(seen) > MAX_PAGES or len(self._links) > MAX_LINKS:
+                raise PermanentError(
+                    f"{self._portal.url} has more than {MAX_PAGES:,} pages or {MAX_LINKS:,} links,"
+                    " which is the limit for one source. Narrow the list with its own filters."
+                )
+            if not waiting:
+                break
+            page = self._further_page(client, waiting.pop(0))
+        cause = f"{self._portal.url} goes on at another address, whose links were not read."
+        remedy = "If that page has more of the files, mirror it too."
+        return (doubt("listing-incomplete", cause, remedy),) if goes_elsewhere else ()
+
+    def _further_page(self, client: OriginClient, url: str) -> Page:
+        """Its absence must not pass for that of the list, nor a maintenance notice for its end."""
+        with suppress(AbsentError):
+            if reply := client.get_page(url, linked_from=self._page):
+                page = read_page(reply)
+                start = normalise(self._page.partition("?")[0])
+                if any(
+                    link in self._links or link.startswith(start) or self._wants(_name_of(link))
+                    for link in _links_by_id(page)
+                ):
+                    return page
+        raise TransientError(f"{without_signature(url)} is a page of the list, and shows no link.")
 
 
 def _links_by_id(page: Page) -> dict[str, str]:
@@ -132,6 +178,10 @@ def _links_by_id(page: Page) -> dict[str, str]:
     return links
 
 
+def _page_of(url: str) -> str:
+    return without_keys(normalise(url))
+
+
 def _name_of(url: str) -> str:
     """The last part of the path or, as in `download?file=a.csv`, of a parameter."""
     address, _, query = url.partition("?")
@@ -141,7 +191,7 @@ def _name_of(url: str) -> str:
 
 
 def _likeness(url: str) -> tuple[str, ...]:
-    address, _, query = url.partition("?")
+    address, _, query = (url if is_named_by_key(url) else without_keys(url)).partition("?")
     pairs = filter(None, query.split("&"))
     if has_data_ending(address):
         pairs = filter(lambda pair: not _VERSION_PARAMETER.fullmatch(pair), pairs)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.interfaces import Reply
@@ -20,7 +20,21 @@ MAX_PAGE_BYTES = 64 * 2**20
 _TEXT_KEPT = 300
 # Browsers keep `?id=1&section=2` as it is. The parser would read `&sect` as a character.
 _BARE_AMPERSAND = re.compile(r"&(?![#\w]{1,32};)")
-_PAGE_ENDINGS = ("php", "asp", "aspx", "jsp", "shtml", "xhtml", "css", "js")
+# IIS lists some of its own files, such as web.config, and refuses them.
+_PAGE_ENDINGS = (
+    *("php", "asp", "aspx", "jsp", "shtml", "xhtml", "css", "js"),
+    *("config", "asax", "ascx", "ashx", "asmx", "master", "sitemap", "resx", "cs", "vb"),
+)
+_SAYS_NEXT = re.compile(
+    r"(?i)\W*(p[aá]gina )?(next|pr[oó]xim[ao]s?|seguinte|siguiente)"
+    r"( page| p[aá]gina| ?\d+ ?ite[mn]s)?\W*|[>\u203a»]{1,2}"
+)
+_NAMES_A_PAGE = re.compile(
+    r"(?i)(\b|_)(p|pg|pag|paged?|pagina|start|offset)(:int|%3Aint)?[=/_-]?\d"
+)
+_PAGE_NUMBER = re.compile(
+    r"(?i)\b(page|pagina|pag|pg|p|index)(?![a-z])|(?<!\d)\d{1,3}(?!\d)|\.\w+$"
+)
 
 
 @dataclass(slots=True)
@@ -30,13 +44,34 @@ class Link:
     url: str
     text: str = ""
     after: str = ""
+    label: str = ""
 
 
 class Page(NamedTuple):
+    """`next_pages` are the links that its markup marks as leading to the next page."""
+
     url: str
     links: list[Link]
     is_index: bool
-    has_next_page: bool
+    next_pages: list[str]
+
+    def other_pages(self) -> list[str]:
+        """Those of the same list, whose addresses differ only in a query or a number.
+
+        Blogs call their next article "next" too.
+        """
+        offered = [*self.next_pages, *(link.url for link in self.links if _turns_page(link))]
+        return [url for url in offered if url != self.url and _list_of(url) == _list_of(self.url)]
+
+
+def _turns_page(link: Link) -> bool:
+    is_number = link.text.isdecimal() and _NAMES_A_PAGE.search(link.url)
+    return bool(is_number or _SAYS_NEXT.fullmatch(link.text) or _SAYS_NEXT.fullmatch(link.label))
+
+
+def _list_of(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.netloc, re.sub(r"[\W_]", "", _PAGE_NUMBER.sub("", parts.path))
 
 
 def read_page(reply: Reply) -> Page:
@@ -48,7 +83,7 @@ def read_page(reply: Reply) -> Page:
         parser.feed(_BARE_AMPERSAND.sub("&amp;", readable(reply.body)))
     except AssertionError:  # How the parser refuses some malformed declarations.
         raise PermanentError(f"{shown} is not valid HTML. Name its files one by one.") from None
-    page = Page(reply.url, parser.links, is_index(reply.body), parser.has_next_page)
+    page = Page(reply.url, parser.links, is_index(reply.body), parser.next_pages)
     # A proxy can end a cut reply in good form, so the page itself must show its end.
     if page.is_index:
         is_whole = parser.links_at_end == len(page.links)
@@ -72,7 +107,7 @@ class _LinkParser(HTMLParser):
     def __init__(self, url: str) -> None:
         super().__init__()
         self.links: list[Link] = []
-        self.has_next_page = False
+        self.next_pages: list[str] = []
         # How many links there were at the last </body> or </html>.
         self.links_at_end: int | None = None
         # Whether it is a bare list with no <html> around it, and that list was closed.
@@ -86,15 +121,17 @@ class _LinkParser(HTMLParser):
         if tag not in ("a", "area", "base", "link"):
             return
         values = dict(reversed(attrs))
-        self.has_next_page |= "next" in (values.get("rel") or "").lower().split()
-        if not (href := (values.get("href") or "").strip()) or tag == "link":
+        if not (href := (values.get("href") or "").strip()):
             return
         with suppress(ValueError):  # A browser could not follow it either.
             url = urljoin(self._base, href.replace("\\", "/")).partition("#")[0]
+            if "next" in (values.get("rel") or "").lower().split() and url != self._url:
+                self.next_pages.append(url)
             if tag == "base":
                 self._base = url
-            else:
-                self.links.append(Link(url))
+            elif tag != "link":
+                label = values.get("aria-label") or values.get("title") or ""
+                self.links.append(Link(url, label=label[:_TEXT_KEPT]))
                 self._is_in_link = tag == "a"
         if len(self.links) > MAX_LINKS:
             raise PermanentError(

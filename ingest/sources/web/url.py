@@ -10,7 +10,14 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.text import safe_name
-from ingest.core.urls import normalise, root_of, split_url, without_signature
+from ingest.core.urls import (
+    is_named_by_key,
+    normalise,
+    root_of,
+    split_url,
+    without_keys,
+    without_signature,
+)
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_of_folder, has_data_ending, stem_of
@@ -32,6 +39,8 @@ class UrlSource(Source):
         self._parts = parts._replace(path=parts.path or "/", fragment="")
         super().__init__(self._parts.geturl())
         self._id = normalise(self.uri)
+        # Whether stored units that differ from it only in a key are this one under an older key.
+        self._may_be_renewed = without_keys(self._id) != self._id and not is_named_by_key(self._id)
         self._index = index_named_by(self.uri)
         # The source that does the work, unless the address turns out to be one file.
         self._listing: Source | None = self._index
@@ -58,7 +67,9 @@ class UrlSource(Source):
         )
 
     def datasets(self) -> Collection[str]:
-        return self._listing.datasets() if self._listing else ()
+        if self._listing:
+            return self._listing.datasets()
+        return [_dataset_of(self._id)] if self._may_be_renewed else ()
 
     def covers(self, state: UnitState) -> bool:
         if self._listing and self._listing is not self._index:
@@ -67,19 +78,20 @@ class UrlSource(Source):
             return True
         file = state.published.files[0] if state.published else None
         last_url = (file.portal or file).url if file else state.unit_id
-        return self._id in (normalise(state.unit_id), normalise(last_url))
+        ids = {normalise(state.unit_id), normalise(last_url)}
+        is_older = self._may_be_renewed and without_keys(self._id) in map(without_keys, ids)
+        return is_older or self._id in ids
 
     def stored_id(self, unit: Unit, stored: StoredUnits) -> str | None:
         """A web server has no listing to show that a name is gone, so few renames are certain."""
         if self._listing:
             return self._listing.stored_id(unit, stored)
-        if found := stored.find(unit.id):
-            return found
-        likeness = _likeness(unit.id)
-        alike = list(stored.grouped(_likeness).get(likeness, ()))
-        if len(alike) != 1 or sum(_likeness(uri) == likeness for uri in stored.job_uris) > 1:
-            return None
-        return stored.published[alike[0]].unit_id
+        if not is_named_by_key(self._id):
+            return stored.find_alike(unit.id, self.uri, _likeness)
+        # Another token may be another file, so only their rows can show that the two are one.
+        found = stored.find(unit.id)
+        self._may_be_renewed = not (found and stored.is_published(found))
+        return found
 
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         return self._listing.reconcile(units, stored) if self._listing else units
@@ -113,8 +125,8 @@ def _dataset_of(url: str) -> str:
 
 
 def _likeness(url: str) -> tuple[str, str]:
-    """The URL with its accents composed, and a data file's ending in lower case."""
-    address, _, query = url.partition("?")
+    """The URL with its accents composed, and a data file's ending in lower case. It has no key."""
+    address, _, query = without_keys(url).partition("?")
     path = unicodedata.normalize("NFC", unquote(address, errors="surrogateescape"))
     stem, dot, ending = path.rpartition(".")
     return (stem + dot + ending.lower() if has_data_ending(path) else path), query

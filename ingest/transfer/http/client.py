@@ -4,6 +4,7 @@ httpx follows the redirects and keeps their cookies. Each hop comes back to `_Po
 it passes the address policy and holds a slot of its own host.
 """
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
@@ -11,7 +12,7 @@ import httpx
 
 from ingest.core.errors import PermanentError, TransientError, UnreachableError
 from ingest.core.settings import Settings
-from ingest.core.urls import bad_url, origin_of, server_of
+from ingest.core.urls import bad_url, origin_of, server_of, without_signatures
 from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.credentials import login_for
 from ingest.transfer.http.session import HttpSession, drain
@@ -21,6 +22,15 @@ from ingest.transfer.transport import RequestContext
 _MAX_REDIRECTS = 10
 _SCHEMES = ("http", "https")
 _BAD_REDIRECT = "the origin redirects to something other than an http or https address."
+
+
+def _without_secrets(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_signatures(record.getMessage()), ()
+    return True
+
+
+# httpx logs each address, and a program that imports Ingest may show that log.
+logging.getLogger("httpx").addFilter(_without_secrets)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from ingest.transfer.http.resume import read_resuming
 from ingest.transfer.http.session import announced_length, drain
 from ingest.transfer.http.status import demand_success, parse_date, raise_if_transient
 from ingest.transfer.pool import DroppedError, Pool
+from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import Body, RequestContext, Resume
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024
@@ -101,6 +102,7 @@ class HttpTransport:
                 has_end_mark=bool(encoding) or "Transfer-Encoding" in response.headers,
                 total_rows=_total_rows(response),
                 row_limit=_socrata_limit(response),
+                age=None if size is None or encoding else _age(response),
             )
 
 
@@ -135,6 +137,13 @@ def _stamp(response: httpx.Response) -> str | None:
 
 def _modified(response: httpx.Response) -> datetime | None:
     return parse_date(response.headers.get("Last-Modified", ""))
+
+
+def _age(response: httpx.Response) -> float | None:
+    """By the server's own clock. A bucket shows an object only when its upload has ended."""
+    if "x-amz-request-id" in response.headers:
+        return None
+    return age_of(_modified(response), parse_date(response.headers.get("Date", "")))
 
 
 def _refuse_one_of_many(response: httpx.Response) -> None:

@@ -4,14 +4,13 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
-from time import monotonic, sleep
 
 from ingest.core.errors import PermanentError, TransientError, UnreachableError, UsageError
 from ingest.core.settings import Settings
 from ingest.core.text import plural
 from ingest.core.urls import root_of, server_of
 from ingest.transfer.paging.page import ApiPage, read_page
-from ingest.transfer.transport import PageGetter, RequestContext
+from ingest.transfer.transport import PageGetter, RequestContext, pause
 
 # A longer wait is left to the task's own retry, which frees the worker and starts over.
 LONGEST_WAIT = 900
@@ -58,7 +57,8 @@ class Fetcher:
                         f"{error} Gave up on one page after {plural(tries, 'request')}, so nothing"
                         " was published. Run again later."
                     ) from None
-                self._wait(max(asked, min(2.0 ** (tries - 1), self._settings.max_retry_delay)))
+                backoff = min(2.0 ** (tries - 1), self._settings.max_retry_delay)
+                pause(max(asked, backoff), self._context.on_wait)
 
     def probe(self, url: str) -> ApiPage | None:
         """A page that may not exist. APIs say so with any status, even 500."""
@@ -78,13 +78,6 @@ class Fetcher:
         if page.rows:
             self._path = page.path
         return page
-
-    def _wait(self, seconds: float) -> None:
-        """No connection is held meanwhile, and `on_wait` ends the wait if the job is cancelled."""
-        deadline = monotonic() + seconds
-        while (left := deadline - monotonic()) > 0:
-            sleep(min(left, 1))
-            self._context.on_wait()
 
 
 def _keys_by_root(settings: Settings) -> dict[str, dict[str, str]]:

@@ -13,6 +13,7 @@ from ingest.core.settings import Settings
 from ingest.core.urls import path_of
 from ingest.core.value import replace
 from ingest.transfer.pool import Pool
+from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ class SftpTransport:
         with self._begun(file.url, context, open_file) as (session, (stream, facts)):
             session.is_reusable = False
             size, stamp, modified = _described(facts)
-            yield Body(_read(session, stream, facts), size, "size", stamp, modified)
+            chunks = _read(session, stream, facts)
+            yield Body(chunks, size, "size", stamp, modified, age=age_of(modified))
 
     @contextmanager
     def _begun(

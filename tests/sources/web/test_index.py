@@ -227,3 +227,12 @@ def test_an_endless_index_is_refused_at_a_stated_limit(
     )
     with pytest.raises(PermanentError, match=message):
         list_units(f"{site.url}/pub/", client)
+
+
+def test_what_iis_lists_and_keeps_for_itself_is_left_out(client):
+    with Site() as site:
+        links = "".join(
+            f'<A HREF="/pub/{name}">{name}</A><br>' for name in ("a.csv", "web.config", "App_Data/")
+        )
+        site.put("/pub/", f"<html><head><title>h - /pub/</title></head><body>{links}</body></html>")
+        assert names(taken(list_units(f"{site.url}/pub/", client))) == ["a.csv"]

@@ -1,12 +1,14 @@
+import re
+
 import pytest
 
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.settings import Settings
 from ingest.sources.base import NothingListedError
-from ingest.sources.registry import parse_source
+from ingest.sources.registry import parse_source, relist
 from tests.sources.support import list_units, names, stored, taken
 from tests.support.origins.http import Fault, HttpOrigin
-from tests.support.origins.portals import Site
+from tests.support.origins.portals import Site, page
 
 
 @pytest.fixture
@@ -49,10 +51,10 @@ def test_links_are_read_as_a_browser_reads_them(site, client, encoding):
     assert {unit.dataset.partition("/")[2] for unit in units} == {"data-page"}
 
 
-def test_with_no_glob_it_takes_data_files_and_warns_of_twins(site, client):
+def test_with_no_glob_it_takes_data_files_and_one_of_each_set_of_twins(site, client):
     source = source_of(site, anchors("/", "about", "a.pdf", "a.csv", "a.json", "b.zip"), glob="")
-    assert names(units_of(source, client)) == ["a.csv", "a.json", "b.zip"]
-    assert "has a in several formats" in source.findings[0].text
+    units = units_of(source, client)
+    assert (names(units), names(taken(units))) == (["a.csv", "a.json", "b.zip"], ["a.csv", "b.zip"])
 
 
 def test_files_of_one_name_get_their_folder_s_name(site, client):
@@ -87,10 +89,44 @@ def test_a_cut_page_is_not_taken_for_a_shorter_one(client, tmp_path):
             list_units(f"links+{origin.url}/p#*.csv", client)
 
 
-def test_a_page_with_a_next_one_says_so(site, client):
-    source = source_of(site, anchors("a.csv") + '<a rel="next" href="?p=2">2</a>')
-    units_of(source, client)
-    assert "has a next page" in source.findings[0].text
+@pytest.mark.parametrize(
+    "pager",
+    [
+        '<a rel="next" href="?p={next}">more</a>',
+        '<link rel="next" href="/list/page/{next}/">',
+        '<a href="?b_start:int={next}"><span>Próximo</span> »</a>',
+        '<a href="/list-{next}.html" aria-label="Next page"><i></i></a>',
+        '<a href="?pagina=1">1</a> <a href="?pagina=2">2</a> <a href="?pagina=3">3</a>',
+    ],
+)
+def test_every_page_of_a_list_is_read_or_none(site, client, pager):
+    def serve(request):
+        number = int(next(iter(re.findall(r"\d", f"{request.path}{request.query}")), 1))
+        links = anchors(f"/files/{number}.csv") + pager.format(next=number % 3 + 1)
+        return broken if number == 3 and broken else page(links)
+
+    site.intercept, broken = serve, None
+    units = list_units(f"links+{site.url}/list", client)
+    assert (names(units), units[0].findings) == (["1.csv", "2.csv", "3.csv"], ())
+    for broken in (page("Not found", 404), page("Back soon")):  # noqa: B007 (`serve` reads it)
+        with pytest.raises(TransientError, match="a page of the list"):
+            list_units(f"links+{site.url}/list", client)
+
+
+def test_a_next_page_that_may_be_another_article_is_a_doubt(site, client):
+    source = source_of(site, anchors("a.csv") + '<a rel="next" href="/news/dengue">Dengue</a>')
+    [unit] = units_of(source, client)
+    assert ([each.code for each in unit.findings], len(site.requests)) == (
+        ["listing-incomplete"],
+        1,
+    )
+
+
+def test_the_page_s_own_key_is_sent_again_when_a_unit_is_relisted(site, client):
+    site.intercept = lambda request: page(anchors("a.csv"), 200 if request.query["senha"] else 403)
+    [unit] = list_units(f"links+{site.url}/list?senha=s3cr3t", client)
+    assert relist(unit, client, Settings(), False) == unit
+    assert ("s3cr3t" in repr(unit), len(site.saw("s3cr3t"))) == (False, 2)
 
 
 @pytest.mark.parametrize(
