@@ -116,6 +116,8 @@ def _attempt(task: UnitTask, message: UnitMessage, precondition: WritePreconditi
     most, past_limit = unsized_limit(runtime.settings, runtime.scratch.free_bytes())
     client = runtime.network.client(policy)
     has_rows = bool(precondition.published and any(precondition.published.rows_by_file))
+    before = precondition.published.files[task.position :] if precondition.published else ()
+    known = before[0].sha256 if before else None
     is_sized = False
 
     def progress(received: int, size: int | None) -> None:
@@ -134,7 +136,9 @@ def _attempt(task: UnitTask, message: UnitMessage, precondition: WritePreconditi
         tag=task.tag,
         policy=policy,
         secret_headers=secret_headers,
-        checks=checks_for(file, request, client, secret_headers, replaces_rows=has_rows),
+        checks=checks_for(
+            file, request, client, secret_headers, replaces_rows=has_rows, known_sha256=known
+        ),
         progress=progress,
     )
 

@@ -12,8 +12,8 @@ from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.writer import FEW_UNITS, DatasetState, LakeWriter
 from ingest.mirror.request import JobRequest
 from ingest.sources.base import Source
+from ingest.sources.datasets import DatasetChooser
 from ingest.sources.matching import StoredUnits
-from ingest.sources.naming import dataset_in_first_release
 
 
 class ListedUnit(NamedTuple):
@@ -34,14 +34,14 @@ class LakeIndex:
         self._whole: dict[str, StoredUnits] = {}
         self._states: dict[str, DatasetState] = {}
         self.listed: dict[str, set[str]] = defaultdict(set)
-        self._moved: dict[str, str] = {}
+        self._defaults = DatasetChooser(self._read)
 
     def match(self, batch: Sequence[ListedUnit]) -> list[tuple[Unit, UnitState | None]]:
         """The units under their stored ids, less those that the job has listed before."""
         datasets: dict[str, dict[Source, list[Unit]]] = defaultdict(lambda: defaultdict(list))
         for source, unit, is_named in batch:
             chosen = self._request.dataset if is_named else None
-            dataset = chosen or self._dataset_of(unit)
+            dataset = chosen or self._defaults.of(source, unit)
             datasets[dataset][source].append(
                 unit if dataset == unit.dataset else replace(unit, dataset=dataset)
             )
@@ -67,21 +67,12 @@ class LakeIndex:
 
     def unlisted(self, source: Source) -> Iterator[tuple[str, UnitState]]:
         """The stored units that the source covers and no source has listed, with their datasets."""
-        for dataset in {self._request.dataset or self._moved.get(d, d) for d in source.datasets()}:
+        places = (each for default in source.datasets() for each in self._defaults.places(default))
+        for dataset in {self._request.dataset or each for each in places}:
             for state in self._read(dataset).states.values():
                 first_id = _first_id(state)
                 if first_id not in self.listed[dataset] and source.covers(state):
                     yield dataset, self._states[dataset][first_id]
-
-    def _dataset_of(self, unit: Unit) -> str:
-        former = dataset_in_first_release(unit)
-        if former == unit.dataset or not (old := self._read(former)).published:
-            return unit.dataset
-        current = self._read(unit.dataset)
-        if unit.id in current.published or (current.published and unit.id not in old.published):
-            return unit.dataset
-        self._moved[unit.dataset] = former
-        return former
 
     def _read_for(self, dataset: str, by_source: dict[Source, list[Unit]]) -> StoredUnits:
         """A few single files that the lake knows by id spare it the listing of their dataset."""

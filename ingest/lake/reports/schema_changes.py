@@ -52,7 +52,7 @@ def describe(snapshot: Snapshot) -> list[ColumnHistory]:
             for (name, kind), where in found.items()
         ]
         histories.append(ColumnHistory(name=column.name, type=column.type, forms=tuple(forms)))
-    computed = {column.name: str(column.plain_type) for column in snapshot.computed}
+    computed = {column.name: str(column.type) for column in snapshot.computed}
     constants = merged.partitions | merged.added | computed
     return histories + [ColumnHistory(name=name, type=kind) for name, kind in constants.items()]
 
