@@ -58,8 +58,8 @@ class LeasedTask(AnyTask):
         try:
             return work(*arguments, _runtime, retry_state)
         except RetryLaterError as later:
-            shown: Json = {name: self.request.get(name) for name in ("argsrepr", "kwargsrepr")}
-            options = shown | {"countdown": later.delay}
+            options: Json = {name: self.request.get(name) for name in ("argsrepr", "kwargsrepr")}
+            options["countdown"] = later.delay
             raise self.retry(exc=later.error, max_retries=settings.max_retries, **options) from None
         except LeaseLostError:
             return "cancelled, or taken by another worker"

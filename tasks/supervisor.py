@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kombu.exceptions import OperationalError
-from loky import cpu_count
+from loky import cpu_count  # type: ignore[import-untyped]
 
 from ingest.core.errors import BrokerError, IngestError
 from ingest.core.settings import Settings
@@ -129,11 +129,11 @@ class _Supervisor:
                 self._admit()
                 if self._host.is_behind:
                     time.sleep(_NAP)  # No converter will idle, and the next units go in a batch.
-                heard = []
-                while not (heard or self._should_stop() or time.monotonic() >= self._next_tick):
-                    heard = list(filter(None, [news.get_message(timeout=_NAP)]))
-                heard += iter(news.get_message, None)
-                if any(message["data"] == "owed" for message in heard):
+                first = None
+                while not (first or self._should_stop() or time.monotonic() >= self._next_tick):
+                    first = news.get_message(timeout=_NAP)
+                heard = [first, *iter(news.get_message, None)]
+                if any(message and message["data"] == "owed" for message in heard):
                     self._send_owed()
 
     def _admit(self) -> None:

@@ -89,7 +89,7 @@ def of_job(
         if push.added or push.replaced or push.removed:
             section.counts["pushed"] += 1
             section.news.append(f"Pushed: {push.describe()}")
-    noted = [line for each in (job, *job.pushes) for line in texts(notes(each.findings))]
+    noted = texts(notes(job.findings)) + [line for push in job.pushes for line in push.warnings]
     noted += [file.about(line) for file in files for line in file.warnings]
     section.notes = _some("Note: ", list(dict.fromkeys(noted)))
     return section
