@@ -60,11 +60,13 @@ MUTATIONS = [
         NOT_GUESSED,
     ),
     Mutation(
-        "decoding: leave out a filter on a decoded column",
-        "ingest/lake/query/arrow_dataset.py",
-        "whole if late is None else whole.filter(late)",
-        "whole",
-        within("decoding/test_table.py", "a_filter_on_a_decoded_column_is_exact"),
+        "decoding: decode a whole batch by the rules of its first file",
+        "ingest/lake/query/duckdb_functions.py",
+        "files[number - 1]",
+        "files[arrays[0][0].as_py() - 1]",
+        within(
+            "decoding/test_table.py", "rows_of_several_files_in_one_batch_get_each_their_own_rules"
+        ),
     ),
     Mutation(
         "decoding: take a damaged kit for one with a bad table",
