@@ -16,7 +16,3 @@ class ComputedColumn(NamedTuple):
     type: "pa.DataType"
     inputs: Sequence[str]
     compute: "Callable[[DataFile, pa.RecordBatch], pa.Array[Any]]"
-
-    @property
-    def plain_type(self) -> "pa.DataType":
-        return self.type
