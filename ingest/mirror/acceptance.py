@@ -15,6 +15,7 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.metadata.opening import open_existing
 from ingest.lake.reports import doubles, holds
 from ingest.lake.writer import LakeWriter
+from ingest.sources.naming import stem_of
 
 
 def accept(location: str, dataset: str, names: Sequence[str] = ()) -> dict[str, Any]:
@@ -64,13 +65,13 @@ def dismiss(location: str, dataset: str, unit_id: str) -> None:
 def _is_named(unit: Manifest, name: str) -> bool:
     """`NAME@FINGERPRINT`, as a hold prints it, names those bytes alone."""
     hold = unit.hold
-    if hold and name == f"{unit.name}@{hold.fingerprint}":
-        return True
+    if hold:
+        name = name.removesuffix(f"@{hold.fingerprint}")
     files = [*hold.files, *hold.listed] if hold else []
     files += unit.current.restamped().files if unit.current else ()
     names = {unit.unit_id, unit.name, unit.source, *(unit.current.keys if unit.current else ())}
     for file in files:
-        names |= {file.name, file.name.partition(".")[0], file.url}
+        names |= {file.name, stem_of(file.name), file.url}
         names.add(unquote(file.url).removeprefix("file://"))
     return any(each == name or fnmatchcase(each, name) for each in names)
 

@@ -150,7 +150,7 @@ def test_a_national_file_with_rows_of_its_own_stays_beside_the_states(nights):
 
 def test_a_file_mirrored_alone_takes_the_partitions_of_its_template(nights):
     nights.run({"x_2023.csv": csv(5), "x_2024.csv": csv(6)}, source=f"{nights.origin}/x_2023.csv")
-    nights.run(source=f"{nights.origin}/x_{{year:2023..2024}}.csv")
+    nights.run(source=f"file://{nights.origin}/x_{{year:2023..2024}}.csv")
     found = nights.lake.sql("select year::int, count(*) from d group by 1 order by 1").fetchall()
     assert found == [(2023, 5), (2024, 6)]
 
