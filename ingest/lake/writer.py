@@ -21,7 +21,7 @@ from ingest.lake.maintenance.rebuild import Rebuild
 from ingest.lake.marks import Marks
 from ingest.lake.metadata import catalog, manifest_store, nesting, opening, repair
 from ingest.lake.metadata.catalog import Catalog
-from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
+from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Restamp
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import ABSENT, Store, each, together
 
@@ -67,14 +67,13 @@ class LakeWriter(Marks):
         self.store = open_store(location)
 
     def check(self) -> list[str]:
-        """Prove that the lake can be written safely, creating it if need be. Returns warnings."""
-        is_marked = opening.is_marked(self.store)
-        if not is_marked:
+        """Prove that the lake can be written safely, and create or migrate it. Returns notes."""
+        mark, token = opening.read_mark(self.store)
+        if not mark:
             nesting.check_place(self.store.location)
-        warnings = self.store.check()
-        if not is_marked:
-            opening.mark(self.store)
-        return warnings
+        notes = self.store.check()
+        opening.prepare(self.store, (mark, token))
+        return notes
 
     def dataset_state(
         self, dataset: str, only: Collection[str] | None = None, dry_run: bool = False
@@ -103,21 +102,21 @@ class LakeWriter(Marks):
             lambda: manifest_store.load(self.store, identity.key),
             lambda: manifest_store.claimed_stem(self.store, identity, identity.suggested_stem),
         )
+        nothing = WritePrecondition(attempt=secrets.token_hex(8), format_version=FORMAT_VERSION)
         if record.token == ABSENT and not claimed:
-            return WritePrecondition(attempt=secrets.token_hex(8))
+            return nothing
         stem = (record.manifest and record.manifest.stem) or claimed
-        repaired = repair.settle(
-            self.store, identity, [stem + object_keys.PARQUET] if stem else [], record
-        )
-        if not (manifest := repaired.manifest):
-            return WritePrecondition(attempt=secrets.token_hex(8))
-        return WritePrecondition(
-            attempt=secrets.token_hex(8),
-            standing=manifest.state(repaired.intact),
+        also = [stem + object_keys.PARQUET] if stem else []
+        found = repair.settle(self.store, identity, also, record)
+        if not found.exists:
+            return nothing
+        manifest = found.manifest
+        return replace(
+            nothing,
+            standing=manifest.state(found.intact),
             number=manifest.number,
             converter_version=manifest.current.converter_version if manifest.current else None,
             stem=manifest.stem,
-            tokens={key: stored.token for key, stored in repaired.objects.items()},
             outputs=manifest.current.outputs if manifest.current else (),
         )
 
@@ -157,15 +156,16 @@ class LakeWriter(Marks):
                 raise ConflictError(f"{unit.name} was changed by another writer.")
             if current.published() != wanted:
                 manifest = manifest.with_last(current.with_restamp(restamp))
-            return replace(
-                manifest, source=unit.source, hold=None, failure=None, missing_since=None
-            )
+            listed = manifest.listed(Identity.of(unit))
+            if listed.partitions != manifest.partitions:
+                listed = replace(listed, repartitioned_at=(*listed.repartitioned_at, restamp.at))
+            return replace(listed, hold=None, failure=None, missing_since=None)
 
         manifest_store.update(self.store, Identity.of(unit).key, change)
         return wanted
 
     def refresh(self, dataset: str) -> Catalog:
-        """Read all of a dataset's manifests, and update its index."""
+        """Read all of a dataset's manifests, and bring its folder and its index up to date."""
         return catalog.refresh(self.store, dataset)
 
     def purge_dropped_originals(
@@ -205,8 +205,8 @@ class LakeWriter(Marks):
         record = manifest_store.load(self.store, object_keys.manifest_key(dataset, unit_id))
         if not record.manifest:
             return None
-        repaired = repair.settle(self.store, record.manifest, record=record)
-        if not repaired.manifest:
+        found = repair.settle(self.store, record.manifest, record=record)
+        if not found.exists:
             return None
-        purge.catch_up_unit(self.store, repaired.manifest)
-        return repaired.manifest.state(repaired.intact)
+        purge.catch_up_unit(self.store, found.manifest)
+        return found.manifest.state(found.intact)

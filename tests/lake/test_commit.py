@@ -1,16 +1,22 @@
 import hashlib
 import io
+import itertools
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from ingest.core.errors import ConflictError, PermanentError
-from ingest.lake.maintenance import remove
+from ingest.lake.maintenance import purge, remove
 from ingest.lake.storage import object_keys
 from ingest.lake.writer import WritePrecondition
-from tests.lake.writer import KEY, month, rows, unit
+from tests.lake.writer import KEY, Writer, month, rows, unit
 
 ONE, TWO = rows(1), rows(2)
 SHAPES = {
@@ -58,31 +64,57 @@ def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):
     assert (lake.glob(), lake.manifest(unit()), lake.problems()) == ({KEY: [2]}, manifest, {})
 
 
+def before_each(store, patch, action):
+    """Call `action` before each request that a commit makes."""
+    for name in ("put", "copy", "delete", "stat", "read"):
+        real = getattr(store, name)
+        patch.setattr(store, name, lambda *a, real=real, **k: action() or real(*a, **k))
+
+
 @pytest.mark.parametrize("before", [None, "lone", "tables"])
 @pytest.mark.parametrize("late", SHAPES)
-@pytest.mark.parametrize("newer", ["lone", "other tables"])
-def test_wherever_a_writer_freezes_only_the_newer_version_remains(disk, before, late, newer):
-    for frozen_at in range(9):
-        one = unit(dataset=f"d{frozen_at}")
+@pytest.mark.parametrize("newer", ["lone", "other tables", "retired"])
+def test_wherever_a_writer_freezes_only_the_newer_version_remains(
+    tmp_path, monkeypatch, before, late, newer
+):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    for frozen_at in itertools.count():
+        slow, other = (Writer(str(tmp_path / f"lake{frozen_at}"), tmp_path) for _ in range(2))
         if before:
-            disk.publish(one, SHAPES[before](0))
-        steps, winner = iter(range(9)), []
+            other.publish(unit(), SHAPES[before](0))
+        attempt, steps, won = slow.begin(unit(), SHAPES[late](1)), itertools.count(), []
 
-        def freeze(one=one, steps=steps, winner=winner, frozen_at=frozen_at):
-            if next(steps) == frozen_at:
-                winner.append(disk.publish(one, SHAPES[newer](2)))
+        def freeze(other=other, steps=steps, won=won, frozen_at=frozen_at):
+            if won:  # Not even for a moment is a newer file replaced.
+                assert won[0].items() <= other.glob().items()
+            elif next(steps) == frozen_at:
+                other.publish(unit(), SHAPES.get(newer, rows)(2))
+                if newer == "retired":
+                    remove.retire(other.store, [other.manifest(unit())])
+                won.append(dict.fromkeys(other.manifest(unit()).data_keys, [2]))  # noqa: RUF024
 
-        try:
-            disk.begin(one, SHAPES[late](1)).commit(freeze)
-        except ConflictError:
-            assert winner
-        if not winner:
+        with monkeypatch.context() as patch, suppress(ConflictError):
+            before_each(slow.store, patch, freeze)
+            attempt.commit()
+        if not won:
             break
-        shown = {key: values for key, values in disk.glob().items() if key.startswith(one.dataset)}
-        assert shown == {key: [2] for key in winner[0].outputs}
-        assert disk.state(one).published == winner[0]
-    assert frozen_at >= 2
-    assert disk.problems() == {}
+        assert (other.glob(), other.problems()) == (won[0], {})
+    assert frozen_at >= 8
+
+
+def test_a_put_that_s3_receives_late_does_not_show_old_data(proxy, place, tmp_path):
+    slow = Writer(place("proxy"), tmp_path)
+    slow.publish(unit(), rows(0))
+    other, shown = Writer(slow.location, tmp_path), []
+
+    def overtake():
+        other.publish(unit(), TWO)
+        proxy.fail(lambda: shown.append(other.read(KEY)), lambda one: "manifests" in one.path)
+
+    proxy.fail(overtake, lambda one: one.writes and one.path.endswith(KEY))
+    slow.publish(unit(), ONE)
+    assert shown == [other.read(other.file(unit()))]
+    assert (other.glob(), other.problems()) == ({KEY: [2]}, {})
 
 
 def test_a_frozen_first_writer_does_not_bring_back_a_retired_unit(lake):
@@ -130,7 +162,7 @@ def test_committing_twice_publishes_once(lake, shape):
 def test_tables_that_an_archive_no_longer_has_are_removed(lake):
     lake.publish(unit("x"), {"a": ONE, "b": ONE})
     lake.publish(unit("x"), {"b": TWO, "c": TWO})
-    assert lake.glob() == {"sih/rd/x/b.parquet": [2], "sih/rd/x/c.parquet": [2]}
+    assert lake.glob() == {"sih/rd/x.b.parquet": [2], "sih/rd/x.c.parquet": [2]}
     lake.publish(unit("x"), rows(3))
     assert (lake.glob(), lake.problems()) == ({"sih/rd/x.parquet": [3]}, {})
 
@@ -165,7 +197,7 @@ def test_nested_datasets_keep_their_own_keys_and_rows(disk, order):
 @pytest.mark.parametrize("name", ["../../up", "_hidden", "a=b", "x.parquet", "*"])
 def test_no_name_leaves_its_folder_or_confuses_a_glob(disk, name):
     published = disk.publish(unit(name, partitions={"state": "../x"}), {"t": ONE})
-    folder = published.outputs[0].removeprefix("sih/rd/state=x/").removesuffix("/t.parquet")
+    folder = published.outputs[0].removeprefix("sih/rd/state=x/").removesuffix(".t.parquet")
     assert folder.replace("_", "").isalpha()
     assert folder[0] != "_"
 
@@ -182,8 +214,72 @@ def test_keep_raw_off_stores_no_original(disk):
     assert (disk.keys(object_keys.RAW), disk.problems()) == ([], {})
 
 
-def test_publishing_the_same_bytes_again_keeps_no_second_copy(disk):
+def test_a_repeated_file_goes_once_no_query_can_be_reading_it(disk, monkeypatch):
     disk.publish(unit(), ONE)
     first = disk.manifest(unit()).current.published_at
     disk.publish(unit(), ONE)
-    assert (disk.keys(object_keys.PAST), disk.values(as_of=first)) == ([], [1])
+    disk.state(unit())
+    assert len(disk.keys(object_keys.DATA)) == 2
+    monkeypatch.setattr(purge, "LONGEST_QUERY", timedelta(0))
+    disk.state(unit())
+    assert (disk.keys(object_keys.DATA), disk.values(as_of=first)) == ([disk.file(unit())], [1])
+
+
+def test_on_disk_a_visible_file_takes_no_room_of_its_own(disk):
+    disk.publish(unit(), ONE)
+    assert Path(disk.location, KEY).samefile(Path(disk.location, disk.file(unit())))
+
+
+def test_a_table_that_is_set_aside_is_kept_but_neither_shown_nor_counted(disk):
+    published = disk.publish(unit("x"), {"data": rows(1, 2), "dictionary": rows(7)})
+    assert (published.outputs, published.rows_by_file) == (("sih/rd/x.data.parquet",), (2,))
+    assert (disk.glob(), disk.problems()) == ({"sih/rd/x.data.parquet": [1, 2]}, {})
+    aside = disk.manifest(unit("x")).current.outputs[1]
+    assert pq.read_table(io.BytesIO(disk.read(aside.file))) == rows(7)
+
+
+def test_tables_with_long_names_keep_apart(disk):
+    names = [f"{'t' * 50}{letter}{'t' * 69}" for letter in "ab"]
+    disk.publish(unit("u" * 120), dict(zip(names, (ONE, TWO), strict=True)))
+    assert (sorted(disk.glob().values()), disk.problems()) == ([[1], [2]], {})
+
+
+def test_a_commit_takes_the_units_new_listing_and_keeps_its_key(disk):
+    disk.publish(unit(), ONE)
+    disk.publish(unit(listed_as="renamed", partitions={"year": "2024"}), TWO)
+    state = disk.state(unit())
+    assert (state.listed_as, state.partitions) == ("renamed", {"year": "2024"})
+    disk.remove(disk.manifest(unit()).key)
+    assert (disk.state(unit()), disk.glob()) == (state, {KEY: [2]})
+
+
+def test_the_last_table_of_an_archive_keeps_its_key(disk):
+    disk.publish(unit("x"), {"a": ONE, "b": ONE})
+    for value in (2, 3):
+        disk.publish(unit("x"), rows(value), member="b")
+        assert (disk.glob(), disk.problems()) == ({"sih/rd/x.b.parquet": [value]}, {})
+
+
+@pytest.mark.parametrize("member", ["b", None])
+def test_an_only_table_keeps_its_key_when_others_come_and_go(disk, member):
+    disk.publish(unit(), ONE, member=member)
+    disk.publish(unit(), {"a": pa.table({"other": [9]}), "b": TWO})
+    assert (disk.glob(), disk.problems()) == ({KEY: [2], "sih/rd/RDAC2401.a.parquet": [9]}, {})
+    disk.publish(unit(), rows(3), member="b")
+    assert (disk.glob(), disk.problems()) == ({KEY: [3]}, {})
+
+
+def test_a_users_file_at_one_tables_key_stops_the_whole_commit(disk):
+    disk.publish(unit("x"), {"a": ONE, "b": ONE})
+    disk.overwrite("sih/rd/x.c.parquet", b"the user's own")
+    with pytest.raises(PermanentError, match="Ingest did not write"):
+        disk.publish(unit("x"), {"b": TWO, "c": TWO})
+    assert (disk.read("sih/rd/x.c.parquet"), disk.values()) == (b"the user's own", [1, 1])
+
+
+def test_a_reader_gets_one_version_at_every_step(disk, monkeypatch):
+    disk.publish(unit(), SHAPES["tables"](1))
+    attempt, read = disk.begin(unit(), SHAPES["other tables"](2)), []
+    before_each(disk.store, monkeypatch, lambda: read.append(tuple(disk.values())))
+    attempt.commit()
+    assert [values for values, _ in itertools.groupby(read)] == [(1, 1), (2, 2)]

@@ -27,8 +27,8 @@ STORIES = {
 WRITES = {"os.rename", "os.link", "os.remove", "os.utime", "os.mkdir"}
 
 
-def killed_on_disk(attempt, fatal):
-    """Commit in a child that gets SIGKILL just before its `fatal`th change to the lake."""
+def killed_on_disk(lake, work, fatal):
+    """Do the work in a child that gets SIGKILL just before its `fatal`th change to the lake."""
     if child := os.fork():
         _, status = os.waitpid(child, 0)
         assert status == 0 or os.WTERMSIG(status) == signal.SIGKILL
@@ -37,25 +37,25 @@ def killed_on_disk(attempt, fatal):
 
     def watch(event, arguments):
         is_write = event in WRITES or (event == "open" and arguments[2] & os.O_EXCL)
-        in_lake = is_write and attempt.lake_writer.store.location in str(arguments)
+        in_lake = is_write and lake.location in str(arguments)
         if in_lake and next(writes) == fatal:
             os.kill(os.getpid(), signal.SIGKILL)
 
     try:
         sys.addaudithook(watch)
-        attempt.commit()
+        work()
         os._exit(0)
     finally:
         os._exit(1)
 
 
 def cut_off_from(proxy):
-    def crashed(attempt, fatal):
+    def crashed(_lake, work, fatal):
         """From its `fatal`th write on, nothing that the writer sends arrives."""
         writes = itertools.accumulate(iter(lambda: proxy.requests[-1].writes, None))
         proxy.fail("drop", lambda _: next(writes) > fatal, times=math.inf)
         try:
-            attempt.commit()
+            work()
         except IngestError:
             return True
         finally:
@@ -67,7 +67,7 @@ def cut_off_from(proxy):
 
 def expected(content):
     if isinstance(content, dict):
-        return {f"sih/rd/RDAC2401/{name}.parquet": t[0].to_pylist() for name, t in content.items()}
+        return {f"sih/rd/RDAC2401.{name}.parquet": t[0].to_pylist() for name, t in content.items()}
     return {KEY: content[0].to_pylist()} if content else {}
 
 
@@ -108,14 +108,14 @@ def tell(story, new_lake, crashed):
         if old:
             lake.publish(unit(), old)
         before = now()
-        if not crashed(lake.begin(unit(), new), fatal):
+        if not crashed(lake, lake.begin(unit(), new).commit, fatal):
             break
         if old:
             assert lake.values(as_of=before) == all_values(old)
             assert lake.values() in (all_values(old), all_values(new))
         if fatal % 3 == 2:
             remedies = {problem.remedy for problem in verify(lake.store).problems}
-            assert all("`ingest gc` repairs" in remedy for remedy in remedies)
+            assert all("`ingest rebuild`" in remedy for remedy in remedies)
             gc.collect(lake.store, gc.Retention())
             assert lake.problems() == {}
         recover(lake, old, new, by_planning=fatal % 2)
@@ -143,32 +143,31 @@ def test_a_killed_writer_leaves_no_multipart_upload_for_long(proxied, proxy, sma
     bucket, left = proxied.location.split("/")[2], 0
     for fatal in itertools.count():
         one = unit(f"u{fatal}")
-        if not cut_off_from(proxy)(proxied.begin(one, large, keep_raw=False), fatal):
+        if not cut_off_from(proxy)(
+            proxied, proxied.begin(one, large, keep_raw=False).commit, fatal
+        ):
             break
         left += len(proxy.unfinished_uploads(bucket))
         proxied.lake_writer.abandon(one)
+        proxied.lake_writer.observe(one)
         assert (proxy.unfinished_uploads(bucket), proxied.keys(object_keys.TEMPORARY)) == ([], [])
     assert left >= 3
 
 
-@pytest.mark.parametrize("cleaner", ["next commit", "gc"])
-def test_an_upload_that_nobody_abandoned_goes_too(proxied, proxy, small_parts, cleaner):
+def test_gc_aborts_an_upload_that_nobody_abandoned(proxied, proxy, small_parts):
     large = pa.table({"value": [1], "blob": [os.urandom(small_parts)]})
     bucket = proxied.location.split("/")[2]
-    assert cut_off_from(proxy)(proxied.begin(unit(), large, keep_raw=False), 4)
+    assert cut_off_from(proxy)(proxied, proxied.begin(unit(), large, keep_raw=False).commit, 4)
     proxy.client.create_multipart_upload(Bucket=bucket, Key="some/prefix/not-ours.zip")
     assert len(proxy.unfinished_uploads(bucket)) == 2
-    if cleaner == "gc":
-        assert gc.collect(proxied.store, gc.Retention(grace=0)).unfinished == 1
-    else:
-        proxied.publish(unit(), large, keep_raw=False)
+    assert gc.collect(proxied.store, gc.Retention(grace=0)).unfinished == 1
     assert proxy.unfinished_uploads(bucket) == ["some/prefix/not-ours.zip"]
     assert proxied.keys(object_keys.TEMPORARY) == []
 
 
 def test_no_glob_ever_sees_a_temporary_file(disk):
     disk.publish(unit(), rows(1))
-    assert killed_on_disk(disk.begin(unit(), rows(2), keep_raw=False), 4)
+    assert killed_on_disk(disk, disk.begin(unit(), rows(2), keep_raw=False).commit, 2)
     root = Path(disk.location)
     assert disk.keys(object_keys.TEMPORARY)
     assert [*root.rglob("*.parquet")] == [*(root / "sih/rd").iterdir()] == [root / KEY]

@@ -30,13 +30,14 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
     assert [request.method for request in proxy.requests] == ["GET"] * 3
 
 
-def test_a_new_unit_costs_four_round_trips(proxied, proxy):
+def test_a_new_unit_costs_five_round_trips(proxied, proxy):
     """Each request is held until the others of its round have come, so none can wait for them."""
     rounds = [
         {"GET manifests", "GET keys"},
-        {"PUT raw", "PUT keys"},
-        {"PUT rd"},
-        {"PUT manifests", "HEAD raw"},
+        {"PUT raw", "PUT data", "PUT keys", "HEAD rd"},
+        {"PUT manifests"},
+        {"PUT rd", "HEAD raw", "HEAD data"},
+        {"GET manifests"},
     ]
 
     def kind(request):
@@ -80,15 +81,35 @@ def test_the_index_is_disposable(disk, index):
     assert disk.state(unit()).published == published
 
 
-@pytest.mark.parametrize("harm", ["remove", "flip", "truncate"])
-def test_a_harmed_object_is_not_intact_and_can_be_replaced(lake, harm):
+HARMS = {
+    "remove": lambda lake, key: lake.remove(key),
+    "flip": lambda lake, key: lake.flip_a_bit(key),
+    "truncate": lambda lake, key: lake.overwrite(key, b""),
+}
+
+
+@pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
+def test_a_harmed_visible_file_is_put_back_with_no_download(lake, harm):
     lake.publish(unit(), rows(1))
-    assert lake.state(unit()).intact
-    {
-        "remove": lambda: lake.remove(KEY),
-        "flip": lambda: lake.flip_a_bit(KEY),
-        "truncate": lambda: lake.overwrite(KEY, b""),
-    }[harm]()
+    harm(lake, KEY)
+    assert (lake.values(), list(lake.problems())) == ([1], [KEY])
+    assert (lake.state(unit()).intact, lake.glob(), lake.problems()) == (True, {KEY: [1]}, {})
+
+
+@pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
+def test_rebuild_puts_back_a_harmed_file_from_its_visible_copy(disk, harm):
+    disk.publish(unit(), rows(1), keep_raw=False)
+    harm(disk, disk.file(unit()))
+    assert list(disk.problems()) == [disk.file(unit())]
+    assert list(disk.lake_writer.outdated(None, 1, {}, force=False)) == []
+    assert (disk.values(), disk.problems()) == ([1], {})
+
+
+@pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
+def test_a_unit_with_no_sound_copy_is_not_intact_and_can_be_replaced(lake, harm):
+    lake.publish(unit(), rows(1))
+    harm(lake, KEY)
+    harm(lake, lake.file(unit()))
     assert not lake.state(unit()).intact
     lake.publish(unit(), rows(1))
     assert (lake.state(unit()).intact, lake.glob(), lake.problems()) == (True, {KEY: [1]}, {})
@@ -120,8 +141,9 @@ def test_lost_manifests_are_made_again_from_the_footers(lake):
 def test_tables_without_a_manifest_are_not_taken_for_a_whole_set(disk):
     disk.publish(unit(), {"a": rows(1), "b": rows(1)})
     disk.remove(MANIFEST)
-    assert not disk.state(unit()).intact
+    assert (disk.state(unit()), len(disk.glob())) == (None, 2)
     disk.publish(unit(), {"b": rows(2), "c": rows(2)})
+    disk.finish_job(unit())
     assert (list(disk.glob().values()), disk.problems()) == ([[2], [2]], {})
 
 
@@ -244,7 +266,7 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
     disk.publish(unit("gone"), rows(4), converter=2)
     disk.publish(unit("rotten"), rows(5), converter=2)
     disk.lake_writer.hold(unit("held"), "never published")
-    disk.remove("sih/rd/gone.parquet")
+    disk.remove("sih/rd/gone.parquet", disk.file(unit("gone")))
     path = Path(disk.location, "sih/rd/rotten.parquet")
     shutil.copystat(path, disk.folder)
     path.write_bytes(path.read_bytes()[::-1])
@@ -261,7 +283,9 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
         "rotten": "damaged",
     }
     assert (found["old"].options, found["old"].unit.error) == (text, None)
-    assert "was not kept" in found["no-raw"].unit.error
+    assert found["no-raw"].unit.error is None
+    assert "was not kept" in found["no-raw"].unit.skip
+    assert "was not kept" in outdated({"types": "text"})["no-raw"].unit.error
     assert outdated({"types": "text"})["sound"].options == text
     assert outdated({}, force=True)["sound"].reason == "forced"
 
@@ -270,9 +294,9 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
 def test_a_newer_format_is_refused_and_left_alone(disk, key):
     disk.lake_writer.check()
     disk.publish(unit(), rows(1))
-    disk.overwrite(key, json.dumps(json.loads(disk.read(key)) | {"format_version": 2}).encode())
+    disk.overwrite(key, json.dumps(json.loads(disk.read(key)) | {"format_version": 3}).encode())
     before = disk.contents()
     for use in (lambda: disk.lake_writer.check() or disk.state(unit()), disk.table):
-        with pytest.raises(UsageError, match=r"format 2, which is newer.*Upgrade"):
+        with pytest.raises(UsageError, match=r"format 3, which is newer.*Upgrade"):
             use()
     assert disk.contents() == before

@@ -14,6 +14,7 @@ from ingest.core.model import Column, FetchedFile, Table, Unit
 from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.metadata import manifest_store
+from ingest.lake.metadata.folder import is_schema_file
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING
 from ingest.lake.writer import LakeWriter
@@ -43,7 +44,8 @@ def rows(*values):
 class Attempt:
     """One try at publishing, stopped after its look at the lake.
 
-    `content` is a table, a list of them (the parts of a month), or a dict of named tables.
+    `content` is a table, a list of them (the parts of a month), or a dict of named tables. One
+    that is named "dictionary" is set aside.
     """
 
     def __init__(
@@ -88,7 +90,7 @@ class Attempt:
             )
         self.precondition = self.lake_writer.observe(one)
 
-    def commit(self, before_put=lambda: None):
+    def commit(self, before_put=lambda: None, review=None):
         draft = self.lake_writer.draft(self.unit, self.precondition, self.files, *self.settings)
         outputs = []
         for name, parts in self.tables.items():
@@ -99,6 +101,7 @@ class Attempt:
                 rows=sum(map(len, kept)),
                 rows_by_file=tuple(map(len, kept)),
                 member=self.member,
+                aside=name == "dictionary",
                 columns=tuple(Column(name=f.name, type=str(f.type)) for f in kept[0].schema),
             )
             path = self.folder / f"{len(outputs)}.out"
@@ -107,7 +110,7 @@ class Attempt:
                     file.write_table(part)
                 file.add_key_value_metadata(dict(draft.footer(table)))
             outputs.append((table, path))
-        return draft.commit(self.raw, outputs, before_put)
+        return draft.commit(self.raw, outputs, before_put, review)
 
 
 class Writer:
@@ -148,13 +151,17 @@ class Writer:
         return {
             key: pq.read_table(io.BytesIO(self.read(key)))[0].to_pylist()
             for key in self.keys()
-            if key.endswith(".parquet")
+            if key.endswith(".parquet") and not is_schema_file(key)
         }
 
     def manifest(self, one):
         return manifest_store.load(
             self.store, object_keys.manifest_key(one.dataset, one.id)
         ).manifest
+
+    def file(self, one):
+        """Where the first table of the current version is read from."""
+        return self.manifest(one).current.outputs[0].file
 
     def problems(self):
         return {problem.key: problem.problem for problem in verify(self.store).problems}

@@ -45,10 +45,10 @@ def copies(manifests: Iterable[Manifest]) -> set[str]:
     for manifest in manifests:
         for version in manifest.versions:
             if version.options.drop_columns:
-                keys.update(version.raw_keys)
+                keys.update(version.raw_keys, manifest.once_held)
                 for twin in manifest.versions:
                     if same_bytes(twin.files, version.files) and not manifest.keeps_parquet(twin):
-                        keys.update(twin.past_keys)
+                        keys.update(twin.parquet_keys)
     return keys
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from ingest.core.value import Value, replace
-from ingest.lake.maintenance import dropped_columns, references, trash
-from ingest.lake.metadata import manifest_store, nesting
+from ingest.lake.maintenance import dropped_columns, purge, references, trash
+from ingest.lake.metadata import catalog, manifest_store, nesting, opening
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
@@ -33,9 +33,12 @@ class Collected(Value):
 
 def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collected:
     now = datetime.now(UTC)
+    if not dry_run:
+        opening.prepare(store)
     # Listed before the manifests are read, so that nothing published meanwhile looks unused.
-    objects = [*store.objects(object_keys.RAW), *store.objects(object_keys.PAST)]
-    catalogs = references.refresh_all(store, dry_run)
+    folders = (object_keys.RAW, object_keys.DATA, object_keys.PAST)
+    objects = [stored for folder in folders for stored in store.objects(folder)]
+    catalogs = opening.refresh_all(store, dry_run)
     expired = sum(_expire(store, units, retention, now, dry_run) for units in catalogs)
 
     needed, known = references.needed(catalogs), references.known(catalogs)
@@ -70,8 +73,9 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
 
 def _expire(store: Store, units: Catalog, retention: Retention, now: datetime, dry: bool) -> int:
     exposed = dropped_columns.exposure(units).commits if retention.purge_dropped else set()
-    total = 0
-    for position, manifest in enumerate(units.manifests):
+    drops = any(m.current and m.current.options.drop_columns for m in units.manifests)
+    total, before = 0, list(units.manifests)
+    for position, manifest in enumerate(before):
         commits = {
             version.commit
             for version in manifest.versions
@@ -79,11 +83,13 @@ def _expire(store: Store, units: Catalog, retention: Retention, now: datetime, d
             and version is not manifest.current
             and (version.commit in exposed or not _is_kept(manifest, version, retention, now))
         }
-        if commits:
-            total += len(commits)
-            units.manifests[position] = _without(commits, manifest) or manifest
-            if not dry:
-                manifest_store.update(store, manifest.key, partial(_without, commits))
+        total += len(commits)
+        change = partial(_without, commits, retention.purge_dropped and drops)
+        units.manifests[position] = change(manifest) or manifest
+        if not dry and units.manifests[position] != manifest:
+            manifest_store.update(store, manifest.key, change)
+    if not dry and units.manifests != before:
+        catalog.refresh(store, units.dataset)  # The index has a copy of each finding.
     return total
 
 
@@ -97,12 +103,14 @@ def _is_kept(manifest: Manifest, version: Version, retention: Retention, now: da
     )
 
 
-def _without(commits: Collection[str], manifest: Manifest | None) -> Manifest | None:
+def _without(commits: Collection[str], purges: bool, manifest: Manifest | None) -> Manifest | None:
     """The record of a version stays for good, so that it can still be cited."""
-    return manifest and replace(
-        manifest,
-        versions=tuple(
-            replace(version, raw=False, archived=False) if version.commit in commits else version
-            for version in manifest.versions
-        ),
-    )
+    if not manifest:
+        return None
+    versions = []
+    for old in manifest.versions:
+        version = replace(old, raw=False, archived=False) if old.commit in commits else old
+        is_gone = old is not manifest.current and not (version.raw or version.archived)
+        versions.append(version.without_quotes() if purges and is_gone else version)
+    manifest = replace(manifest, versions=tuple(versions))
+    return purge.without_held_bytes(manifest) if purges else manifest

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from ingest.core.model import FetchedFile, Unit
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value
-from ingest.lake.maintenance import purge, references, verify
-from ingest.lake.metadata import catalog
+from ingest.lake.maintenance import purge
+from ingest.lake.metadata import catalog, opening, repair
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage.base import Store, each
 
@@ -15,10 +15,14 @@ MayDiffer = Callable[[int, Iterable[str], ConvertOptions], bool]
 
 # Decoding reads these tables, so they keep the options that their source gave them.
 _FIXED_OPTIONS = ("datasus:kit/", "datasus:ref/")
+_OLDER = "older converter"
 
 
 class Rebuild(Value):
-    """A unit to convert again. `unit.error` is set if its originals are not in the lake."""
+    """A unit to convert again. If its originals are not in the lake, `unit.error` says so.
+
+    Or `unit.skip` does, where nothing is wrong but that its converter was an older one.
+    """
 
     unit: Unit
     files: tuple[FetchedFile, ...]
@@ -36,29 +40,30 @@ def outdated(
     may_differ: MayDiffer,
 ) -> Iterator[Rebuild]:
     if dataset is None:
-        catalogs = references.refresh_all(store, dry_run)
+        catalogs = opening.refresh_all(store, dry_run)
     else:
         catalogs = [catalog.refresh(store, catalog.select(store, dataset)[0], dry_run)]
     for units in catalogs:
         if not dry_run:
             purge.catch_up(store, units)
 
-        def rebuild_of(manifest: Manifest, damaged: set[str] = units.damaged) -> Rebuild | None:
+        def rebuild_of(manifest: Manifest) -> Rebuild | None:
             if not (version := manifest.current):
                 return None
+            look = repair.inspect if dry_run else repair.settle
             own = {} if manifest.unit_id.startswith(_FIXED_OPTIONS) else dict(changes)
             options = ConvertOptions.model_validate(version.options.model_dump() | own)
             names = [file.name for file in version.files]
             if options != version.options:
                 reason = "other options"
+            elif force:
+                reason = "forced"
+            elif not look(store, manifest, deep=True).intact:
+                reason = "damaged"
             elif version.converter_version < converter and may_differ(
                 version.converter_version, names, options
             ):
-                reason = "older converter"
-            elif force:
-                reason = "forced"
-            elif manifest.unit_id in damaged or _has_rotted(store, version):
-                reason = "damaged"
+                reason = _OLDER
             else:
                 return None
             return _plan(store, manifest, version.restamped(), options, reason)
@@ -66,20 +71,18 @@ def outdated(
         yield from filter(None, each(store, rebuild_of, units.manifests))
 
 
-def _has_rotted(store: Store, version: Version) -> bool:
-    return any(verify.fault(store, one.key, one.sha256, one.bytes) for one in version.outputs)
-
-
 def _plan(
     store: Store, manifest: Manifest, version: Version, options: ConvertOptions, reason: str
 ) -> Rebuild:
-    error = None
+    error = skip = None
     if not version.raw or not all(store.stat(key) for key in version.raw_keys):
         state = "is missing from the lake" if version.raw else "was not kept"
         error = (
             f"{manifest.name} needs converting again ({reason}), but its original {state}. "
             "`ingest run --force` fetches it from the origin."
         )
+    if reason == _OLDER and not version.raw:
+        error, skip = None, error
     unit = Unit(
         id=manifest.unit_id,
         source=manifest.source,
@@ -89,5 +92,7 @@ def _plan(
         partitions=manifest.partitions,
         release=version.release,
         error=error,
+        skip=skip,
+        listed_as=manifest.listed_as,
     )
     return Rebuild(unit=unit, files=version.files, options=options, reason=reason)

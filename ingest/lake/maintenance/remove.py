@@ -11,8 +11,7 @@ from urllib.parse import unquote
 from ingest.core.errors import ConflictError, TransientError, UsageError
 from ingest.core.model import UnitState
 from ingest.core.value import replace
-from ingest.lake.commit import archive
-from ingest.lake.metadata import catalog, manifest_store, repair
+from ingest.lake.metadata import catalog, manifest_store, opening, repair
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import Store, each
 
@@ -36,6 +35,7 @@ def choose(store: Store, dataset: str, sources: Sequence[str], covers: Covers) -
 
 
 def retire(store: Store, manifests: Sequence[Manifest]) -> None:
+    opening.prepare(store)
     list(each(store, partial(_retire, store), manifests))
     for dataset in {manifest.dataset for manifest in manifests}:
         catalog.refresh(store, dataset)
@@ -55,25 +55,17 @@ def _is_named(manifest: Manifest, source: str) -> bool:
 
 
 def _retire(store: Store, unit: Manifest) -> None:
-    """The objects go first: a crash then leaves a unit that `verify` reports and `rm` finishes."""
     for _ in range(manifest_store.MOST_RACES):
         with suppress(ConflictError):
-            state = repair.settle(store, unit)
-            manifest = state.manifest or unit
+            found = repair.settle(store, unit)
+            manifest = replace(found.manifest, hold=None, failure=None, missing_since=None)
             if current := manifest.current:
-                if state.intact:
-                    tokens = {key: stored.token for key, stored in state.objects.items()}
-                    archive(store, current.commit, current.keys, tokens)
+                now = max(datetime.now(UTC), current.published_at)
                 manifest = manifest.with_last(
-                    replace(
-                        current,
-                        retired_at=max(datetime.now(UTC), current.published_at),
-                        archived=repair.is_archived(store, current),
-                    )
+                    replace(current, retired_at=now, archived=found.intact)
                 )
-            for stored in state.objects.values():
+            manifest_store.save(store, manifest, found.record)
+            for stored in found.seen.values():
                 store.delete(stored.key, stored.token)
-            cleared = replace(manifest, intent=None, hold=None, failure=None, missing_since=None)
-            manifest_store.save(store, cleared, state.record)
             return
     raise TransientError(f"{unit.name} keeps being changed by other writers.")

@@ -1,4 +1,4 @@
-"""Removing raw and past objects, beside commits that may start to use them at any moment.
+"""Removing originals and files, beside commits that may start to use them at any moment.
 
 A commit writes its manifest and then looks for its objects. We move an object aside and then read
 the manifests. So either it sees the object gone and puts it back, or we see its manifest.
@@ -41,10 +41,8 @@ def remove(
 
     def set_aside(stored: Stored) -> None:
         with suppress(ConflictError):  # A commit has just written it again.
-            store.copy(
-                stored,
-                f"{object_keys.TRASH}{stored.key.removeprefix(object_keys.METADATA_PREFIX)}.{ours}",
-            )
+            name = stored.key.removeprefix(object_keys.METADATA_PREFIX)
+            store.copy(stored, f"{object_keys.TRASH}{name}.{ours}", ANYTHING)
             store.delete(stored.key, stored.token)
 
     def settle(copy: Stored) -> None:
@@ -53,7 +51,7 @@ def remove(
         key = object_keys.METADATA_PREFIX + name["path"]
         if key in needed and not store.stat(key):
             with suppress(ConflictError):  # Its own removal has just settled it.
-                store.copy(copy, key)
+                store.copy(copy, key, ANYTHING)
         is_abandoned = dead_before and int(name["start"]) <= dead_before.timestamp()
         if name["removal"] == ours or is_abandoned or (key in urgent and key not in needed):
             store.delete(copy.key, ANYTHING)

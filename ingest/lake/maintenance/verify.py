@@ -6,21 +6,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from ingest.core.model import Review
 from ingest.core.value import Value, replace
 from ingest.lake.maintenance import purge
-from ingest.lake.metadata import catalog, manifest_store, nesting, repair
-from ingest.lake.metadata.footer import describe, examine
-from ingest.lake.metadata.manifest import Identity, Manifest, Output, Version
+from ingest.lake.metadata import catalog, folder, manifest_store, nesting, repair
+from ingest.lake.metadata.footer import examine
+from ingest.lake.metadata.manifest import Content, Identity, Manifest, Output, Version
 from ingest.lake.reports import doubles
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import GoneError, Store, each, hash_chunks
 
 SECOND_LOOK_AFTER = 1.0
 
+_MISSING = "is missing"
 _REBUILD = "`ingest rebuild` converts it again from its original."
 _FETCH = "`ingest run --force` fetches it again."
 _LET_GO = "Restore it from a backup, or let the version go with `ingest gc`."
 _REPAIR = "The next run, `ingest rebuild` or `ingest gc` repairs this."
+_MEND = "`ingest rebuild` puts back a sound copy that the lake has."
 _RUN = "The next run of its source publishes it again."
 _MOVE = "Ingest did not put it here, but a glob counts it. Move it."
 _PURGE = "`ingest gc` removes it, and so does the next run of its dataset."
@@ -58,11 +61,10 @@ def verify(store: Store, dataset: str | None = None) -> VerifyReport:
     checker = _Checker(store)
     results = checker.check_all(_manifest_keys(store, names))
     strays = data.difference(*(result.current_keys for result in results.values()))
-    claimed = {key: m for m in _manifests(results) for key in m.data_keys}
-    owners = {key: claimed.get(key) or _owner(store, key) for key in strays}
+    owners = {key: _owner(store, key) for key in strays if not folder.is_schema_file(key)}
     doubted = {key for key, result in results.items() if result.problems}
     if again := doubted | {owner.key for owner in owners.values() if owner}:
-        # A job may have been between its data and its manifest.
+        # A job may have been between its manifest and its visible files.
         time.sleep(SECOND_LOOK_AFTER)
         results |= checker.check_all(again)
     problems = {problem.key: problem for one in results.values() for problem in one.problems}
@@ -71,6 +73,8 @@ def verify(store: Store, dataset: str | None = None) -> VerifyReport:
             remedy = _MOVE if not owner else _REPAIR if _is_repairable(store, owner, key) else _RUN
             problems[key] = LakeProblem(key=key, problem="is in no manifest", remedy=remedy)
     manifests = _manifests(results)
+    for name in names:
+        problems |= {problem.key: problem for problem in _folder_problems(store, name)}
     for key in purge.leftovers(store, manifests):
         problems[key] = LakeProblem(key=key, problem="still holds a dropped column", remedy=_PURGE)
     return VerifyReport(
@@ -82,11 +86,11 @@ def verify(store: Store, dataset: str | None = None) -> VerifyReport:
     )
 
 
-def fault(store: Store, key: str, sha256: str, size: int) -> str | None:
+def _fault(store: Store, key: str, sha256: str, size: int) -> str | None:
     try:
         found_sha256, found_size = hash_chunks(store.chunks(key))
     except GoneError:
-        return "is missing"
+        return _MISSING
     if found_size != size:
         return f"has {found_size:,} bytes, not {size:,}"
     return None if found_sha256 == sha256 else f"has SHA-256 {found_sha256}, not {sha256}"
@@ -118,34 +122,60 @@ class _Checker:
                     yield LakeProblem(key=key, problem=f"({file.name}) {problem}", remedy=remedy)
             if not manifest.keeps_parquet(version):
                 continue
-            remedy = _LET_GO if not is_current else _REBUILD if version.raw else _FETCH
-            for output, key in zip(version.outputs, manifest.places(version), strict=True):
-                if problem := self._fault(key, output.sha256, output.bytes):
-                    is_unfinished = is_current and _is_repairable(self._store, manifest, key)
-                    yield LakeProblem(
-                        key=key, problem=problem, remedy=_REPAIR if is_unfinished else remedy
-                    )
-                elif is_current and not self._agrees(version, output):
-                    problem = f"does not say what the footer of {key} says"
-                    yield LakeProblem(key=manifest.key, problem=problem, remedy=_FETCH)
+            for output in version.outputs:
+                yield from self._table_problems(manifest, version, output)
+
+    def _table_problems(
+        self, manifest: Manifest, version: Version, output: Output
+    ) -> Iterator[LakeProblem]:
+        is_current = version is manifest.current
+        copies: dict[str, Content] = {output.file: output}
+        if is_current and not output.aside:
+            copies[output.key] = output.shown
+        faults = {key: self._fault(key, one.sha256, one.bytes) for key, one in copies.items()}
+        for key, problem in faults.items():
+            if problem:
+                remedy = _LET_GO if not is_current else _REBUILD if version.raw else _FETCH
+                if is_current and _is_repairable(self._store, manifest, key):
+                    remedy = _REPAIR if problem == _MISSING and key == output.key else _MEND
+                yield LakeProblem(key=key, problem=problem, remedy=remedy)
+        if is_current and not faults[output.file] and not self._agrees(version, output):
+            problem = f"does not say what the footer of {output.key} says"
+            yield LakeProblem(key=manifest.key, problem=problem, remedy=_FETCH)
 
     def _fault(self, key: str, sha256: str, size: int) -> str | None:
         self.sizes[key] = size
         if (key, sha256) in self._sound:
             return None
-        if not (problem := fault(self._store, key, sha256, size)):
+        if not (problem := _fault(self._store, key, sha256, size)):
             self._sound.add((key, sha256))
         return problem
 
     def _agrees(self, version: Version, output: Output) -> bool:
-        found = examine(self._store, output.key)
+        found = examine(self._store, output.file)
         if not found or not found.footer:
             return False
-        stored = found.stored._replace(token=output.token)
         told = found.footer.version(version.outputs, version.published_at)
-        return told == replace(version, restamps=()) and output == describe(
-            found.footer.table, stored, output.sha256, found.group_rows
-        )
+        own = replace(found.output(output.key, output.sha256), token=output.token)
+        bare = replace(version, restamps=(), review=Review())
+        return told == bare and own == replace(output, respelled=None)
+
+
+def _folder_problems(store: Store, dataset: str) -> Iterator[LakeProblem]:
+    units = catalog.read(store, dataset)
+    # A lake of format 1 made no promise for its folders, and its first write sees to them.
+    if any(manifest.format_version == 1 for manifest in units.manifests):
+        return
+    for _, output, _ in units.folder.misspelt():
+        problem = "spells a column otherwise than the other files"
+        yield LakeProblem(key=output.key, problem=problem, remedy=_REPAIR)
+    if not (key := units.folder.schema_key) or units.folder.misspelt():
+        return
+    if not (found := examine(store, key)):
+        problem = "is missing, so a tool that is given the folder may miss columns"
+        yield LakeProblem(key=key, problem=problem, remedy=_REPAIR)
+    elif not found.metadata:
+        yield LakeProblem(key=key, problem="is not Parquet", remedy=f"Delete it. {_REPAIR}")
 
 
 def _manifests(results: Mapping[str, _Checked]) -> list[Manifest]:
@@ -182,14 +212,10 @@ def _owner(store: Store, key: str) -> Identity | None:
 
 
 def _is_repairable(store: Store, unit: Identity, key: str) -> bool:
-    """Whether the key is part of a commit that can be finished or undone with no conversion."""
+    """Whether the key can be put right with no conversion."""
     with suppress(GoneError):
-        plan = repair.inspect(store, unit, [key])
-        touched = {*plan.sound, *(one.key for one in plan.stale)}
-        touched |= {one.key for one in plan.restorations}
-        is_obsolete = plan.manifest is not None and key not in plan.manifest.data_keys
-        # A flipped bit leaves the token as it was, so a settled unit proves nothing.
-        return not plan.settled and (key in touched or is_obsolete)
+        found = repair.inspect(store, unit, [key], deep=True)
+        return found.intact and bool(found.manifest.versions or found.stale)
     return False
 
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from ingest.core.errors import IngestError, UsageError
+from ingest.core.errors import IngestError, TransientError, UsageError
 from ingest.core.value import Value, replace
-from ingest.lake.metadata import manifest_store, repair
+from ingest.lake.metadata import folder, manifest_store, repair
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
@@ -32,8 +32,8 @@ class _Index(Value):
     """Manifests by key, less their schemas, which most of them share.
 
     `hashed` has the token of each object that was touched but found to have its SHA-256, and
-    `foreign` that of each file that Ingest did not write. `purged` has the commits whose
-    dropped columns have been removed from their originals and copies.
+    `foreign` that of each file that Ingest did not write. `purged` has the commits after
+    which the originals and files that their units no longer keep have been removed.
     """
 
     format_version: int = 0
@@ -54,10 +54,16 @@ class Catalog:
     damaged: set[str] = field(default_factory=set)
     unreadable: list[str] = field(default_factory=list)
     purged: frozenset[str] = frozenset()
+    schema_files: list[str] = field(default_factory=list)
+
+    @property
+    def folder(self) -> folder.Folder:
+        sound = (manifest for manifest in self.manifests if manifest.unit_id not in self.damaged)
+        return folder.Folder(sound, self.schemas)
 
 
 def datasets(store: Store) -> list[str]:
-    return sorted(object_keys.dataset_of(folder) for folder in store.folders(object_keys.MANIFESTS))
+    return sorted(map(object_keys.dataset_of, store.folders(object_keys.MANIFESTS)))
 
 
 def nested_folders(store: Store, dataset: str) -> tuple[str, ...]:
@@ -86,8 +92,12 @@ def read(store: Store, dataset: str, thorough: bool = False) -> Catalog:
 
 
 def refresh(store: Store, dataset: str, dry_run: bool = False) -> Catalog:
-    """For writers: hashes what was touched, repairs what crashes left, and saves the index."""
-    return _CatalogReader(store, dataset, thorough=True, writing=not dry_run).run()
+    """For writers: brings the visible folder in line with the manifests, and saves the index."""
+    for _ in range(manifest_store.MOST_RACES):
+        units = _CatalogReader(store, dataset, thorough=True, writing=not dry_run).run()
+        if dry_run or not units.folder.tidy(store, units.schema_files):
+            return units
+    raise TransientError(f"{dataset} keeps being changed by other writers.")
 
 
 def note_purged(store: Store, units: Catalog, commits: Collection[str]) -> None:
@@ -124,17 +134,17 @@ class _CatalogReader:
             if key not in doubts and not self._looks_intact(manifest):
                 doubts[key] = (manifest, [])
         for key, state in zip(doubts, each(store, self._look, doubts.values()), strict=True):
-            if state and state.manifest:
-                manifests[key] = self._note(key, state.manifest, state)
+            if state and state.exists:
+                manifests[key] = self._note(key, state)
         catalog.unreadable = [key for key in catalog.unreadable if key not in self._entries]
         catalog.manifests = sorted(manifests.values(), key=lambda one: one.stem or one.name)
         if self._writing:
             self._update_index()
         return catalog
 
-    def _list(self, folder: str) -> dict[str, Stored]:
-        ending = ".json" if folder.startswith(object_keys.METADATA_PREFIX) else object_keys.PARQUET
-        return {one.key: one for one in self._store.objects(folder) if one.key.endswith(ending)}
+    def _list(self, prefix: str) -> dict[str, Stored]:
+        ending = ".json" if prefix.startswith(object_keys.METADATA_PREFIX) else object_keys.PARQUET
+        return {one.key: one for one in self._store.objects(prefix) if one.key.endswith(ending)}
 
     def _read_manifests(self, listed: Mapping[str, Stored]) -> None:
         changed = []
@@ -156,16 +166,15 @@ class _CatalogReader:
         return replace(manifest, schemas={})
 
     def _looks_intact(self, manifest: Manifest) -> bool:
-        current = manifest.current
-        for output in current.outputs if current else ():
-            stored = self._objects.get(output.key)
-            if not stored or stored.size != output.bytes:
+        for key, output in manifest.visible.items():
+            stored, shown = self._objects.get(key), output.shown
+            if not stored or stored.size != shown.bytes:
                 return False
-            if self._thorough and stored.token != output.token:
-                if self._old.hashed.get(output.sha256) != stored.token:
+            if self._thorough and stored.token != shown.token:
+                if self._old.hashed.get(shown.sha256) != stored.token:
                     return False
-                self._hashed[output.sha256] = stored.token
-        return manifest.intent is None
+                self._hashed[shown.sha256] = stored.token
+        return not (manifest.intent or (self._writing and manifest.format_version < FORMAT_VERSION))
 
     def _find_strays(self, manifests: Iterable[Manifest]) -> dict[str, tuple[Identity, list[str]]]:
         """Objects that no manifest names, by the manifest that their footers point to."""
@@ -173,6 +182,8 @@ class _CatalogReader:
         if strays:
             nested = nested_folders(self._store, self._dataset)
             strays = {key for key in strays if not key.startswith(nested)}
+        self._catalog.schema_files = sorted(filter(folder.is_schema_file, strays))
+        strays -= {*self._catalog.schema_files}
         self._foreign = {
             key: token
             for key, token in self._old.foreign.items()
@@ -189,23 +200,22 @@ class _CatalogReader:
                 self._foreign[found.stored.key] = found.stored.token
         return {key: (unit, keys[key]) for key, unit in owners.items()}
 
-    def _look(self, doubt: tuple[Identity, list[str]]) -> repair.RepairPlan | None:
+    def _look(self, doubt: tuple[Identity, list[str]]) -> repair.Inspection | None:
         if self._writing:
             return repair.settle(self._store, *doubt)
         with suppress(GoneError):  # A writer is at work: the manifest as read will do.
             return repair.inspect(self._store, *doubt)
         return None
 
-    def _note(self, key: str, manifest: Manifest, state: repair.RepairPlan) -> Manifest:
-        manifest = self._slim(manifest)
+    def _note(self, key: str, state: repair.Inspection) -> Manifest:
+        manifest = self._slim(state.manifest)
         if self._writing:
             self._entries[key] = _Entry(state.record.token, manifest)
         if not state.intact:
             self._catalog.damaged.add(manifest.unit_id)
-        elif manifest.current:
-            for output in manifest.current.outputs:
-                if output.key in state.sound and state.objects[output.key].token != output.token:
-                    self._hashed[output.sha256] = state.objects[output.key].token
+        for place, output in manifest.visible.items():
+            if place in state.shown and state.seen[place].token != output.shown.token:
+                self._hashed[output.shown.sha256] = state.seen[place].token
         return manifest
 
     def _update_index(self) -> None:
@@ -229,6 +239,12 @@ def _load_index(store: Store, dataset: str) -> _Index:
             index = _Index.model_validate_json(gzip.decompress(found[0]))
             if index.format_version == FORMAT_VERSION:
                 return index
+            if index.format_version == 1:
+                entries = {
+                    key: _Entry(token, manifest_store.of_format_1(manifest))
+                    for key, (token, manifest) in index.entries.items()
+                }
+                return replace(index, entries=entries)
     return _Index()
 
 

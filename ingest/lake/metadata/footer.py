@@ -1,7 +1,9 @@
-"""The provenance inside each Parquet object, from which a lost manifest write is redone."""
+"""The provenance inside each Parquet object, from which a lost manifest is made again."""
 
 import io
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
@@ -22,7 +24,7 @@ from ingest.lake.metadata.manifest import (
     schema_of,
 )
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import Store, Stored, hash_chunks
+from ingest.lake.storage.base import Store, Stored
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
@@ -35,10 +37,14 @@ _FIRST_READ = 64 << 10
 
 
 class Provenance(Value):
-    """What all the objects of one commit share. It holds no time, so a retry writes the same."""
+    """What all the objects of one commit share. It holds no time, so a retry writes the same.
+
+    `stem` is None until the unit has one.
+    """
 
     format_version: int = FORMAT_VERSION
     unit: Identity
+    stem: str | None = None
     number: int
     commit: str
     files: tuple[FetchedFile, ...]
@@ -74,23 +80,24 @@ class ExaminedObject(NamedTuple):
 
     stored: Stored
     footer: Footer | None
-    group_rows: tuple[int, ...] = ()
+    metadata: "FileMetaData | None" = None
 
     @property
     def is_at_home(self) -> bool:
         """Whether its unit could have written this key. A user's copy of an object is not ours."""
         assert self.footer
         unit, table = self.footer.unit, self.footer.table.name
-        stems = [unit.suggested_stem, unit.suffixed(unit.suggested_stem)]
+        stem = self.footer.stem or unit.suggested_stem
+        stems = [stem, unit.suffixed(stem)]
         if table:
-            inside = [f"{stem}/{table}" for stem in stems]
-            stems += [*inside, *map(unit.suffixed, inside)]
+            named = [object_keys.table_stem(stem, table) for stem in stems]
+            named += [f"{stem}/{table}" for stem in stems]  # Format 1
+            stems += [*named, *map(unit.suffixed, named)]
         return self.stored.key.removesuffix(object_keys.PARQUET) in stems
 
-    def output(self, store: Store) -> Output:
+    def output(self, key: str, sha256: str) -> Output:
         assert self.footer
-        sha256, _ = hash_chunks(store.chunks(self.stored.key))
-        return describe(self.footer.table, self.stored, sha256, self.group_rows)
+        return describe(self.footer.table, key, self.stored, sha256, self.metadata)
 
 
 def examine(store: Store, key: str) -> ExaminedObject | None:
@@ -104,39 +111,60 @@ def examine(store: Store, key: str) -> ExaminedObject | None:
         if not (read := store.read(key, last=length)) or read[1].token != stored.token:
             return examine(store, key)
         tail = read[0]
-    metadata = _parse(io.BytesIO(MAGIC + tail[-length:]))
+    metadata = parse(io.BytesIO(MAGIC + tail[-length:]))
     text = (metadata.metadata or {}).get(KEY.encode()) if metadata else None
-    if not metadata or not text:
-        return ExaminedObject(stored, None)
+    if not text:
+        return ExaminedObject(stored, None, metadata)
     refuse_newer(text, key)
     try:
-        return ExaminedObject(stored, Footer.model_validate_json(text), _group_rows(metadata))
+        return ExaminedObject(stored, Footer.model_validate_json(text), metadata)
     except ValidationError:
         return ExaminedObject(stored, None)
 
 
-def group_rows_of(path: Path) -> tuple[int, ...]:
-    metadata = _parse(path)
-    return _group_rows(metadata) if metadata else ()
-
-
-def describe(table: Table, stored: Stored, sha256: str, group_rows: Sequence[int]) -> Output:
+def describe(
+    table: Table, key: str, file: Stored, sha256: str, metadata: "FileMetaData | None"
+) -> Output:
     return Output(
-        key=stored.key,
+        key=key,
+        file=file.key,
         table=table.name,
         member=table.member,
+        aside=table.aside,
         sha256=sha256,
-        bytes=stored.size,
-        token=stored.token,
+        bytes=file.size,
+        token=file.token,
         rows=table.rows,
         rows_by_file=table.rows_by_file,
-        groups_by_file=_groups_by_file(table.rows_by_file, group_rows),
+        groups_by_file=_groups_by_file(table.rows_by_file, metadata) if metadata else (),
         encoding=table.encoding,
         schema_id=schema_id(schema_of(table.columns)),
     )
 
 
-def _groups_by_file(rows_by_file: Sequence[int], group_rows: Sequence[int]) -> tuple[int, ...]:
+@contextmanager
+def rewritten(store: Store, key: str, change: Callable[[Footer], Footer]) -> Iterator[Path]:
+    """A local copy with the same rows in the same groups, a changed footer, and its names."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with tempfile.TemporaryDirectory(prefix="ingest-") as folder:
+        old, new = Path(folder, "old"), Path(folder, "new")
+        with old.open("wb") as file:
+            file.writelines(store.chunks(key))
+        with pq.ParquetFile(old) as source:
+            footer = change(Footer.model_validate_json(source.metadata.metadata[KEY.encode()]))
+            names = [column.name for column in footer.table.columns]
+            schema = pa.schema(map(pa.Field.with_name, source.schema_arrow, names))
+            with pq.ParquetWriter(new, schema, compression="zstd") as target:
+                for group in map(source.read_row_group, range(source.num_row_groups)):
+                    target.write_table(group.rename_columns(names), max(group.num_rows, 1))
+                target.add_key_value_metadata({KEY: footer.model_dump_json()})
+        yield new
+
+
+def _groups_by_file(rows_by_file: Sequence[int], metadata: "FileMetaData") -> tuple[int, ...]:
+    group_rows = (metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
     groups_up_to = {rows: count for count, rows in enumerate(accumulate(group_rows, initial=0))}
     ends = list(accumulate(rows_by_file))
     if len(ends) < 2 or not groups_up_to.keys() >= set(ends):
@@ -145,7 +173,7 @@ def _groups_by_file(rows_by_file: Sequence[int], group_rows: Sequence[int]) -> t
     return tuple(end - start for start, end in zip([0, *counts], counts, strict=False))
 
 
-def _parse(source: Path | io.BytesIO) -> "FileMetaData | None":
+def parse(source: Path | io.BytesIO) -> "FileMetaData | None":
     # Imported late: planning gets here only after a crash.
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -154,7 +182,3 @@ def _parse(source: Path | io.BytesIO) -> "FileMetaData | None":
         return pq.read_metadata(source)
     except (pa.ArrowException, OSError):
         return None
-
-
-def _group_rows(metadata: "FileMetaData") -> tuple[int, ...]:
-    return tuple(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))

@@ -13,6 +13,7 @@ from typing import Self
 from pydantic import Field
 
 from ingest.core.errors import UsageError
+from ingest.core.findings import Finding
 from ingest.core.model import (
     Column,
     Failure,
@@ -31,31 +32,48 @@ from ingest.core.options import ConvertOptions
 from ingest.core.value import Value, replace
 from ingest.lake.storage import object_keys
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Each column's name and Arrow type.
 Schema = tuple[tuple[str, str], ...]
 
 
-class Output(Value):
-    """One Parquet object. `token` spares hashing it again while the store shows the same one.
+class Content(Value):
+    """What an object holds. `token` spares hashing it while the store shows the same one."""
+
+    sha256: str
+    bytes: int
+    token: str
+
+
+class Respelled(Content):
+    """A visible copy that has these `names` for columns that its file spells in another case."""
+
+    names: tuple[str, ...]
+
+
+class Output(Content):
+    """One table's Parquet. It is read from `file`, and a current one is also shown at `key`.
 
     `member` is the name that an archive's only table would have among others.
     """
 
     key: str
+    file: str = ""
     table: str | None
     member: str | None = None
     aside: bool = False
-    sha256: str
-    bytes: int
-    token: str
     rows: int
     rows_by_file: tuple[int, ...]
     # Empty unless the object has several source files and no row group spans two.
     groups_by_file: tuple[int, ...] = ()
     encoding: str | None = None
     schema_id: str
+    respelled: Respelled | None = None
+
+    @property
+    def shown(self) -> Content:
+        return self.respelled or self
 
 
 class Restamp(Value):
@@ -84,12 +102,17 @@ class Version(Value):
     review: Review = Review()
 
     @property
+    def visible(self) -> dict[str, Output]:
+        """The tables whose rows are the dataset's, by key."""
+        return {output.key: output for output in self.outputs if not output.aside}
+
+    @property
     def rows(self) -> int:
-        return sum(output.rows for output in self.outputs)
+        return sum(output.rows for output in self.outputs if not output.aside)
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return tuple(output.key for output in self.outputs)
+        return tuple(self.visible)
 
     @property
     def raw_keys(self) -> tuple[str, ...]:
@@ -100,9 +123,23 @@ class Version(Value):
         return tuple(object_keys.past_key(self.commit, place) for place in range(len(self.outputs)))
 
     @property
+    def parquet_keys(self) -> tuple[str, ...]:
+        """Wherever either format may have stored its tables, out of sight."""
+        return (*(object_keys.data_key(output.sha256) for output in self.outputs), *self.past_keys)
+
+    @property
     def rows_by_file(self) -> tuple[int, ...]:
-        counts = (output.rows_by_file for output in self.outputs)
-        return tuple(sum(rows) for rows in zip(*counts, strict=True))
+        counts = [output.rows_by_file for output in self.outputs if not output.aside]
+        return tuple(map(sum, zip(*counts, strict=True))) or (0,) * len(self.files)
+
+    def placed(self, files: Iterable[str]) -> Self:
+        pairs = zip(self.outputs, files, strict=True)
+        return replace(self, outputs=tuple(replace(output, file=file) for output, file in pairs))
+
+    def without_quotes(self) -> Self:
+        """Findings may quote the cells of a column that is dropped later."""
+        findings = without_text(self.review.findings)
+        return replace(self, review=replace(self.review, findings=findings))
 
     def restamped(self, moment: datetime | None = None) -> Self:
         """With the origin's files and release as they were at `moment`."""
@@ -134,7 +171,7 @@ class Version(Value):
 
 
 class Intent(Value):
-    """A commit of more than one write. `loose` are keys that unfinished ones may have left."""
+    """Format 1's unfinished swap of tables. `loose` are keys that earlier ones may have left."""
 
     commit: str
     keys: tuple[str, ...]
@@ -184,7 +221,10 @@ class Identity(Value):
 
 
 class Manifest(Identity):
-    """`stem` is the unit's key without its ending. `versions` are oldest first."""
+    """`stem` is the unit's key without its ending. `versions` are oldest first.
+
+    `once_held` has the keys of the originals that were kept for its holds, past and present.
+    """
 
     format_version: int = FORMAT_VERSION
     stem: str | None = None
@@ -193,6 +233,8 @@ class Manifest(Identity):
     failure: Failure | None = None
     missing_since: datetime | None = None
     overlap: Overlap | None = None
+    once_held: tuple[str, ...] = ()
+    repartitioned_at: tuple[datetime, ...] = ()
     versions: tuple[Version, ...] = ()
     schemas: dict[str, Schema] = Field(default_factory=dict)
 
@@ -211,10 +253,17 @@ class Manifest(Identity):
         return None
 
     @property
+    def visible(self) -> dict[str, Output]:
+        return self.current.visible if self.current else {}
+
+    @property
     def data_keys(self) -> set[str]:
-        """Every key at which the unit has, or may have, an object."""
-        intended = (*self.intent.keys, *self.intent.loose) if self.intent else ()
-        return {*(self.current.keys if self.current else ()), *intended}
+        return set(self.visible)
+
+    @property
+    def held_keys(self) -> tuple[str, ...]:
+        files = self.hold.files if self.hold and self.hold.kept else ()
+        return tuple(object_keys.raw_key(file.sha256) for file in files)
 
     def keeps_parquet(self, version: Version) -> bool:
         return version.archived or version is self.current
@@ -236,7 +285,7 @@ class Manifest(Identity):
 
     def places(self, version: Version) -> tuple[str, ...]:
         """Where the version's Parquet is, if it is kept."""
-        return version.keys if version is self.current else version.past_keys
+        return tuple(output.file for output in version.outputs)
 
     def find(self, commit: str) -> Version | None:
         return next((version for version in self.versions if version.commit == commit), None)
@@ -288,6 +337,20 @@ class Manifest(Identity):
     def with_last(self, version: Version) -> Self:
         return replace(self, versions=(*self.versions[:-1], version))
 
+    def with_outputs(self, outputs: Iterable[Output]) -> Self:
+        return self.with_last(replace(self.versions[-1], outputs=tuple(outputs)))
+
+    def respelling(self, output: Output, copy: Respelled | None) -> Self:
+        """Unchanged if the output is no longer among the last version's."""
+        changed = replace(output, respelled=copy)
+        outputs = self.versions[-1].outputs
+        return self.with_outputs(changed if one == output else one for one in outputs)
+
+    def listed(self, unit: Identity) -> Self:
+        """As its source lists it now. Its key stays."""
+        partitions = unit.partitions or self.partitions
+        return replace(self, source=unit.source, listed_as=unit.listed_as, partitions=partitions)
+
     def succeeded_by(self, version: Version, schemas: Iterable[Schema], archived: bool) -> Self:
         """Add a version. `archived` says that the Parquet of the one before was kept."""
         earlier = list(self.versions)
@@ -303,6 +366,10 @@ class Manifest(Identity):
             else old
             for old in earlier
         ]
+        earlier = [
+            old.without_quotes() if drops_more(version.options, old.options) else old
+            for old in earlier
+        ]
         # A rebuild has learnt nothing new about the origin.
         is_rebuild = self.current and self.current.restamped().files == version.files
         return replace(
@@ -310,10 +377,16 @@ class Manifest(Identity):
             versions=(*earlier, version),
             schemas=self.schemas | {schema_id(schema): schema for schema in schemas},
             intent=None,
+            overlap=None,
             hold=self.hold if is_rebuild else None,
             failure=self.failure if is_rebuild else None,
             missing_since=self.missing_since if is_rebuild else None,
         )
+
+
+def without_text(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    cause = "Its text was removed, since it may quote a dropped column."
+    return tuple(replace(finding, cause=cause, remedy="") for finding in findings)
 
 
 def schema_of(columns: Iterable[Column]) -> Schema:
@@ -332,15 +405,15 @@ def drops_more(new: ConvertOptions, old: ConvertOptions) -> bool:
     return bool(dropped(new) - dropped(old))
 
 
-def refuse_newer(document: bytes, what: str) -> bool:
+def refuse_newer(document: bytes, what: str, known: int = FORMAT_VERSION) -> bool:
     """Raise if a later release wrote the document. False if it states no format at all."""
     try:
         version = int(json.loads(document)["format_version"])
     except (ValueError, TypeError, KeyError):
         return False
-    if version > FORMAT_VERSION:
+    if version > known:
         raise UsageError(
             f"{what} is in format {version}, which is newer than this Ingest understands "
-            f"(format {FORMAT_VERSION}). Upgrade Ingest. Nothing was changed."
+            f"(format {known}). Upgrade Ingest. Nothing was changed."
         )
     return True

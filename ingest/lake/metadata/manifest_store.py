@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from ingest.core.errors import ConflictError, TransientError
+from ingest.core.value import replace
 from ingest.lake.metadata.manifest import (
     FORMAT_VERSION,
     Identity,
@@ -15,7 +16,7 @@ from ingest.lake.metadata.manifest import (
     schema_id,
 )
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ABSENT, Store
+from ingest.lake.storage.base import ABSENT, ANYTHING, Store
 
 MOST_RACES = 20
 
@@ -41,15 +42,27 @@ def load(store: Store, key: str) -> Record:
         manifest = None
     if manifest is None or manifest.format_version > FORMAT_VERSION:
         refuse_newer(document, f"The manifest {key}")
+    if manifest and manifest.format_version == 1:
+        manifest = of_format_1(manifest)
     return Record(manifest if manifest and _is_sound(manifest, key) else None, stored.token)
+
+
+def of_format_1(manifest: Manifest) -> Manifest:
+    """Format 1 names no files: the current ones are the visible ones, and the rest are in past/."""
+    versions = tuple(
+        version.placed(version.keys if version is manifest.current else version.past_keys)
+        for version in manifest.versions
+    )
+    return replace(manifest, format_version=1, versions=versions)
 
 
 def save(store: Store, manifest: Manifest, over: Record) -> Record:
     if over.unreadable and (stored := store.stat(manifest.key)):
         # Its history may yet be recovered by hand.
-        store.copy(
-            stored, f"{object_keys.DAMAGED}{manifest.tag}-{object_keys.digest(stored.token)[:8]}"
-        )
+        name = f"{manifest.tag}-{object_keys.digest(stored.token)[:8]}"
+        store.copy(stored, object_keys.DAMAGED + name, ANYTHING)
+    if held := manifest.held_keys:
+        manifest = replace(manifest, once_held=tuple(sorted({*manifest.once_held, *held})))
     document = manifest.model_dump_json().encode()
     return Record(manifest, store.put(manifest.key, document, over.token))
 
@@ -97,8 +110,12 @@ def claim(store: Store, unit: Identity, stem: str) -> str:
 def _is_sound(manifest: Manifest, key: str) -> bool:
     """Keys in a manifest are read, deleted and exported to, so none may lead elsewhere."""
     outputs = [output for version in manifest.versions for output in version.outputs]
-    keys = {*manifest.data_keys, *(output.key for output in outputs)}
+    keys = {output.key for output in outputs}
+    if manifest.intent:
+        keys.update(manifest.intent.keys, manifest.intent.loose)
     names = [name for v in manifest.versions for name in (v.commit, *(f.sha256 for f in v.files))]
+    names += [output.sha256 for output in outputs]
+    names += [key.removeprefix(object_keys.RAW) for key in manifest.once_held]
     if manifest.stem is not None:
         keys.add(manifest.stem)
     return (
@@ -106,5 +123,7 @@ def _is_sound(manifest: Manifest, key: str) -> bool:
         and all(output.schema_id in manifest.schemas for output in outputs)
         and all(schema_id(schema) == name for name, schema in manifest.schemas.items())
         and all(name.isalnum() for name in names)
+        and all(key.startswith(object_keys.RAW) for key in manifest.once_held)
+        and all({*manifest.places(v)} <= {*v.keys, *v.parquet_keys} for v in manifest.versions)
         and all(one.startswith(f"{manifest.dataset}/") and "/../" not in f"/{one}" for one in keys)
     )

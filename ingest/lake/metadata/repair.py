@@ -1,196 +1,152 @@
-"""Comparing a unit's manifest with its objects, and finishing or undoing what a crash left."""
+"""Making a unit's visible files say what its manifest says. Any process may, at any time.
 
-import time
-from collections.abc import Collection, Iterator, Mapping
+A late writer must not show old data. So each write is on condition of a token that was seen while
+the manifest stood, and the manifest is read once more after it.
+"""
+
+from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ingest.core.errors import ConflictError, TransientError
 from ingest.core.value import replace
-from ingest.lake.metadata import manifest_store
-from ingest.lake.metadata.footer import ExaminedObject, Footer, examine
-from ingest.lake.metadata.manifest import Identity, Intent, Manifest, Output, Version, schema_of
+from ingest.lake.metadata import manifest_store, recovery
+from ingest.lake.metadata.footer import examine
+from ingest.lake.metadata.manifest import FORMAT_VERSION, Content, Identity, Manifest, Output
 from ingest.lake.metadata.manifest_store import Record
-from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, GoneError, Store, Stored, hash_chunks
 
-# An intent's commit once nobody may finish it any more.
-WITHDRAWN = ""
 
+class Inspection(NamedTuple):
+    """`manifest` is how `record` is to be read.
 
-class Restoration(NamedTuple):
-    """An old table's copy in `past/`, to be put back at `key` if that still holds `expect`."""
-
-    copy: Stored
-    key: str
-    expect: str
-
-
-class RepairPlan(NamedTuple):
-    """`manifest` is what `record` should hold, and `stale` objects should not be there.
-
-    `sound` are the keys that hold what the manifest says. `intact` tells whether all of them will,
-    once the plan is carried out.
+    `seen` has the objects at the unit's visible keys. Those of `shown` are right, and those of
+    `stale` should not be there. `sound` has an object with each table's bytes, by their SHA-256.
     """
 
     record: Record
-    manifest: Manifest | None
-    objects: dict[str, Stored]
-    sound: Collection[str]
-    intact: bool
-    stale: tuple[Stored, ...] = ()
-    restorations: tuple[Restoration, ...] = ()
+    manifest: Manifest
+    seen: dict[str, Stored]
+    shown: set[str]
+    stale: list[Stored]
+    sound: dict[str, Stored]
 
     @property
-    def settled(self) -> bool:
-        return self.manifest == self.record.manifest and not (self.stale or self.restorations)
+    def intact(self) -> bool:
+        """Whether every table of the current version is there to be read."""
+        outputs = self.manifest.current.outputs if self.manifest.current else ()
+        return all(output.sha256 in self.sound for output in outputs)
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.record.manifest or self.manifest.versions)
 
 
 def inspect(
-    store: Store, unit: Identity, also: Collection[str] = (), record: Record | None = None
-) -> RepairPlan:
-    """Look, and write nothing. `also` may be the unit's keys, though its manifest omits them."""
+    store: Store,
+    unit: Identity,
+    also: Collection[str] = (),
+    record: Record | None = None,
+    deep: bool = False,
+) -> Inspection:
+    """Look, and write nothing. `also` may be the unit's keys, though its manifest omits them.
+
+    Unless `deep`, a known token is trusted, and so is the file of a table that is shown.
+    """
     record = record or manifest_store.load(store, unit.key)
     manifest = record.manifest or Manifest.blank(unit)
-    outputs = (
-        {output.key: output for output in manifest.current.outputs} if manifest.current else {}
-    )
-    objects: dict[str, Stored] = {}
-    sound: set[str] = set()
-    unrecorded: dict[str, Footer] = {}
-    found: dict[str, ExaminedObject] = {}
-    for key in sorted({*manifest.data_keys, *also}):
-        if not (stored := store.stat(key)):
-            continue
-        if key in outputs and _matches(store, stored, outputs[key]):
-            objects[key] = stored
-            sound.add(key)
-        elif one := examine(store, key):
-            if one.footer and one.footer.unit.key == unit.key:
-                found[key], unrecorded[key] = one, one.footer
-            if key in found or key in outputs:
-                objects[key] = one.stored
+    keys = {*manifest.data_keys, *also, *recovery.intended_keys(manifest)}
+    seen = {stored.key: stored for stored in filter(None, map(store.stat, sorted(keys)))}
+    shown = {
+        key
+        for key, output in manifest.visible.items()
+        if _holds(store, seen.get(key), output.shown, deep)
+    }
+    ours = {
+        key: found
+        for key in seen.keys() - shown
+        if (found := examine(store, key)) and found.footer and found.footer.unit.key == unit.key
+    }
+    if adopted := recovery.adopt(store, manifest, ours):
+        manifest, shown = adopted, adopted.data_keys
+    # Tables whose manifest was lost stay, until the unit is published again.
+    is_known = manifest.versions or (manifest.intent and manifest.intent.keys)
+    stale = [seen[key] for key in ours.keys() - manifest.data_keys] if is_known else []
 
-    ahead = {key: footer for key, footer in unrecorded.items() if footer.number > manifest.number}
-    if keys := _finished_commit(manifest, ahead):
-        stale = tuple(objects.pop(key) for key in objects.keys() - set(keys))
-        adopted = _adopt(store, manifest, [found[key] for key in keys])
-        return RepairPlan(record, adopted, objects, keys, True, stale)
-
-    stale = tuple(objects.pop(key) for key in unrecorded.keys() - ahead.keys() - outputs.keys())
-    if manifest.intent and manifest.intent.keys:
-        stale += tuple(objects.pop(key) for key in ahead.keys() - outputs.keys())
-        restorations = tuple(_restorations(store, manifest.current, objects, ahead))
-        if stale or restorations:
-            manifest = replace(manifest, intent=replace(manifest.intent, commit=WITHDRAWN))
-        intact = sound | {one.key for one in restorations} == outputs.keys()
-        return RepairPlan(record, manifest, objects, sound, intact, stale, restorations)
-
-    # Tables that are newer than the manifest, with no swap on record: the manifest was lost.
-    if loose := ahead.keys() - manifest.data_keys:
-        intent = manifest.intent or Intent(commit=WITHDRAWN, keys=())
-        manifest = replace(
-            manifest,
-            stem=manifest.stem or _stem_of(unit, min(loose)),
-            intent=replace(intent, loose=tuple(sorted({*intent.loose, *loose}))),
-        )
-    intact = sound == outputs.keys() and not ahead
-    known = manifest if record.manifest or loose else None
-    return RepairPlan(record, known, objects, sound, intact, stale)
+    sound: dict[str, Stored] = {}
+    if current := manifest.current:
+        outputs = []
+        for output, past in zip(current.outputs, current.past_keys, strict=True):
+            visible = seen[output.key] if output.key in shown else None
+            found = _sound_copy(store, output, past, visible, deep)
+            sound |= {output.sha256: found} if found else {}
+            outputs.append(replace(output, file=past) if found and found.key == past else output)
+        manifest = manifest.with_outputs(outputs)
+    return Inspection(record, manifest, seen, shown, stale, sound)
 
 
 def settle(
-    store: Store, unit: Identity, also: Collection[str] = (), record: Record | None = None
-) -> RepairPlan:
-    """Inspect, and bring the lake in line. Safe beside a writer that turns out to be alive."""
+    store: Store,
+    unit: Identity,
+    also: Collection[str] = (),
+    record: Record | None = None,
+    deep: bool = False,
+) -> Inspection:
+    """Inspect and mend, until nothing is left that can be mended without converting."""
     for _ in range(manifest_store.MOST_RACES):
         with suppress(ConflictError, GoneError):
-            plan, record = inspect(store, unit, also, record), None
-            if plan.settled:
-                return plan
-            # The objects were judged by a manifest read before them. It must still stand.
-            if manifest_store.load(store, unit.key).token == plan.record.token:
-                if not (plan.manifest and plan.manifest.intent and plan.manifest.intent.keys):
-                    return _apply(store, plan)
-                also = {*also, *plan.manifest.data_keys}
-                _undo(store, plan)
+            found = inspect(store, unit, also, record, deep)
+            if not (found.exists and _mend(store, found, deep)):
+                return found
+            also = {*also, *found.seen, *found.manifest.data_keys}
         record = None
     raise TransientError(f"{unit.name} keeps being changed by other writers.")
 
 
-def is_archived(store: Store, version: Version | None) -> bool:
-    return version is not None and all(store.stat(key) for key in version.past_keys)
+def _mend(store: Store, found: Inspection, deep: bool) -> bool:
+    """Take the next step. False if there is none."""
+    manifest, record = found.manifest, found.record
+    if manifest.format_version < FORMAT_VERSION or manifest != record.manifest:
+        manifest_store.save(store, recovery.stored(store, manifest, found.sound), record)
+        return True
+    copies = {}
+    for key, output in manifest.visible.items():
+        source = found.sound.get(output.sha256)
+        if source and key not in found.shown and output.respelled:
+            manifest_store.save(store, manifest.respelling(output, None), record)
+            return True
+        if source and key not in found.shown:
+            copies[key] = source, found.seen.get(key)
+        elif source and deep and source.key != output.file:
+            copies[output.file] = source, store.stat(output.file)
+    if not (copies or found.stale):
+        if manifest.intent:
+            manifest_store.save(store, replace(manifest, intent=None), record)
+        return bool(manifest.intent)
+    if manifest_store.load(store, manifest.key).token == record.token:
+        for stored in found.stale:
+            store.delete(stored.key, stored.token)
+        for key, (source, there) in copies.items():
+            store.copy(source, key, there.token if there else ABSENT)
+    return True
 
 
-def _apply(store: Store, plan: RepairPlan) -> RepairPlan:
-    for stored in plan.stale:
-        store.delete(stored.key, stored.token)
-    record = plan.record
-    if plan.manifest and plan.manifest != record.manifest:
-        if record.manifest is None and plan.manifest.stem:
-            manifest_store.claim(store, plan.manifest, plan.manifest.stem)
-        record = manifest_store.save(store, plan.manifest, record)
-    return plan._replace(record=record, stale=())
+def _sound_copy(
+    store: Store, output: Output, past: str, visible: Stored | None, deep: bool
+) -> Stored | None:
+    same = None if output.respelled else visible
+    if same and not deep:
+        return same
+    # Format 1 copied a table to past/ before it replaced it.
+    stored = store.stat(past if output.file == output.key else output.file)
+    return stored if _holds(store, stored, output, deep) else same
 
 
-def _undo(store: Store, plan: RepairPlan) -> None:
-    """Take back an unfinished swap. Withdrawing its intent first stops a writer that lives."""
-    if plan.manifest and plan.manifest != plan.record.manifest:
-        manifest_store.save(store, plan.manifest, plan.record)
-    for stored in plan.stale:
-        store.delete(stored.key, stored.token)
-    for restoration in plan.restorations:
-        store.restore(*restoration)
-
-
-def _restorations(
-    store: Store, current: Version | None, objects: Mapping[str, Stored], ahead: Collection[str]
-) -> Iterator[Restoration]:
-    for key, past in zip(current.keys, current.past_keys, strict=True) if current else ():
-        if (key in ahead or key not in objects) and (copy := store.stat(past)):
-            yield Restoration(copy, key, objects[key].token if key in objects else ABSENT)
-
-
-def _stem_of(unit: Identity, key: str) -> str:
-    """A table lies in a folder named for its unit, unless it was once the only one."""
-    stem = key.removesuffix(object_keys.PARQUET)
-    is_own_key = stem in (unit.suggested_stem, unit.suffixed(unit.suggested_stem))
-    return stem if is_own_key else key.rpartition("/")[0]
-
-
-def _matches(store: Store, stored: Stored, output: Output) -> bool:
-    if stored.size != output.bytes:
+def _holds(store: Store, stored: Stored | None, content: Content, deep: bool) -> bool:
+    if not stored or stored.size != content.bytes:
         return False
-    if stored.token == output.token:
+    if stored.token == content.token and not deep:
         return True
     with suppress(GoneError):  # The lake was copied, or the object was touched.
-        return hash_chunks(store.chunks(stored.key))[0] == output.sha256
+        return hash_chunks(store.chunks(stored.key))[0] == content.sha256
     return False
-
-
-def _finished_commit(manifest: Manifest, ahead: Mapping[str, Footer]) -> tuple[str, ...]:
-    """The keys of a commit that wrote all its objects but not its manifest."""
-    intent = manifest.intent
-    if intent and {ahead[k].commit if k in ahead else None for k in intent.keys} == {intent.commit}:
-        return intent.keys
-    alone = tuple(key for key, footer in ahead.items() if footer.table.name is None)[:1]
-    # One table in the place of several is a swap too, and another process may be undoing it.
-    return () if intent and manifest.current and manifest.current.keys != alone else alone
-
-
-def _adopt(store: Store, manifest: Manifest, found: list[ExaminedObject]) -> Manifest:
-    footers = [one.footer for one in found if one.footer]
-    outputs = [one.output(store) for one in found]
-    for one in found:
-        if (now := store.stat(one.stored.key)) is None or now.token != one.stored.token:
-            raise GoneError(one.stored.key)  # It was replaced while we hashed it.
-    modified = max(one.stored.modified for one in found)
-    # S3 drops the fraction of a second, and a version must not be dated before it existed.
-    written = datetime.fromtimestamp(min(modified + modified.is_integer(), time.time()), UTC)
-    stem = manifest.stem or found[0].stored.key.removesuffix(object_keys.PARQUET)
-    return replace(manifest, stem=stem, source=footers[0].unit.source).succeeded_by(
-        footers[0].version(outputs, written),
-        [schema_of(footer.table.columns) for footer in footers],
-        is_archived(store, manifest.current),
-    )

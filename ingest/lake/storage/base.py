@@ -1,9 +1,8 @@
 """What a lake needs of the place that holds it."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol, TypeVar
@@ -28,10 +27,6 @@ class Stored(NamedTuple):
     size: int
     token: str
     modified: float
-
-
-# Moves a staged file to its key, if the key holds what is expected. Returns the new token.
-Swap = Callable[[str, str], str]
 
 
 class GoneError(TransientError):
@@ -74,17 +69,11 @@ class Store(Protocol):
     ) -> str:
         """Replace the object in one step, and return its token. `writer` is for `abandon`."""
 
-    def stage(self, files: Mapping[str, Path], writer: str) -> AbstractContextManager[Swap]:
-        """Take in files, by key, as far as is possible without showing them.
+    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+        """Replace the object in one step with a copy of `source`, if that is still as seen.
 
-        What was not swapped in when the block ends is thrown away.
+        `local` is a file with the same bytes, for a store that would have to fetch them.
         """
-
-    def restore(self, source: Stored, key: str, expect: str) -> None:
-        """Put a copy of an object back at `key`, in one step."""
-
-    def copy(self, source: Stored, key: str) -> None:
-        """Copy the object, if it is still the one that was seen."""
 
     def delete(self, key: str, expect: str) -> None:
         """An object that is already gone is no conflict."""
@@ -112,6 +101,11 @@ def hash_chunks(chunks: Iterable[bytes]) -> tuple[str, int]:
         sha256.update(chunk)
         size += len(chunk)
     return sha256.hexdigest(), size
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def each(store: Store, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -9,7 +9,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import BinaryIO, Literal
 
 from ingest.core.errors import TransientError, UsageError
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import CHUNK, GoneError, Stored, Swap, check_expected
+from ingest.lake.storage.base import CHUNK, GoneError, Stored, check_expected
 
 LOCK_TIMEOUT = 30.0
 
@@ -106,57 +106,23 @@ class DiskStore:
             _write(file, body, durable)
             return self._move(file.name, key, expect, durable)
 
-    @contextmanager
-    def stage(self, files: Mapping[str, Path], writer: str) -> Iterator[Swap]:
-        def swap(key: str, expect: str) -> str:
-            with self._translated():
-                return self._move(staged[key], key, expect)
-
-        staged: dict[str, str] = {}
-        with ExitStack() as cleanup:
-            with self._translated():
-                # One lock serves all: an archive may hold more files than a process may open.
-                lock = cleanup.enter_context(self._temporary())
-                for number, (key, path) in enumerate(files.items()):
-                    if len(files) == 1:
-                        staged[key] = lock.name
-                        _write(lock, path)
-                    else:
-                        staged[key] = f"{lock.name}.{number}"
-                        cleanup.callback(_discard, staged[key])
-                        with open(staged[key], "xb") as file:
-                            _write(file, path)
-                    _make_folder(_parent(self._root + key))
-            yield swap
-
-    def restore(self, source: Stored, key: str, expect: str) -> None:
-        with self._translated(), self._temporary() as lock:
-            staged = f"{lock.name}.0"
+    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+        original = self._root + source.key
+        with self._translated(), self._temporary() as file:
+            link = f"{file.name}.link"
             try:
-                self.copy(source, staged.removeprefix(self._root))
-                self._move(staged, key, expect)
-            finally:
-                _discard(staged)
-
-    def copy(self, source: Stored, key: str) -> None:
-        original, target = self._root + source.key, self._root + key
-        with self._translated(), ExitStack() as cleanup:
-            _make_folder(_parent(target))
-            held = None
-            with self._locked(source.key):
-                check_expected(source.key, self._stat(source.key), source.token)
                 try:
                     # Objects are never changed in place, so a second name is as good as a copy.
-                    os.link(original, target)
+                    os.link(original, staged := link)
                 except OSError:
-                    held = cleanup.enter_context(open(original, "rb"))
-            if held:
-                with self._temporary() as file:
-                    shutil.copyfileobj(held, file, CHUNK)
-                    file.flush()
-                    os.fsync(file.fileno())
-                    os.replace(file.name, target)
-            _sync(_parent(target))
+                    staged = file.name
+                    with suppress(*_NOT_THERE):
+                        _write(file, Path(original))
+                check_expected(source.key, self._stat(source.key), source.token)
+                # Any run can show a file again, so that need not wait for the disk.
+                self._move(staged, key, expect, key.startswith(object_keys.METADATA_PREFIX))
+            finally:
+                _discard(link)
 
     def delete(self, key: str, expect: str) -> None:
         target = self._root + key
@@ -183,7 +149,7 @@ class DiskStore:
             return None
         return _stored(key, status) if S_ISREG(status.st_mode) else None
 
-    def _move(self, temporary: str, key: str, expect: str, durable: bool = True) -> str:
+    def _move(self, temporary: str, key: str, expect: str, durable: bool) -> str:
         target = self._root + key
         folder = _parent(target)
         _make_folder(folder)
@@ -191,7 +157,8 @@ class DiskStore:
             found = self._stat(key)
             check_expected(key, found, expect)
             status = os.stat(temporary)
-            if found and found.token == _stored(key, status).token:
+            # A link shares its time with the original, whose token must stay.
+            if found and found.token == _stored(key, status).token and status.st_nlink == 1:
                 _set_time(temporary, status.st_mtime_ns + _COARSEST_CLOCK_NS)
                 status = os.stat(temporary)
             os.replace(temporary, target)
@@ -210,7 +177,7 @@ class DiskStore:
     def _temporary(self) -> Iterator[BinaryIO]:
         """A file out of every glob's sight. Its lock tells a sweep that the writer lives.
 
-        The lock also protects files that have the same name with a suffix.
+        The lock also protects a link that has the same name with a suffix.
         """
         while True:
             path = self._root + object_keys.TEMPORARY + secrets.token_hex(8)
@@ -228,7 +195,7 @@ class DiskStore:
         for entry in self._entries(object_keys.TEMPORARY):
             path = Path(entry.path)
             with suppress(BlockingIOError, PermissionError, *_NOT_THERE), ExitStack() as held:
-                with suppress(FileNotFoundError):  # A staged file can outlive its lock.
+                with suppress(FileNotFoundError):  # A link can outlive its lock.
                     lock = held.enter_context(path.with_suffix("").open("r+b"))
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if not dry_run:

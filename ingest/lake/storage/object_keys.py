@@ -11,11 +11,15 @@ METADATA_PREFIX = "_ingest/"
 FORMAT = f"{METADATA_PREFIX}format.json"
 MANIFESTS = f"{METADATA_PREFIX}manifests/"
 RAW = f"{METADATA_PREFIX}raw/"
+DATA = f"{METADATA_PREFIX}data/"
 PAST = f"{METADATA_PREFIX}past/"
 TRASH = f"{METADATA_PREFIX}trash/"
 DAMAGED = f"{METADATA_PREFIX}damaged/"
 TEMPORARY = f"{METADATA_PREFIX}tmp/"
 LOCKS = f"{METADATA_PREFIX}locks/"
+
+# In bytes. A file's name may have 255, and a suffix and an ending are still to come.
+_LONGEST_STEM = 220
 
 
 def digest(*texts: str) -> str:
@@ -51,15 +55,28 @@ def raw_key(sha256: str) -> str:
     return f"{RAW}{sha256}"
 
 
+def data_key(sha256: str) -> str:
+    return f"{DATA}{sha256}"
+
+
 def past_key(commit: str, position: int) -> str:
+    """Where format 1 kept the Parquet of a replaced version."""
     return f"{PAST}{commit}-{position}"
 
 
 def suggested_stem(dataset: str, partitions: Mapping[str, str], name: str) -> str:
-    """The unit's key without its ending. Several tables go in a folder of this name."""
+    """The unit's key without its ending."""
     folders = [f"{safe_name(key)}={safe_name(value)}" for key, value in partitions.items()]
-    segments = [
-        f"{segment[: -len(PARQUET)]}_parquet" if segment.lower().endswith(PARQUET) else segment
-        for segment in [*folders, safe_name(name)]
-    ]
-    return "/".join([dataset, *segments])
+    return "/".join([dataset, *map(_not_parquet, [*folders, safe_name(name)])])
+
+
+def table_stem(stem: str, table: str) -> str:
+    """Beside the unit's own key, since Spark skips a folder that is not a partition."""
+    folder, _, name = f"{stem}.{table}".rpartition("/")
+    if len(name.encode()) > _LONGEST_STEM:
+        name = f"{safe_name(name)}-{digest(name)[:8]}"
+    return f"{folder}/{name}"
+
+
+def _not_parquet(name: str) -> str:
+    return f"{name[: -len(PARQUET)]}_parquet" if name.lower().endswith(PARQUET) else name

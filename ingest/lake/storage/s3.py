@@ -1,14 +1,10 @@
 """A lake in a bucket: checksummed, conditional puts, in parts when large."""
 
-import secrets
-import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-
-from boto3.s3.transfer import TransferConfig
 
 from ingest.core.errors import ConflictError, IngestError, UsageError
 from ingest.lake.storage import object_keys, s3_multipart, s3_probe
@@ -19,13 +15,11 @@ from ingest.lake.storage.base import (
     GoneError,
     Result,
     Stored,
-    Swap,
     check_expected,
 )
-from ingest.lake.storage.s3_bucket import Arguments, Bucket, condition
+from ingest.lake.storage.s3_bucket import Bucket, condition
 from ingest.lake.storage.s3_client import CONNECTIONS
 
-_LARGEST_PLAIN_COPY = 4 << 30
 _LONGEST_UPLOAD = timedelta(days=1)
 
 
@@ -92,52 +86,33 @@ class S3Store:
     def put(
         self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
     ) -> str:
-        if isinstance(body, bytes):
-            return self._conditionally(partial(self._bucket.put, key, body), expect)
-        with self.stage({key: body}, writer) as swap:
-            return swap(key, expect)
+        if isinstance(body, Path) and body.stat().st_size > s3_multipart.PART_SIZE:
+            with s3_multipart.begun(self._bucket, key, writer) as upload:
+                upload.send_file(body)
+                return self._complete(upload, expect)
+        content = body if isinstance(body, bytes) else body.read_bytes()
+        return self._conditionally(partial(self._bucket.put, key, content), expect)
 
-    @contextmanager
-    def stage(self, files: Mapping[str, Path], writer: str) -> Iterator[Swap]:
-        """S3 has no rename. A large file waits as an unfinished upload; a small one, with us."""
-
-        def swap(key: str, expect: str) -> str:
-            if key not in uploads:
-                return self.put(key, files[key].read_bytes(), expect)
-            if expect != ANYTHING:  # For servers that ignore the condition on completion.
-                check_expected(key, self.stat(key), expect)
-            return self._conditionally(uploads[key].complete, expect)
-
-        with ExitStack() as cleanup:
-            uploads = {
-                key: cleanup.enter_context(s3_multipart.uploaded(self._bucket, key, path, writer))
-                for key, path in files.items()
-                if path.stat().st_size > s3_multipart.PART_SIZE
-            }
-            yield swap
-
-    def restore(self, source: Stored, key: str, expect: str) -> None:
-        # Few servers honour a condition on the target of a copy, so the bytes pass through here.
-        with tempfile.NamedTemporaryFile(prefix="ingest-restore-") as file:
-            file.writelines(self.chunks(source.key))
-            file.flush()
-            self.put(key, Path(file.name), expect)
-
-    def copy(self, source: Stored, key: str) -> None:
-        etag = source.token.strip('"') if self._quotes_etags is False else source.token
-        try:
-            self._copy(source, key, {"CopySourceIfMatch": etag})
-        except (ConflictError, UsageError):
-            # SeaweedFS calls a source that is gone a bad argument, and fails the condition of
-            # one that was uploaded in parts. So copy aside, and see that the source stood still.
-            check_expected(source.key, self.stat(source.key), source.token)
-            aside = source._replace(key=f"{object_keys.TEMPORARY}copy-{secrets.token_hex(8)}")
-            try:
-                self._copy(source, aside.key, {})
+    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+        if source.size > s3_multipart.PART_SIZE:
+            with s3_multipart.begun(self._bucket, key, "") as upload:
+                upload.copy_object(source)
                 check_expected(source.key, self.stat(source.key), source.token)
-                self._copy(aside, key, {})
-            finally:
-                self._bucket.delete(aside.key)
+                self._complete(upload, expect)
+            return
+        if expect == ANYTHING:
+            # Some servers refuse the condition though it holds. The way below finds out.
+            with suppress(ConflictError, UsageError), self._bucket.errors(key, ConflictError):
+                self.client.copy_object(
+                    **self._bucket.at(key),
+                    CopySource=self._bucket.at(source.key),
+                    CopySourceIfMatch=source.token,
+                )
+                return
+        # Few servers honour a condition on the target of a copy, so the bytes pass through here.
+        body, found = (local, source) if local else self.read(source.key) or (b"", None)
+        check_expected(source.key, found, source.token)
+        self.put(key, body, expect)
 
     def delete(self, key: str, expect: str) -> None:
         if expect != ANYTHING:
@@ -177,15 +152,10 @@ class S3Store:
                 raise
         return send(**condition(expect, self._quotes_etags))
 
-    def _copy(self, source: Stored, key: str, extra: Arguments) -> None:
-        origin, target = self._bucket.at(source.key), self._bucket.at(key)
-        with self._bucket.errors(source.key, gone=ConflictError):
-            if source.size <= _LARGEST_PLAIN_COPY:
-                self.client.copy_object(**target, CopySource=origin, **extra)
-            else:
-                size = s3_multipart.PART_SIZE
-                parts = TransferConfig(multipart_threshold=size, multipart_chunksize=size)
-                self.client.copy(origin, **target, ExtraArgs=extra, Config=parts)
+    def _complete(self, upload: s3_multipart.Upload, expect: str) -> str:
+        if expect != ANYTHING:  # For servers that ignore the condition on completion.
+            check_expected(upload.key, self.stat(upload.key), expect)
+        return self._conditionally(upload.complete, expect)
 
 
 def _is_ours(key: str, spare: Collection[str]) -> bool:

@@ -4,7 +4,7 @@ An unfinished upload is in no listing of objects, so a note in `tmp/` says whose
 holds the key and then the upload's id, for credentials that may not list uploads.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ingest.core.errors import ConflictError, IngestError, UsageError
 from ingest.lake.storage import object_keys
+from ingest.lake.storage.base import Stored
 from ingest.lake.storage.s3_bucket import Bucket, with_md5
 
 if TYPE_CHECKING:
@@ -29,35 +30,45 @@ class Upload:
 
     def __init__(self, bucket: Bucket, key: str) -> None:
         self._bucket = bucket
-        self._key = key
+        self.key = key
         self._parts: dict[int, CompletedPartTypeDef] = {}
         self.is_complete = False
         with bucket.errors(key):
             self.id = bucket.client.create_multipart_upload(**bucket.at(key))["UploadId"]
 
     def send_part(self, number: int, body: bytes) -> None:
-        with self._bucket.errors(self._key):
+        with self._bucket.errors(self.key):
             reply = self._bucket.client.upload_part(
-                **self._bucket.at(self._key), UploadId=self.id, PartNumber=number, **with_md5(body)
+                **self._bucket.at(self.key), UploadId=self.id, PartNumber=number, **with_md5(body)
             )
         self._parts[number] = {"PartNumber": number, "ETag": reply["ETag"]}
 
     def send_file(self, path: Path) -> None:
-        size = path.stat().st_size
-        step = max(PART_SIZE, -(-size // _MOST_PARTS))
-
-        def send(offset: int) -> None:
+        def send(number: int, start: int, end: int) -> None:
             with path.open("rb") as file:
-                file.seek(offset)
-                self.send_part(offset // step + 1, file.read(step))
+                file.seek(start)
+                self.send_part(number, file.read(end - start))
 
-        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-            list(pool.map(send, range(0, size, step)))
+        _in_parts(path.stat().st_size, send)
+
+    def copy_object(self, source: Stored) -> None:
+        def copy(number: int, start: int, end: int) -> None:
+            with self._bucket.errors(source.key, gone=ConflictError):
+                reply = self._bucket.client.upload_part_copy(
+                    **self._bucket.at(self.key),
+                    UploadId=self.id,
+                    PartNumber=number,
+                    CopySource=self._bucket.at(source.key),
+                    CopySourceRange=f"bytes={start}-{end - 1}",
+                )
+            self._parts[number] = {"PartNumber": number, "ETag": reply["CopyPartResult"]["ETag"]}
+
+        _in_parts(source.size, copy)
 
     def complete(self, **condition: Any) -> str:
-        with self._bucket.errors(self._key, gone=ConflictError):
+        with self._bucket.errors(self.key, gone=ConflictError):
             reply = self._bucket.client.complete_multipart_upload(
-                **self._bucket.at(self._key),
+                **self._bucket.at(self.key),
                 UploadId=self.id,
                 MultipartUpload={"Parts": [self._parts[number] for number in sorted(self._parts)]},
                 **condition,
@@ -73,15 +84,14 @@ class UnfinishedUpload(NamedTuple):
 
 
 @contextmanager
-def uploaded(bucket: Bucket, key: str, path: Path, writer: str) -> Iterator[Upload]:
-    """Send all the parts of a file. The upload is aborted unless the block completes it."""
+def begun(bucket: Bucket, key: str, writer: str) -> Iterator[Upload]:
+    """An upload that is aborted unless the block completes it."""
     note = f"{object_keys.TEMPORARY}{writer or 'unknown'}/{object_keys.digest(key)}"
     bucket.put(note, key.encode())
     upload = None
     try:
         upload = Upload(bucket, key)
         bucket.put(note, f"{key}\n{upload.id}".encode())
-        upload.send_file(path)
         yield upload
     finally:
         with suppress(IngestError):
@@ -124,6 +134,13 @@ def clear_temporary(bucket: Bucket, folder: str = "", before: datetime | None = 
                         abort(bucket, key, upload_id)
                     _abort_all(bucket, key)
             bucket.delete(stored.key)
+
+
+def _in_parts(size: int, send: Callable[[int, int, int], None]) -> None:
+    step = max(PART_SIZE, -(-size // _MOST_PARTS))
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+        starts = range(0, size, step)
+        list(pool.map(lambda at: send(at // step + 1, at, min(at + step, size)), starts))
 
 
 def _abort_all(bucket: Bucket, key: str) -> None:

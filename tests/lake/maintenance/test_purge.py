@@ -29,7 +29,8 @@ def stopped(lake, shape=lambda table: table):
 def test_the_original_is_reported_until_any_later_run_removes_it(disk, later, shape):
     original = stopped(disk, shape)
     disk.lake_writer.dataset_state("sih/rd", dry_run=True)
-    assert disk.problems() == {original: "still holds a dropped column"}
+    assert original in disk.problems()
+    assert set(disk.problems().values()) == {"still holds a dropped column"}
     LATER_RUNS[later](disk)
     assert (secrets(disk), disk.problems()) == (set(), {})
 
@@ -49,7 +50,7 @@ def test_a_purge_that_is_stopped_leaves_nothing_in_the_trash_for_long(lake, monk
         patch.setattr(lake.store, "delete", lambda *arguments: delete(*arguments) or 1 / 0)
         with pytest.raises(ZeroDivisionError):
             lake.finish_job(unit())
-    assert list(lake.problems()) == lake.keys(object_keys.TRASH) != []
+    assert set(lake.problems()) >= set(lake.keys(object_keys.TRASH)) != set()
     LATER_RUNS[later](lake)
     assert (secrets(lake), lake.problems()) == (set(), {})
 

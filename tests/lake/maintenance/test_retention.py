@@ -1,4 +1,6 @@
+import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -26,10 +28,11 @@ def three_versions(lake):
 
 
 def orphan(lake, content):
-    """Leaves the original of a commit that never reached its data put."""
+    """Leaves the original of a commit that never reached its manifest."""
     attempt = lake.begin(unit("unfinished"), content)
     with pytest.raises(ZeroDivisionError):
         attempt.commit(lambda: 1 / 0)
+    lake.remove(*lake.keys(object_keys.DATA))
     return object_keys.raw_key(attempt.files[0].sha256)
 
 
@@ -103,24 +106,13 @@ def test_gc_spares_an_orphan_that_a_commit_reuses_at_the_last_moment(lake, monke
 def test_a_commit_puts_back_an_original_that_gc_took_meanwhile(lake):
     removed = []
     lake.begin(unit(), rows(1)).commit(lambda: removed.extend(gc(lake, grace=0).removed))
-    assert (len(removed), lake.problems(), len(lake.manifest(unit()).versions)) == (1, {}, 1)
+    assert (len(removed), lake.problems(), len(lake.manifest(unit()).versions)) == (2, {}, 1)
 
 
-def test_gc_spares_the_original_of_a_first_commit_that_has_no_manifest_yet(proxied, monkeypatch):
-    """On S3 the writer looks for its originals while its manifest is still on the way."""
-    lake = proxied
-    orphan(lake, rows(1))
-    copy = lake.store.copy
-
-    def after_the_data(*arguments):
-        monkeypatch.setattr(lake.store, "copy", copy)
-        lake.publish(unit(dataset="new"), rows(1))
-        lake.remove(lake.manifest(unit(dataset="new")).key)
-        return copy(*arguments)
-
-    monkeypatch.setattr(lake.store, "copy", after_the_data)
-    assert gc(lake, grace=0).removed == ()
-    assert (lake.problems(), lake.manifest(unit(dataset="new")).current.raw) == ({}, True)
+def test_gc_spares_the_objects_of_a_dataset_that_lost_all_its_manifests(disk):
+    disk.publish(unit(), rows(1))
+    shutil.rmtree(Path(disk.location, object_keys.MANIFESTS))
+    assert (gc(disk, grace=0).removed, disk.problems(), disk.values()) == ((), {}, [1])
 
 
 def test_a_second_gc_does_not_empty_the_trash_of_one_that_is_running(lake, monkeypatch):

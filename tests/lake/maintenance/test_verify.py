@@ -5,7 +5,7 @@ from ingest.lake.storage import object_keys
 from tests.lake.writer import KEY, rows, unit
 
 
-@pytest.mark.parametrize("folder", ["sih/", object_keys.RAW, object_keys.PAST])
+@pytest.mark.parametrize("folder", ["sih/", object_keys.RAW, object_keys.DATA])
 def test_one_flipped_bit_is_found_wherever_it_is(lake, folder):
     lake.publish(unit(), rows(1))
     lake.publish(unit(), rows(2))
@@ -37,15 +37,12 @@ def test_data_without_a_manifest_is_reported_until_it_is_repaired(disk):
 
 
 @pytest.mark.parametrize("is_replacement", [False, True])
-def test_a_job_between_its_data_and_its_manifest_is_no_problem(disk, monkeypatch, is_replacement):
-    key = object_keys.manifest_key("sih/rd", "RDAC2401")
+def test_a_job_that_has_yet_to_show_its_file_is_no_problem(disk, monkeypatch, is_replacement):
     disk.publish(unit(), rows(1))
-    if is_replacement:
-        old = disk.read(key)
-        disk.publish(unit(), rows(2))
-    new = disk.read(key)
-    disk.overwrite(key, old) if is_replacement else disk.remove(key)
-    monkeypatch.setattr(verify.time, "sleep", lambda _: disk.overwrite(key, new))
+    old = disk.read(KEY)
+    disk.publish(unit(), rows(2))
+    disk.overwrite(KEY, old) if is_replacement else disk.remove(KEY)
+    monkeypatch.setattr(verify.time, "sleep", lambda _: disk.state(unit()))
     assert disk.problems() == {}
 
 

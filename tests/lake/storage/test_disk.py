@@ -46,7 +46,7 @@ def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
         os, "replace", lambda a, b: events.append(b.split("/")[-2]) or replace(a, b)
     )
     disk.publish(unit(), rows(2))
-    assert " ".join(events) == "fsync raw fsync keys fsync rd fsync fsync sih~rd fsync"
+    assert " ".join(events) == "fsync raw fsync fsync data fsync keys fsync sih~rd fsync rd"
 
 
 def test_history_is_kept_where_there_are_no_hard_links(disk, monkeypatch):

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import pytest
 
 from ingest.core.errors import ConflictError, TransientError
-from ingest.lake.storage import s3
 from ingest.lake.storage.base import ABSENT, ANYTHING, GoneError
 
 
@@ -70,13 +69,13 @@ def test_a_delete_on_a_stale_view_changes_nothing(store):
 
 def test_a_copy_is_of_the_object_that_was_seen(store):
     store.put("a=1/k é", b"one", ABSENT)
-    store.copy(store.stat("a=1/k é"), "kept/k")
+    store.copy(store.stat("a=1/k é"), "kept/k", ANYTHING)
     store.put("a=1/k é", b"two", ANYTHING)
     assert store.read("kept/k")[0] == b"one"
     seen = store.stat("a=1/k é")
     store.delete(seen.key, ANYTHING)
     with pytest.raises(ConflictError):
-        store.copy(seen, "kept/late")
+        store.copy(seen, "kept/late", ANYTHING)
     assert store.stat("kept/late") is None
 
 
@@ -107,16 +106,14 @@ def test_a_large_file_is_guarded_like_a_small_one(store, small_parts, tmp_path):
     assert list(store.objects("_ingest/tmp/")) == []
 
 
-@pytest.mark.parametrize("largest_plain_copy", [1 << 30, 1])
-def test_a_large_object_can_be_copied_replaced_and_deleted(
-    store, small_parts, tmp_path, monkeypatch, largest_plain_copy
-):
-    monkeypatch.setattr(s3, "_LARGEST_PLAIN_COPY", largest_plain_copy)
+def test_a_large_object_can_be_copied_replaced_and_deleted(store, small_parts, tmp_path):
     path = tmp_path / "large"
     path.write_bytes(first := os.urandom(small_parts + 1000))
     token = store.put("a/k", path, ABSENT)
     assert [stored.token for stored in store.objects("a/")] == [token]
-    store.copy(store.stat("a/k"), "kept")
+    store.copy(store.stat("a/k"), "kept", ABSENT)
+    with pytest.raises(ConflictError):
+        store.copy(store.stat("a/k"), "kept", ABSENT)
     path.write_bytes(first[::-1])
     store.delete("a/k", store.put("a/k", path, token))
     store.put("a/k", b"small", store.put("a/k", path, ABSENT))
@@ -139,11 +136,11 @@ def test_a_range_comes_with_the_object_that_it_is_from(store):
     assert store.read_range("k", 11, 4) is store.read_range("other", 0, 4) is None
 
 
-def test_an_object_is_restored_only_over_what_was_seen(store):
+def test_an_object_is_copied_only_over_what_was_seen(store):
     store.put("kept", b"old", ABSENT)
     token = store.put("k", b"newer", ABSENT)
     with pytest.raises(ConflictError):
-        store.restore(store.stat("kept"), "k", ABSENT)
-    store.restore(store.stat("kept"), "k", token)
+        store.copy(store.stat("kept"), "k", ABSENT)
+    store.copy(store.stat("kept"), "k", token)
     assert (store.read("k")[0], store.read("kept")[0]) == (b"old", b"old")
     assert list(store.objects("_ingest/tmp/")) == []
