@@ -162,7 +162,8 @@ class Draft:
         def show(key: str) -> None:
             expect = self._seen[key].token if key in self._seen else ABSENT
             if output := visible.get(key):
-                self._store.copy(stored[output.file], key, expect, files[output.file])
+                source, local = stored[output.file], files[output.file]
+                self._store.copy(source, key, expect, local=local, writer=self._unit.tag)
             else:
                 self._store.delete(key, expect)
 

@@ -9,7 +9,6 @@ from ingest.core.errors import ConflictError
 from ingest.core.model import (
     FetchedFile,
     Published,
-    Table,
     Unit,
     UnitState,
 )
@@ -120,13 +119,6 @@ class LakeWriter(Marks):
             outputs=manifest.current.outputs if manifest.current else (),
         )
 
-    def current_tables(self, unit: Unit) -> tuple[list[Table], set[str]]:
-        """The unit's published tables, and in lower case the columns that it has dropped."""
-        manifest = manifest_store.load(self.store, Identity.of(unit).key).manifest
-        if not manifest:
-            return [], set()
-        return manifest.tables(), manifest.dropped_columns(manifest.schemas)
-
     def draft(
         self,
         unit: Unit,
@@ -157,8 +149,6 @@ class LakeWriter(Marks):
             if current.published() != wanted:
                 manifest = manifest.with_last(current.with_restamp(restamp))
             listed = manifest.listed(Identity.of(unit))
-            if listed.partitions != manifest.partitions:
-                listed = replace(listed, repartitioned_at=(*listed.repartitioned_at, restamp.at))
             return replace(listed, hold=None, failure=None, missing_since=None)
 
         manifest_store.update(self.store, Identity.of(unit).key, change)

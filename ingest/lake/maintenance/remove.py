@@ -35,6 +35,7 @@ def choose(store: Store, dataset: str, sources: Sequence[str], covers: Covers) -
 
 
 def retire(store: Store, manifests: Sequence[Manifest]) -> None:
+    """A unit that has gained a version since its manifest was read is left as it is."""
     opening.prepare(store)
     list(each(store, partial(_retire, store), manifests))
     for dataset in {manifest.dataset for manifest in manifests}:
@@ -58,6 +59,8 @@ def _retire(store: Store, unit: Manifest) -> None:
     for _ in range(manifest_store.MOST_RACES):
         with suppress(ConflictError):
             found = repair.settle(store, unit)
+            if found.manifest.number != unit.number:
+                return
             manifest = replace(found.manifest, hold=None, failure=None, missing_since=None)
             if current := manifest.current:
                 now = max(datetime.now(UTC), current.published_at)

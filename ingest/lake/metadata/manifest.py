@@ -224,6 +224,7 @@ class Manifest(Identity):
     """`stem` is the unit's key without its ending. `versions` are oldest first.
 
     `once_held` has the keys of the originals that were kept for its holds, past and present.
+    `repartitioned_at` has each time that its partitions changed with no new version.
     """
 
     format_version: int = FORMAT_VERSION

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -63,6 +64,14 @@ def save(store: Store, manifest: Manifest, over: Record) -> Record:
         store.copy(stored, object_keys.DAMAGED + name, ANYTHING)
     if held := manifest.held_keys:
         manifest = replace(manifest, once_held=tuple(sorted({*manifest.once_held, *held})))
+    old = over.manifest
+    if (
+        old
+        and old.current
+        and old.number == manifest.number
+        and old.partitions != manifest.partitions
+    ):
+        manifest = replace(manifest, repartitioned_at=(*old.repartitioned_at, datetime.now(UTC)))
     document = manifest.model_dump_json().encode()
     return Record(manifest, store.put(manifest.key, document, over.token))
 

@@ -127,7 +127,7 @@ def _mend(store: Store, found: Inspection, deep: bool) -> bool:
         for stored in found.stale:
             store.delete(stored.key, stored.token)
         for key, (source, there) in copies.items():
-            store.copy(source, key, there.token if there else ABSENT)
+            store.copy(source, key, there.token if there else ABSENT, writer=manifest.tag)
     return True
 
 

@@ -69,7 +69,9 @@ class Store(Protocol):
     ) -> str:
         """Replace the object in one step, and return its token. `writer` is for `abandon`."""
 
-    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+    def copy(
+        self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""
+    ) -> None:
         """Replace the object in one step with a copy of `source`, if that is still as seen.
 
         `local` is a file with the same bytes, for a store that would have to fetch them.

@@ -106,7 +106,9 @@ class DiskStore:
             _write(file, body, durable)
             return self._move(file.name, key, expect, durable)
 
-    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+    def copy(
+        self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""
+    ) -> None:
         original = self._root + source.key
         with self._translated(), self._temporary() as file:
             link = f"{file.name}.link"

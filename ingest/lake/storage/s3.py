@@ -93,9 +93,11 @@ class S3Store:
         content = body if isinstance(body, bytes) else body.read_bytes()
         return self._conditionally(partial(self._bucket.put, key, content), expect)
 
-    def copy(self, source: Stored, key: str, expect: str, local: Path | None = None) -> None:
+    def copy(
+        self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""
+    ) -> None:
         if source.size > s3_multipart.PART_SIZE:
-            with s3_multipart.begun(self._bucket, key, "") as upload:
+            with s3_multipart.begun(self._bucket, key, writer) as upload:
                 upload.copy_object(source)
                 check_expected(source.key, self.stat(source.key), source.token)
                 self._complete(upload, expect)
