@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ingest.cli.main import main
+from ingest.core.findings import doubt
 from ingest.lake.reports.coverage import coverage
 from tests.lake.writer import KEY, month, now, rows, unit
 
@@ -42,7 +43,7 @@ def test_verify_names_a_file_that_has_only_a_closing_chunk_for_proof(disk, inges
 def test_ls_has_one_entry_per_file_of_the_origin(disk, ingest):
     attempt = disk.begin(unit(), [rows(1, 2), rows(3)])
     attempt.commit()
-    disk.lake_writer.hold(unit("held"), "a gap")
+    disk.lake_writer.hold(unit("held"), [doubt("part-missing", "a gap")])
     listed = ingest("ls", "--json")["files"]
     assert [(f["source"], f["sha256"], f["bytes"], f["rows"], f["outputs"]) for f in listed] == [
         (file.url, file.sha256, file.size, count, [KEY])
@@ -54,8 +55,8 @@ def test_ls_has_one_entry_per_file_of_the_origin(disk, ingest):
 
 def test_verify_fails_and_says_what_to_do(disk, ingest):
     disk.publish(unit(), rows(1))
-    assert "Checked 2 objects" in ingest("verify")
-    disk.remove(KEY)
+    assert "Checked 3 objects" in ingest("verify")
+    disk.remove(KEY, disk.file(unit()))
     assert f"{KEY} is missing. `ingest rebuild`" in ingest("verify", status=1)
     assert ingest("verify", "--json", status=1)["ok"] is False
     assert "1 damaged unit" in ingest("ls")
@@ -155,7 +156,7 @@ def test_coverage_shows_holes_troubles_and_row_deltas(disk, ingest):
     for state, year, number in [("AC", 2023, 11), ("AC", 2024, 2), ("RR", 2023, 12)]:
         disk.publish(month(state, year, number), rows(1, 2, 3))
     disk.publish(month("AC", 2024, 2, release="preliminary"), rows(1))
-    disk.lake_writer.hold(month("RR", 2024, 1), "part b is missing")
+    disk.lake_writer.hold(month("RR", 2024, 1), [doubt("part-missing", "part b is missing")])
     disk.lake_writer.mark_missing("sih/rd", "RDRR2312")
     text = ingest("coverage")
     assert text.splitlines()[1:5] == [

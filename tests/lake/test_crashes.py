@@ -149,7 +149,6 @@ def test_a_killed_writer_leaves_no_multipart_upload_for_long(proxied, proxy, sma
             break
         left += len(proxy.unfinished_uploads(bucket))
         proxied.lake_writer.abandon(one)
-        proxied.lake_writer.observe(one)
         assert (proxy.unfinished_uploads(bucket), proxied.keys(object_keys.TEMPORARY)) == ([], [])
     assert left >= 3
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from ingest.core.errors import ConflictError, UsageError
+from ingest.core.findings import doubt
 from ingest.core.options import ConvertOptions
 from ingest.core.value import replace
 from ingest.lake import writer
@@ -175,7 +176,7 @@ def test_a_users_copy_of_an_object_is_left_alone(disk):
 def test_a_restamp_makes_no_version_and_clears_troubles(lake):
     attempt = lake.begin(unit(release="preliminary"), rows(1))
     attempt.commit()
-    lake.lake_writer.hold(unit(), "a gap")
+    lake.lake_writer.hold(unit(), [doubt("part-missing", "a gap")])
     before, seen = now(), lake.lake_writer.observe(unit())
     files = [replace(attempt.files[0], stamp="later")]
     for _ in range(2):
@@ -211,11 +212,15 @@ def test_a_late_restamp_does_not_touch_a_newer_version(disk):
 
 def test_a_hold_keeps_its_first_time_until_a_version_is_published(lake):
     attempt = lake.begin(unit(), rows(1))
-    lake.lake_writer.hold(unit(), "a gap")
+    lake.lake_writer.hold(unit(), [doubt("part-missing", "a gap")])
     since = lake.state(unit()).hold.since
-    lake.lake_writer.hold(unit(), "it shrank", attempt.files)
+    lake.lake_writer.hold(unit(), [doubt("rows-lost", "it shrank")], files=attempt.files)
     hold = lake.state(unit()).hold
-    assert (hold.reason, hold.since, list(hold.files)) == ("it shrank", since, attempt.files)
+    assert (hold.findings[0].code, hold.since, list(hold.files)) == (
+        "rows-lost",
+        since,
+        attempt.files,
+    )
     attempt.commit()
     assert lake.state(unit()).hold is None
 
@@ -235,27 +240,15 @@ def test_absence_is_recorded_and_never_deletes(disk):
     assert disk.state(unit()).missing_since is None
 
 
-def test_a_run_warns_once_of_each_new_or_retyped_column(disk):
-    disk.publish(month("AC", 2020, 1), pa.table({"id": [1], "day": ["x"]}))
-    assert disk.lake_writer.schema_warnings(disk.lake_writer.refresh("sih/rd"), ["RDAC2001"]) == {}
-    for number in (3, 2):
-        disk.publish(month("AC", 2020, number), pa.table({"ID": ["1"], "DAY": ["x"], "age": [1]}))
-    assert disk.lake_writer.schema_warnings(
-        disk.lake_writer.refresh("sih/rd"), ["RDAC2002", "RDAC2003"]
-    ) == {
-        "RDAC2002": [
-            "Brings 1 new column to sih/rd: age.",
-            "Brings 1 retyped column to sih/rd: ID (int64 until now, here string).",
-        ]
-    }
-
-
-def test_a_replaced_file_is_compared_with_its_own_last_version(disk):
-    disk.publish(unit(), rows(1))
-    disk.publish(unit(), pa.table({"value": [1], "extra": [2], "_rescued": ["{}"]}))
-    assert disk.lake_writer.schema_warnings(disk.lake_writer.refresh("sih/rd"), ["RDAC2401"]) == {
-        "RDAC2401": ["Brings 1 new column to sih/rd: extra."]
-    }
+def test_partitions_that_change_with_no_new_version_are_dated(disk):
+    attempt = disk.begin(unit(), rows(1))
+    attempt.commit()
+    for _ in range(2):
+        moved = unit(listed_as="moved", partitions={"year": "2024"})
+        disk.lake_writer.restamp(moved, disk.lake_writer.observe(moved), attempt.files)
+    manifest = disk.manifest(unit())
+    assert (manifest.listed_as, manifest.partitions) == ("moved", {"year": "2024"})
+    assert (len(manifest.repartitioned_at), disk.glob()) == (1, {KEY: [1]})
 
 
 def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
@@ -265,7 +258,7 @@ def test_rebuild_finds_what_is_damaged_old_or_made_otherwise(disk):
     disk.publish(unit("no-raw"), rows(3), converter=1, keep_raw=False)
     disk.publish(unit("gone"), rows(4), converter=2)
     disk.publish(unit("rotten"), rows(5), converter=2)
-    disk.lake_writer.hold(unit("held"), "never published")
+    disk.lake_writer.hold(unit("held"), [doubt("part-missing", "never published")])
     disk.remove("sih/rd/gone.parquet", disk.file(unit("gone")))
     path = Path(disk.location, "sih/rd/rotten.parquet")
     shutil.copystat(path, disk.folder)

@@ -1,3 +1,4 @@
+import gzip
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -6,6 +7,8 @@ import pyarrow as pa
 import pytest
 
 from ingest.core.errors import PermanentError
+from ingest.core.findings import doubt, note
+from ingest.core.model import Review
 from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance import remove
 from ingest.lake.maintenance.gc import Retention, collect
@@ -41,7 +44,9 @@ def people(value):
 
 
 def secrets(lake):
-    return {n for n in (1, 2, 3) for body in lake.contents().values() if b"secret-%d" % n in body}
+    contents = lake.contents().items()
+    bodies = [gzip.decompress(body) if key.endswith(".gz") else body for key, body in contents]
+    return {n for n in (1, 2, 3) for body in bodies if b"secret-%d" % n in body}
 
 
 def test_by_default_every_version_is_kept(lake):
@@ -206,3 +211,53 @@ def test_an_original_that_another_mirror_keeps_is_named(disk):
     disk.publish(unit(), people(1), options=DROP)
     (warning,) = disk.finish_job(unit())["RDAC2401"]
     assert (disk.keys(object_keys.RAW)[0] in warning, disk.problems()) == (True, {})
+
+
+def held(lake, value):
+    attempt = lake.begin(unit(), people(value))
+    findings = [doubt("cells-lost", f"A cell reads secret-{value}.")]
+    lake.lake_writer.hold(unit(), findings, files=attempt.files, keep=attempt.raw)
+    return object_keys.raw_key(attempt.files[0].sha256)
+
+
+def test_held_bytes_stay_as_long_as_their_hold(disk):
+    key = held(disk, 1)
+    assert gc(disk, grace=0).removed == ()
+    disk.lake_writer.mark_present("sih/rd", "RDAC2401")
+    assert gc(disk).removed == (key,)
+
+
+def test_the_bytes_of_an_ended_hold_go_when_their_column_is_dropped(disk):
+    held(disk, 1)
+    disk.publish(unit(), people(2), options=DROP)
+    disk.finish_job(unit())
+    assert secrets(disk) == set()
+
+
+def test_a_purge_takes_what_a_hold_keeps_and_quotes(disk):
+    held(disk, 1)
+    disk.publish(unit("other"), people(2), options=DROP)
+    gc(disk, purge_dropped=True)
+    assert (secrets(disk), disk.state(unit()).hold.kept) == (set(), False)
+
+
+@pytest.mark.parametrize("dropper", [unit(), unit("other")], ids=["later version", "purge"])
+def test_findings_lose_their_text_with_the_column_that_they_may_quote(disk, dropper):
+    review = Review(findings=(note("misfit", "A cell reads secret-1."),))
+    disk.begin(unit(), people(1)).commit(review=review)
+    assert (disk.state(unit()).published.findings, disk.problems()) == (review.findings, {})
+    disk.publish(dropper, people(1), options=DROP)
+    if dropper != unit():
+        remove.retire(disk.store, [disk.manifest(unit())])
+        gc(disk, purge_dropped=True)
+    disk.finish_job(dropper)
+    assert secrets(disk) == set()
+    assert [one.code for one in disk.manifest(unit()).versions[0].review.findings] == ["misfit"]
+
+
+def test_a_unit_is_not_retired_for_what_an_earlier_version_was(disk):
+    disk.publish(unit(), rows(1))
+    seen = disk.manifest(unit())
+    disk.publish(unit(), rows(2))
+    remove.retire(disk.store, [seen])
+    assert disk.glob() == {KEY: [2]}

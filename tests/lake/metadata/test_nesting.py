@@ -77,6 +77,6 @@ def test_gc_leaves_an_inner_lakes_uploads_to_it(proxied, proxy):
 
 def test_a_lake_that_already_lies_in_a_dataset_opens_and_its_rows_are_reported(disk):
     inner = inside(filled(disk), "sih/rd/x")
-    opening.mark(inner.store)
+    opening.prepare(inner.store)
     filled(inner)
     assert list(disk.problems()) == ["sih/rd/x/sih/rd/RDAC2401.parquet"]

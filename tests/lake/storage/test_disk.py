@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from ingest.core.errors import TransientError, UsageError
+from ingest.core.findings import doubt
 from ingest.lake.storage import disk as disk_module
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING
@@ -27,7 +28,7 @@ def test_a_lake_that_cannot_be_written_names_the_remedy(tmp_path, location):
     with pytest.raises(UsageError, match="must be a folder"):
         lake_writer.check()
     with pytest.raises(UsageError, match="must be a folder"):
-        lake_writer.hold(unit(), "a gap")
+        lake_writer.hold(unit(), [doubt("part-missing", "a gap")])
 
 
 def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypatch):

@@ -89,7 +89,7 @@ def test_bytes_changed_on_the_way_are_refused(seaweedfs, place, tmp_path, monkey
     with servers.proxy(seaweedfs) as between:
         monkeypatch.setenv("AWS_ENDPOINT_URL", between.endpoint)
         lake = Writer(location, tmp_path)
-        between.fail("corrupt", lambda request: request.path.endswith(".parquet"))
+        between.fail("corrupt", lambda request: object_keys.DATA in request.path)
         with pytest.raises(TransientError, match="BadDigest"):
             lake.publish(unit(), rows(1))
         assert lake.glob() == {}

@@ -1,0 +1,113 @@
+"""A tool that is given a dataset's folder gets every column and row, or fails loudly."""
+
+from contextlib import suppress
+from decimal import Decimal
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+
+from ingest.core.options import ConvertOptions
+from ingest.lake.maintenance import remove
+from ingest.lake.metadata.folder import is_schema_file
+from tests.lake.writer import month, rows, unit
+
+TOOLS = {
+    "pandas": lambda at: pa.Table.from_pandas(pd.read_parquet(at)),
+    "pyarrow": lambda at: ds.dataset(at, partitioning="hive").to_table(),
+    "polars": lambda at: pl.read_parquet(at).to_arrow(),
+    "polars, lenient": lambda at: pl.read_parquet(at, missing_columns="insert").to_arrow(),
+    "DuckDB": lambda at: duckdb.sql(f"FROM '{at}/**/*.parquet'").to_arrow_table(),
+    "DuckDB, by name": lambda at: duckdb.sql(
+        f"FROM read_parquet('{at}/**/*.parquet', union_by_name = true, hive_partitioning = true)"
+    ).to_arrow_table(),
+}
+LOUD = (pl.exceptions.PolarsError, duckdb.Error)
+STORIES = {
+    "same": [{"a": ["1"]}, {"a": ["2"]}],
+    "gained": [{"a": ["1"]}, {"a": ["2"], "b": ["x"]}],
+    "lost": [{"a": ["1"], "b": ["x"]}, {"a": ["2"]}],
+    "reordered": [{"a": ["1"], "b": ["x"]}, {"b": ["y"], "a": ["2"]}],
+    "case": [{"uf": ["AC"]}, {"UF": ["RR"]}, {"Uf": ["SP"], "b": ["x"]}],
+    "number to text": [{"a": [7]}, {"a": ["007"]}],
+    "wider decimal": [{"a": [Decimal(1)]}, {"a": [Decimal("22.55")]}],
+    "integer to float": [{"a": [2**53 + 1]}, {"a": [0.5]}],
+}
+
+
+def filled(lake, files, partitioned=True):
+    for number, columns in enumerate(files, 1):
+        one = month("AC", 2024, number) if partitioned else unit(f"{number}")
+        lake.publish(one, pa.table(columns))
+    lake.finish_job(one)
+    return f"{lake.location}/sih/rd"
+
+
+def schema_files(lake):
+    return list(filter(is_schema_file, lake.keys()))
+
+
+@pytest.mark.parametrize("partitioned", [True, False])
+@pytest.mark.parametrize("story", STORIES)
+def test_no_tool_gets_part_in_silence(disk, story, partitioned):
+    at, expected = filled(disk, STORIES[story], partitioned), {}
+    for columns in STORIES[story]:
+        for name, values in columns.items():
+            expected.setdefault(name.lower(), set()).update(map(str, values))
+    for tool, read in TOOLS.items():
+        with suppress(*(LOUD if tool.startswith("polars") or tool == "DuckDB" else ())):
+            table = read(at)
+            found = {
+                name: {str(one).removesuffix(".00") for one in column.drop_null().to_pylist()}
+                for name, column in zip(table.column_names, table.columns, strict=True)
+                if name not in ("state", "year", "month")
+            }
+            assert (found, len(table)) == (expected, len(STORIES[story])), tool
+    assert disk.problems() == {}
+
+
+def test_the_tables_of_an_archive_lie_in_the_datasets_own_folder(disk):
+    disk.publish(unit("x"), {"a": rows(1), "b": pa.table({"other": [2]})})
+    disk.finish_job(unit("x"))
+    assert {key.rpartition("/")[0] for key in disk.keys("sih/")} == {"sih/rd"}
+    assert pd.read_parquet(f"{disk.location}/sih/rd").count().to_dict() == {"value": 1, "other": 1}
+
+
+def test_the_schema_file_is_there_only_while_it_is_needed_and_always_first(lake):
+    filled(lake, STORIES["same"])
+    assert schema_files(lake) == []
+    for one in (month("AC", 2025, 1), month("AC", 1992, 1)):
+        lake.publish(one, pa.table({"a": ["3"], "b": ["x"]}))
+        assert "may miss columns" in "".join(lake.problems().values())
+        lake.finish_job(one)
+        assert (schema_files(lake), lake.problems()) == (lake.keys("sih/")[:1], {})
+    remove.retire(lake.store, [lake.manifest(month("AC", year, 1)) for year in (1992, 2025)])
+    assert schema_files(lake) == []
+
+
+def test_a_dropped_column_leaves_the_schema_file(disk):
+    at = filled(disk, [{"a": [1], "CPF": ["x"]}, {"b": [1]}])
+    again = pa.table({"a": [1], "CPF": ["x"]})
+    disk.publish(month("AC", 2024, 1), again, options=ConvertOptions(drop_columns=("CPF",)))
+    disk.finish_job(unit())
+    assert sorted(ds.dataset(at).schema.names) == ["a", "b"]
+
+
+def test_only_the_visible_copy_is_respelled_and_it_is_made_again_if_it_is_lost(disk):
+    at, odd = filled(disk, [{"uf": ["AC"]}, {"UF": ["RR"]}, {"UF": ["SP"]}]), month("AC", 2024, 1)
+    (key,) = disk.manifest(odd).data_keys
+    assert ds.dataset(f"{disk.location}/{disk.file(odd)}").schema.names == ["uf"]
+    disk.remove(key)
+    assert disk.state(odd).intact
+    assert pd.read_parquet(at)["UF"].tolist() == ["AC", "RR", "SP"]
+    assert (disk.problems(), schema_files(disk)) == ({}, [])
+
+
+def test_a_quiet_night_costs_no_more_where_the_files_differ(proxied, proxy):
+    filled(proxied, STORIES["case"])
+    proxy.requests.clear()
+    proxied.lake_writer.dataset_state("sih/rd")
+    assert [request.method for request in proxy.requests] == ["GET"] * 3
