@@ -109,12 +109,13 @@ def migrate_until_it_survives(new_lake, crashed):
         lake = frozen(new_lake(fatal), "crashed")
         before = history(lake, "crashed")
         if not crashed(lake, lambda lake=lake: opening.prepare(lake.store), fatal):
-            return fatal
+            break
         assert history(lake, "crashed") == before
         assert lake.table("crashed")["value"].to_pylist() == [3, 4, 4, 4, 2, 2, 7, 7]
         opening.prepare(lake.store)
         assert (lake.glob(), lake.problems(), formats(lake)) == (CRASHED, {}, {2})
         assert history(lake, "crashed") == before
+    return fatal
 
 
 def test_a_kill_at_any_write_on_disk_loses_nothing(tmp_path, monkeypatch):
@@ -146,7 +147,7 @@ def test_a_commit_that_the_last_release_queued_is_made_on_an_unmigrated_lake(bus
 
 def test_what_an_older_worker_finishes_after_the_migration_is_taken_in(busy):
     """Its first commit of a unit reads no mark and no manifest, so nothing can refuse it."""
-    theirs = [key for key in busy.keys() if "waiting" in key]
+    theirs = [key for key in busy.keys("") if "waiting" in key]
     busy.remove(*theirs)
     busy.lake_writer.check()
     for key in theirs:
