@@ -264,6 +264,7 @@ def test_the_last_table_of_an_archive_keeps_its_key(disk):
 def test_an_only_table_keeps_its_key_when_others_come_and_go(disk, member):
     disk.publish(unit(), ONE, member=member)
     disk.publish(unit(), {"a": pa.table({"other": [9]}), "b": TWO})
+    disk.finish_job(unit())
     assert (disk.glob(), disk.problems()) == ({KEY: [2], "sih/rd/RDAC2401.a.parquet": [9]}, {})
     disk.publish(unit(), rows(3), member="b")
     assert (disk.glob(), disk.problems()) == ({KEY: [3]}, {})

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import Field
@@ -170,16 +171,24 @@ class _CatalogReader:
             stored, shown = self._objects.get(key), output.shown
             if not stored or stored.size != shown.bytes:
                 return False
-            if self._thorough and stored.token != shown.token:
+            if stored.token != shown.token and (self._thorough or self._was_archived(manifest)):
                 if self._old.hashed.get(shown.sha256) != stored.token:
                     return False
                 self._hashed[shown.sha256] = stored.token
         return not (manifest.intent or (self._writing and manifest.format_version < FORMAT_VERSION))
 
+    def _was_archived(self, manifest: Manifest) -> bool:
+        """Format 1 did that first, and may then have shown another file of the same size."""
+        return manifest.format_version == 1 and manifest.versions[-1].past_keys[0] in self._past
+
+    @cached_property
+    def _past(self) -> set[str]:
+        return {stored.key for stored in self._store.objects(object_keys.PAST)}
+
     def _find_strays(self, manifests: Iterable[Manifest]) -> dict[str, tuple[Identity, list[str]]]:
         """Objects that no manifest names, by the manifest that their footers point to."""
         strays = self._objects.keys() - {key for one in manifests for key in one.data_keys}
-        if strays:
+        if not all(map(folder.is_schema_file, strays)):
             nested = nested_folders(self._store, self._dataset)
             strays = {key for key in strays if not key.startswith(nested)}
         self._catalog.schema_files = sorted(filter(folder.is_schema_file, strays))

@@ -55,7 +55,8 @@ def inspect(
     """
     record = record or manifest_store.load(store, unit.key)
     manifest = record.manifest or Manifest.blank(unit)
-    keys = {*manifest.data_keys, *also, *recovery.intended_keys(manifest)}
+    recent = (key for version in manifest.versions[-2:] for key in version.keys)
+    keys = {*recent, *also, *recovery.intended_keys(manifest)}
     seen = {stored.key: stored for stored in filter(None, map(store.stat, sorted(keys)))}
     shown = {
         key
