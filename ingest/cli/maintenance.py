@@ -54,6 +54,10 @@ def gc(
         bool,
         typer.Option("--purge-dropped", help="Remove past versions that hold a dropped column."),
     ] = False,
+    purge_secrets: Annotated[
+        bool,
+        typer.Option("--purge-secrets", help="Remove passwords and tokens from stored addresses."),
+    ] = False,
     grace_hours: Annotated[
         int, typer.Option(min=0, max=99_999, metavar="N", help="Spare orphans younger than this.")
     ] = 24,
@@ -65,6 +69,7 @@ def gc(
         keep_versions=keep_versions,
         keep_days=keep_days,
         purge_dropped=purge_dropped,
+        purge_secrets=purge_secrets,
         grace_hours=grace_hours,
         dry_run=dry_run,
     )
@@ -80,5 +85,9 @@ def gc(
         f"{plural(done.versions, 'past version')}: {plural(len(done.removed), 'object')} in all, "
         f"{plural(done.bytes, 'byte')}, and {plural(done.unfinished, 'unfinished upload')}."
     )
+    if done.secrets:
+        note(
+            f"{'Would remove' if dry_run else 'Removed'} the secrets of {plural(done.secrets, 'unit')}."
+        )
     for folder in done.inner_lakes:
         note(f"{folder} is a lake of its own and was left alone. Give it to `ingest gc` too.")

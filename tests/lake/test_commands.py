@@ -176,7 +176,7 @@ def test_coverage_shows_holes_troubles_and_row_deltas(disk, ingest):
 def test_yearly_national_and_retired_units_have_their_place(disk, ingest):
     for year in (2018, 2019, 2021, 2022):
         disk.publish(unit(f"DENG{year}", partitions={"year": str(year)}), rows(year))
-    disk.remove("sih/rd/year=2022/DENG2022.parquet")
+    disk.remove("sih/rd/year=2022/DENG2022.parquet", disk.file(unit("DENG2022")))
     ingest("rm", "sih/rd", "DENG2019")
     (report,) = coverage(disk.location)
     assert [cell.status for cell in report.cells] == [
@@ -212,7 +212,7 @@ def test_export_writes_all_or_nothing(disk, ingest, tmp_path):
     assert "inside the lake" in ingest("export", "sih/rd", "-o", f"{disk.location}/x", status=2)
     assert "held no data" in ingest("export", "sih/rd", "-o", out, "--as-of=2000-01-01", status=1)
     for harm in (disk.flip_a_bit, disk.remove):
-        harm(KEY)
+        harm(disk.file(unit()))
         assert "Nothing was exported" in ingest("export", "sih/rd", "-o", out, status=1)
         assert list(out.parent.iterdir()) == []
 

@@ -45,7 +45,7 @@ def copies(manifests: Iterable[Manifest]) -> set[str]:
     for manifest in manifests:
         for version in manifest.versions:
             if version.options.drop_columns:
-                keys.update(version.raw_keys, manifest.once_held)
+                keys.update(version.raw_keys, manifest.once_kept)
                 for twin in manifest.versions:
                     if same_bytes(twin.files, version.files) and not manifest.keeps_parquet(twin):
                         keys.update(twin.parquet_keys)

@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from ingest.core.value import Value, replace
-from ingest.lake.maintenance import dropped_columns, purge, references, trash
+from ingest.lake.maintenance import dropped_columns, purge, references, stored_secrets, trash
 from ingest.lake.metadata import catalog, manifest_store, nesting, opening
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest, Version
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import Store
+from ingest.lake.storage.base import Store, each
 
 
 class Retention(Value):
@@ -19,6 +19,7 @@ class Retention(Value):
     versions: int | None = None
     days: float | None = None
     purge_dropped: bool = False
+    purge_secrets: bool = False
     grace: timedelta = timedelta(hours=24)
 
 
@@ -29,12 +30,14 @@ class Collected(Value):
     unfinished: int
     warnings: tuple[str, ...]
     inner_lakes: tuple[str, ...] = ()
+    secrets: int = 0
 
 
 def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collected:
     now = datetime.now(UTC)
     if not dry_run:
         opening.prepare(store)
+    secrets = _purge_secrets(store, dry_run) if retention.purge_secrets else 0
     # Listed before the manifests are read, so that nothing published meanwhile looks unused.
     folders = (object_keys.RAW, object_keys.DATA, object_keys.PAST)
     objects = [stored for folder in folders for stored in store.objects(folder)]
@@ -58,7 +61,8 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
             "with it."
         )
     elif not dry_run:
-        urgent = dropped_columns.copies(m for units in catalogs for m in units.manifests)
+        manifests = [manifest for units in catalogs for manifest in units.manifests]
+        urgent = dropped_columns.copies(manifests).union(*(m.once_kept for m in manifests))
         unused = trash.remove(store, unused, partial(references.needed_now, store), cutoff, urgent)
     inner_lakes = nesting.inner_lakes(store)
     return Collected(
@@ -68,7 +72,16 @@ def collect(store: Store, retention: Retention, dry_run: bool = False) -> Collec
         unfinished=store.sweep(cutoff, dry_run, spare=inner_lakes),
         warnings=tuple(warnings),
         inner_lakes=tuple(inner_lakes),
+        secrets=secrets,
     )
+
+
+def _purge_secrets(store: Store, dry_run: bool) -> int:
+    catalogs = opening.refresh_all(store, dry_run)
+    found = [m for units in catalogs for m in units.manifests if stored_secrets.has_secret(m)]
+    if not dry_run:
+        list(each(store, partial(stored_secrets.remove, store), found))
+    return len(found)
 
 
 def _expire(store: Store, units: Catalog, retention: Retention, now: datetime, dry: bool) -> int:

@@ -11,7 +11,7 @@ def known(catalogs: Iterable[Catalog]) -> set[str]:
     """The keys of every version and hold, kept or not."""
     keys: set[str] = set()
     for manifest in (manifest for units in catalogs for manifest in units.manifests):
-        keys.update(manifest.once_held)
+        keys.update(manifest.once_kept)
         for version in manifest.versions:
             keys.update(version.raw_keys, version.parquet_keys)
     return keys
@@ -23,7 +23,10 @@ def needed(catalogs: Iterable[Catalog]) -> set[str]:
         keys.update(manifest.held_keys)
         for version in manifest.versions:
             keys.update(version.raw_keys if version.raw else ())
-            keys.update(version.parquet_keys if manifest.keeps_parquet(version) else ())
+            if manifest.keeps_parquet(version):
+                # A migration may be copying the files of format 1 just now.
+                is_old = manifest.format_version == 1
+                keys.update(version.parquet_keys if is_old else manifest.places(version))
     return keys
 
 

@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ingest.core.model import Review
+from ingest.core.urls import without_signatures
 from ingest.core.value import Value, replace
-from ingest.lake.maintenance import purge
+from ingest.lake.maintenance import purge, stored_secrets
 from ingest.lake.metadata import catalog, folder, manifest_store, nesting, repair
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import Content, Identity, Manifest, Output, Version
@@ -26,6 +27,10 @@ _REPAIR = "The next run, `ingest rebuild` or `ingest gc` repairs this."
 _MEND = "`ingest rebuild` puts back a sound copy that the lake has."
 _RUN = "The next run of its source publishes it again."
 _MOVE = "Ingest did not put it here, but a glob counts it. Move it."
+_SECRET = (
+    "Revoke it, since copies and pushed tables may hold it too. `ingest gc --purge-secrets` then "
+    "removes it from the lake, with no download and no loss of history."
+)
 _PURGE = "`ingest gc` removes it, and so does the next run of its dataset."
 
 
@@ -113,6 +118,10 @@ class _Checker:
         return _Checked(key, None, [unreadable] if record.unreadable else [])
 
     def _problems(self, manifest: Manifest) -> Iterator[LakeProblem]:
+        if stored_secrets.has_secret(manifest):
+            name = stored_secrets.masked(manifest, manifest.name)
+            problem = f"({name} of {manifest.dataset}) holds a secret in an address"
+            yield LakeProblem(key=manifest.key, problem=problem, remedy=_SECRET)
         for version in manifest.versions:
             is_current = version is manifest.current
             for file in version.files if version.raw else ():
@@ -166,10 +175,11 @@ def _folder_problems(store: Store, dataset: str) -> Iterator[LakeProblem]:
     # A lake of format 1 made no promise for its folders, and its first write sees to them.
     if any(manifest.format_version == 1 for manifest in units.manifests):
         return
-    for _, output, _ in units.folder.misspelt():
+    files = units.folder
+    for _, output, _ in (misspelt := files.misspelt()):
         problem = "spells a column otherwise than the other files"
         yield LakeProblem(key=output.key, problem=problem, remedy=_REPAIR)
-    if not (key := units.folder.schema_key) or units.folder.misspelt():
+    if misspelt or not (key := files.schema_key):
         return
     if not (found := examine(store, key)):
         problem = "is missing, so a tool that is given the folder may miss columns"
@@ -236,5 +246,5 @@ def _unproven(manifests: Iterable[Manifest]) -> Iterator[str]:
                 yield (
                     f"{file.name} in {manifest.dataset} may be incomplete: its only proof is the "
                     "closing chunk of a chunked reply, which a proxy can add. The next run of "
-                    f"{manifest.source} fetches it again."
+                    f"{without_signatures(manifest.source)} fetches it again."
                 )

@@ -223,7 +223,8 @@ class Identity(Value):
 class Manifest(Identity):
     """`stem` is the unit's key without its ending. `versions` are oldest first.
 
-    `once_held` has the keys of the originals that were kept for its holds, past and present.
+    `once_kept` has the keys of objects that no version names: those of its holds, past and
+    present, and files that were stored again without a secret.
     `repartitioned_at` has each time that its partitions changed with no new version.
     """
 
@@ -234,7 +235,7 @@ class Manifest(Identity):
     failure: Failure | None = None
     missing_since: datetime | None = None
     overlap: Overlap | None = None
-    once_held: tuple[str, ...] = ()
+    once_kept: tuple[str, ...] = ()
     repartitioned_at: tuple[datetime, ...] = ()
     versions: tuple[Version, ...] = ()
     schemas: dict[str, Schema] = Field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Reading and conditionally writing manifests, and the claims that keep keys apart."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -20,6 +21,8 @@ from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING, Store
 
 MOST_RACES = 20
+
+_STORED = re.compile(rf"({object_keys.RAW}|{object_keys.DATA}|{object_keys.PAST})[\w-]+")
 
 
 class Record(NamedTuple):
@@ -63,7 +66,7 @@ def save(store: Store, manifest: Manifest, over: Record) -> Record:
         name = f"{manifest.tag}-{object_keys.digest(stored.token)[:8]}"
         store.copy(stored, object_keys.DAMAGED + name, ANYTHING)
     if held := manifest.held_keys:
-        manifest = replace(manifest, once_held=tuple(sorted({*manifest.once_held, *held})))
+        manifest = replace(manifest, once_kept=tuple(sorted({*manifest.once_kept, *held})))
     old = over.manifest
     if (
         old
@@ -124,7 +127,6 @@ def _is_sound(manifest: Manifest, key: str) -> bool:
         keys.update(manifest.intent.keys, manifest.intent.loose)
     names = [name for v in manifest.versions for name in (v.commit, *(f.sha256 for f in v.files))]
     names += [output.sha256 for output in outputs]
-    names += [key.removeprefix(object_keys.RAW) for key in manifest.once_held]
     if manifest.stem is not None:
         keys.add(manifest.stem)
     return (
@@ -132,7 +134,7 @@ def _is_sound(manifest: Manifest, key: str) -> bool:
         and all(output.schema_id in manifest.schemas for output in outputs)
         and all(schema_id(schema) == name for name, schema in manifest.schemas.items())
         and all(name.isalnum() for name in names)
-        and all(key.startswith(object_keys.RAW) for key in manifest.once_held)
+        and all(map(_STORED.fullmatch, manifest.once_kept))
         and all({*manifest.places(v)} <= {*v.keys, *v.parquet_keys} for v in manifest.versions)
         and all(one.startswith(f"{manifest.dataset}/") and "/../" not in f"/{one}" for one in keys)
     )

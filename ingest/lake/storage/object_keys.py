@@ -1,6 +1,7 @@
 """Where everything lives in a lake. Lakes in the field depend on each line of this."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 
 from ingest.core.text import safe_name
@@ -18,6 +19,10 @@ DAMAGED = f"{METADATA_PREFIX}damaged/"
 TEMPORARY = f"{METADATA_PREFIX}tmp/"
 LOCKS = f"{METADATA_PREFIX}locks/"
 
+# An id that held a secret is replaced by its hash, so that the manifest stays where it is.
+BY_TAG = "tag:"
+_TAG_ID = re.compile(BY_TAG + "[0-9a-f]{32}")
+
 # In bytes. A file's name may have 255, and a suffix and an ending are still to come.
 _LONGEST_STEM = 220
 
@@ -27,7 +32,7 @@ def digest(*texts: str) -> str:
 
 
 def unit_tag(dataset: str, unit_id: str) -> str:
-    return digest(dataset, unit_id)
+    return unit_id[len(BY_TAG) :] if _TAG_ID.fullmatch(unit_id) else digest(dataset, unit_id)
 
 
 def manifests_of(dataset: str) -> str:
