@@ -86,8 +86,7 @@ def gc(
         f"{plural(done.bytes, 'byte')}, and {plural(done.unfinished, 'unfinished upload')}."
     )
     if done.secrets:
-        note(
-            f"{'Would remove' if dry_run else 'Removed'} the secrets of {plural(done.secrets, 'unit')}."
-        )
+        units = plural(done.secrets, "unit")
+        note(f"{'Would remove' if dry_run else 'Removed'} the secrets of {units}.")
     for folder in done.inner_lakes:
         note(f"{folder} is a lake of its own and was left alone. Give it to `ingest gc` too.")

@@ -240,8 +240,9 @@ def test_rm_retires_the_whole_unit_that_a_source_names(disk, ingest, source):
 def test_coverage_names_failed_and_doubled_units(disk, ingest):
     disk.publish(month("AC", 2024, 1), rows(1))
     disk.lake_writer.mark_failed(month("AC", 2024, 1), "The file is corrupt.")
-    for name in ("old", "moved"):
-        disk.publish(unit(name), rows(2))
+    disk.publish(unit("old"), rows(2))
+    disk.lake_writer.mark_missing("sih/rd", "old")
+    disk.publish(unit("moved"), rows(2))
     text = ingest("coverage")
     assert text.splitlines()[2] == "  AC F"
     assert re.search(r"RDAC2401 is failed since .*: The file is corrupt\.", text)
