@@ -1,6 +1,7 @@
 """A lake that the last release of format 1 wrote, and left in the middle of five commits.
 
-Beside it are the values that that release read from it. Never regenerate either.
+Beside it are the values that that release read from it, once it had mended them. Never regenerate
+either.
 """
 
 import itertools
