@@ -33,19 +33,10 @@ class S3Store:
         self._quotes_etags: bool | None = None  # None until the server has been probed.
 
     def check(self) -> list[str]:
-        with s3_probe.probe_object(self._bucket) as probe:
-            self._quotes_etags = s3_probe.wants_quoted_etags(probe)
-            is_unguarded = s3_probe.ignores_conditions_in_parts(probe, self._quotes_etags)
+        self._quotes_etags = s3_probe.wants_quoted_etags(self._bucket)
         with suppress(IngestError):  # Tidying up can wait for the next job.
-            s3_probe.abort_old_probes(self._bucket)
             s3_multipart.clear_temporary(self._bucket, before=datetime.now(UTC) - _LONGEST_UPLOAD)
-        if not is_unguarded:
-            return []
-        return [
-            f"The S3 server of {self.location} ignores conditions on multipart uploads. Objects "
-            f"over {s3_multipart.PART_SIZE >> 20} MiB are checked just before they are replaced, "
-            "which leaves a short gap in which a late writer could win."
-        ]
+        return []
 
     def region(self) -> str:
         return self.client.meta.region_name
@@ -148,8 +139,7 @@ class S3Store:
             if expect in (ABSENT, ANYTHING):
                 raise
             if self._quotes_etags is None:
-                with s3_probe.probe_object(self._bucket) as probe:
-                    self._quotes_etags = s3_probe.wants_quoted_etags(probe)
+                self._quotes_etags = s3_probe.wants_quoted_etags(self._bucket)
             if self._quotes_etags == quoted:
                 raise
         return send(**condition(expect, self._quotes_etags))

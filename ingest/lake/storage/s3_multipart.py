@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ingest.core.errors import ConflictError, IngestError, UsageError
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import Stored
-from ingest.lake.storage.s3_bucket import Bucket, with_md5
+from ingest.lake.storage.s3_bucket import Arguments, Bucket, with_md5
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
@@ -31,46 +31,49 @@ class Upload:
     def __init__(self, bucket: Bucket, key: str) -> None:
         self._bucket = bucket
         self.key = key
-        self._parts: dict[int, CompletedPartTypeDef] = {}
+        self._parts: list[CompletedPartTypeDef] = []
         self.is_complete = False
         with bucket.errors(key):
             self.id = bucket.client.create_multipart_upload(**bucket.at(key))["UploadId"]
 
-    def send_part(self, number: int, body: bytes) -> None:
-        with self._bucket.errors(self.key):
-            reply = self._bucket.client.upload_part(
-                **self._bucket.at(self.key), UploadId=self.id, PartNumber=number, **with_md5(body)
-            )
-        self._parts[number] = {"PartNumber": number, "ETag": reply["ETag"]}
-
     def send_file(self, path: Path) -> None:
-        def send(number: int, start: int, end: int) -> None:
-            with path.open("rb") as file:
+        def send(part: Arguments, start: int, end: int) -> str:
+            with path.open("rb") as file, self._bucket.errors(self.key):
                 file.seek(start)
-                self.send_part(number, file.read(end - start))
+                body = with_md5(file.read(end - start))
+                return self._bucket.client.upload_part(**part, **body)["ETag"]
 
-        _in_parts(path.stat().st_size, send)
+        self._in_parts(path.stat().st_size, send)
 
     def copy_object(self, source: Stored) -> None:
-        def copy(number: int, start: int, end: int) -> None:
+        def copy(part: Arguments, start: int, end: int) -> str:
             with self._bucket.errors(source.key, gone=ConflictError):
                 reply = self._bucket.client.upload_part_copy(
-                    **self._bucket.at(self.key),
-                    UploadId=self.id,
-                    PartNumber=number,
+                    **part,
                     CopySource=self._bucket.at(source.key),
                     CopySourceRange=f"bytes={start}-{end - 1}",
                 )
-            self._parts[number] = {"PartNumber": number, "ETag": reply["CopyPartResult"]["ETag"]}
+            return reply["CopyPartResult"]["ETag"]
 
-        _in_parts(source.size, copy)
+        self._in_parts(source.size, copy)
+
+    def _in_parts(self, size: int, send: Callable[[Arguments, int, int], str]) -> None:
+        step = max(PART_SIZE, -(-size // _MOST_PARTS))
+
+        def part(number: int) -> "CompletedPartTypeDef":
+            at = self._bucket.at(self.key) | {"UploadId": self.id, "PartNumber": number}
+            etag = send(at, (number - 1) * step, min(number * step, size))
+            return {"PartNumber": number, "ETag": etag}
+
+        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+            self._parts = list(pool.map(part, range(1, -(-size // step) + 1)))
 
     def complete(self, **condition: Any) -> str:
         with self._bucket.errors(self.key, gone=ConflictError):
             reply = self._bucket.client.complete_multipart_upload(
                 **self._bucket.at(self.key),
                 UploadId=self.id,
-                MultipartUpload={"Parts": [self._parts[number] for number in sorted(self._parts)]},
+                MultipartUpload={"Parts": self._parts},
                 **condition,
             )
         self.is_complete = True
@@ -134,13 +137,6 @@ def clear_temporary(bucket: Bucket, folder: str = "", before: datetime | None = 
                         abort(bucket, key, upload_id)
                     _abort_all(bucket, key)
             bucket.delete(stored.key)
-
-
-def _in_parts(size: int, send: Callable[[int, int, int], None]) -> None:
-    step = max(PART_SIZE, -(-size // _MOST_PARTS))
-    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-        starts = range(0, size, step)
-        list(pool.map(lambda at: send(at // step + 1, at, min(at + step, size)), starts))
 
 
 def _abort_all(bucket: Bucket, key: str) -> None:

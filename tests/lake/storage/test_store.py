@@ -121,10 +121,8 @@ def test_a_large_object_can_be_copied_replaced_and_deleted(store, small_parts, t
     assert list(store.objects("_ingest/tmp/")) == []
 
 
-def test_the_check_passes_and_leaves_nothing(store, request):
-    warnings = store.check()
-    assert len(warnings) == ("moto" in request.node.name)
-    assert all("ignores conditions on multipart uploads" in warning for warning in warnings)
+def test_the_check_passes_and_leaves_nothing(store):
+    store.check()
     assert list(store.objects("")) == []
     assert store.sweep(datetime.max.replace(tzinfo=UTC)) == 0
 
