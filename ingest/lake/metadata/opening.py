@@ -11,7 +11,7 @@ from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, refuse_newer
 from ingest.lake.storage import object_keys, open_store
-from ingest.lake.storage.base import ABSENT, ANYTHING, Store, each
+from ingest.lake.storage.base import ABSENT, Store, each
 
 
 class Mark(Value):
@@ -57,13 +57,14 @@ def prepare(store: Store, seen: tuple[Mark | None, str] | None = None) -> None:
         has_units = bool(mark or store.folders(object_keys.MANIFESTS))
         mark = Mark(format_version=FORMAT_VERSION, id=secrets.token_hex(16), migrating=has_units)
         try:
-            store.put(object_keys.FORMAT, mark.model_dump_json().encode(), token)
+            token = store.put(object_keys.FORMAT, mark.model_dump_json().encode(), token)
         except ConflictError:
             return prepare(store)
     if mark.migrating:
         refresh_all(store)
         done = replace(mark, migrating=False)
-        store.put(object_keys.FORMAT, done.model_dump_json().encode(), ANYTHING)
+        with suppress(ConflictError):  # Another writer has finished it too.
+            store.put(object_keys.FORMAT, done.model_dump_json().encode(), token)
     return None
 
 
