@@ -213,7 +213,7 @@ def test_export_writes_all_or_nothing(disk, ingest, tmp_path):
     assert "held no data" in ingest("export", "sih/rd", "-o", out, "--as-of=2000-01-01", status=1)
     for harm in (disk.flip_a_bit, disk.remove):
         harm(disk.file(unit()))
-        assert "Nothing was exported" in ingest("export", "sih/rd", "-o", out, status=1)
+        assert "`ingest verify`" in ingest("export", "sih/rd", "-o", out, status=1)
         assert list(out.parent.iterdir()) == []
 
 
