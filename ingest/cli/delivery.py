@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ingest.cli.arrow_setup import use_system_allocator, without_pandas
+from ingest.cli.arrow_setup import use_system_allocator
 from ingest.cli.flags import Json, LakeArgument
 from ingest.cli.lake import MINUTE, AnyDataset, open_lake
 from ingest.cli.output import note, print_json, print_table, say
@@ -73,18 +73,17 @@ def push(
 ) -> None:
     """Make a PostgreSQL or Delta table equal to a dataset, moving only the units that differ."""
     use_system_allocator()
-    with without_pandas():
-        report = open_lake(lake).push(
-            dataset,
-            target,
-            table,
-            where,
-            columns,
-            decoded,
-            adopt=adopt,
-            accept_types=accept_types,
-            new_columns=new_columns,
-        )
+    report = open_lake(lake).push(
+        dataset,
+        target,
+        table,
+        where,
+        columns,
+        decoded,
+        adopt=adopt,
+        accept_types=accept_types,
+        new_columns=new_columns,
+    )
     if as_json:
         print_json(report.model_dump(mode="json"))
         return

@@ -220,7 +220,7 @@ def _region(store: "S3Store") -> str:
     """The bucket's own, which AWS tells even to keys that may not ask for it."""
     bucket = store.location.removeprefix(S3).partition("/")[0]
     try:
-        reply = store.client.head_bucket(Bucket=bucket)["ResponseMetadata"]
+        headers = store.client.head_bucket(Bucket=bucket)["ResponseMetadata"]["HTTPHeaders"]
     except store.client.exceptions.ClientError as error:
-        reply = error.response["ResponseMetadata"]
-    return reply["HTTPHeaders"].get("x-amz-bucket-region") or store.region() or "us-east-1"
+        headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+    return headers.get("x-amz-bucket-region") or store.region() or "us-east-1"

@@ -71,7 +71,7 @@ class LogEntry:
 
     def commit(self, rows: Iterable[pa.RecordBatch], transaction: Action, watch: Watch) -> None:
         """Fails if another writer has taken the version."""
-        schema = pa.schema(self._schema.to_arrow())
+        schema = pa.schema(self._schema.to_arrow())  # type: ignore[arg-type]
         files = write_files(self._store, rows, schema, self._update.planned.partitions)
         added = [{"add": add} for add in files]
         now = time.time_ns() // 10**6

@@ -3,6 +3,7 @@
 import ctypes
 import re
 import textwrap
+from importlib import import_module
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 
 from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
@@ -59,9 +60,8 @@ def _login_state(url: str) -> str:
     libpq tells the code only if it is asked before it connects, for which psycopg has no call.
     """
     from psycopg import pq
-    from psycopg_binary import pq as library
 
-    libpq = ctypes.CDLL(library.__file__)
+    libpq = ctypes.CDLL(import_module("psycopg_binary.pq").__file__)
     answer = libpq.PQping(url.encode())  # psycopg's own `ping` would stop every other thread.
     if answer != pq.Ping.OK:
         return "22023" if answer == pq.Ping.NO_ATTEMPT else "08001"  # A bad parameter; no server.

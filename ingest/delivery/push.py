@@ -144,7 +144,7 @@ def _push(
         dataset=dataset,
         target=request.shown,
         table=target.table,
-        findings=(*(note("warning", one) for one in rows.snapshot.warnings), *rows.findings),
+        findings=(*rows.snapshot.findings, *rows.findings),
     )
 
 
@@ -176,17 +176,19 @@ def _prepare(
 
 
 def _resolve(store: Store, dataset: str) -> str:
-    return catalog.select(store, dataset)[0]
+    """DATASET or DATASET/TABLE, as the target's record spells it."""
+    return "/".join(filter(None, snapshot.split_name(dataset, catalog.datasets(store))))
 
 
-def _read(store: Store, dataset: str) -> tuple[catalog.Catalog, snapshot.Snapshot]:
+def _read(store: Store, name: str) -> tuple[catalog.Catalog, snapshot.Snapshot]:
+    dataset, table = snapshot.split_name(name, catalog.datasets(store))
     units = catalog.read(store, dataset)
     if units.unreadable:
         raise PermanentError(
             f"{dataset} has {plural(len(units.unreadable), 'unreadable manifest')}, so nothing "
             "was pushed. Run `ingest verify`."
         )
-    return units, snapshot.of_units(store, units)
+    return units, snapshot.of_units(store, units, table=table)
 
 
 @contextmanager

@@ -73,5 +73,5 @@ def _strange_rows(old: PushState, units: Mapping[str, Manifest]) -> str | None:
 
 def _has_had(manifest: Manifest, unit: PushedUnit) -> bool:
     if unit.content is None:  # An earlier release recorded only the number of rows.
-        return any(version.rows >= unit.rows for version in manifest.versions)
+        return any(sum(one.rows for one in v.outputs) >= unit.rows for v in manifest.versions)
     return unit.content in map(content_of, manifest.versions)

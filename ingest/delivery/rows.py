@@ -19,7 +19,6 @@ from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushedColumn, Target
 from ingest.delivery.watch import Watch
 from ingest.lake.query import sql
-from ingest.lake.query.arrow_dataset import ScanOnlyDataset
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import UNIT, MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
@@ -55,12 +54,10 @@ class Selection:
             chosen = _choose(relation.columns, request.columns)
             source = relation.limit(0).to_arrow_reader().schema
         types = dict(zip(relation.columns, source.types, strict=True))
-        self._positions = [relation.columns.index(name) for name in chosen]
         self._fields = [pa.field(name, types[name]) for name in chosen]
 
     def _filtered(self, files: list[DataFile]) -> duckdb.DuckDBPyRelation:
-        part = replace(self.snapshot, files=files)
-        relation = sql.query(self._store, [part], f"FROM {identifier(part.dataset)}")
+        relation = sql.rows(self._store, replace(self.snapshot, files=files))
         return relation.filter(self._request.where) if self._request.where else relation
 
 
@@ -113,14 +110,6 @@ class Rows(Selection):
         return pa.string()
 
     def _read(self, files: list[DataFile]) -> pa.RecordBatchReader:
-        """DuckDB copies every value twice, so it is left out where it would change none."""
-        dataset = ScanOnlyDataset(self._store, replace(self.snapshot, files=files))
-        scanned = [dataset.schema.field(position) for position in self._positions]
-        if not self._request.where and all(
-            one.type == shown.type == stored and not pa.types.is_nested(stored)
-            for one, shown, stored in zip(scanned, self._fields, self._schema.types, strict=True)
-        ):
-            return dataset.scanner(columns=[one.name for one in scanned]).to_reader()
         selected = ", ".join(map(_expression, self._fields, self._schema.types))
         relation = self._filtered(files).project(selected)
         return cast(pa.RecordBatchReader, relation.to_arrow_reader(_BATCH_ROWS))
@@ -146,7 +135,7 @@ class Rows(Selection):
             text = array.buffers()[2]
             if text and b"\0" in text.to_pybytes():  # It may be in the buffer's padding.
                 cleaned = pc.replace_substring(cast(pa.StringArray, array), "\0", "\ufffd")
-                if not cleaned.equals(array):
+                if not array.equals(cleaned):
                     self._cleaned.add(field.name)
                 array = cleaned
         try:

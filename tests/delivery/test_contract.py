@@ -13,6 +13,7 @@ import pytest
 import ingest
 from ingest import UsageError
 from ingest.core.errors import LeaseLostError, PermanentError
+from ingest.core.model import Failure
 from ingest.core.value import replace
 from ingest.decoding.descriptions import describe
 from ingest.delivery.push import push as push_watched
@@ -20,7 +21,7 @@ from ingest.delivery.request import PushRequest
 from ingest.delivery.rows import Rows
 from ingest.delivery.watch import Watch
 from ingest.lake.metadata import manifest_store
-from ingest.lake.metadata.manifest import Restamp
+from ingest.lake.metadata.manifest import Identity, Manifest, Restamp
 from ingest.lake.storage import object_keys
 from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.delivery.targets import Postgres, cells
@@ -48,6 +49,11 @@ def push(lake, target, **options):
 def edit(writer, one, change):
     key = object_keys.manifest_key(one.dataset, one.id)
     manifest_store.update(writer.store, key, lambda old: old.with_last(change(old.current)))
+
+
+def fail(writer, one):
+    failed = replace(Manifest.blank(Identity.of(one)), failure=Failure(reason="503", since=now()))
+    manifest_store.save(writer.store, failed, manifest_store.load(writer.store, failed.key))
 
 
 @contextmanager
@@ -404,3 +410,30 @@ def test_a_push_that_is_cancelled_at_any_moment_commits_nothing(writer, lake, ta
         assert cells(target.table()) == before
     assert after >= 3
     assert cells(target.table()) == expected(lake)
+
+
+def test_one_table_of_a_dataset_is_pushed_with_its_own_columns(writer, lake, target):
+    named = {"table": "sih_rd"} if isinstance(target, Postgres) else {}
+    writer.publish(JANUARY, {"beds": pa.table({"beds": [1]}), "staff": pa.table({"staff": [2]})})
+    writer.publish(FEBRUARY, {"beds": pa.table({"beds": [3]}), "staff": pa.table({"staff": [4]})})
+    assert lake.push("sih/rd/beds", target.url, **named).rows == 2
+    writer.publish(FEBRUARY, {"rooms": rows(5), "staff": pa.table({"staff": [4]})})
+    assert lake.push("sih/rd/beds", target.url, **named).removed == 1
+    assert cells(target.table()) == expected(lake, 'FROM "sih/rd/beds"')
+    assert "staff" not in target.table().column_names
+
+
+def test_a_unit_that_gains_partitions_is_pushed_again(writer, lake, target):
+    writer.publish(unit("alone"), rows(1))
+    writer.publish(JANUARY, rows(2))
+    push(lake, target)
+    writer.lake_writer.set_partitions("sih/rd", "alone", FEBRUARY.partitions)
+    assert push(lake, target) == (0, 1, 0, 1, 1)
+
+
+def test_a_push_names_the_file_that_is_absent(writer, lake, target):
+    writer.publish(JANUARY, rows(1))
+    fail(writer, FEBRUARY)
+    with pytest.warns(UserWarning, match=FEBRUARY.name):
+        report = lake.push("sih/rd", target.url)
+    assert (report.rows, [one.level for one in report.findings]) == (1, ["doubt"])

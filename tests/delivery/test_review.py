@@ -9,14 +9,10 @@ import pyarrow as pa
 import pytest
 
 from ingest import Lake
-from ingest.core.model import Failure
-from ingest.core.value import replace
 from ingest.delivery.errors import PushHeldError, cause_of
-from ingest.lake.metadata import manifest_store
-from ingest.lake.metadata.manifest import Identity, Manifest
 from tests.delivery.targets import Postgres, cells
-from tests.delivery.test_contract import FEBRUARY, JANUARY, MARCH, push
-from tests.lake.writer import Writer, now, rows, unit
+from tests.delivery.test_contract import FEBRUARY, JANUARY, MARCH, fail, push
+from tests.lake.writer import Writer, rows, unit
 from tests.support import fleet
 from tests.support.servers.postgres import query
 
@@ -52,9 +48,7 @@ def test_an_empty_lake_removes_nothing_until_it_adopts_the_table(writer, lake, o
     assert "1 unit (2 rows)" in doubt.cause
 
     # A file that only ever failed has a manifest, but was not retired.
-    failure = Failure(reason="503", since=now())
-    failed = replace(Manifest.blank(Identity.of(FEBRUARY)), failure=failure)
-    manifest_store.save(other.store, failed, manifest_store.load(other.store, failed.key))
+    fail(other, FEBRUARY)
     assert "1 unit (2 rows)" in held(empty, target)[0].cause
 
     other.publish(FEBRUARY, rows(2))

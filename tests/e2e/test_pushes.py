@@ -5,7 +5,7 @@ import polars
 import pytest
 from adbc_driver_postgresql import dbapi
 
-from ingest import UsageError
+from ingest import Lake, UsageError
 from tests.support.fleet import ingest, wait_until
 from tests.support.origins.http import put
 from tests.support.servers.inbox import WebhookInbox
@@ -127,12 +127,27 @@ def test_a_job_names_the_lock_that_it_waits_for_and_cancelling_commits_nothing(
     with dbapi.connect(url) as other, other.cursor() as cursor:
         cursor.execute("LOCK cases IN SHARE MODE")
         job = submit("lake")
-        told = wait_until(lambda: job.status().waiting_for, "the wait for the lock")
-        assert "lock on cases, held by session" in told
+        told = "lock on cases, held by session"
+        wait_until(lambda: told in (job.status().waiting_for or ""), "the wait for the lock")
         job.cancel()
         wait_until(lambda: not query(url, sessions), "the end of the statement")
     assert query(url, "SELECT n FROM cases") == [("1",)]
     assert job.status().pushes[0].state == "cancelled"
+
+
+def test_a_renamed_file_replaces_its_rows_in_the_table_and_in_changes(tmp_path):
+    lake, target, rows = tmp_path / "lake", f"delta+{tmp_path / 'table'}", b"id,n\n"
+    rows += b"".join(b"%d,1\n" % number for number in range(100))
+    old, cursor, loaded = put(tmp_path, "in/cases-16-03.csv", rows), None, {}
+    for total in (100, 101):
+        ingest("run", tmp_path / "in", "--to", lake, "--dataset", "cases", status=0)
+        assert Lake(str(lake)).push("cases", target).total_rows == total
+        answer = Lake(str(lake)).changes(after=cursor)
+        cursor = answer.cursor
+        loaded |= {change.unit: change.rows for change in answer.changes}
+        assert sum(loaded.values()) == polars.read_delta(str(tmp_path / "table")).height == total
+        old.unlink(missing_ok=True)
+        put(tmp_path, "in/cases-23-03.csv", rows + b"100,1\n")
 
 
 def test_a_restricted_job_cannot_name_a_target(client):
