@@ -34,6 +34,7 @@ def fingerprints(snapshot: Snapshot, recipe: str, by_type: bool) -> dict[str, st
             # These can change while the Parquet stays the same.
             str(file.version.release),
             *(source.url for source in file.version.files),
+            *(moment.isoformat() for moment in file.manifest.repartitioned_at),
         ]
     return {tag: digest(recipe, *texts) for tag, texts in facts.items()}
 
@@ -55,9 +56,8 @@ def plan(
             fingerprint=fingerprint,
             first_commit=manifest.versions[0].commit,
             content=content_of(manifest.versions[-1]),
-            place=digest(repr(sorted(manifest.partitions.items())))[:8],
         )
-        if can_stay and held and _is_current(held, unit, manifest):
+        if can_stay and held and held.fingerprint == fingerprint:
             planned[tag] = replace(unit, number=held.number, rows=held.rows)
             kept[tag] = held.number
         else:
@@ -84,15 +84,6 @@ def kind_of(type_name: str) -> str:
     if parts := timestamp_parts(type_name):
         return "instant" if parts[1] else "date"
     return "date" if type_name.startswith("date") else plain(type_name)
-
-
-def _is_current(held: PushedUnit, wanted: PushedUnit, manifest: Manifest) -> bool:
-    """A unit can gain partitions with no new version. Its stem shows those that it began with."""
-    if held.fingerprint != wanted.fingerprint:
-        return False
-    if held.place is None:
-        return all(f"/{name}=" in (manifest.stem or "") for name in manifest.partitions)
-    return held.place == wanted.place
 
 
 def _values_survive(old: PushState, new: PushState) -> bool:

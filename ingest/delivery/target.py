@@ -12,6 +12,8 @@ from ingest.core.value import Value, replace
 from ingest.delivery.errors import coded
 from ingest.lake.metadata.manifest import refuse_newer
 
+_FORMAT_VERSION = 1
+
 
 class PushedColumn(Value):
     """`name` is the target's, and `type` is Arrow's name for the type that `ingest sql` gives."""
@@ -23,8 +25,8 @@ class PushedColumn(Value):
 class PushedUnit(Value):
     """Its rows have `number` in their `_unit` column.
 
-    `first_commit` tells which lake it came from, and `content` from which source bytes. `place`
-    stands for its partitions. Records of earlier releases lack these three.
+    `first_commit` tells which lake it came from, and `content` from which source bytes.
+    Records of earlier releases lack both.
     """
 
     number: int = 0
@@ -32,7 +34,6 @@ class PushedUnit(Value):
     rows: int = 0
     first_commit: str | None = None
     content: str | None = None
-    place: str | None = None
 
 
 class PushState(Value):
@@ -41,7 +42,7 @@ class PushState(Value):
     `comments` are by column. `unrecorded_rows` are those of a table whose record was lost.
     """
 
-    format_version: int = 1
+    format_version: int = _FORMAT_VERSION
     dataset: str
     columns: tuple[PushedColumn, ...] = ()
     partitions: tuple[str, ...] = ()
@@ -51,7 +52,7 @@ class PushState(Value):
 
     @classmethod
     def parse(cls, document: bytes) -> Self:
-        refuse_newer(document, "The target's record")
+        refuse_newer(document, "The target's record", known=_FORMAT_VERSION)
         try:
             return cls.model_validate_json(document)
         except ValidationError:

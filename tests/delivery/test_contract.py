@@ -282,7 +282,7 @@ def test_a_push_that_cannot_give_every_row_changes_nothing(writer, lake, target,
     elif damage == "value":
         writer.publish(unit(), pa.table({"at": pa.array([1], pa.timestamp("ns"))}))
     else:
-        writer.remove(KEY)
+        writer.remove(KEY, writer.manifest(unit()).current.outputs[0].file)
     if damage == "manifest":
         writer.overwrite(object_keys.manifest_key("sih/rd", "RDAC2401"), b"{")
     with pytest.raises(PermanentError, match="--columns" if damage == "value" else "ingest verify"):

@@ -26,6 +26,7 @@ class UnitChange(Value):
     name: str
     kind: Literal["added", "replaced", "removed"]
     rows: int
+    partitions: dict[str, str]
     outputs: tuple[str, ...]
     published_at: datetime
 
@@ -86,20 +87,28 @@ def _manifests(store: Store, dataset: str | None) -> Iterator[Manifest]:
         yield from units.manifests
 
 
-def _events(unit: Manifest) -> Iterator[tuple[Event, bool]]:
-    """Oldest first, each with whether the unit had data after it. `gc` keeps all these records."""
+def _events(unit: Manifest) -> Iterator[tuple[Event, bool | None]]:
+    """Oldest first, each with whether the unit had data after it. `gc` keeps all these records.
+
+    Changes of partitions come last, and say nothing about data.
+    """
     for version in unit.versions:
         for moment, has_data in ((version.published_at, True), (version.retired_at, False)):
             if moment:
-                # The time is no part of the id: a commit that a repair finishes gets another.
-                digest = hashlib.sha256(f"{version.commit} {version.number} {has_data}".encode())
-                time = (moment - _EPOCH) // timedelta(microseconds=1)
-                yield Event(time, int.from_bytes(digest.digest()[:8])), has_data
+                yield _event(moment, f"{version.commit} {version.number} {has_data}"), has_data
+    for number, moment in enumerate(unit.repartitioned_at):
+        yield _event(moment, f"{unit.tag} partitions {number}"), None
+
+
+def _event(moment: datetime, name: str) -> Event:
+    """The time is no part of the id: a commit that a repair finishes gets another."""
+    digest = hashlib.sha256(name.encode()).digest()
+    return Event((moment - _EPOCH) // timedelta(microseconds=1), int.from_bytes(digest[:8]))
 
 
 def _change(unit: Manifest, seen: Collection[int]) -> UnitChange:
     last = unit.versions[-1]
-    states = [has_data for event, has_data in _events(unit) if event.id in seen]
+    states = [state for event, state in _events(unit) if event.id in seen and state is not None]
     is_loaded = bool(states) and states[-1]
     return UnitChange(
         dataset=unit.dataset,
@@ -107,6 +116,7 @@ def _change(unit: Manifest, seen: Collection[int]) -> UnitChange:
         name=unit.name,
         kind="removed" if last.retired_at else "replaced" if is_loaded else "added",
         rows=0 if last.retired_at else last.rows,
+        partitions=unit.partitions,
         outputs=last.keys,
         published_at=last.retired_at or last.published_at,
     )

@@ -125,6 +125,18 @@ def test_a_lake_of_the_first_release_is_followed_from_its_start(disk):
     assert [kind for _, kind, _ in consumer.poll()] == ["removed"]
 
 
+def test_a_unit_that_gains_partitions_is_listed_once_more(disk):
+    disk.publish(unit(), rows(1))
+    consumer = Consumer(disk.location)
+    consumer.poll()
+    disk.lake_writer.set_partitions("sih/rd", "RDAC2401", {"year": "2024"})
+    assert consumer.poll() == [("RDAC2401", "replaced", 1)]
+    assert consumer.answer.changes[0].partitions == {"year": "2024"}
+    assert consumer.poll() == []
+    disk.publish(unit(partitions={"year": "2024"}), rows(1, 2))
+    assert (consumer.poll(), consumer.answer.reset) == ([("RDAC2401", "replaced", 2)], False)
+
+
 def test_a_cursor_that_a_release_gave_still_holds(disk):
     shutil.copytree(FROZEN, disk.location, dirs_exist_ok=True)
     consumer = Consumer(disk.location)
@@ -207,6 +219,7 @@ def test_the_command_prints_the_changes_and_takes_its_own_cursor(disk):
     (change,) = json.loads(changes("--after", shown.split()[-1], "--json"))["changes"]
     assert change.pop("published_at").endswith("Z")
     assert change == {
+        "partitions": {},
         "dataset": "sih/rd",
         "unit": "RDAC2401",
         "name": "RDAC2401",
