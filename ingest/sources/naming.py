@@ -65,11 +65,3 @@ def dataset_of_folder(url: str) -> str:
     if parts.scheme == "file":
         return dataset_name("local", "".join(folders[-1:]))
     return dataset_name(parts.netloc, "-".join(folders))
-
-
-def dataset_in_first_release(unit: Unit) -> str:
-    """Release 0.1 kept FTPS's default port, and the `.` and `..` of a path, in a dataset's name."""
-    address = re.sub(r"^(ftps://[^/:]+)/", r"\1:21/", unit.source.partition("?")[0])
-    if not re.match(r"ftps://|https?://.*/\.\.?/", address):
-        return unit.dataset
-    return dataset_of_folder(address.rpartition("/")[0])
