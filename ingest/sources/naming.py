@@ -4,7 +4,6 @@ import os
 import re
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from ingest.core.model import Unit
 from ingest.core.text import readable, safe_name
 
 # Both are in order of preference, for a table that comes in several formats.
