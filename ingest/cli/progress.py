@@ -34,7 +34,7 @@ class _Follower:
     def __init__(self, draw: "Draw | None") -> None:
         self._draw = draw
         self._changes_read: Counter[str] = Counter()
-        self._listing_errors: set[str] = set()
+        self._delays: set[str] = set()
         self._told: dict[tuple[str, int], tuple[int, str]] = {}
         self._next_refresh = 0.0
 
@@ -43,9 +43,10 @@ class _Follower:
             return
         self._next_refresh = time.monotonic() + _REFRESH_SECONDS
         for job, summary in zip(jobs, summaries, strict=True):
-            if summary.error and not summary.done and summary.error not in self._listing_errors:
-                self._listing_errors.add(summary.error)
-                note(f"retry      {summary.error}", style="yellow")
+            for kind, text in ("retry", summary.error), ("waiting", summary.waiting_for):
+                if text and not summary.done and text not in self._delays:
+                    self._delays.add(text)
+                    note(f"{kind:<10} {text}", style="yellow")
             self._tell_changes(job)
         if self._draw:
             activity = [unit for job in jobs for unit in job.queue.store.activity(job.id)]

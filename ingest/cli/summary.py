@@ -101,10 +101,18 @@ def _print_text(report: "JobReport", files: "Iterable[FileReport]") -> None:
     if report.stale:
         say(f"stale      {report.stale}", "yellow")
     for push in report.pushes:
-        say(f"push       {push.describe()}", "red" if push.state == "failed" else None)
+        say(f"push       {push.describe()}", "red" if push.state in ("failed", "held") else None)
+    if report.waiting_for:
+        say(f"waiting    {report.waiting_for}", "yellow")
     if report.error:
         say(f"error      {report.error}", "red")
 
+    _print_total(report, rows, sizes, unsized)
+
+
+def _print_total(
+    report: "JobReport", rows: Counter[str], sizes: Counter[str], unsized: int
+) -> None:
     counts = [f"{count:,} {outcome}" for outcome, count in report.counts.items() if count]
     if pending := report.total_files - sum(report.counts.values()):
         counts.append(f"{pending:,} not done")

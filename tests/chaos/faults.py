@@ -188,11 +188,11 @@ class Faults:
         self._at_s3("S3 lost reply", "lose_reply")
 
     def full_lake(self):
-        """Refuse several puts of data in a row, and so also those that would undo a swap."""
+        """Refuse several puts in a row, from any step of a commit on."""
         spared = [self._random.randrange(3)]
 
         def is_refused(request):
-            if request.method != "PUT" or not request.path.endswith(".parquet"):
+            if request.method != "PUT":
                 return False
             spared[0] -= 1
             self.struck["full lake"] += spared[0] == -1
@@ -240,15 +240,16 @@ class Faults:
         self._with_host("partition", part)
 
     def late_put(self):
-        """Freeze a host with its data put in flight, and deliver that after a newer version."""
+        """Freeze a host with its commit or its visible copy in flight, until a newer one is out."""
+        ending = self._random.choice([".json", ".parquet"]) if self._reader.names else ".parquet"
 
         def delay(host):
             caught, deliver = [], threading.Event()
 
             def is_data(request):
-                if request.method == "PUT" and request.path.endswith(".parquet"):
-                    name = request.path.rpartition("/")[2].removesuffix(".parquet")
-                    caught.extend({name} & self._subjects.keys())
+                if request.method == "PUT" and request.path.endswith(ending):
+                    name = request.path.rpartition("/")[2].removesuffix(ending)
+                    caught.extend({self._reader.names.get(name, name)} & self._subjects.keys())
                 return bool(caught)
 
             host.s3.fail(deliver.wait, is_data)

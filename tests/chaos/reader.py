@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 from botocore.exceptions import ClientError
 
 from ingest import Lake
+from ingest.lake.metadata import catalog
+from ingest.lake.metadata.opening import open_existing
 from tests.chaos.world import FIELDS
 
 GLOBS_FOR_EACH_QUERY = 4
@@ -28,6 +30,7 @@ class Reader(threading.Thread):
         self._lock = threading.Lock()
         self.stopped = threading.Event()
         self.versions, self.queried, self.violations = {}, {}, []
+        self.names = {}  # Of units, by the names of their manifests.
         self.reads = self.queries = 0
 
     def run(self):
@@ -71,7 +74,9 @@ class Reader(threading.Thread):
             self.queries += 1
 
     def _rows_of(self, lake, dataset):
-        if not lake.ls(dataset):  # Its only unit has failed so far.
+        manifests = catalog.read(open_existing(lake.location), dataset).manifests
+        self.names |= {unit.tag: unit.name for unit in manifests}
+        if not any(unit.current for unit in manifests):  # Its only unit has failed so far.
             return []
         if self.queries % 2:
             return _rows(lake.dataset(dataset).to_table())

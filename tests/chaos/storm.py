@@ -140,7 +140,9 @@ def storm(folder, most, seed):
         ingest("verify", f"s3://{bucket}", env=s3.env, status=0)
         assert s3.unfinished_uploads(bucket) == []
         wait_until(lambda: not fleet.leftovers(), "scratch to be empty")
-        wait_until(lambda: not _unexpected_keys(redis.primary), "Redis to hold only job records")
+        with suppress(AssertionError):
+            wait_until(lambda: not _unexpected_keys(redis.primary))
+        assert not (left := _unexpected_keys(redis.primary)), f"Redis still holds {left}"
         metrics = redis.primary.client.hgetall("ingest:metrics")
         reads = {"objects read": reader.reads, "queries": reader.queries}
         return {"jobs": submitter.ended, **reads, **metrics}, faults.struck
@@ -177,5 +179,5 @@ def _strike(faults, most, reader, submitter):
 
 def _unexpected_keys(redis):
     # A taken `ingest.sync` stays on record until its redelivery, which finds nothing to do.
-    known = (*RECORDS, "unacked", "unacked-index", "unacked-mutex")
+    known = (*RECORDS, "mirror", "unacked", "unacked-index", "unacked-mutex")
     return [key for key in redis.client.keys("ingest[:.]*") if key[7:].split(":")[0] not in known]
