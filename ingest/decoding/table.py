@@ -92,7 +92,7 @@ class DecodedTable:
     def _compute(self, key: Key, data_file: DataFile, batch: pa.RecordBatch) -> "pa.Array[Any]":
         rules = self.rules_of(data_file)
         if not (rule := rules and rules.rule(key, int(data_file.manifest.partitions["year"]))):
-            return pa.nulls(len(batch), TYPES[key.kind])
+            return pa.nulls(len(batch)).cast(TYPES[key.kind])
         return rule.apply(cells_in(batch, rule.inputs))
 
     def _findings(self, dataset: str, as_of: datetime | None) -> list[Finding]:

@@ -47,12 +47,12 @@ def register(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, prefix: 
     return list(functions)
 
 
-def _function(files: Sequence[DataFile], column: ComputedColumn) -> Callable[..., object]:
+def _function(files: Sequence[DataFile], column: ComputedColumn) -> Callable[..., Any]:
     def compute(*arguments: Any) -> object:
         arrays = [argument.combine_chunks() for argument in arguments]
         batch = pa.record_batch(arrays, names=["", *column.inputs])
         # DuckDB may put rows of several files in one batch.
-        runs: Any = pc.run_end_encode(arrays[0])
+        runs: Any = pc.call_function("run_end_encode", arrays[:1])
         ends = runs.run_ends.to_pylist()
         parts = zip(runs.values.to_pylist(), [0, *ends], ends, strict=False)
         return pa.concat_arrays(
