@@ -19,6 +19,8 @@ import pyarrow.parquet as pq
 
 from ingest.core.model import Column, FetchedFile, Table, Unit
 from ingest.core.options import ConvertOptions
+from ingest.lake.query import snapshot
+from ingest.lake.storage import open_store
 from ingest.lake.writer import LakeWriter
 
 BENCH = Path(__file__).parent.parent / ".bench" / "query"
@@ -113,8 +115,9 @@ def opened_by_one_month(lake):
         copy = Path(folder) / "lake"
         shutil.copytree(lake, copy, copy_function=os.link)
         kept = 0
-        for path in (copy / DATASET).rglob("*.parquet"):
-            if "/year=2020/month=6/" in str(path):
+        for data_file in snapshot.take(open_store(str(copy)), DATASET).files:
+            path = copy / data_file.place
+            if data_file.manifest.period == "2020-06":
                 kept += 1
             else:
                 size = path.stat().st_size

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, reduce
 from operator import and_
-from types import SimpleNamespace
 from typing import Any, cast
 
 import pyarrow as pa
@@ -162,15 +161,3 @@ def _parse_type(name: str) -> pa.DataType:
     if timestamp := timestamp_parts(name):
         return cast(pa.DataType, pa.timestamp(*cast(Any, timestamp)))
     return cast(pa.DataType, pa.type_for_alias(cast(Any, name)))
-
-
-class ScanOnlyDataset:
-    """For `delivery.rows`, until it calls `sql.rows`."""
-
-    def __init__(self, store: Store, snapshot: Snapshot) -> None:
-        self._rows = sql.rows(store, snapshot)
-        self.schema = self._rows.limit(0).to_arrow_reader().schema
-
-    def scanner(self, columns: list[str]) -> Any:
-        reader = self._rows.project(", ".join(map(identifier, columns))).to_arrow_reader(16_384)
-        return SimpleNamespace(to_reader=lambda: reader)
