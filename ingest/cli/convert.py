@@ -53,6 +53,7 @@ def convert(
         return
     for table, path in conversion.outputs:
         facts = [plural(table.rows, "row"), plural(len(table.columns), "column"), table.encoding]
+        facts += ["set aside"] * table.aside
         say(f"{path}: {', '.join(filter(None, facts))}")
 
 

@@ -17,12 +17,15 @@ from ingest.formats.limits import Budget
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from ingest.formats.containers.layouts import Layout
+
 
 @dataclass(frozen=True)
 class ReadContext:
     """What a format may use while it reads one file. `cleanup` closes after the last table.
 
     `among_others` says that the file is one of several members, so it may well be a document.
+    `layout` is one that its archive carries.
     """
 
     options: ConvertOptions
@@ -30,6 +33,7 @@ class ReadContext:
     cleanup: ExitStack
     budget: Budget
     among_others: bool = False
+    layout: "Layout | None" = None
     _copies: dict[Blob, Path] = field(default_factory=dict)
 
     def temporary_file(self, ending: str = "") -> Path:
@@ -57,6 +61,7 @@ class Sheet(NamedTuple):
 
     name: str
     open: Callable[[bool], Reader]
+    is_hidden: bool = False
 
 
 # One table, the file inside a compressed one, or the named parts of an archive or a workbook.

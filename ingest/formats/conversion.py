@@ -6,7 +6,7 @@ shows them. So writing starts at once, and starts again only if later rows prove
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +16,14 @@ from ingest.core.findings import Finding, about, doubt, note, texts
 from ingest.core.model import Table
 from ingest.core.options import ConvertOptions
 from ingest.core.text import safe_name
+from ingest.formats.aside.choice import with_some_aside
+from ingest.formats.aside.written import Written
 from ingest.formats.batches import Reader
 from ingest.formats.columns.schema_builder import SchemaBuilder
-from ingest.formats.discovery import Discovery, FoundTable, Skipped, table_name
+from ingest.formats.discovery import Discovery, FoundTable, table_name
 from ingest.formats.error_bodies import error_as_table
 from ingest.formats.errors import naming_file
-from ingest.formats.parquet_writer import ParquetOutput
+from ingest.formats.parquet_writer import ParquetOutput, replace_metadata
 
 Footer = Callable[[Table], Mapping[str, str]]
 
@@ -44,8 +46,6 @@ class Conversion:
 
     outputs: list[Converted]
     findings: list[Finding]
-    skipped: tuple[Skipped, ...] = ()
-    text_tails: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def warnings(self) -> list[str]:
@@ -66,24 +66,28 @@ def convert_files(
     `footer` gives each file's key-value metadata. After an error nothing is left in `folder`.
     A doubt raises nothing: it is among the findings.
     """
-    outputs, errors, source_names = [], [], set()
+    written, errors, source_names = [], [], set()
     with ExitStack() as undo, ExitStack() as cleanup:
         discovery = Discovery(folder, options, cleanup)
         paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())
-        for name, member, readers in _tables(discovery, parts):
+        for name, found, readers in _tables(discovery, parts):
             path = next(paths)
             undo.callback(path.unlink, missing_ok=True)
+            member = table_name(found.label) if found.label and not name else None
             table, names = _write_table(name, member, readers, path, options, footer)
-            outputs.append(Converted(table, path))
+            written.append(Written(table, path, found.label, found.member, found.is_hidden))
             errors += _error_bodies(table, readers, discovery.text_tails)
             source_names |= names
+        outputs = list(map(Converted, with_some_aside(written), (one.path for one in written)))
+        for table, path in outputs:
+            if table.aside and footer:
+                replace_metadata(path, footer(table))
         undo.pop_all()
     findings = [*errors, *discovery.findings()]
     for table, _ in outputs:
         findings += about(table.name or table.member or "", table.findings)
     findings += _unmatched_names(options, source_names, findings)
-    unique = list(dict.fromkeys(findings))
-    return Conversion(outputs, unique, tuple(discovery.skipped), discovery.text_tails)
+    return Conversion(outputs, list(dict.fromkeys(findings)))
 
 
 def _error_bodies(
@@ -109,20 +113,21 @@ def _unmatched_names(
 
 def _tables(
     discovery: Discovery, parts: Sequence[Input]
-) -> Iterator[tuple[str | None, str | None, list[Reader]]]:
-    """Each table's name and parts. An only table has no name, but may have that of its member."""
+) -> Iterator[tuple[str | None, FoundTable, list[Reader]]]:
+    """Each table's name, place and parts. An only table has no name."""
     if len(parts) > 1:
-        yield None, None, [_only_table(discovery, part) for part in parts]
+        readers = [_only_table(discovery, part) for part in parts]
+        yield None, FoundTable((), readers[0]), readers
         return
     # One at a time, as each sheet of a workbook takes memory.
     tables = discovery.tables(*parts[0])
     first = list(islice(tables, 2))
     if len(first) == 1:
-        yield None, table_name(first[0].label) if first[0].label else None, [first[0].reader]
+        yield None, first[0], [first[0].reader]
         return
     taken: set[str] = set()
     for found in chain((first.pop(0) for _ in range(len(first))), tables):
-        yield _unique_name(found, taken), None, [found.reader]
+        yield _unique_name(found, taken), found, [found.reader]
 
 
 def _only_table(discovery: Discovery, part: Input) -> Reader:

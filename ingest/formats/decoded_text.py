@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from itertools import chain
 
+from ingest.core.findings import Finding, note
 from ingest.formats.blobs import Blob
 from ingest.formats.encoding import TextStream
 
@@ -28,6 +29,9 @@ class DecodedText(TextStream):
             whole = len(data) - unfinished
             yield struct.pack("2i", 0, whole), data[:whole]
             rest = data[whole:]
+
+    def findings(self) -> list[Finding]:
+        return [note("encoding", text) for text in self.decoder.warnings()]
 
     def texts(self) -> Iterator[str]:
         return (self.decoder.recode(piece)[1].decode() for piece in self._pieces())

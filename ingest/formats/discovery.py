@@ -11,14 +11,15 @@ from unicodedata import normalize
 from ingest.core.errors import FormatError, NotDataError
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
-from ingest.core.text import printable, safe_name
+from ingest.core.text import printable, safe_name, some_of
 from ingest.formats.base import Format, ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
+from ingest.formats.containers.layouts import NO_LAYOUTS, carried_layouts
 from ingest.formats.error_bodies import is_error_reply
 from ingest.formats.errors import BINARY, EMPTY, HTML, PROSE, XML, NoTableError, naming_file
 from ingest.formats.limits import MAX_NESTING, TEXT_TAIL_BYTES, Budget, past_limit
-from ingest.formats.names import ending_of, is_document, without_endings
+from ingest.formats.names import is_document, name_ending, without_endings
 from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
 
 _ERROR_REPLY = "an error message"
@@ -35,18 +36,15 @@ class FoundTable(NamedTuple):
     label: tuple[str, ...]
     reader: Reader
     member: str = ""
+    is_hidden: bool = False
 
 
-class Skipped(NamedTuple):
-    """A member or a sheet that gave no table. `what` is a noun, such as "an HTML page".
-
-    `table` is the name that its table would have had. `suspect` says that it was meant as data.
-    """
+class _Skipped(NamedTuple):
+    """A member or a sheet that gave no table. `what` is a noun, such as "an HTML page"."""
 
     name: str
-    table: str
     what: str
-    suspect: bool
+    is_suspect: bool
 
 
 class _Place(NamedTuple):
@@ -99,30 +97,33 @@ class Discovery:
         self._cleanup = cleanup
         self._format = format_named(options.format) if options.format else None
         self._not_chosen: list[str] = []
-        self._skipped_data = False
         self._members_read: set[str] = set()
-        self.skipped: list[Skipped] = []
+        self._skipped: list[_Skipped] = []
+        self._layouts: list[str] = []
         self.text_tails: dict[str, bytes] = {}
 
     def findings(self) -> list[Finding]:
         """Of what was skipped. Ask after the last table, as a member is judged by the others."""
         stems = {without_endings(name).casefold() for name in self._members_read}
-        endings = {ending_of(name) for name in self._members_read} - {""}
+        endings = {name_ending(name) for name in self._members_read} - {""}
         found = []
-        for name, _, what, suspect in self.skipped:
-            is_like_data = has_data_ending(name) or ending_of(name) in endings
+        for name, what, suspect in self._skipped:
+            is_like_data = has_data_ending(name) or name_ending(name) in endings
             if what in (EMPTY, BINARY, HTML, XML) or _ERROR_REPLY in what:
                 is_bad = is_like_data and not (is_document(name) or "__MACOSX/" in name)
             else:  # Data that cannot be read is no loss if it is here in another format.
                 is_bad = suspect and not is_document(name)
                 is_bad &= without_endings(name).casefold() not in stems
-            cause = printable(f"Skipped {name}: it is {what}.")
             if is_bad:
                 is_error = what in (HTML, XML) or _ERROR_REPLY in what
+                cause = printable(f"{name} gives no table: it is {what}.")
                 remedy = "Check it at its origin, or choose the other members with --tables."
                 found.append(doubt("error-body" if is_error else "bad-member", cause, remedy, name))
             else:
-                found.append(note("skipped", cause, subject=name))
+                found.append(note("skipped", printable(f"Skipped {name}: it is {what}."), "", name))
+        if self._layouts:
+            cause = f"Took {some_of(self._layouts, 3)} for the layouts of other members."
+            found.append(note("layouts", printable(cause)))
         return found
 
     def tables(self, path: Path, name: str) -> Iterator[FoundTable]:
@@ -141,14 +142,15 @@ class Discovery:
             raise self._nothing_found(name)
 
     def _nothing_found(self, name: str) -> FormatError:
-        if self._options.tables and not self.skipped:
+        if self._options.tables and not self._skipped:
             names = ", ".join(self._not_chosen[:_MAX_LISTED]) or "no members or sheets"
             more = ", ..." * (len(self._not_chosen) > _MAX_LISTED)
             return FormatError(
                 f"--tables {self._options.tables!r} matches nothing in {name}. "
                 f"It holds: {printable(names)}{more}."
             )
-        kind = FormatError if self._skipped_data or self._options.tables else NotDataError
+        is_suspect = any(one.is_suspect for one in self._skipped)
+        kind = FormatError if is_suspect or self._options.tables else NotDataError
         causes = [each.cause for each in self.findings()[:10]]
         return kind(" ".join([f"{name} holds no table.", *causes, _what_is_read()]))
 
@@ -169,8 +171,19 @@ class Discovery:
             elif isinstance(contents, Blob):
                 yield from self._search(contents, place._replace(depth=place.depth + 1))
             else:
-                for part in contents:
-                    yield from self._part(file, part, place, has_siblings=len(contents) > 1)
+                yield from self._parts(file, contents, place)
+
+    def _parts(
+        self, file: Blob, parts: Sequence[Blob | Sheet], place: _Place
+    ) -> Iterator[FoundTable]:
+        options, members = self._options, [part for part in parts if isinstance(part, Blob)]
+        layouts = NO_LAYOUTS if options.layout or options.format else carried_layouts(members)
+        for part in parts:
+            if part.name in layouts.members and part.name != options.tables:
+                self._layouts.append(part.name)
+                continue
+            context = replace(place.context, layout=layouts.of.get(part.name))
+            yield from self._part(file, part, place._replace(context=context), len(parts) > 1)
 
     def _keeping_tail(self, file: Blob) -> Blob:
         def chunks() -> Iterator[bytes]:
@@ -192,13 +205,18 @@ class Discovery:
         try:
             detected = detect(head, file.name, self._options.encoding)
         except NoTableError as error:
+            if not head and (layout := place.context.layout) and layout.is_own:
+                return format_named("csv")
             is_beside_data = place.context.among_others and not error.may_be_data
             is_page = str(error) == HTML and b"<html" in head.lower()
+            if given and given.name == "html" and is_page:
+                return given
             if not given or is_beside_data or is_page or str(error) == EMPTY:
                 raise
             return given
-        # A workbook is a ZIP archive too, which finds its sheets.
-        return given if given and not detected.is_container else detected
+        # A workbook is a ZIP archive too, which finds its sheets. An export has a false name.
+        is_evident = detected.is_container or detected.name in ("html", "xml2003")
+        return given if given and not is_evident else detected
 
     def _part(
         self, parent: Blob, part: Blob | Sheet, outer: _Place, has_siblings: bool
@@ -216,7 +234,9 @@ class Discovery:
             if isinstance(part, Blob):
                 yield from self._member(part._replace(name=f"{parent.name}/{part.name}"), place)
             elif chosen:
-                yield FoundTable(label, part.open(has_siblings and not is_named), outer.path)
+                yield FoundTable(
+                    label, part.open(has_siblings and not is_named), outer.path, part.is_hidden
+                )
             else:
                 self._not_chosen.append(path)
         except NoTableError as error:
@@ -241,6 +261,4 @@ class Discovery:
         if not place.chosen:
             self._not_chosen.append(place.path)
             return
-        suspect = _is_suspect(name, error)
-        self._skipped_data |= suspect
-        self.skipped.append(Skipped(name, table_name(place.label), str(error), suspect))
+        self._skipped.append(_Skipped(name, str(error), _is_suspect(name, error)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from ingest.core.markup import is_html
 from ingest.core.model import Table
 from ingest.formats.limits import TEXT_TAIL_BYTES
-from ingest.formats.names import is_document
+from ingest.formats.names import is_document, is_web_page
 
 _LONGEST_MESSAGE = 300
 _PHRASE = re.compile(
@@ -24,6 +24,10 @@ _BINARY_NAME = re.compile(r"(?i)\.(dbc|dbf|zip|7z|xls[xmb]?|ods|parquet)\Z")
 _XML_ERROR = re.compile(
     r"(?is)\s*(<[?!][^>]*>\s*)*(<(\w+:)?(envelope|body)\b[^>]*>\s*)*"
     r"<(\w+:)?\w*(errors?|erros?|fault|exception)(report|response)?[\s>]"
+)
+_NOTICE = re.compile(
+    r"(?i)^\s*(HTTP )?[45]\d\d +[a-z]{3}"
+    r"|\b(log ?in|sign in|captcha|expir(ed|ada|ou)|bloquead[oa]|blocked|fora do ar|aguarde)\b"
 )
 _HEADING = re.compile(r"(?is)<(?:title|h[12])\b[^<>]*>([^<]*)")
 _SEPARATOR = re.compile(r"[,;\t|]")
@@ -70,16 +74,19 @@ def speaks_of_error(tail: bytes) -> bool:
     return bool(_PHRASE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))  # As in AccessDenied.
 
 
+def is_notice(line: str) -> bool:
+    """Whether a line of a web page tells of an error, or asks to sign in."""
+    return speaks_of_error(line.encode()) or bool(_NOTICE.search(line))
+
+
 def is_error_reply(name: str, head: bytes) -> bool:
     """Whether a file that holds no table is a server's error, and no document to pass over."""
     text = _decoded(head)
-    if is_document(name) or name.lower().endswith((".html", ".htm")):
+    if is_document(name) or is_web_page(name):
         return False
     if is_html(text):
         headings = _HEADING.findall(text) or [re.sub("<[^<>]*>", " ", text)]
-        return any(
-            speaks_of_error(one.encode()) or re.match(r"\s*[45]\d\d\b", one) for one in headings
-        )
+        return any(is_notice(one) or re.fullmatch(r"\s*[45]\d\d\s*", one) for one in headings)
     return bool(_XML_ERROR.match(text)) if text.lstrip().startswith("<") else speaks_of_error(head)
 
 

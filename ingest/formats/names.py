@@ -20,9 +20,13 @@ def without_endings(name: str) -> str:
     return str(path.parent / _ENDINGS.sub("", path.name, count=1))
 
 
-def ending_of(name: str) -> str:
+def name_ending(name: str) -> str:
     """That of `cases.CSV.gz` is `.csv.gz`."""
     return PurePosixPath(name).name.removeprefix(PurePosixPath(without_endings(name)).name).lower()
+
+
+def is_web_page(name: str) -> bool:
+    return name.lower().endswith((".html", ".htm"))
 
 
 def is_document(name: str) -> bool:

@@ -11,11 +11,10 @@ from ingest.formats.text.layout import parse_layout
 
 # Raise it when the same bytes and options give different Parquet, and say in
 # `may_read_differently` which files that concerns: `ingest rebuild` goes by both.
-CONVERTER_VERSION = 2
+CONVERTER_VERSION = 3
 # What the core takes for "this file has no such character".
 NO_CHARACTER = -1
 MAX_HEADER_ROW = 10_000
-_SELF_DESCRIBING = (".dbc", ".dbf", ".parquet")
 _CONFLICTS = {
     "no_header": ("header_row",),
     "layout": ("delimiter", "quote", "escape", "column_names"),
@@ -26,10 +25,13 @@ def may_read_differently(converter: int, names: Iterable[str], options: ConvertO
     """Whether files with these names, converted by that version, may give other Parquet today."""
     if converter >= CONVERTER_VERSION:
         return False
-    # Version 2 changed how text, workbooks and archives are read, and how types are inferred.
-    return options.types == "infer" or not all(
-        name.lower().endswith(_SELF_DESCRIBING) for name in names
-    )
+    endings = {name.lower().rpartition(".")[2] for name in names}
+    # Version 2 changed how types are inferred, and 3 what is dropped from nested values and how
+    # Parquet's maps become text. Both changed how text, JSON, workbooks and archives are read.
+    if converter < 2 and options.types == "infer":
+        return True
+    is_retyped = options.drop_columns or options.column_types or options.types == "text"
+    return not endings <= ({"dbc", "dbf"} if is_retyped else {"dbc", "dbf", "parquet"})
 
 
 def flag(option: str) -> str:

@@ -1,5 +1,6 @@
 """Writing row groups to one Parquet file, by a plan that is fixed beforehand."""
 
+import io
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -63,6 +64,24 @@ def _documents(rescued: Mapping[str, Misfits], rows: int) -> Cells:
 
 def _row_of(cell: tuple[tuple[int, str], str]) -> int:
     return cell[0][0]
+
+
+def replace_metadata(path: Path, metadata: Mapping[str, str]) -> None:
+    """Gives a finished file a new footer, and leaves its pages as they are."""
+    with pq.ParquetFile(path) as file:
+        old, schema = file.metadata, file.schema_arrow
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, schema.remove_metadata(), store_schema=False) as empty:
+        kept = {key.decode(): value.decode() for key, value in (old.metadata or {}).items()}
+        empty.add_key_value_metadata({**kept, **metadata})
+    new = pq.read_metadata(pa.BufferReader(sink.getvalue()))
+    new.append_row_groups(old)
+    footer = io.BytesIO()
+    new.write_metadata_file(footer)
+    with path.open("r+b") as stream:
+        stream.seek(-old.serialized_size - 8, io.SEEK_END)
+        stream.write(footer.getvalue().removeprefix(b"PAR1"))
+        stream.truncate()
 
 
 class ParquetOutput:

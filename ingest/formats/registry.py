@@ -4,6 +4,7 @@ import logging
 from functools import cache
 
 from ingest.core.errors import UsageError
+from ingest.core.markup import is_html
 from ingest.core.registry import Registry
 from ingest.formats.base import Format
 from ingest.formats.errors import DamagedError
@@ -28,6 +29,8 @@ _BUILT_IN = {
     "xlsx": "ingest.formats.workbooks.kinds:Xlsx",
     "xlsb": "ingest.formats.workbooks.kinds:Xlsb",
     "ods": "ingest.formats.workbooks.kinds:Ods",
+    "xml2003": "ingest.formats.workbooks.exports:Xml",
+    "html": "ingest.formats.workbooks.exports:Html",
     "dbf": "ingest.formats.readers.builtin:Dbf",
     "dbc": "ingest.formats.readers.builtin:Dbc",
     "json": "ingest.formats.readers.builtin:Json",
@@ -67,6 +70,9 @@ def detect(head: bytes, name: str = "", encoding: str | None = None) -> Format:
                 return candidate
         except Exception as error:  # noqa: BLE001 (a broken plug-in must stop no other format)
             log.warning("The format %r is passed over, as it raised %r.", kind.name, error)
+    # An export's styles may push its table out of sight.
+    if name.lower().endswith((".xls", ".xlsx")) and is_html(head):
+        return format_named("html")
     text = text_of(head, encoding)
     _refuse_cut_header(head, name)
     return format_named("json" if is_json(text) else "csv")

@@ -114,7 +114,7 @@ class JsonReader(Reader):
         # Parquet needs a column, even for [].
         nulls = Cells.of([None] * last.rows)
         yield last if last.columns else Batch(last.rows, [Series("value", nulls, None)])
-        self.warnings = self._text.decoder.warnings()
+        self.findings += self._text.findings()
 
     def _are_labels(self, first: Any) -> bool:
         """Whether the first record only says what the keys mean."""

@@ -4,15 +4,18 @@ import re
 from typing import ClassVar
 
 from ingest.core.model import Ending
+from ingest.core.options import ConvertOptions
+from ingest.core.value import replace
 from ingest.formats.base import Contents, Format, ReadContext
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
+from ingest.formats.containers.layouts import Layout
 from ingest.formats.errors import PROSE, NoTableError
 from ingest.formats.names import is_document
 from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
 from ingest.formats.registry import has_data_ending
 from ingest.formats.text.csv import DelimitedReader
-from ingest.formats.text.fixed_width import FixedWidthReader
+from ingest.formats.text.fixed_width import FixedWidthReader, NoRecords
 
 _TABWIN_FILES = {".cnv": "a TabWin code table (CNV)", ".def": "a TabWin definition file (DEF)"}
 # In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
@@ -93,6 +96,10 @@ class Csv(Format):
             if not context.among_others or records.is_regular():
                 records.check_fit()
                 return records
+        if context.layout and (
+            carried := _by_carried_layout(file, context.layout, context.options)
+        ):
+            return carried
         reader = DelimitedReader(file, context.options)
         # Beside data, archives hold documents and metadata that could pass for tables.
         doubtful = context.among_others and not has_data_ending(file.name)
@@ -114,6 +121,20 @@ class FixedWidth(Csv):
         if context.among_others:
             _refuse_document(file.name, among_others=True)
         return FixedWidthReader(file, context.options)
+
+
+def _by_carried_layout(file: Blob, layout: Layout, options: ConvertOptions) -> Reader | None:
+    """None for a text that the layout is not meant for."""
+    if layout.is_own and not file.head(1):
+        return NoRecords(file.name, layout.text)
+    records = FixedWidthReader(file, replace(options, layout=layout.text))
+    if records.fits_exactly():
+        return records
+    if layout.is_own:
+        delimited = DelimitedReader(file, options)
+        if delimited.is_prose() or not delimited.is_regular():
+            raise NoTableError("a text that its layout does not fit", may_be_data=True)
+    return None
 
 
 def _refuse_document(name: str, among_others: bool) -> None:

@@ -1,5 +1,6 @@
 """Fixed-width text, cut into columns by a layout. The core reads the lines."""
 
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +11,13 @@ from ingest.core.text import plural
 from ingest.formats import _core
 from ingest.formats.batches import Batch, Builder, Cells, Reader, Series
 from ingest.formats.blobs import Blob, take
+from ingest.formats.columns.types import NUMBER
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
 from ingest.formats.options import header_rows
 from ingest.formats.text.csv_head import DOS_END_MARK, too_long
-from ingest.formats.text.layout import parse_layout
+from ingest.formats.text.layout import LayoutField, parse_layout
 from ingest.formats.text.line_log import LineLog, Oddity
 
 _SAMPLE_BYTES = 1 << 16
@@ -49,19 +51,31 @@ class FixedWidthReader(Reader):
         if not head.strip():
             raise NoTableError("blank", may_be_data=True)
         self._sample = _whole_lines(head)
+        # Short lines are expected of a writer that leaves out the spaces at their ends.
+        self._trims = not any(line.endswith(b" ") for line in self._sample)
         self._counts_utf8: bool | None = None
         self._note_encoding(head)
         # A layout may name only some of the columns, so the lines can be longer than it is.
         lengths = Counter(map(self._length, self._sample))
-        usual, count = lengths.most_common(1)[0]
+        self._usual, count = lengths.most_common(1)[0]
         self._longest, self._is_even = max(lengths), 2 * count > len(self._sample)
-        self._line_length = max(usual, self._end) if self._is_even else self._end
+        self._line_length = max(self._usual, self._end) if self._is_even else self._end
 
     def is_regular(self) -> bool:
         """Whether the first lines leave no doubt that the layout is theirs."""
         if self._is_even and len(self._sample) > 2:
             return self._longest >= max(field.start for field in self._fields)
         return self._longest == self._end
+
+    def fits_exactly(self) -> bool:
+        """Whether a layout that names every column is that of these lines."""
+        last = max(field.start for field in self._fields)
+        is_even = self._is_even and self._usual == self._end
+        return (
+            is_even
+            or self._longest == self._end
+            or (self._trims and last <= self._longest < self._end)
+        )
 
     def check_fit(self) -> None:
         if 2 * self._longest < self._end:
@@ -134,10 +148,8 @@ class FixedWidthReader(Reader):
                 f"Left out positions {self._end + 1}-{self._line_length} of each line, "
                 "which the --layout does not name.",
             )
-        # Short lines are expected of a writer that leaves out the spaces at their ends.
-        trims = not any(line.endswith(b" ") for line in self._sample)
         for oddity, message in _MESSAGES.items():
-            is_harmless = oddity is Oddity.BLANK or (oddity is Oddity.TOO_SHORT and trims)
+            is_harmless = oddity is Oddity.BLANK or (oddity is Oddity.TOO_SHORT and self._trims)
             for cause in log.warnings({oddity: message}):
                 if is_harmless:
                     yield note("odd-lines", cause)
@@ -170,8 +182,35 @@ class FixedWidthReader(Reader):
             uneven = Oddity.TOO_SHORT, Oddity.TOO_LONG, Oddity.EMPTY_SURPLUS
             log.refuse_shifted(uneven, f"does not have {self._line_length:,} characters")
         *columns, surplus = self._text.decoder.decode(raw)
-        names = (field.name for field in self._fields)
-        return Batch(surplus.rows, list(map(Series, names, columns)), surplus, "_extra")
+        return Batch(surplus.rows, list(map(_series, self._fields, columns)), surplus, "_extra")
+
+
+class NoRecords(Reader):
+    """An empty text, whose layout still gives its columns."""
+
+    def __init__(self, name: str, layout: str) -> None:
+        super().__init__(name)
+        self._fields = parse_layout(layout)
+        self.findings = [note("no-rows", "It is empty, so its table has no rows.")]
+
+    def batches(self) -> Iterator[Batch]:
+        yield Batch(0, [_series(field, Cells.of([])) for field in self._fields])
+
+
+def _series(field: LayoutField, cells: Cells) -> Series:
+    if not field.decimals:
+        return Series(field.name, cells)
+    numbers = [_with_point(text, field.decimals) for text in cells.distinct()]
+    cells = Cells.of([numbers[at] if at >= 0 else None for at in cells.indices])
+    return Series(field.name, cells, NUMBER, has_points=True)
+
+
+def _with_point(text: str, decimals: int) -> str:
+    """As SAS reads it: a point that is written wins, and a point alone is a missing value."""
+    if not (number := re.fullmatch(r"([-+]?) *([0-9]+)", text)):
+        return "" if text == "." else text
+    digits = number[2].lstrip("0").rjust(decimals + 1, "0")
+    return f"{number[1].strip('+')}{digits[:-decimals]}.{digits[-decimals:]}"
 
 
 def _whole_lines(data: bytes) -> list[bytes]:

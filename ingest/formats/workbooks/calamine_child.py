@@ -3,14 +3,16 @@
 calamine loads a sheet whole, with every empty cell and a copy of a shared text for each use, so a
 tiny file can ask for any amount of memory. Here that ends only this process.
 
-Requests and replies are pickles, on standard input and output. The first reply is the sheets'
-names. Each request is a sheet's name, and a file in which to write its rows.
+Requests and replies are pickles, on standard input and output. The first reply names the sheets,
+and says which are hidden. Each request is a sheet's name, and a file in which to write its rows.
 """
 
-import contextlib
+import os
 import pickle
 import resource
 import sys
+import threading
+import time
 from typing import Any
 
 OUT_OF_MEMORY = 3
@@ -44,7 +46,8 @@ def _serve(path: str, memory: int) -> None:
 
     book = calamine.CalamineWorkbook.from_path(path)
     worksheet = calamine.SheetTypeEnum.WorkSheet
-    _reply("done", [one.name for one in book.sheets_metadata if one.typ == worksheet])
+    sheets = [one for one in book.sheets_metadata if one.typ == worksheet]
+    _reply("done", {one.name: one.visible != calamine.SheetVisibleEnum.Visible for one in sheets})
     while True:
         name, output = pickle.load(sys.stdin.buffer)
         sheet = book.get_sheet_by_name(name)
@@ -53,11 +56,24 @@ def _serve(path: str, memory: int) -> None:
         del sheet
 
 
+def _peak_bytes() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _exit_past(most: int) -> None:
+    while _peak_bytes() <= most:
+        time.sleep(0.01)
+    os._exit(OUT_OF_MEMORY)
+
+
 def main(libraries: str, path: str, memory: int) -> None:
     sys.path.append(libraries)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(ValueError):  # A lower limit is in force already.
+    try:
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    except (ValueError, OSError):  # macOS refuses this limit, so a thread keeps it.
+        threading.Thread(target=_exit_past, args=[_peak_bytes() + memory], daemon=True).start()
     try:
         _serve(path, memory)
     except MemoryError:

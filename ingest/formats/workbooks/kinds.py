@@ -1,7 +1,7 @@
 """The four kinds of workbook. Each sheet is a table."""
 
 import mmap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -38,15 +38,15 @@ class Xls(Format):
             _name_other_office_file(path)
             raise
         records = XlsRecords(path)
-        if len(records.sheet_starts) != len(loader.sheet_names):
+        if len(records.sheet_starts) != len(loader.sheets):
             raise DamagedError("the workbook's list of sheets cannot be read")
-        starts = dict(zip(loader.sheet_names, records.sheet_starts, strict=True))
+        starts = dict(zip(loader.sheets, records.sheet_starts, strict=True))
 
         def load(name: str) -> LoadedSheet:
             cells = records.lost_cells(starts[name])
             return restore(loader.load(name), cells, records.epoch, context.temporary_file())
 
-        return _sheets(file, loader.sheet_names, load, context)
+        return sheets_of(file, loader.sheets, load, context)
 
     def ending(self, file: Blob, context: ReadContext) -> Ending:
         """A cut between two sectors is left for the reader to find."""
@@ -98,9 +98,11 @@ def packaged_sheets(file: Blob, archive: ZipArchive, context: ReadContext) -> li
 def _ods_sheets(file: Blob, parts: Parts, context: ReadContext) -> list[Sheet]:
     loader = SheetLoader(context.on_disk(file), Ods.name, context)
     complete = ods.scan(parts["content.xml"])
-    return _sheets(
-        file, loader.sheet_names, lambda name: complete(name, loader.load(name)), context
-    )
+
+    def load(name: str) -> LoadedSheet:
+        return complete(name, loader.load(name), context.temporary_file())
+
+    return sheets_of(file, loader.sheets, load, context)
 
 
 def _xlsb_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> list[Sheet]:
@@ -115,7 +117,7 @@ def _xlsb_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> l
         sheet = restore(loader.load(name), cells, records.epoch, context.temporary_file())
         return sheet._replace(merges=merges)
 
-    return _sheets(file, loader.sheet_names, load, context)
+    return sheets_of(file, loader.sheets, load, context)
 
 
 def _xlsx_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> list[Sheet]:
@@ -127,20 +129,21 @@ def _xlsx_sheets(file: Blob, parts: Parts, main: str, context: ReadContext) -> l
         scans[name].check_extent()
         return loader.load(name)._replace(findings=scans[name].findings())
 
-    return _sheets(file, loader.sheet_names, load, context)
+    return sheets_of(file, loader.sheets, load, context)
 
 
-def _sheets(
-    file: Blob, names: Sequence[str], load: Callable[[str], LoadedSheet], context: ReadContext
+def sheets_of(
+    file: Blob, hidden: Mapping[str, bool], load: Callable[[str], LoadedSheet], context: ReadContext
 ) -> list[Sheet]:
+    """`hidden` has every sheet's name."""
     from ingest.formats.workbooks.sheet_reader import SheetReader
 
-    context.budget.spend(members=len(names))
+    context.budget.spend(members=len(hidden))
     load = cache(load)
 
     @cache
     def has_wide_sheet() -> bool:
-        return any(load(name).width > 1 for name in names)
+        return any(load(name).width > 1 for name in hidden)
 
     def open_sheet(name: str, may_be_notes: bool) -> Reader:
         label = f"{file.name}, sheet {name!r}"
@@ -150,7 +153,7 @@ def _sheets(
             raise NoTableError(PROSE)
         return reader
 
-    return [Sheet(name, partial(open_sheet, name)) for name in names]
+    return [Sheet(name, partial(open_sheet, name), hidden[name]) for name in hidden]
 
 
 def _check_size(unpacked: int) -> None:

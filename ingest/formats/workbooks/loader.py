@@ -45,7 +45,9 @@ class LoadedSheet(NamedTuple):
         """Those that are not blank."""
         with self.path.open("rb") as file:
             while file.peek(1):
-                yield from pickle.load(file)
+                for number, cells in pickle.load(file):
+                    cells += [""] * (self.width - len(cells))
+                    yield number, cells
 
 
 class SheetLoader:
@@ -67,7 +69,8 @@ class SheetLoader:
             )
         )
         context.cleanup.callback(self._child.kill)
-        self.sheet_names: list[str] = self._reply()
+        # Whether each sheet is hidden, by its name.
+        self.sheets: dict[str, bool] = self._reply()
 
     def load(self, name: str) -> LoadedSheet:
         path, requests = self._context.temporary_file(), cast(IO[bytes], self._child.stdin)

@@ -1,6 +1,7 @@
-"""Putting back the cells that calamine loses in XLS and XLSB.
+"""Putting back the cells that calamine loses in XLS, XLSB and ODS.
 
-It reads an error cell as empty, and a date before the workbook's epoch as a time of day.
+It reads an error cell as empty, a date before the workbook's epoch as a time of day, and a code
+without the zeros that its number format shows.
 """
 
 import pickle
@@ -29,7 +30,7 @@ _ERRORS = {
 
 
 class LostCell(NamedTuple):
-    """An error's text, or a negative number, which may be a date. Rows count from 1."""
+    """An error's or a code's text, or a negative number: perhaps a date. Rows count from 1."""
 
     row: int
     column: int

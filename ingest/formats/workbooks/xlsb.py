@@ -9,9 +9,11 @@ from ingest.formats.errors import DamagedError
 from ingest.formats.limits import check_merges
 from ingest.formats.workbooks.loader import Merge
 from ingest.formats.workbooks.lost_cells import LostCell, epoch_of, error_text, packed_number
+from ingest.formats.workbooks.number_formats import as_shown, mask_of
 from ingest.formats.workbooks.xlsx_package import Parts, links_of, part_named
 
 _ROW, _PACKED, _PROPERTIES, _SHEET, _MERGE = 0, 2, 153, 156, 176
+_FORMAT, _STYLE, _CELL_STYLES = 44, 47, 617
 # Each as a value, and as a formula's result.
 _ERRORS, _NUMBERS = (3, 11), (5, 9)
 
@@ -22,6 +24,8 @@ class XlsbRecords:
         self._sheets: dict[str, str] = {}
         self.epoch = epoch_of(is_1904=False)
         links = links_of(parts, main)
+        styles = parts.get(dict(links.values()).get("styles", "xl/styles.bin"))
+        self._masks = dict(enumerate(_masks(styles))) if styles else {}
         for kind, body in _records(parts[main]):
             if kind == _PROPERTIES and body:
                 self.epoch = epoch_of(bool(body[0] & 1))
@@ -40,16 +44,31 @@ class XlsbRecords:
                 top, bottom, left, right = struct.unpack("<4I", body)
                 merges.append(Merge(top + 1, left, bottom + 1, right))
                 check_merges(len(merges))
-            elif isinstance(value := _value(kind, body), str) or value < 0:
-                yield LostCell(row, int.from_bytes(body[:4], "little"), value)
+            elif (value := _value(kind, body)) is not None:
+                if not isinstance(value, str):
+                    value = as_shown(value, self._masks.get(int.from_bytes(body[4:7], "little")))
+                if isinstance(value, str) or value < 0:
+                    yield LostCell(row, int.from_bytes(body[:4], "little"), value)
 
 
-def _value(kind: int, body: bytes) -> str | float:
+def _masks(styles: Blob) -> Iterator[str | None]:
+    """That of each cell style, in order."""
+    formats: dict[bytes, str | None] = {}
+    has_begun = False
+    for kind, body in _records(styles):
+        has_begun |= kind == _CELL_STYLES
+        if kind == _FORMAT:
+            formats[body[:2]] = mask_of(_text(body[2:])[0])
+        elif kind == _STYLE and has_begun:
+            yield formats.get(body[2:4])
+
+
+def _value(kind: int, body: bytes) -> str | float | None:
     if kind in _ERRORS and len(body) > 8:
         return error_text(body[8])
     if kind in _NUMBERS and len(body) >= 16:
         return float(struct.unpack_from("<d", body, 8)[0])
-    return packed_number(body, 8) if kind == _PACKED and len(body) >= 12 else 0
+    return packed_number(body, 8) if kind == _PACKED and len(body) >= 12 else None
 
 
 def _text(body: bytes) -> tuple[str, bytes]:

@@ -17,8 +17,9 @@ from ingest.formats.blobs import Blob
 from ingest.formats.errors import DamagedError
 from ingest.formats.limits import MAX_WORKBOOK_INDEX_BYTES, past_limit
 from ingest.formats.workbooks.lost_cells import epoch_of
-from ingest.formats.workbooks.xlsx_sheet import DateStyles, SheetScan
-from ingest.formats.workbooks.xml_stream import elements
+from ingest.formats.workbooks.number_formats import mask_of
+from ingest.formats.workbooks.xlsx_sheet import SheetScan, Styles
+from ingest.formats.workbooks.xml_stream import Element, part_events
 
 # By name in lower case.
 Parts = Mapping[str, Blob]
@@ -56,7 +57,7 @@ def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
         for kind in ("styles", "sharedStrings")
         if (name := by_kind.get(kind, f"xl/{kind.lower()}.xml")) in parts
     }
-    dates = _date_styles(shared.get("xl/styles.xml"), _epoch(workbook))
+    styles = _styles(shared.get("xl/styles.xml"), _epoch(workbook))
     scans: dict[str, SheetScan] = {}
     copied: dict[str, tuple[str, SheetScan]] = {}
     index = ElementTree.Element("Relationships", xmlns=_RELATIONSHIPS)
@@ -68,7 +69,7 @@ def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
             kind, source = links.get(link, _Link("worksheet", link))
             if source not in copied:
                 target = f"{kind if kind == 'worksheet' else 'chartsheet'}s/{len(copied)}"
-                copied[source] = _copy_sheet(archive, part_named(parts, source), target, dates)
+                copied[source] = _copy_sheet(archive, part_named(parts, source), target, styles)
             target, scans[sheet.get("name", "")] = copied[source]
             attributes = {"Id": link, "Type": f"{_TYPES}/{kind}", "Target": target}
             ElementTree.SubElement(index, "Relationship", attributes)
@@ -81,9 +82,9 @@ def repack(parts: Parts, main: str, copy: Path) -> dict[str, SheetScan]:
 
 
 def _copy_sheet(
-    archive: zipfile.ZipFile, part: Blob, stem: str, dates: DateStyles
+    archive: zipfile.ZipFile, part: Blob, stem: str, styles: Styles
 ) -> tuple[str, SheetScan]:
-    scan, target = SheetScan(part, dates), f"{stem}.xml"
+    scan, target = SheetScan(part, styles), f"{stem}.xml"
     _write(archive, f"xl/{target}", scan.chunks())
     if scan.find_strays():
         target = f"{stem}-trimmed.xml"
@@ -128,20 +129,24 @@ def _epoch(workbook: ElementTree.Element) -> datetime:
     return epoch_of(any(one.get("date1904") in ("1", "true") for one in settings))
 
 
-def _date_styles(styles: Blob | None, epoch: datetime) -> DateStyles:
+def _styles(part: Blob | None, epoch: datetime) -> Styles:
     codes = dict.fromkeys(_BUILT_IN_DATES, "d") | dict.fromkeys(_BUILT_IN_TIMES, "h")
-    found, within, number = DateStyles(set(), set(), epoch), "", 0
-    for tag, attributes in elements(styles) if styles else ():
+    found, within, number = Styles(set(), set(), {}, epoch), "", 0
+    for event in part_events(part) if part else ():
+        if not isinstance(event, Element):
+            continue
+        tag, attributes, _ = event
         if tag in ("numFmts", "cellXfs", "cellStyleXfs", "dxfs"):
             within = tag
         elif (within, tag) == ("numFmts", "numFmt"):
-            code = _LITERALS.sub("", attributes.get("formatCode", ""))
-            codes[attributes.get("numFmtId", "")] = code
+            codes[attributes.get("numFmtId", "")] = attributes.get("formatCode", "")
         elif (within, tag) == ("cellXfs", "xf"):
             code = codes.get(attributes.get("numFmtId", "0"), "")
-            if re.search(r"(?i)[dy]|mmm", code):
+            if re.search(r"(?i)[dy]|mmm", _LITERALS.sub("", code)):
                 found.dates.add(number)
-            elif re.search(r"(?i)[hs]", code):
+            elif re.search(r"(?i)[hs]", _LITERALS.sub("", code)):
                 found.times.add(number)
+            elif mask := mask_of(code):
+                found.masks[number] = mask
             number += 1
     return found

@@ -1,7 +1,7 @@
 """An XLSX sheet's XML, with the cells rewritten that calamine would lose.
 
-Error cells become text, dates before the epoch become ISO dates, and a few stray cells far from
-the rest are left out, since calamine would allocate all the space between.
+Error cells and padded codes become text, and dates before the epoch become ISO dates. A few stray
+cells far from the rest are left out, since calamine would allocate all the space between.
 """
 
 import re
@@ -17,6 +17,7 @@ from ingest.formats.blobs import Blob
 from ingest.formats.columns.values import as_text
 from ingest.formats.limits import MAX_ROW_BYTES, MAX_SHEET_CELLS, past_limit
 from ingest.formats.workbooks.lost_cells import span_of
+from ingest.formats.workbooks.number_formats import as_shown
 
 _PREFIX = rb"(?:\w{1,20}:)?"
 # A pattern that starts with plain letters is searched much faster, hence the look behind.
@@ -27,9 +28,9 @@ _FILLED_PLACE = re.compile(_PLACE + rb"[^<>]*+(?<!/)>")
 _FILLED_CELL = re.compile(rb"(?s)<(%bc)(\s[^<>]*+)(?<!/)>(?:(?!<\1\s).)*?</\1>" % _PREFIX)
 _ERROR_TYPE = re.compile(rb"""(<%bc\s[^<>]*?\bt=["'])e(?=["'])""" % _PREFIX)
 _FORMULA = rb"<%bf\b[^<>]*+>(?:[^<]*+</%bf>)?" % (_PREFIX, _PREFIX)
-_NEGATIVE = re.compile(
-    rb"(<%bc)(\s[^<>]*+)(>\s*+(?:%b\s*+)?<%bv>)(-[\d.eE+-]+)(?=<)" % (_PREFIX, _FORMULA, _PREFIX)
-)
+_CELL_START = rb"(<%bc)(\s[^<>]*+)(>\s*+(?:%b\s*+)?<%bv>)" % (_PREFIX, _FORMULA, _PREFIX)
+_NEGATIVE = re.compile(_CELL_START + rb"(-[\d.eE+-]+)(?=<)")
+_POSITIVE = re.compile(_CELL_START + rb"(\d+(?:\.\d*)?(?:[eE]\+?\d+)?)(?=<)")
 _NEGATIVE_STYLE = re.compile(
     rb"""s=["'](\d{1,9})["'][^<>]*+>\s*+(?:%b\s*+)?<%bv>-""" % (_FORMULA, _PREFIX)
 )
@@ -46,18 +47,19 @@ _ROW_GAP = 10_000
 _MAX_STRAYS = 20
 
 
-class DateStyles(NamedTuple):
-    """The numbers of the cell styles that show a date, and of those that show only a time."""
+class Styles(NamedTuple):
+    """By their numbers, the cell styles that show a date, only a time, or a code with its zeros."""
 
     dates: set[int]
     times: set[int]
+    masks: dict[int, str]
     epoch: datetime
 
 
 class SheetScan:
-    def __init__(self, part: Blob, dates: DateStyles) -> None:
+    def __init__(self, part: Blob, styles: Styles) -> None:
         self._part = part
-        self._dates = dates
+        self._styles = styles
         self._columns: set[int] = set()
         self._rows: set[int] = set()
         self._uncalculated = 0
@@ -134,20 +136,30 @@ class SheetScan:
         if b't="e"' in text or b"t='e'" in text:
             text = _ERROR_TYPE.sub(rb"\1str", text)
         styles = map(int, set(_NEGATIVE_STYLE.findall(text)) if b"v>-" in text else ())
-        if any(one in self._dates.dates or one in self._dates.times for one in styles):
+        if any(one in self._styles.dates or one in self._styles.times for one in styles):
             text = _NEGATIVE.sub(self._old_date, text)
-        return text
+        return _POSITIVE.sub(self._code, text) if self._styles.masks else text
+
+    def _code(self, cell: re.Match[bytes]) -> bytes:
+        tag, attributes, opening, number = cell.groups()
+        style, kind = _STYLE.search(attributes), _TYPE.search(attributes)
+        if not style or (kind and kind[1] != b"n"):
+            return cell[0]
+        shown = as_shown(float(number), self._styles.masks.get(int(style[1])))
+        if not isinstance(shown, str):
+            return cell[0]
+        return tag + _TYPE.sub(b"", attributes) + b' t="str"' + opening + shown.encode()
 
     def _old_date(self, cell: re.Match[bytes]) -> bytes:
         tag, attributes, opening, days = cell.groups()
         style, kind = _STYLE.search(attributes), _TYPE.search(attributes)
         number = int(style[1]) if style else None
-        is_date, is_time = number in self._dates.dates, number in self._dates.times
+        is_date, is_time = number in self._styles.dates, number in self._styles.times
         if not (is_date or is_time) or (kind and kind[1] != b"n"):
             return cell[0]
         try:
             span = span_of(float(days))
-            moment = self._dates.epoch + span
+            moment = self._styles.epoch + span
         except (ValueError, OverflowError):
             return tag + _STYLE.sub(b"", attributes) + opening + days  # No date: keep the number.
         value = moment.isoformat().removesuffix("T00:00:00") if is_date else as_text(span)
