@@ -17,7 +17,16 @@ from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob, drain
 from ingest.formats.containers.layouts import NO_LAYOUTS, carried_layouts
 from ingest.formats.error_bodies import is_error_reply
-from ingest.formats.errors import BINARY, EMPTY, HTML, PROSE, XML, NoTableError, naming_file
+from ingest.formats.errors import (
+    BINARY,
+    EMPTY,
+    HTML,
+    LONE_OBJECT,
+    PROSE,
+    XML,
+    NoTableError,
+    naming_file,
+)
 from ingest.formats.limits import MAX_NESTING, TEXT_TAIL_BYTES, Budget, past_limit
 from ingest.formats.names import is_document, name_ending, without_endings
 from ingest.formats.registry import FORMATS, HEAD_BYTES, detect, format_named, has_data_ending
@@ -71,7 +80,7 @@ def _what_is_read() -> str:
 
 
 def _looked_at(file: Blob, error: NoTableError) -> NoTableError:
-    if str(error) in _TEXTS and is_error_reply(file.name, file.head(HEAD_BYTES)):
+    if str(error) in (*_TEXTS, LONE_OBJECT) and is_error_reply(file.name, file.head(HEAD_BYTES)):
         return NoTableError(
             _ERROR_REPLY if str(error) == PROSE else f"{error} with {_ERROR_REPLY}",
             may_be_data=True,

@@ -87,6 +87,8 @@ def is_error_reply(name: str, head: bytes) -> bool:
     if is_html(text):
         headings = _HEADING.findall(text) or [re.sub("<[^<>]*>", " ", text)]
         return any(is_notice(one) or re.fullmatch(r"\s*[45]\d\d\s*", one) for one in headings)
+    if text.lstrip().startswith("{"):
+        return _is_json_error(text)
     return bool(_XML_ERROR.match(text)) if text.lstrip().startswith("<") else speaks_of_error(head)
 
 

@@ -10,6 +10,7 @@ EMPTY = "empty"
 PROSE = "plain text"
 HTML = "an HTML page"
 XML = "an XML document"
+LONE_OBJECT = "a JSON object with no array of records"
 BINARY = "binary data of an unknown kind"
 
 

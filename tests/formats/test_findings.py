@@ -80,6 +80,8 @@ def test_a_document_may_speak_of_errors(convert, name, content):
         ("2024.rar", b"Rar!\x1a\7", ["bad-member"]),
         ("2024.csv", PAGE, ["error-body"]),
         ("2024.json", DENIED, ["error-body"]),
+        ("2024.json", b'{"error": "timeout"}', ["error-body"]),
+        ("meta.json", b'{"version": 2}', []),
         ("2023.sav", b"$FL2@(#)", []),
         ("LEIAME.txt", b"", []),
         ("_SUCCESS", b"", []),

@@ -11,6 +11,7 @@ from ingest.formats.names import words
 _DICTIONARY = re.compile(
     r"\b(dicionarios?|diccionario|dictionary|code ?book|glossario|glossary|leia ?me|read ?me)\b"
 )
+_WITH_DATA = re.compile(r"\b(e|com|sem|and|with)\b")
 # Data has these names too: `notas` are also grades and invoices.
 _MAYBE_DICTIONARY = re.compile(
     r"\b(meta ?dados|meta ?data|lay ?out|leiaute|variaveis|variables|campos|fields|schema|dic|dict"
@@ -36,13 +37,12 @@ def kind_of_documentation(one: Written, tables: Sequence[Written]) -> str | None
     name, heading = _spoken(*one.label), _spoken(*one.columns.values())
     if one.table.rows > _MOST_ROWS or len(one.columns) > _MOST_COLUMNS:
         return None
-    if _DICTIONARY.search(name):
+    if _is_called_dictionary(one):
         is_data_too = any(
-            not _DICTIONARY.search(_spoken(*other.label)) and other.columns == one.columns
-            for other in tables
+            not _is_called_dictionary(other) and other.columns == one.columns for other in tables
         )
         return None if is_data_too else "a dictionary"
-    is_named = bool(_MAYBE_DICTIONARY.search(name))
+    is_named = bool(_MAYBE_DICTIONARY.search(name) or _DICTIONARY.search(_spoken(*one.label[-1:])))
     is_headed = bool(_FIELD.search(heading) and _MEANING.search(heading))
     if is_named and is_headed:
         return "a dictionary"
@@ -52,6 +52,12 @@ def kind_of_documentation(one: Written, tables: Sequence[Written]) -> str | None
     if may_be_notes and _MAYBE_NOTES.fullmatch(_spoken(*one.label[-1:])) and _is_wordy(_texts(one)):
         return "a page of notes"
     return None
+
+
+def _is_called_dictionary(one: Written) -> bool:
+    """A folder named `dados_e_dicionario` holds both."""
+    steps = map(_spoken, "/".join(one.label).split("/"))
+    return any(_DICTIONARY.search(step) and not _WITH_DATA.search(step) for step in steps)
 
 
 def _spoken(*names: str) -> str:

@@ -63,9 +63,11 @@ def _rank(one: Written) -> int:
     return min(kinds, default=len(_FORMATS))
 
 
-def _stem(one: Written) -> tuple[str, ...]:
+def _stem(one: Written) -> tuple[tuple[str, ...], ...]:
     """The same for `casos.csv`, `json/casos.json` and `casos_csv.zip/casos.csv`."""
-    return tuple(dict.fromkeys(word for word in words(one.member) if word not in _FORMATS))
+    steps = (words(step) for step in one.member.split("/"))
+    stems = (tuple(word for word in step if word not in _FORMATS) for step in steps)
+    return tuple(dict.fromkeys(filter(None, stems)))
 
 
 def _twins(group: Sequence[Written]) -> Iterator[Repeat]:

@@ -12,7 +12,7 @@ from ingest.formats.base import ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob
 from ingest.formats.decoded_text import DecodedText
-from ingest.formats.errors import NoTableError
+from ingest.formats.errors import LONE_OBJECT, NoTableError
 from ingest.formats.json.envelope import (
     Member,
     is_pair,
@@ -49,7 +49,7 @@ def open_json(file: Blob, context: ReadContext) -> Reader | list[Sheet]:
     if not (main := main_array(found)):
         # Beside other members, a lone object is metadata.
         if context.among_others or not found:
-            raise NoTableError("a JSON object with no array of records")
+            raise NoTableError(LONE_OBJECT)
         one_row = note("one-row", "The file is one JSON object, which became one row.")
         return JsonReader(file.name, text, options, findings=[one_row])
 

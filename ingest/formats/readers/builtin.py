@@ -130,11 +130,11 @@ def _by_carried_layout(file: Blob, layout: Layout, options: ConvertOptions) -> R
     records = FixedWidthReader(file, replace(options, layout=layout.text))
     if records.fits_exactly():
         return records
-    if layout.is_own:
-        delimited = DelimitedReader(file, options)
-        if delimited.is_prose() or not delimited.is_regular():
-            raise NoTableError("a text that its layout does not fit", may_be_data=True)
-    return None
+    if not layout.is_own or records.looks_delimited():
+        return None
+    if not records.fits_if_trimmed():
+        raise NoTableError("a text that its layout does not fit", may_be_data=True)
+    return records
 
 
 def _refuse_document(name: str, among_others: bool) -> None:

@@ -68,14 +68,14 @@ class FixedWidthReader(Reader):
         return self._longest == self._end
 
     def fits_exactly(self) -> bool:
-        """Whether a layout that names every column is that of these lines."""
+        return self._is_even and self._usual == self._end
+
+    def fits_if_trimmed(self) -> bool:
         last = max(field.start for field in self._fields)
-        is_even = self._is_even and self._usual == self._end
-        return (
-            is_even
-            or self._longest == self._end
-            or (self._trims and last <= self._longest < self._end)
-        )
+        return self._longest == self._end or (self._trims and last <= self._longest < self._end)
+
+    def looks_delimited(self) -> bool:
+        return any(all(mark in line for line in self._sample) for mark in b";,\t|")
 
     def check_fit(self) -> None:
         if 2 * self._longest < self._end:

@@ -136,3 +136,11 @@ def test_random_records_round_trip(convert, small_groups, rows, encoding):
     table = convert(text.encode(encoding), layout=layout, encoding=encoding).table
     found = [[cell or "" for cell in row.values()] for row in table.to_pylist()]
     assert found == [[cell.strip() for cell in row] for row in rows]
+
+
+def test_the_decimals_of_a_sas_program_are_applied(convert, tmp_path):
+    (program := tmp_path / "input.sas").write_text("input @1 UF $2.1 @3 PESO 5.2 @8 N 2.;")
+    text = "011234507\n02    507\n03-001207\n04 1.5 07\n05    .07\n"
+    columns = convert(text, layout=load_layout(program)).columns
+    assert columns["PESO"] == [123.45, 0.05, -0.12, 1.5, None]
+    assert (columns["UF"][0], columns["N"][0]) == ("01", "07")

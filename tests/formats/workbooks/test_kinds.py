@@ -1,10 +1,13 @@
 import re
 from datetime import date
+from pathlib import Path
 
 import openpyxl
 import pytest
 
 from ingest.core.errors import FormatError, NotDataError
+from ingest.formats import limits
+from ingest.formats.workbooks import calamine_child
 from tests.formats.files import (
     edited,
     parts_of,
@@ -117,3 +120,22 @@ def test_the_two_times_of_a_part_may_differ(convert):
     for header in re.finditer(rb"PK\x03\x04", bytes(content)):
         content[header.start() + 10] ^= 1
     assert convert(bytes(content)).columns == COLUMNS
+
+
+@pytest.mark.parametrize("error", ["ValueError", "OSError"])
+def test_a_system_that_refuses_the_memory_limit_still_has_one(
+    convert, monkeypatch, tmp_path, error
+):
+    child = tmp_path / "child.py"
+    refusal = (
+        "import resource\n"
+        "def refuse(kind, _):\n"
+        f"    if kind == resource.RLIMIT_AS: raise {error}\n"
+        "resource.setrlimit = refuse\n"
+    )
+    child.write_text(refusal + Path(calamine_child.__file__).read_text())
+    monkeypatch.setattr(calamine_child, "__file__", str(child))
+    assert convert(xlsx(s=["ab", "xy"])).columns == {"a": ["x"], "b": ["y"]}
+    monkeypatch.setattr(limits, "_WORKBOOK_MEMORY_ALLOWANCE", 1 << 20)
+    with pytest.raises(FormatError, match="memory is past the limit"):
+        convert(xlsx(s=[["a"] * 3000, *[[1]] * 3000]))
