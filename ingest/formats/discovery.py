@@ -218,9 +218,10 @@ class Discovery:
                 return format_named("csv")
             is_beside_data = place.context.among_others and not error.may_be_data
             is_page = str(error) == HTML and b"<html" in head.lower()
+            is_failure = str(error) == EMPTY or is_error_reply(file.name, head)
             if given and given.name == "html" and is_page:
                 return given
-            if not given or is_beside_data or is_page or str(error) == EMPTY:
+            if not given or is_beside_data or is_page or is_failure:
                 raise
             return given
         # A workbook is a ZIP archive too, which finds its sheets. An export has a false name.

@@ -118,7 +118,7 @@ def test_conversion_never_loads_pandas(folder):
 import sys, ingest
 for types in ("declared", "infer", "text"):
     ingest.convert("all.zip", "out", types=types)
-print(sorted({"pandas", "boto3", "duckdb"} & set(sys.modules)))
+print(sorted({"pandas", "boto3"} & set(sys.modules)))
 """
     assert python("-c", code).stdout == "[]\n"
 

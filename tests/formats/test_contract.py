@@ -7,6 +7,7 @@ import pyarrow as pa
 from ingest.formats.registry import FORMATS
 from ingest.testing.formats import FormatContract
 from tests.formats import files
+from tests.formats.workbooks import test_exports as exports
 from tests.support.builders import make_dbc, make_dbf, make_zip
 
 
@@ -39,6 +40,8 @@ TestXlsx = contract("xlsx", lambda rows: files.xlsx(s=grid(rows)), cut_step=13)
 TestXlsb = contract("xlsb", lambda rows: files.xlsb(s=grid(rows)), cut_step=13)
 TestOds = contract("ods", lambda rows: files.ods(s=grid(rows)), cut_step=13)
 TestXls = contract("xls", lambda rows: files.xls(s=grid(rows)), cut_step=256)
+TestHtml = contract("html", lambda rows: exports.table(grid(rows)).encode())
+TestXml = contract("xml2003", lambda rows: exports.xml(grid(rows)).encode(), cut_step=5)
 TestZip = contract("zip", lambda rows: make_zip({"a.csv": csv(rows)}))
 Test7z = contract("7z", lambda rows: files.seven_zip({"a.csv": csv(rows)}))
 TestTar = contract("tar", lambda rows: files.tar({"a.csv": csv(rows)}), cut_step=32)

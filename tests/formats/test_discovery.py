@@ -61,7 +61,7 @@ def test_each_table_gets_a_safe_unique_name_and_the_rest_is_named(convert):
     inner = {"in.zip": make_zip({"b.xlsx": FILES["xlsx"]})}
     result = convert(make_zip(tables | others | inner))
     assert list(result.tables) == ["a", "A_2", "up", "2024_Região", "in_b_s"]
-    assert [name for name in others if f"Skipped {name}: it is " not in result.warnings] == []
+    assert [each.subject for each in result.findings][: len(others)] == list(others)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_each_table_gets_a_safe_unique_name_and_the_rest_is_named(convert):
         (b"\r\n \r\n", FormatError, "blank"),
         (bytes(range(256)), FormatError, "binary data"),
         (zipped(b"Rar!\x1a\7"), FormatError, "a RAR archive"),
-        (gzip.compress(empty_tar()), FormatError, "holds no table. Skipped a.csv: it is empty"),
+        (gzip.compress(empty_tar()), FormatError, "holds no table. a.csv gives no table"),
         (
             make_zip({"mimetype": b"opendocument.text", "content.xml": b""}),
             NotDataError,

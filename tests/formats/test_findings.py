@@ -56,9 +56,10 @@ def test_a_small_table_is_no_error(convert, name, content):
         PAGE,
     ],
 )
-def test_an_error_reply_is_no_document_to_skip(convert, content):
+@pytest.mark.parametrize("kind", [None, "csv"])
+def test_an_error_reply_is_no_document_to_skip(convert, content, kind):
     with pytest.raises(FormatError, match="an error message") as caught:
-        convert(content, name="download")
+        convert(content, name="download", format=kind)
     assert caught.type is FormatError
 
 

@@ -146,7 +146,6 @@ class DbfRecords:
         head = take(rest, _MAX_HEADER + 8)
         self.header = DbfHeader(head)
         self.findings: list[Finding] = []
-        self.warnings = self.findings
         self.has_end_mark = False
         body = head[len(self.header.bytes) :]
         self.compressed = is_imploded(body)

@@ -24,7 +24,7 @@ def test_each_member_is_a_table_whatever_the_method(convert, flags):
     result = convert(seven_zip(MEMBERS, flags))
     rows = {name: len(table) for name, table in result.tables.items()}
     assert rows == {"AC": 501, "norte_São": 1, "RR": 3}
-    assert "Skipped empty.txt: it is empty." in result.warnings
+    assert "empty.txt gives no table: it is empty." in result.warnings
 
 
 @pytest.mark.parametrize("flags", ["-psecret", "-psecret -mhe=on"])
