@@ -30,7 +30,7 @@ def test_bad_members_are_held_and_the_survivor_keeps_its_key(mirror, kind):
     bad = pack({"a.csv": csv(8), "b.csv": b"", "c.csv": PAGE})
     outcome = mirror.sync(bad, "set.bin")
     assert (outcome.outcome, stored(mirror)) == ("held", before)
-    assert "b.csv: it is empty" in outcome.error
+    assert "b.csv gives no table: it is empty" in outcome.error
     assert mirror.sync(pack({"a.csv": csv(8)}), "set.bin", allow=("tables-lost",)).published
     assert list(stored(mirror)) == [min(before)]
 
