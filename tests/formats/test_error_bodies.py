@@ -1,10 +1,14 @@
 import pytest
 
 from ingest.formats.error_bodies import message_in, trace_in
-from tests.mirror.files import PHP_ERROR, csv
+
+
+def csv(rows):
+    return ("id,state,cpf\n" + "".join(f"{at},v{at},v{at}\n" for at in range(rows))).encode()
+
 
 TRACES = [
-    PHP_ERROR.decode(),
+    "<br />\n<b>Fatal error</b>:  Out of memory in <b>/a/b.php</b> on line <b>41</b><br />\n",
     "\nFatal error: Maximum execution time of 30 seconds exceeded in /srv/x.php on line 7\n",
     "PHP Fatal error:  Uncaught PDOException: gone, away in /srv/x.php:9\nStack trace:\n#0 {main}",
     "\r\nWarning: fputcsv(): bad stream in C:\\www\\x.php on line 3\r\n",
