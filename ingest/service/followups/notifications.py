@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ingest.core.errors import TransientError, UsageError
+from ingest.core.extras import missing_extra
 from ingest.core.settings import Settings
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
@@ -23,9 +24,7 @@ def destinations(settings: Settings) -> list[Any]:
     try:
         from apprise import Apprise, OverflowMode
     except ModuleNotFoundError:
-        raise UsageError(
-            "INGEST_NOTIFY_URLS needs Apprise. Install it with: pip install 'ingest[notify]'"
-        ) from None
+        raise missing_extra("INGEST_NOTIFY_URLS", "notify") from None
     logging.getLogger("apprise").setLevel(logging.CRITICAL)  # Its lines can quote a URL.
     services = []
     urls = _BETWEEN_URLS.split(settings.notify_urls.get_secret_value().strip(", \t\r\n"))
