@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kombu.exceptions import OperationalError
-from loky import cpu_count  # type: ignore[import-untyped]
+from loky import cpu_count
 
 from ingest.core.errors import BrokerError, IngestError
 from ingest.core.settings import Settings

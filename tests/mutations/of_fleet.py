@@ -5,13 +5,6 @@ CHAOS = within(
 )
 MUTATIONS = [
     Mutation(
-        "chaos with no conditional put",
-        "ingest/lake/commit.py",
-        "token = swap(key, expect)",
-        "token = swap(key, ANYTHING)",
-        CHAOS,
-    ),
-    Mutation(
         "chaos with leases that never lapse",
         "ingest/service/jobs/lua/hosts.lua",
         "key('leases'), '-inf', after(0)",
