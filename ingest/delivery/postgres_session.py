@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -111,20 +112,21 @@ class Session:
 
     def _look(self, done: threading.Event) -> None:
         told = None
-        while not done.wait(_LOOK_SECONDS):
-            with suppress(dbapi.Error, IngestError):  # The push can go on unwatched.
-                if self._watch.is_cancelled():
-                    with self._lock:
-                        if self._running:
-                            self._running.adbc_cancel()
-                elif (now := self._blockers()) != told:
-                    self._watch.waiting_for(now)
-                    told = now
+        with ExitStack() as opened:
+            # Most pushes are over before they need this second connection.
+            other = cache(lambda: opened.enter_context(dbapi.connect(self._url, autocommit=True)))
+            while not done.wait(_LOOK_SECONDS):
+                with suppress(dbapi.Error, IngestError):  # The push can go on unwatched.
+                    if self._watch.is_cancelled():
+                        with self._lock:
+                            if self._running:
+                                self._running.adbc_cancel()
+                    elif (now := self._blockers(other()) if self._running else None) != told:
+                        self._watch.waiting_for(now)
+                        told = now
 
-    def _blockers(self) -> str | None:
-        if not self._running:
-            return None
-        with dbapi.connect(self._url, autocommit=True) as other, other.cursor() as cursor:
+    def _blockers(self, other: dbapi.Connection) -> str | None:
+        with other.cursor() as cursor:
             cursor.execute("SET client_encoding = 'UTF8'")
             cursor.execute(_BLOCKERS.format(pid=self._pid))
             found = cursor.fetchall()
