@@ -12,6 +12,7 @@ from ingest.core.errors import (
     TransientError,
     UsageError,
 )
+from ingest.core.extras import missing_extra
 from ingest.core.findings import Finding, Findings, about, doubt, note, texts
 from ingest.core.text import plural
 from ingest.core.value import Value
@@ -195,7 +196,5 @@ def _read(store: Store, name: str) -> tuple[catalog.Catalog, snapshot.Snapshot]:
 def _needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
-    except ModuleNotFoundError as error:
-        raise UsageError(
-            f"This target needs {error.name}. Install it with: pip install 'ingest[{extra}]'"
-        ) from None
+    except ModuleNotFoundError:
+        raise missing_extra("This target", extra) from None

@@ -63,5 +63,5 @@ def test_a_missing_extra_gets_the_install_command(
     for name in [name for name in sys.modules if name.startswith(f"ingest.delivery.{extra}")]:
         monkeypatch.delitem(sys.modules, name)
     writer.publish(unit(), rows(1))
-    with pytest.raises(UsageError, match=rf"pip install 'ingest\[{extra}\]'"):
+    with pytest.raises(UsageError, match=f"`{extra}`.*pip install.*{package.replace('_', '-')}"):
         lake.push("sih/rd", target)
