@@ -66,7 +66,8 @@ def convert_files(
     `footer` gives each file's key-value metadata. After an error nothing is left in `folder`.
     A doubt raises nothing: it is among the findings.
     """
-    written, errors, source_names = [], [], set()
+    written, source_names = [], set()
+    errors: list[Finding] = []
     with ExitStack() as undo, ExitStack() as cleanup:
         discovery = Discovery(folder, options, cleanup)
         paths = (path for at in count(1) if not (path := folder / f"table-{at}.parquet").exists())

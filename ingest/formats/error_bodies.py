@@ -76,7 +76,9 @@ def speaks_of_error(tail: bytes) -> bool:
 
 def is_notice(line: str) -> bool:
     """Whether a line of a web page tells of an error, or asks to sign in."""
-    return speaks_of_error(line.encode()) or bool(_NOTICE.search(line))
+    return speaks_of_error(line.encode()) or bool(
+        _NOTICE.search(line) and len(line) < _LONGEST_MESSAGE
+    )
 
 
 def is_error_reply(name: str, head: bytes) -> bool:
@@ -85,7 +87,7 @@ def is_error_reply(name: str, head: bytes) -> bool:
     if is_document(name) or is_web_page(name):
         return False
     if is_html(text):
-        headings = _HEADING.findall(text) or [re.sub("<[^<>]*>", " ", text)]
+        headings = [*_HEADING.findall(text), " ".join(re.sub("<[^<>]*>", " ", text).split())]
         return any(is_notice(one) or re.fullmatch(r"\s*[45]\d\d\s*", one) for one in headings)
     if text.lstrip().startswith("{"):
         return _is_json_error(text)
@@ -96,6 +98,10 @@ def error_as_table(name: str, tail: bytes, table: Table) -> str | None:
     """What shows that the text which became `table` is an error, in words that follow its name."""
     if error := error_in(tail):
         return error
+    lines = [line for line in _decoded(tail).splitlines() if line.strip()]
+    is_prose = len(tail) < _LONGEST_MESSAGE and all(re.search("[a-z]", line) for line in lines)
+    if is_prose and len(table.columns) == 1 and lines and " " in lines[0] and _is_phrase(lines[0]):
+        return "is an error message, not a table."
     if table.rows > 1:
         return None
     # Web systems export tab-separated text as .xls.
@@ -103,9 +109,6 @@ def error_as_table(name: str, tail: bytes, table: Table) -> str | None:
         return "is a short text, not the kind of file that its name says."
     if len(table.columns) == 1 and not table.rows and b"\n" not in tail:
         return "is a single word, not a table."
-    lines = _decoded(tail).strip().splitlines()
-    if len(table.columns) == 1 and lines and " " in lines[0] and _is_phrase(lines[0]):
-        return "is an error message, not a table."
     return None
 
 

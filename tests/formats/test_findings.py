@@ -24,7 +24,7 @@ ONE_PAGE = b'{"total": 9, "data": [{"id": 1}, {"id": 2}]}'
         ("a.json", b'{"success": false}'),
         ("a.csv", b"Unauthorized"),
         ("a.csv", b"null"),
-        ("a.csv", "Sistema em manutenção\nAguarde\n".encode()),
+        ("a.csv", "Sistema em manutenção\nAguarde\nObrigado\n".encode()),
         ("a.dbc", b"volte,depois\n"),
         ("a.csv.gz", gzip.compress(CSV + b"ORA-01555: snapshot too old\n")),
         ("a.zip", make_zip({"a.csv": CSV, "b.json": b'[{"a": 1}]', "c.csv": b"Forbidden"})),
@@ -54,6 +54,7 @@ def test_a_small_table_is_no_error(convert, name, content):
         b"<s:Envelope xmlns:s='x'><s:Body><s:Fault>no</s:Fault></s:Body></s:Envelope>",
         "<html><title>Sistema em manutenção</title></html>".encode("latin-1"),
         PAGE,
+        b"<html><title>Portal</title><p>Acesso negado</p></html>",
     ],
 )
 @pytest.mark.parametrize("kind", [None, "csv"])
@@ -83,6 +84,7 @@ def test_a_document_may_speak_of_errors(convert, name, content):
         ("2024.json", DENIED, ["error-body"]),
         ("2024.json", b'{"error": "timeout"}', ["error-body"]),
         ("meta.json", b'{"version": 2}', []),
+        ("2024.txt", b"01Rio Branco  7\n02Boa Vista   9\n03Macapa     11\n" * 3, ["bad-member"]),
         ("2023.sav", b"$FL2@(#)", []),
         ("LEIAME.txt", b"", []),
         ("_SUCCESS", b"", []),

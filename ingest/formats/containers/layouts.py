@@ -52,8 +52,9 @@ def carried_layouts(members: Sequence[Blob]) -> Layouts:
 
 
 def _is_named_as_layout(name: str) -> bool:
-    has_word = bool(_LAYOUT_WORDS.intersection(words(name.rpartition("/")[2])))
-    return has_word or name_ending(name) == ".sas"
+    found, ending = _LAYOUT_WORDS.intersection(words(name.rpartition("/")[2])), name_ending(name)
+    # IBGE's SAS programs are named `input`, and so is some data.
+    return ending == ".sas" or bool(found - {"input"} or (found and ending == ".txt"))
 
 
 def _stem(name: str) -> tuple[str, ...]:

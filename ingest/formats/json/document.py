@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
-from typing import Any
 
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.text import plural, printable, some_of
@@ -59,9 +57,9 @@ def open_json(file: Blob, context: ReadContext) -> Reader | list[Sheet]:
 
     def reader(arrays: list[Member], _: bool = False) -> Reader:
         wrapped = Wrapped(_labels(arrays), listed_names(arrays[0], others))
-        records = wrapped_records(JsonStream(text.texts()), wrapped)
-        findings = [*_left_out(arrays, others, may_quote=not options.drop_columns)]
-        findings += _one_page(arrays, others, records, is_meant=bool(options.format))
+        findings = [*_left_out(arrays, others, main, may_quote=not options.drop_columns)]
+        if main in arrays or len(tables) == 1:
+            findings += _one_page(arrays, others, text, is_meant=bool(options.format))
         return JsonReader(file.name, text, options, wrapped, findings)
 
     if len(tables) == 1:
@@ -71,7 +69,7 @@ def open_json(file: Blob, context: ReadContext) -> Reader | list[Sheet]:
 
 def _tables(main: Member, found: Sequence[Member]) -> list[list[Member]]:
     """The arrays of each table: those whose records have the same keys."""
-    arrays = [member for member in found if _is_content(member)]
+    arrays = [member for member in found if _has_objects(member) and not _is_about(member)]
     if main.has_usual_key:
         arrays = [array for array in arrays if array.path[-1] == main.path[-1]]
     tables: list[list[Member]] = []
@@ -80,17 +78,24 @@ def _tables(main: Member, found: Sequence[Member]) -> list[list[Member]]:
             table.append(array)
         elif len(tables) < _MAX_TABLES:
             tables.append([array])
-    return tables if tables and (main in arrays or not main.has_usual_key) else [[main]]
+    return tables if main in arrays or (tables and _is_about(main)) else [[main]]
 
 
-def _is_content(member: Member) -> bool:
-    is_about = any(_ABOUT.fullmatch("".join(words(key))) for key in member.path)
-    return bool(member.length) and isinstance(member.value[0], tuple) and not is_about
+def _has_objects(member: Member) -> bool:
+    return bool(member.length) and isinstance(member.value[0], tuple)
+
+
+def _is_about(member: Member) -> bool:
+    return any(_ABOUT.fullmatch("".join(words(key))) for key in member.path)
 
 
 def _are_alike(one: Member, other: Member) -> bool:
+    """By their first records: most keys are in both, or they are arrays of one length."""
+    if not (_has_objects(one) and _has_objects(other)):
+        shapes = {(type(first), len(first)) for array in (one, other) for first in array.value[:1]}
+        return len(shapes) == 1
     these, those = (dict(array.value[0]).keys() for array in (one, other))
-    return 2 * len(these & those) > min(len(these | those), 2 * len(these), 2 * len(those))
+    return 2 * len(these & those) > len(these | those)
 
 
 def _place(member: Member) -> str:
@@ -107,7 +112,7 @@ def _labels(arrays: Sequence[Member]) -> dict[int, str]:
 
 
 def _left_out(
-    arrays: Sequence[Member], others: Sequence[Member], may_quote: bool
+    arrays: Sequence[Member], others: Sequence[Member], main: Member, may_quote: bool
 ) -> Iterator[Finding]:
     def named(these: Sequence[Member]) -> str:
         # Keys may be data, such as a person's number.
@@ -122,24 +127,35 @@ def _left_out(
         yield note(
             "envelope", f"Read the array under {named(arrays)}, and left out: {named(others)}."
         )
-    rivals = [
-        other
-        for other in filter(_is_content, others)
-        if other.size > first.size or (_is_content(first) and _are_alike(first, other))
-    ]
+    records = (one for one in others if one.length and one.holds_records and not _is_about(one))
+    rivals = [one for one in records if one.size > first.size or _are_alike(first, one)]
+    rivals += [main] * (main in others)
     if rivals:
         yield doubt("other-table", f"It has more records, which were left out: {named(rivals)}.")
 
 
+def _signs_of_more(
+    arrays: Sequence[Member], others: Sequence[Member], text: DecodedText
+) -> Iterator[str | None]:
+    """A count may be of all the arrays, unless it is in an object that holds only one."""
+
+    def sign(these: Sequence[Member], about: Sequence[Member]) -> str | None:
+        records = wrapped_records(JsonStream(text.texts()), Wrapped(_labels(these), None))
+        joined = these[0]._replace(length=sum(array.length for array in these))
+        return sign_of_more(joined, about, records)
+
+    yield sign(arrays, others)
+    parents = {array.path[:-1]: array for array in arrays}
+    for parent, array in parents.items() if 1 < len(parents) == len(arrays) else ():
+        if parent:
+            yield sign([array], [one for one in others if one.path[: len(parent)] == parent])
+
+
 def _one_page(
-    arrays: Sequence[Member],
-    others: Sequence[Member],
-    records: Iterator[Any],
-    is_meant: bool,
+    arrays: Sequence[Member], others: Sequence[Member], text: DecodedText, is_meant: bool
 ) -> Iterator[Finding]:
     rows = sum(array.length for array in arrays)
-    signs = (sign_of_more(array._replace(length=rows), others, records) for array in arrays)
-    if sign := next(filter(None, islice(signs, _MAX_TABLES)), None):
+    if sign := next(filter(None, _signs_of_more(arrays, others, text)), None):
         cause = f"The file is one page of a longer reply: it has {plural(rows, 'row')}, and {sign}."
         remedy = (
             "To fetch every page, write the source as api+https://...; to take this page alone, "

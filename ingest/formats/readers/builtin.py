@@ -20,6 +20,7 @@ from ingest.formats.text.fixed_width import FixedWidthReader, NoRecords
 _TABWIN_FILES = {".cnv": "a TabWin code table (CNV)", ".def": "a TabWin definition file (DEF)"}
 # In UTF-16 and UTF-32 a line end has NULs beside it. DOS programs add an end mark.
 _PADDING = b"\0\x1a"
+_SAMPLE_BYTES = 1 << 16
 
 
 class Dbf(Format):
@@ -96,14 +97,15 @@ class Csv(Format):
             if not context.among_others or records.is_regular():
                 records.check_fit()
                 return records
-        if context.layout and (
-            carried := _by_carried_layout(file, context.layout, context.options)
-        ):
+        layout = context.layout
+        if layout and (carried := _by_carried_layout(file, layout, context.options)):
             return carried
         reader = DelimitedReader(file, context.options)
         # Beside data, archives hold documents and metadata that could pass for tables.
         doubtful = context.among_others and not has_data_ending(file.name)
         if not is_chosen and ((doubtful and not reader.is_regular()) or reader.is_prose()):
+            if doubtful and _has_even_lines(file):
+                raise NoTableError("fixed-width text, which needs a --layout", may_be_data=True)
             raise NoTableError(PROSE)
         return reader
 
@@ -121,6 +123,13 @@ class FixedWidth(Csv):
         if context.among_others:
             _refuse_document(file.name, among_others=True)
         return FixedWidthReader(file, context.options)
+
+
+def _has_even_lines(file: Blob) -> bool:
+    """In bytes or in characters."""
+    *lines, _ = file.head(_SAMPLE_BYTES).split(b"\n")
+    lengths = {*map(len, lines)}, {len(line.decode(errors="replace")) for line in lines}
+    return len(lines) > 2 and any(len(found) == 1 for found in lengths)
 
 
 def _by_carried_layout(file: Blob, layout: Layout, options: ConvertOptions) -> Reader | None:

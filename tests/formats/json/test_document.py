@@ -40,6 +40,20 @@ def test_records_beside_the_usual_array_are_a_doubt_if_like_it_or_larger(convert
     assert (result.table.to_pylist(), result.doubts) == (EARLY, doubts)
 
 
+@pytest.mark.parametrize(
+    ("document", "doubts"),
+    [
+        ({"2023": [["uf", "n"], ["AC", 1]], "2024": [["uf", "n"], ["RR", 2]]}, ["other-table"]),
+        ({"notas": EARLY * 2, "wards": WARDS}, ["other-table"]),
+        ({"a": {"data": EARLY, "total": 2}, "b": {"data": LATE, "total": 2}}, ["one-page"]),
+        ({"a": {"data": EARLY, "total": 2}, "b": {"data": LATE, "total": 1}}, []),
+        ({"total": 4, "cases": EARLY * 2, "wards": WARDS}, []),
+    ],
+)
+def test_no_array_is_lost_or_short_without_a_doubt(convert, document, doubts):
+    assert convert(json.dumps(document)).doubts == doubts
+
+
 def test_keys_are_not_quoted_when_columns_are_dropped(convert):
     result = convert(json.dumps({"data": EARLY, "11144477735": 1}), drop_columns=["n"])
     assert "11144477735" not in result.warnings
