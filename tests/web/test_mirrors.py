@@ -74,6 +74,11 @@ def test_the_first_line_tells_held_from_failed_and_a_cancelled_run_is_listed(htt
     assert ("a 0 3 * * * UTC held" in home, "b 0 3 * * * UTC failed" in home) == (True, True)
     assert "Its last run was cancelled" in text_of(http, "/attention")
 
+    keep_record(writer, "a", datasets=("sih/rd",))
+    writer.publish(month("SP", 2024, 2), rows(1))
+    ended_job(broker, [])
+    assert "1 mirror succeeded. 1 mirror had a hold, which is settled." in text_of(http, "/")
+
 
 @pytest.mark.parametrize(
     ("entry", "cause"),

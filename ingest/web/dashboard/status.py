@@ -21,7 +21,16 @@ log = logging.getLogger(__name__)
 _RECENT_JOBS = 8
 
 Standing = Literal[
-    "failed", "unpushed", "held", "late", "cancelled", "running", "paused", "waiting", "succeeded"
+    "failed",
+    "unpushed",
+    "held",
+    "late",
+    "cancelled",
+    "running",
+    "paused",
+    "waiting",
+    "succeeded",
+    "settled",
 ]
 
 
@@ -68,8 +77,10 @@ class ServiceStatus(NamedTuple):
             "late": "late" in codes,
             "running": mirror.running,
             "waiting": not run,
+            "succeeded": run and run.state == "succeeded",
+            "settled": run and run.counts.get("held"),
         }
-        return next((standing for standing, is_so in facts.items() if is_so), "succeeded")
+        return next((standing for standing, is_so in facts.items() if is_so), "failed")
 
 
 def read_status(service: Service) -> ServiceStatus:
