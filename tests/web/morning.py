@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 
 from ingest.core.findings import doubt
+from ingest.core.model import RemoteFile
 from ingest.core.value import replace
 from ingest.lake.reports import mirrors
 from ingest.mirror.report import FileReport, PushStatus
@@ -45,6 +46,12 @@ def hold(writer, one, cause):
     writer.lake_writer.hold(one, [part_missing(cause)])
 
 
+def listed(size):
+    """A unit whose hold can be accepted, since its file is known."""
+    file = RemoteFile(url=f"{FOLDER}/RDSP2402a.dbc", name="RDSP2402a.dbc", size=size)
+    return month("SP", 2024, 2, files=(file,))
+
+
 def keep_record(writer, mirror, **fields):
     mirrors.save(writer.store, replace(mirrors.blank(mirror), **fields))
 
@@ -66,7 +73,7 @@ def fill_lake(writer):
             writer.publish(month(state, 2024, number), admissions(10 * number, **more))
     writer.publish(replace(month("AC", 2024, 1), id="latest", name="latest"), admissions(10))
     writer.lake_writer.mark_failed(month("RJ", 2024, 2), CORRUPT)
-    hold(writer, month("SP", 2024, 2), PART)
+    hold(writer, listed(10), PART)
     writer.remove(*writer.manifest(month("RJ", 2024, 3)).current.keys)
     writer.publish(unit("beds", "leitos"), admissions(5))
     old = now() - timedelta(days=9)

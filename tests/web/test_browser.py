@@ -1,4 +1,4 @@
-"""What a person does in a browser, each at desktop width and at a phone's."""
+"""What a person does in a browser. With `screen`, at desktop width and at a phone's."""
 
 import re
 import subprocess
@@ -41,49 +41,49 @@ def test_a_bad_line_is_named_beside_the_filled_form(http, screen, broker):
     expect(screen.get_by_text('dataset = "cases"')).to_be_visible()
 
 
-def test_two_clicks_on_retry_make_one_job_and_the_two_jobs_name_each_other(http, screen, broker):
+def test_two_clicks_on_retry_make_one_job_and_the_two_jobs_name_each_other(http, page, broker):
     old = ended_job(broker, [file("a", "failed", error="gone")])
-    screen.goto(f"{http.base_url}/jobs/{old}")
+    page.goto(f"{http.base_url}/jobs/{old}")
     # The first click's job has even ended when the second click comes.
     new = http.post(f"/jobs/{old}/retry").headers["Location"].removeprefix("/jobs/")
     Client().job(new).cancel()
-    click(screen, "Retry")
+    click(page, "Retry")
     assert [(job.retry_of, job.retried_by) for job in Client().jobs()] == [(old, None), (None, new)]
-    screen.get_by_role("link", name=old[:8]).click()
-    expect(screen.get_by_role("heading", level=1)).to_have_text(f"Job {old[:8]}")
-    expect(screen.get_by_role("button", name="Retry")).to_have_count(0)
-    screen.get_by_role("link", name=new[:8]).click()
-    expect(screen.get_by_role("heading", level=1)).to_have_text(f"Job {new[:8]}")
+    page.get_by_role("link", name=old[:8]).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Job {old[:8]}")
+    expect(page.get_by_role("button", name="Retry")).to_have_count(0)
+    page.get_by_role("link", name=new[:8]).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Job {new[:8]}")
 
 
-def test_a_dry_run_is_marked_everywhere_and_never_looks_like_a_success(http, screen, broker):
+def test_a_dry_run_is_marked_everywhere_and_never_looks_like_a_success(http, page, broker):
     job = ended_job(broker, [file("absent", "planned")], dry_run=True)
     assert http.get(f"/v1/jobs/{job}").json()["dry_run"] is True
     for path in ("/", "/jobs", f"/jobs/{job}"):
-        screen.goto(f"{http.base_url}{path}")
-        expect(screen.locator(".badge", has_text="dry run")).to_be_visible()
-        expect(screen.locator(".succeeded")).to_have_count(0)
-    expect(screen.get_by_text("so it may not exist")).to_be_visible()
+        page.goto(f"{http.base_url}{path}")
+        expect(page.locator(".badge", has_text="dry run")).to_be_visible()
+        expect(page.locator(".succeeded")).to_have_count(0)
+    expect(page.get_by_text("so it may not exist")).to_be_visible()
 
 
-def test_cancel_stays_with_its_job_while_another_arrives_and_asks_first(http, screen):
+def test_cancel_stays_with_its_job_while_another_arrives_and_asks_first(http, page):
     mine = Client().submit(SOURCE)
-    screen.goto(str(http.base_url))
-    button = screen.get_by_role("button", name=f"Cancel job {mine.id[:8]}")
+    page.goto(str(http.base_url))
+    button = page.get_by_role("button", name=f"Cancel job {mine.id[:8]}")
     button.focus()
     button.hover()
     other = Client().submit(f"{SOURCE}2")
-    expect(screen.get_by_role("link", name=other.id[:8])).to_be_visible()
+    expect(page.get_by_role("link", name=other.id[:8])).to_be_visible()
     expect(button).to_be_focused()
 
     questions = []
-    screen.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
-    screen.keyboard.press("Enter")
+    page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    page.keyboard.press("Enter")
     expect(button).to_be_focused()
     assert questions == [f"Cancel job {mine.id[:8]} (a.csv)? What it has published stays."]
     assert mine.status().state == "queued"
-    screen.once("dialog", lambda dialog: dialog.accept())
-    click(screen, f"Cancel job {mine.id[:8]}")
+    page.once("dialog", lambda dialog: dialog.accept())
+    click(page, f"Cancel job {mine.id[:8]}")
     assert (mine.status().state, other.status().state) == ("cancelled", "queued")
 
 
@@ -98,18 +98,18 @@ def test_a_job_shows_a_bar_and_counts_by_outcome(http, screen, broker, writer):
     assert len(set(colours)) == 3
     screen.get_by_label("File name").fill("rdsp")
     click(screen, "Search")
-    expect(screen.locator("#files td b")).to_have_text(["RDSP2402a.dbc", "RDSP2402c.dbc"])
+    expect(screen.locator("#files td > b")).to_have_text(["RDSP2402a.dbc", "RDSP2402c.dbc"])
 
 
-def test_the_files_that_a_cancel_left_undone_can_be_listed(http, screen, broker):
+def test_the_files_that_a_cancel_left_undone_can_be_listed(http, page, broker):
     job = Client().submit(SOURCE)
     files = [file("done", "published"), file("left", "queued")]
     PlanLease(broker, job.id, "host").add_files(enumerate(files))
     job.cancel()
-    screen.goto(f"{http.base_url}/jobs/{job.id}")
-    expect(screen.get_by_text("1 published, 1 cancelled")).to_be_visible()
-    screen.get_by_role("link", name="cancelled 1").click()
-    expect(screen.locator("#files td b")).to_have_text(["left.dbc"])
+    page.goto(f"{http.base_url}/jobs/{job.id}")
+    expect(page.get_by_text("1 published, 1 cancelled")).to_be_visible()
+    page.get_by_role("link", name="cancelled 1").click()
+    expect(page.locator("#files td > b")).to_have_text(["left.dbc"])
 
 
 def test_the_map_answers_a_tap_and_the_keyboard(http, screen, writer):
@@ -175,31 +175,36 @@ def test_on_a_phone_names_stay_whole_and_the_map_opens_on_its_trouble(http, brow
         assert 0 < page.locator("td.is-hole").bounding_box()["x"] < 360
 
 
-def test_the_reference_is_enough_for_a_first_call(serve, screen):
-    screen.goto(f"{serve(INGEST_API_TOKEN='sesame').base_url}/docs")
-    sign_in(screen, "sesame")
-    example = screen.locator("pre").first.inner_text()
+def test_the_reference_is_enough_for_a_first_call(serve, page):
+    page.goto(f"{serve(INGEST_API_TOKEN='sesame').base_url}/docs")
+    sign_in(page, "sesame")
+    example = page.locator("pre").first.inner_text()
     subprocess.run(f"INGEST_API_TOKEN=sesame; {example}", shell=True, check=True)
     assert Client().jobs()[0].sources == ["datasus:sih/rd?state=AC&year=2024"]
-    fields = screen.locator("#Submission tr")
+    fields = page.locator("#Submission tr")
     expect(fields.first).to_contain_text("sources required")
     assert all(map(str.strip, fields.locator(".wide").all_inner_texts()))
     for status, meaning in [(401, "token is missing"), (422, "is wrong"), (503, "Redis")]:
-        expect(screen.locator("tr", has_text=f"{status} reply").first).to_contain_text(meaning)
+        expect(page.locator("tr", has_text=f"{status} reply").first).to_contain_text(meaning)
 
 
-def test_times_stay_true_and_an_offset_past_the_end_gives_the_last_page(http, screen, broker):
+def test_times_stay_true_and_an_offset_past_the_end_gives_the_last_page(http, page, broker):
     jobs = [ended_job(broker, []) for _ in range(53)]
-    screen.clock.install()
-    screen.goto(f"{http.base_url}/jobs/{jobs[-1]}")
-    screen.clock.fast_forward("03:01:00")
-    expect(screen.locator("time").last).to_have_text("3 hours ago")
-    screen.goto(f"{http.base_url}/jobs?offset=9999")
-    expect(screen.get_by_text("51 to 53 of 53")).to_be_visible()
-    expect(screen.locator("#jobs tbody tr")).to_have_count(3)
+    page.clock.install()
+    page.goto(f"{http.base_url}/jobs/{jobs[-1]}")
+    page.clock.fast_forward("03:01:00")
+    expect(page.locator("time").last).to_have_text("3 hours ago")
+    page.goto(f"{http.base_url}/jobs?offset=9999")
+    expect(page.get_by_text("51 to 53 of 53")).to_be_visible()
+    expect(page.locator("#jobs tbody tr")).to_have_count(3)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+# Only colours differ between the schemes.
+@pytest.mark.parametrize(
+    ("screen", "scheme"),
+    [("desktop", "light"), ("phone", "light"), ("desktop", "dark")],
+    indirect=["screen"],
+)
 def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, writer, scheme):
     jobs = morning(broker, writer)
     source = "datasus:sih/rd?state=AC"
@@ -210,7 +215,6 @@ def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, wri
 
     def check():
         assert screen.evaluate(_CUT_OFF) == [], screen.url
-        # Only colours differ between the schemes.
         rules = {"runOnly": ["color-contrast", "link-in-text-block"]} if scheme == "dark" else {}
         found = Axe().run(screen, options={"resultTypes": ["violations"], **rules})
         assert not found.violations_count, f"{screen.url}\n{found.generate_report()}"

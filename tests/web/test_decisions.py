@@ -6,13 +6,12 @@ import re
 from playwright.sync_api import expect
 
 from ingest import Lake
-from ingest.core.model import RemoteFile
 from ingest.service.client import Client
 from tests.lake.writer import Writer, month, rows, unit
 from tests.support.fleet import Fleet
 from tests.support.origins.base import LONG_AGO
 from tests.support.origins.http import HttpOrigin, put
-from tests.web.morning import PART, hold
+from tests.web.morning import PART, hold, listed
 from tests.web.support import HTML, SCREENS, click, tab, text_of
 
 
@@ -26,11 +25,6 @@ def form_of(http, path, action):
 def form_to_accept(http):
     link = re.search('href="(/hold.*?)"', http.get("/attention").text)[1]
     return form_of(http, html.unescape(link), "/hold")
-
-
-def listed(size):
-    file = RemoteFile(url="ftp://origin.test/RDSP2402.dbc", name="RDSP2402.dbc", size=size)
-    return month("SP", 2024, 2, files=(file,))
 
 
 def test_a_hold_is_accepted_from_its_entry_and_the_change_names_its_columns(

@@ -113,7 +113,7 @@ def test_with_no_worker_and_then_with_one(http, page, broker, lake, tmp_path):
             page.get_by_label("New job").fill(f"{web.url}/absent.csv")
             page.get_by_label("Dry run").set_checked(is_dry)
             click(page, "Submit")
-            expect(page.locator("#files .toned")).to_contain_text(said)
+            expect(page.locator("#files .lead")).to_contain_text(said)
         page.goto(str(http.base_url))
         expect(page.locator("#attention").get_by_role("button")).to_contain_text(
             ["Retry", "Dismiss"]

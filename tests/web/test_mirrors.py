@@ -68,7 +68,7 @@ def test_the_first_line_tells_held_from_failed_and_a_cancelled_run_is_listed(htt
     ).cancel()
     home = text_of(http, "/")
     assert home.startswith(
-        "Dashboard 1 mirror failed. 1 mirror held a file for you to look at. "
+        "Dashboard 1 mirror failed. 1 mirror has a hold. "
         "1 mirror was cancelled. 1 mirror succeeded."
     )
     assert ("a 0 3 * * * UTC held" in home, "b 0 3 * * * UTC failed" in home) == (True, True)
