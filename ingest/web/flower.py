@@ -138,7 +138,7 @@ class _Flower(Flower):  # type: ignore[misc]
             return True
         cookie = request.cookies.get(SESSION_COOKIE)
         try:
-            role = self._credentials.role_of(header, cookie and cookie.value)
+            role = self._credentials.role_of(header, cookie.value if cookie else None)
         except BrokerError:
             return False
         return self._credentials.are_required and role == "operator"

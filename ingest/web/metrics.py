@@ -53,7 +53,7 @@ class FleetCollector(Collector):
         yield from _of_upkeep(UpkeepStore(self._service.broker))
         config = self._service.mirrors.schedules.config()
         meaning = "1 unless beat refused the config file as it is now."
-        yield _gauge("config_valid", meaning, [], [([], config and not config.error)])
+        yield _gauge("config_valid", meaning, [], [([], not config.error)] if config else [])
 
     def _of_mirrors(self, mirrors: Sequence[MirrorStatus], stats: FleetStats) -> Iterator[Metric]:
         values = {each.name: self._of_mirror(each, stats) for each in mirrors}
@@ -75,17 +75,17 @@ class FleetCollector(Collector):
         run, codes = mirror.last_run, {finding.code for finding in mirror.findings}
         # One that never succeeded must age too, or no alert would ever name it.
         set_up = min(mirror.declared or mirror.first_run, mirror.first_run)
-        is_due = mirror.next_run if not mirror.paused else None
+        due = None if mirror.paused else mirror.next_run
         is_failing = "run-failed" in codes
         return {
             "seconds_since_success": self._since(mirror.last_success or set_up),
-            "next_run_timestamp_seconds": is_due and is_due.timestamp(),
+            "next_run_timestamp_seconds": due.timestamp() if due else None,
             "paused": mirror.paused,
-            "last_run_success": run and run.state == "succeeded",
-            "last_run_duration_seconds": run and run.seconds,
+            "last_run_success": run.state == "succeeded" if run else None,
+            "last_run_duration_seconds": run.seconds if run else None,
             "failing": is_failing,
             "catching_up": bool(mirror.catch_up_at or (is_failing and mirror.running)),
-            "running_seconds": self._since(mirror.running and mirror.running.created_at) or 0,
+            "running_seconds": self._since(mirror.running.created_at) if mirror.running else 0,
             "held_units": self._held(mirror, stats),
             "data_age_seconds": self._since(mirror.newest_data),
             "stale": "stale" in codes,
@@ -140,7 +140,7 @@ def _of_upkeep(upkeep: UpkeepStore) -> Iterator[Metric]:
     yield _gauge("upkeep_failing", "1 if its last run failed.", ["lake"], failing)
     problems = (([lake], each.total_problems) for lake, each in reports)
     yield _gauge("upkeep_problems", "What its last run found wrong.", ["lake"], problems)
-    when = [((), due and due.timestamp())]
+    when = [((), due.timestamp())] if due else []
     yield _gauge("upkeep_next_run_timestamp_seconds", "When it is due.", [], when)
 
 

@@ -50,7 +50,8 @@ def serve(settings: Settings, configured: Mapping[str, MirrorState], host: str, 
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         log.info("The API and the dashboard are at http://%s:%s/.", host, port)
         if (key := service.credentials.sign_in_key) and not settings.sign_in_key:
-            log.info("Sign in at http://%s:%s/sign-in?token=%s", host, port, key)
+            # A log line would hide the key. `up` prints the link itself.
+            print(f"Sign in at http://{host}:{port}/sign-in?token={key}", flush=True)
         server.run([listener])
 
 

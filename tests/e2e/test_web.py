@@ -77,9 +77,9 @@ def test_a_template_s_names_are_partitions_and_a_lost_file_is_not_skipped(tmp_pa
     assert (cells["AC", "2020-02"], cells["RJ", "2020-01"]) == ("hole", "missing")
 
 
-def test_unrelated_folders_of_one_name_get_a_warning(tmp_path):
+def test_unrelated_folders_of_one_name_are_two_datasets(tmp_path):
     put(tmp_path, "births/2024/a.csv", b"mother,weight\n1,2\n")
     put(tmp_path, "deaths/2024/b.csv", b"cause,age\n1,2\n")
     folders = tmp_path / "births/2024", tmp_path / "deaths/2024"
-    done = ingest("run", *folders, "--to", tmp_path / "lake", status=0)
-    assert "Shares no column with the rest of local/2024" in done.stdout + done.stderr
+    ingest("run", *folders, "--to", tmp_path / "lake", status=0)
+    assert [report.rows for report in coverage(str(tmp_path / "lake"))] == [1, 1]
