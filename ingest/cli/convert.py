@@ -7,7 +7,7 @@ import typer
 
 from ingest.cli import flags
 from ingest.cli.arrow_setup import use_system_allocator
-from ingest.cli.output import print_json, say, warn
+from ingest.cli.output import note, print_json, say
 from ingest.core.findings import about
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
@@ -46,8 +46,8 @@ def convert(
         if as_json:
             print_json({**_report(file, Conversion([], error.findings)), "error": str(error)})
         raise
-    for warning in conversion.warnings:
-        warn(warning)
+    for text in conversion.warnings:
+        note(f"note: {text}", style="yellow")
     if as_json:
         print_json(_report(file, conversion))
         return

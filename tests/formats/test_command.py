@@ -43,7 +43,7 @@ def test_the_command_reports_in_json_and_warns_on_stderr():
     report = json.loads(done.stdout)
     assert (report["rows"], report["outputs"]) == (1, ["new/out.parquet"])
     assert report["tables"][0]["encoding"] == "ascii"
-    assert done.stderr == f"warning: {report['warnings'][0]}\n"
+    assert done.stderr == f"note: {report['warnings'][0]}\n"
     assert pq.read_table("new/out.parquet").to_pylist() == [{"UF": "AC", "N": 7}]
 
 

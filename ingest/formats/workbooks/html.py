@@ -124,6 +124,8 @@ class _Page(HTMLParser):
             self._grid.start_row()
 
     def _end_text(self) -> None:
+        if not (self._text or self._span):
+            return
         lines = (_SPACES.sub(" ", line).strip() for line in "".join(self._text).split("\n"))
         text, span = "\n".join(filter(None, lines)), self._span
         self._text, self._span = [], None
@@ -141,5 +143,5 @@ class _Page(HTMLParser):
 
 
 def _count(text: str | None) -> int:
-    digits = re.match(r"\s*([0-9]{1,9})", text or "")
+    digits = text and re.match(r"\s*([0-9]{1,9})", text)
     return max(int(digits[1]), 1) if digits else 1
