@@ -105,7 +105,7 @@ class TableSql:
             if not self._by_name.isdisjoint(column.members):
                 values[column.name] = f"s{number}"
                 field = f"name: 's{number}', type: '{sql_type(column.type)}', default_value: NULL"
-                fields.append(f"{_text(column.stored_name)}: {{{field}}}")
+                fields.append(f"{literal(column.stored_name)}: {{{field}}}")
         return self._cells(values, f"{read}, schema = MAP {{{', '.join(fields)}}})")
 
     def _cells(self, values: Mapping[str, str], table: str) -> str:
@@ -189,8 +189,8 @@ def _source(data_files: list[DataFile], file: str) -> str:
 
 def _list(values: Iterable[object], kind: str) -> str:
     """As one JSON text, which DuckDB parses far faster than 10,000 literals."""
-    return f"({_text(json.dumps(list(values)))}::JSON::{kind}[])"
+    return f"({literal(json.dumps(list(values)))}::JSON::{kind}[])"
 
 
-def _text(value: str) -> str:
+def literal(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"

@@ -42,7 +42,7 @@ class MergedSchema:
 
     def __init__(self, snapshot: Snapshot) -> None:
         data_files = snapshot.examples
-        self.partitions = _partition_types(data_files)
+        self.partitions = partition_types(data_files)
         self.added = {SOURCE: TEXT, PRELIMINARY: "bool"}
         if any(data_file.output.table for data_file in data_files):
             self.added[TABLE] = TEXT
@@ -78,7 +78,7 @@ class MergedSchema:
         return values
 
 
-def _partition_types(data_files: list[DataFile]) -> dict[str, str]:
+def partition_types(data_files: list[DataFile]) -> dict[str, str]:
     pairs = dict.fromkeys(
         pair for data_file in data_files for pair in data_file.manifest.partitions.items()
     )

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, cast
 
@@ -13,12 +14,14 @@ import duckdb
 
 from ingest.core.errors import PermanentError, UsageError
 from ingest.lake.query.duckdb_view import GLOB_SIGNS, TableSql, identifier
+from ingest.lake.query.pruning import pruned
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
 from ingest.lake.storage.location import S3
 
 _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _DATASETS_SHOWN = 20
+_PART = "_ingest_part"
 
 
 class Relation(duckdb.DuckDBPyRelation):
@@ -44,7 +47,12 @@ def query(store: Store, snapshots: Iterable[Snapshot], text: str) -> Relation:
     spill = tempfile.mkdtemp(prefix="ingest-sql-")
     connection = _connect(spill)
     weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
-    _create_views(connection, store, list(snapshots))
+    tables = list(snapshots)
+    if len(tables) == 1 and (part := pruned(connection, tables[0], text)):
+        # Under another name, so that no later query takes the part for the whole.
+        text = f"WITH {identifier(part.dataset)} AS (FROM {_PART})\n{text}"
+        tables = [replace(part, dataset=_PART)]
+    _create_views(connection, store, tables)
     relation = connection.sql(text)
     if relation is None:
         raise UsageError("The query gives no rows. End it with a SELECT.")
