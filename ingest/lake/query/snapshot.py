@@ -17,7 +17,7 @@ from ingest.lake.metadata.manifest import Manifest, Output, Schema, Version
 from ingest.lake.query import gaps
 from ingest.lake.query.computed import ComputedColumn
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import Store
+from ingest.lake.storage.base import Store, each, hash_chunks
 
 
 class UnknownTableError(UsageError):
@@ -150,6 +150,8 @@ def of_units(
         snapshot.files += _files(manifest, kept, shown, table)
     if lost:
         raise _no_longer_kept(units.dataset, lost)
+    if as_of:
+        list(each(store, partial(_check_bytes, store), snapshot.files))
     snapshot.files.sort(key=lambda data_file: age(data_file.manifest, data_file.version))
     snapshot.examples = snapshot.files or [
         data_file
@@ -171,6 +173,17 @@ def gone(data_file: DataFile) -> PermanentError:
 def _read_units(store: Store, dataset: str, as_of: datetime | None) -> Catalog:
     # The past is promised byte for byte, so objects that were touched are hashed.
     return catalog.read(store, dataset, thorough=as_of is not None)
+
+
+def _check_bytes(store: Store, data_file: DataFile) -> None:
+    """The catalog has checked only the visible files."""
+    if data_file.may_change:
+        return
+    stored, output = store.stat(data_file.place), data_file.output
+    if not stored or (
+        stored.token != output.token and hash_chunks(store.chunks(stored.key))[0] != output.sha256
+    ):
+        raise gone(data_file)
 
 
 def _files(

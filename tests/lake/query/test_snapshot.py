@@ -76,7 +76,7 @@ def test_a_column_dropped_since_is_not_given_as_nulls(disk):
     disk.publish(unit(), table)
     dataset = Lake(disk.location).dataset("sih/rd")
     disk.publish(unit(), table, options=ConvertOptions(drop_columns=("cpf",)))
-    disk.lake_writer.refresh("sih/rd")  # The end of a job removes the files that had it.
+    disk.lake_writer.purge_dropped_originals(disk.lake_writer.refresh("sih/rd"), ())
     with pytest.raises((OSError, PermanentError), match=GONE):
         dataset.to_table()
 
@@ -109,7 +109,7 @@ def test_a_swap_that_was_cut_short_leaves_one_whole_version(disk, writes):
 def test_a_changed_object_is_not_given_as_the_past(disk):
     disk.publish(unit(), rows(1))
     disk.flip_a_bit(snapshot.take(disk.store, "sih/rd").files[0].place)
-    with pytest.raises(PermanentError, match="is damaged"):
+    with pytest.raises(PermanentError, match="damaged"):
         disk.values(now())
 
 
