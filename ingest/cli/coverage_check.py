@@ -24,7 +24,7 @@ ConfigFile = Annotated[
         "--config",
         metavar="FILE",
         envvar="INGEST_CONFIG",
-        help="With --check, use this file's mirrors, schedules and max_age. Default: as each last ran.",
+        help="With --check, use this file's mirrors. Default: each as it last ran.",
     ),
 ]
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ingest.runner.run import Watcher
     from ingest.service.client import Job
 
+# Every job waits a moment for a worker.
+_PATIENCE_SECONDS = 10
 _REFRESH_SECONDS = 0.2
 
 
@@ -34,6 +36,7 @@ class _Follower:
     def __init__(self, draw: "Draw | None") -> None:
         self._draw = draw
         self._changes_read: Counter[str] = Counter()
+        self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         self._delays: set[str] = set()
         self._told: dict[tuple[str, int], tuple[int, str]] = {}
         self._next_refresh = 0.0
@@ -43,7 +46,11 @@ class _Follower:
             return
         self._next_refresh = time.monotonic() + _REFRESH_SECONDS
         for job, summary in zip(jobs, summaries, strict=True):
-            for kind, text in ("retry", summary.error), ("waiting", summary.waiting_for):
+            is_late = time.monotonic() > self._patient_until
+            for kind, text in (
+                ("retry", summary.error),
+                ("waiting", is_late and summary.waiting_for),
+            ):
                 if text and not summary.done and text not in self._delays:
                     self._delays.add(text)
                     note(f"{kind:<10} {text}", style="yellow")

@@ -93,8 +93,8 @@ MONTHS = {
     # Rewrites often shrink: by 20% is fine, by more is not.
     "PAAM2401": [
         night({"": A}, "published", "a"),
-        night({"": File("b", 2, rows=8)}, "published", "b"),
-        night({"": File("c", 3, rows=6)}, "held", "b"),
+        night({"": File("b", 2, rows=9)}, "published", "b"),
+        night({"": File("c", 3, rows=5)}, "held", "b"),
     ],
     # A month comes late, in two forms, and its name then changes case.
     "PAAP2401": [
