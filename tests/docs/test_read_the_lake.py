@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 
 def cells(frame):
     frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
-    frame = frame.rename(columns=str.upper).sort_values("YEAR")
+    frame = frame.rename(columns=str.upper).astype({"YEAR": int, "STATE": str}).sort_values("YEAR")
     return frame[["N_AIH", "RACA_COR", "STATE", "YEAR"]].fillna("").to_numpy().tolist()
 
 
@@ -45,5 +45,5 @@ def test_each_recipe_gives_every_column_of_every_file(folder, monkeypatch, numbe
     assert cells(names["frame"]) == EVERY_CELL
 
 
-def test_the_file_written_for_r_has_them_too(folder):
+def test_the_file_that_sql_writes_has_them_too(folder):
     assert cells(pd.read_parquet(folder / "admissions.parquet")) == EVERY_CELL

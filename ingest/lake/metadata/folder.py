@@ -45,11 +45,16 @@ class Folder:
     @property
     def schema_key(self) -> str | None:
         """Beside the first file, since tools refuse a file that lacks the others' partitions."""
+        shown = [file for files in self._files.values() for file in files]
+        folders = {output.key.rpartition("/")[0] for _, output in shown}
+        name = _SCHEMA_FILE + object_keys.digest(*sorted(map(schema_id, self._files)))[:8]
+        if len(folders) > 1 and (dataset := shown[0][0].dataset) in folders:
+            # Spark skips the files that lie beside partitions. A plain folder makes it refuse.
+            return f"{dataset}{name}/schema{object_keys.PARQUET}"
         if len(self._files) < 2:
             return None
-        first = min(output.key for files in self._files.values() for _, output in files)
-        name = object_keys.digest(*sorted(map(schema_id, self._files)))[:8]
-        return f"{first.rpartition('/')[0]}{_SCHEMA_FILE}{name}{object_keys.PARQUET}"
+        first = min(output.key for _, output in shown)
+        return f"{first.rpartition('/')[0]}{name}{object_keys.PARQUET}"
 
     def misspelt(self) -> list[tuple[Manifest, Output, tuple[str, ...]]]:
         """The files that spell a column otherwise than most do, each with the names to use."""

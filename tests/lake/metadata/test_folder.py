@@ -76,6 +76,15 @@ def test_the_tables_of_an_archive_lie_in_the_datasets_own_folder(disk):
     assert pd.read_parquet(f"{disk.location}/sih/rd").count().to_dict() == {"value": 1, "other": 1}
 
 
+def test_files_beside_partitions_are_read_too_or_the_folder_is_refused(disk):
+    at = filled(disk, [{"value": [1]}])
+    disk.publish(unit("loose"), rows(2))
+    disk.finish_job(unit())
+    assert sorted(pd.read_parquet(at)["value"]) == [1, 2]
+    # Spark would skip the loose file, but refuses a folder that is no partition.
+    assert [key.count("/") for key in schema_files(disk) if "=" not in key] == [3]
+
+
 def test_the_schema_file_is_there_only_while_it_is_needed_and_always_first(lake):
     filled(lake, STORIES["same"])
     assert schema_files(lake) == []

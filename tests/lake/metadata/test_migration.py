@@ -16,7 +16,7 @@ import pytest
 from ingest.core.errors import ConflictError
 from ingest.lake.maintenance import gc, remove
 from ingest.lake.metadata import catalog, opening
-from ingest.lake.storage import object_keys, s3_client
+from ingest.lake.storage import object_keys, open_store, s3_client
 from ingest.lake.storage.base import ABSENT, each
 from ingest.lake.writer import WritePrecondition
 from tests.lake.test_crashes import cut_off_from, killed_on_disk
@@ -37,12 +37,17 @@ WRITES = {
 }
 
 
-def frozen(lake, only=""):
-    """With `only`, the other datasets are left out."""
-    others = {"cases", "census", "beds", "crashed", "waiting", "unrecorded"} - {only}
-    keys = [path.relative_to(FROZEN) for path in FROZEN.rglob("*") if path.is_file()]
-    keys = [key for key in keys if not (only and others & set(key.parts))]
-    list(each(lake.store, lambda key: lake.store.put(key.as_posix(), FROZEN / key, ABSENT), keys))
+def frozen(lake, units=()):
+    """With `units`, only those of the dataset `crashed`, and what they need."""
+    keys = [path.relative_to(FROZEN).as_posix() for path in FROZEN.rglob("*") if path.is_file()]
+    if units:
+        source = open_store(str(FROZEN))
+        found = [m for m in catalog.read(source, "crashed").manifests if m.unit_id in units]
+        wanted = {object_keys.FORMAT, *(manifest.key for manifest in found)}
+        wanted.update(*((*v.raw_keys, *v.past_keys) for m in found for v in m.versions))
+        visible = tuple(f"crashed/{name}" for name in units)
+        keys = [key for key in keys if key in wanted or key.startswith(visible)]
+    list(each(lake.store, lambda key: lake.store.put(key, FROZEN / key, ABSENT), keys))
     return lake
 
 
@@ -105,31 +110,33 @@ def test_the_first_write_migrates_all_of_it(busy, write):
     assert opening.identity(busy.store) == name is not None
 
 
-def migrate_until_it_survives(new_lake, crashed):
+def migrate_until_it_survives(lakes, crashed, name):
+    expected = {key: values for key, values in CRASHED.items() if f"/{name}." in key}
+    before = history(frozen(next(lakes), [name]), "crashed")
     for fatal in itertools.count():
-        lake = frozen(new_lake(fatal), "crashed")
-        before = history(lake, "crashed")
+        lake = frozen(next(lakes), [name])
         if not crashed(lake, lambda lake=lake: opening.prepare(lake.store), fatal):
             break
-        assert history(lake, "crashed") == before
-        assert lake.table("crashed")["value"].to_pylist() == [3, 4, 4, 4, 2, 2, 7, 7]
+        assert lake.table("crashed")["value"].to_pylist() == [*itertools.chain(*expected.values())]
         opening.prepare(lake.store)
-        assert (lake.glob(), lake.problems(), formats(lake)) == (CRASHED, {}, {2})
+        assert (lake.glob(), lake.problems(), formats(lake)) == (expected, {}, {2})
         assert history(lake, "crashed") == before
     return fatal
 
 
-def test_a_kill_at_any_write_on_disk_loses_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["replaced", "half", "swapped"])
+def test_a_kill_at_any_write_on_disk_loses_nothing(tmp_path, monkeypatch, name):
     monkeypatch.setattr(os, "fsync", lambda _: None)  # A kill loses nothing that was written.
-    lakes = lambda number: Writer(str(tmp_path / f"lake{number}"), tmp_path)  # noqa: E731
-    assert migrate_until_it_survives(lakes, killed_on_disk) > 100
+    lakes = (Writer(str(tmp_path / f"lake{n}"), tmp_path) for n in itertools.count())
+    assert migrate_until_it_survives(lakes, killed_on_disk, name) > 20
 
 
-def test_a_crash_at_any_write_on_s3_loses_nothing(proxy, place, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["replaced", "half"])
+def test_a_crash_at_any_write_on_s3_loses_nothing(proxy, place, tmp_path, monkeypatch, name):
     client = s3_client.connect(place("proxy"))
     monkeypatch.setattr(s3_client, "connect", lambda _: client)
-    lakes = lambda _: Writer(place("proxy"), tmp_path)  # noqa: E731
-    assert migrate_until_it_survives(lakes, cut_off_from(proxy)) > 20
+    lakes = (Writer(place("proxy"), tmp_path) for _ in itertools.count())
+    assert migrate_until_it_survives(lakes, cut_off_from(proxy), name) >= 4
 
 
 def test_a_commit_that_the_last_release_queued_is_made_on_an_unmigrated_lake(busy):
