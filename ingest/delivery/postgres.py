@@ -15,7 +15,7 @@ from ingest.core.errors import ConflictError, UsageError
 from ingest.core.value import replace
 from ingest.delivery.errors import coded
 from ingest.delivery.postgres_errors import refusal
-from ingest.delivery.postgres_session import Session, open_session
+from ingest.delivery.postgres_session import PostgresSession, open_session
 from ingest.delivery.request import PushRequest
 from ingest.delivery.target import PushState, Update, foreign_table
 from ingest.delivery.watch import Watch
@@ -88,7 +88,7 @@ class PostgresTarget:
 
     holds_nul = False
 
-    def __init__(self, session: Session, table: str, is_trial: bool) -> None:
+    def __init__(self, session: PostgresSession, table: str, is_trial: bool) -> None:
         self._session, self._is_trial = session, is_trial
         self._run, self._ask = session.run, session.ask
         *schema, name = table.split(".", 1)

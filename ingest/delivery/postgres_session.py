@@ -28,7 +28,7 @@ FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids({pid})) ORDER BY pid LIMI
 
 
 @contextmanager
-def open_session(request: PushRequest, name: str, watch: Watch) -> Iterator["Session"]:
+def open_session(request: PushRequest, name: str, watch: Watch) -> Iterator["PostgresSession"]:
     """`name` is the session's application_name, unless the user has given one."""
     url = request.target
     url += "&" if "?" in url.rpartition("@")[2] else "?"
@@ -39,7 +39,7 @@ def open_session(request: PushRequest, name: str, watch: Watch) -> Iterator["Ses
         connection = dbapi.connect(url)
     except dbapi.Error as error:
         raise explain_login(error, url, request.shown) from None
-    session = Session(connection, url, watch)
+    session = PostgresSession(connection, url, watch)
     try:
         with connection, session.watched():
             # Otherwise the text would be taken to be in the database's own encoding.
@@ -50,7 +50,7 @@ def open_session(request: PushRequest, name: str, watch: Watch) -> Iterator["Ses
         raise explain(error, request.shown, session.holders) from None
 
 
-class Session:
+class PostgresSession:
     def __init__(self, connection: dbapi.Connection, url: str, watch: Watch) -> None:
         self._connection, self._url, self._watch = connection, url, watch
         self._pid = 0

@@ -20,7 +20,7 @@ from ingest.delivery.errors import PushHeldError, coded, held
 from ingest.delivery.plan import fingerprints, plan
 from ingest.delivery.request import PushRequest
 from ingest.delivery.review import review
-from ingest.delivery.rows import Rows, Selection
+from ingest.delivery.rows import Rows, RowSelection
 from ingest.delivery.target import PushState, Target, Update
 from ingest.delivery.watch import Watch
 from ingest.lake.metadata import catalog
@@ -85,7 +85,7 @@ def check(store: Store | None, dataset: str | None, request: PushRequest) -> lis
             name = _resolve(store, dataset)
     if store and name:
         with trying():
-            Selection(store, _read(store, name)[1], request)
+            RowSelection(store, _read(store, name)[1], request)
     is_sound = not found
     with trying():
         request.check()

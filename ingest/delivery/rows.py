@@ -35,7 +35,7 @@ _SIGNED: dict[pa.DataType, pa.DataType] = {
 }
 
 
-class Selection:
+class RowSelection:
     """The rows and columns that a request chooses. Raises UsageError if it names no such."""
 
     def __init__(self, store: Store, snapshot: Snapshot, request: PushRequest) -> None:
@@ -61,7 +61,7 @@ class Selection:
         return relation.filter(self._request.where) if self._request.where else relation
 
 
-class Rows(Selection):
+class Rows(RowSelection):
     """`failure` is the error that ended `reader`, which a driver passes on only as text."""
 
     def __init__(

@@ -9,7 +9,7 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import GoneError
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.review import Baseline, Cut
-from ingest.mirror.rows import Rows
+from ingest.mirror.rows import RowComparer
 from ingest.transfer.attempt import CompleteFile
 
 # What an editor may add to the end of a text, or take from it.
@@ -19,7 +19,7 @@ _GZIP = b"\x1f\x8b"
 
 def baseline(
     lake_writer: LakeWriter,
-    rows: Rows,
+    rows: RowComparer,
     unit: Manifest | None,
     parts: Sequence[CompleteFile],
     outputs: Sequence[Converted],
@@ -66,7 +66,7 @@ def _cut_by_bytes(path: Path, original: Iterable[bytes]) -> Cut | None:
 
 
 def _cut_by_rows(
-    rows: Rows, unit: Manifest, path: Path, outputs: Sequence[Converted]
+    rows: RowComparer, unit: Manifest, path: Path, outputs: Sequence[Converted]
 ) -> Cut | None:
     """For a text whose original was not kept. Other formats prove their own end."""
     assert unit.current

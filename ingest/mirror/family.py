@@ -8,7 +8,7 @@ from ingest.core.model import Unit, UnitState
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
 from ingest.mirror.planning import unit_of
-from ingest.mirror.relatives import Editions, Member, containers
+from ingest.mirror.relatives import Editions, Relative, containers
 from ingest.mirror.request import JobRequest
 from ingest.mirror.runtime import Runtime
 from ingest.mirror.work import Predecessor
@@ -20,7 +20,7 @@ Listed = tuple[Unit, UnitState | None]
 class Family:
     def __init__(self, listed: Sequence[Listed] = (), stored: Sequence[Manifest] = ()) -> None:
         data = [unit for unit, _ in listed if not (unit.skip or unit.error)]
-        members = (Member(u.listed_as or u.id, u.partitions, u.files[0]) for u in data)
+        members = (Relative(u.listed_as or u.id, u.partitions, u.files[0]) for u in data)
         first_ids = {unit.listed_as or unit.id: unit.id for unit in data}
         self.containers = {
             first_ids[part]: [first_ids[whole] for whole in wholes]

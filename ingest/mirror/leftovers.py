@@ -15,9 +15,9 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports import doubles
 from ingest.lake.reports.doubles import described, file_of
 from ingest.mirror.overlap import commits_of, is_snapshot, overlap_with
-from ingest.mirror.relatives import Editions, Member, containers
+from ingest.mirror.relatives import Editions, Relative, containers
 from ingest.mirror.request import JobRequest
-from ingest.mirror.rows import Rows
+from ingest.mirror.rows import RowComparer
 from ingest.mirror.runtime import Runtime
 
 _ONE_NIGHT = timedelta(hours=20)
@@ -67,7 +67,7 @@ class _Mender:
     def run(self) -> Iterator[Finding]:
         gone = [unit for unit in self._current.values() if unit.missing_since]
         listed = (unit for unit in self._current.values() if not unit.missing_since)
-        members = [Member(m.listed_as or m.unit_id, m.partitions, file_of(m)) for m in listed]
+        members = [Relative(m.listed_as or m.unit_id, m.partitions, file_of(m)) for m in listed]
         by_listed = {unit.listed_as or unit.unit_id: unit for unit in self._current.values()}
         for part, wholes in containers(members, twins=True).items():
             yield from self._compare_with_containers(by_listed[part], map(by_listed.get, wholes))
@@ -145,7 +145,7 @@ class _Mender:
         return Editions(self._current.values())
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> RowComparer:
         folder = self._scratch.new_directory(self._tag)
         self._cleanup.callback(self._scratch.remove, folder, self._tag)
-        return Rows(self._lake_writer.store, folder)
+        return RowComparer(self._lake_writer.store, folder)

@@ -11,7 +11,7 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.planning import unit_of
-from ingest.mirror.rows import Rows
+from ingest.mirror.rows import RowComparer
 from ingest.mirror.work import Predecessor
 
 # A new file is a piece of an old one if this share of its rows, and this many, are in that one.
@@ -24,7 +24,7 @@ def predecessor_of(
     tables: Sequence[Path],
     candidates: Iterable[Predecessor],
     lake_writer: LakeWriter,
-    rows: Rows,
+    rows: RowComparer,
     has_left: Callable[[Unit], bool],
 ) -> Manifest | list[Finding]:
     """The unit that left the origin and whose next version this is, or else any doubts."""
@@ -59,13 +59,13 @@ def predecessor_of(
     return findings
 
 
-def is_snapshot(unit: Manifest, beside: Iterable[Manifest | None], rows: Rows) -> bool:
+def is_snapshot(unit: Manifest, beside: Iterable[Manifest | None], rows: RowComparer) -> bool:
     """Whether the origin offered most of its rows in another edition too, at the same time."""
     return any(rows.shared(rows.of(unit), rows.of(other)).is_half for other in beside if other)
 
 
 def overlap_with(
-    name: str, tables: Sequence[Path], containers: Sequence[Manifest], rows: Rows
+    name: str, tables: Sequence[Path], containers: Sequence[Manifest], rows: RowComparer
 ) -> tuple[bool, Overlap]:
     """Whether one of `containers` has all of these rows, and what to record."""
     compared, findings = commits_of(containers), []

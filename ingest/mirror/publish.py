@@ -28,7 +28,7 @@ from ingest.mirror.family import has_left
 from ingest.mirror.overlap import overlap_with, predecessor_of
 from ingest.mirror.retries import RetryState
 from ingest.mirror.review import allowed, review
-from ingest.mirror.rows import Rows
+from ingest.mirror.rows import RowComparer
 from ingest.mirror.unit_task import UnitTask
 from ingest.sources import registry
 from ingest.transfer.attempt import CompleteFile, verify_receipt
@@ -80,7 +80,7 @@ class _Publication:
         self._task, self._work, self._precondition = task, task.work, precondition
         self._parts, self._files = parts, [part.file for part in parts]
         self._lake_writer = task.runtime.lake_writer(task.request.to)
-        self._rows = Rows(self._lake_writer.store, parts[0].path.parent)
+        self._rows = RowComparer(self._lake_writer.store, parts[0].path.parent)
         self._terms = task.work.terms or review_terms(task.unit, task.request)
         if rebuilding := task.work.rebuilding:
             self._terms = replace(self._terms, options=rebuilding.options)

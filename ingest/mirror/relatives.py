@@ -15,7 +15,7 @@ from ingest.sources.naming import ARCHIVE_ENDINGS, TABLE_ENDINGS, stem_of
 _MOST_COMPARED = 4
 
 
-class Member(NamedTuple):
+class Relative(NamedTuple):
     """A unit as the origin lists it, or as the lake last fetched it."""
 
     id: str
@@ -23,19 +23,19 @@ class Member(NamedTuple):
     file: RemoteFile
 
 
-def containers(members: Iterable[Member], *, twins: bool = False) -> dict[str, list[str]]:
+def containers(members: Iterable[Relative], *, twins: bool = False) -> dict[str, list[str]]:
     """By id, the units that may have all of a unit's rows, the likeliest first.
 
     They are the files that an alias may copy, and the whole beside a part. Sources choose among
     `twins` themselves, so only older lakes have those.
     """
-    folders: dict[Hashable, list[Member]] = defaultdict(list)
+    folders: dict[Hashable, list[Relative]] = defaultdict(list)
     for member in members:
         place = folder_of(member.id, member.file)
         folders[frozenset(member.partitions.items()), place].append(member)
     found = {}
     for folder in (each for each in folders.values() if len(each) > 1):
-        by_words: dict[tuple[str, ...], list[Member]] = defaultdict(list)
+        by_words: dict[tuple[str, ...], list[Relative]] = defaultdict(list)
         for member in sorted(folder, key=_format_rank):
             by_words[tuple(words_of(stem_of(member.file.name)))].append(member)
         for member in folder:
@@ -50,8 +50,8 @@ def containers(members: Iterable[Member], *, twins: bool = False) -> dict[str, l
     return found
 
 
-def _copied_by(alias: Member, folder: Sequence[Member]) -> list[Member]:
-    def likeness(other: Member) -> tuple[bool, float, str]:
+def _copied_by(alias: Relative, folder: Sequence[Relative]) -> list[Relative]:
+    def likeness(other: Relative) -> tuple[bool, float, str]:
         time = other.file.modified.timestamp() if other.file.modified else 0
         return other.file.size == alias.file.size, time, other.file.name
 
@@ -59,7 +59,7 @@ def _copied_by(alias: Member, folder: Sequence[Member]) -> list[Member]:
     return sorted(dated, key=likeness, reverse=True)
 
 
-def _format_rank(member: Member) -> int:
+def _format_rank(member: Relative) -> int:
     endings = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS)
     ending = member.file.name.rpartition(".")[2].lower()
     return endings.index(ending) if ending in endings else len(endings)

@@ -32,7 +32,7 @@ class Shared(NamedTuple):
         return 2 * self.rows >= self.ours > 0
 
 
-class Rows:
+class RowComparer:
     """Works in `folder`, where it also keeps copies of what it reads from the lake."""
 
     def __init__(self, store: Store, folder: Path) -> None:

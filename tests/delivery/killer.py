@@ -51,14 +51,14 @@ def _arm(fatal):
             yield batch
         step()
 
-    def changing(self, statement, *parameters, real=postgres.Session.run):
+    def changing(self, statement, *parameters, real=postgres.PostgresSession.run):
         if not statement.startswith(("SET", "SELECT")):
             step()
         real(self, statement, *parameters)
 
     rows.Rows._batches = batches
-    postgres.Session.run = changing
-    before(postgres.Session, "commit")
+    postgres.PostgresSession.run = changing
+    before(postgres.PostgresSession, "commit")
     before(delta_log, "_put_once")
     for store in (DiskStore, S3Store):
         before(store, "delete")
