@@ -39,7 +39,7 @@ def with_one_format(units: Sequence[Unit]) -> list[Unit]:
     for unit in units:
         if not (unit.skip or unit.error) and (edition := edition_of_file(unit.id, unit.files[0])):
             twins[tuple(edition.marks)].append((edition.format, unit))
-    skips = {}
+    skips: dict[str, str] = {}
     for offered in twins.values():
         files = [unit.files[0] for _, unit in offered]
         tables = [each for each in offered if not _describes(each[1].files[0], files)]
@@ -91,7 +91,9 @@ def keep_published_formats(
         edition = editions[unit.id]
         if unit.skip or not edition:
             return unit
-        published = {each for mark in edition.marks for each in now[mark] or before.get(mark, ())}
+        published = {
+            each for mark in edition.marks for each in now[mark] or before.get(mark, set())
+        }
         if not published or edition.format in published:
             return unit
         return replace(

@@ -22,10 +22,12 @@ from typing import NamedTuple
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.model import Ending, Proof, RemoteFile
+from ingest.formats.error_bodies import tail_of
 from ingest.transfer.transport import Body, RequestContext, Transport
 from ingest.transfer.writer import Writer, check_size
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
+_ROWS_TO_COMPARE = 8
 _CUT_OR_STALE = "Either it is cut, or that is out of date."
 _TWICE = "The origin gives no length or checksum for this file. It was taken as complete because"
 
@@ -110,10 +112,8 @@ class Prover:
             raise self._refusal("it is empty")
         if ending == "short-row":
             raise self._refusal("its last row is shorter than a whole one would be")
-        # Buffers end at round sizes. Of whole files, one in a thousand does.
-        if ending == "mid-line" and not (size_agrees or claim or self._writer.size % 1024):
-            cause = f"It stops within a line at exactly {self._writer.size:,} bytes, as if cut."
-            claim = doubt("unproven", cause)
+        if ending == "mid-line" and not (size_agrees or claim):
+            claim = _doubt_of_last_line(self._writer.path, self._writer.size)
         if size_agrees and not claim:
             return Proven("size")
 
@@ -189,6 +189,20 @@ class Prover:
             f"the origin gave no length, and the file may be cut at {self._writer.size:,} bytes: "
             f"{sign}."
         )
+
+
+def _doubt_of_last_line(path: Path, size: int) -> Finding | None:
+    """Whole texts often lack their last line end, but seldom have one of these signs too."""
+    if size % 1024 == 0:  # As buffers do.
+        return doubt("unproven", f"It stops within a line at exactly {size:,} bytes, as if cut.")
+    *others, last = [
+        re.split(rb"[,;\t|]", line) for line in tail_of(path).splitlines()[1:] or [b""]
+    ]
+    lengths = {len(row[-1]) for row in others}
+    is_short = len(others) >= _ROWS_TO_COMPARE and len(last[-1]) < min(lengths)
+    if is_short and len(last) == len(others[-1]) and (len(lengths) == 1 or not last[-1]):
+        return doubt("unproven", "Its last cell has no line end, and is shorter than those above.")
+    return None
 
 
 def _hash_agrees(path: Path, claim: str | None) -> bool | None:

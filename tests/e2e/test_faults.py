@@ -62,7 +62,7 @@ LINE_ENDS = [at + 1 for at, byte in enumerate(CSV) if byte == ord("\n")]
 NO_LENGTH = {
     "no_length_cut.zip": (ZIP, [100] * 30),
     "no_length_cut.dbc": (DBC, [100] * 30),
-    "no_length_cut.csv": (CSV, [LINE_ENDS[9] - 2] * 30),
+    "no_length_cut.csv": (CSV, [LINE_ENDS[9] - 13] * 30),
     "no_length_moving.csv": (CSV, LINE_ENDS[9:39]),
 }
 CORRUPT = {"corrupt.dbc": DBC, "corrupt.zip": ZIP}
@@ -190,7 +190,7 @@ def test_cut_body_with_no_length_is_never_published(night, name):
     assert_failed(night, name, 4, "gave no length")
 
 
-def test_whole_body_with_no_length_is_published_with_a_warning(night):
+def test_whole_body_with_no_length_is_published_with_a_note(night):
     assert_published(night, "no_length_whole", attempts=1)
     assert "two downloads were equal" in night.files["no_length_whole.csv"]["warnings"][0]
 

@@ -22,6 +22,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ingest.core.errors import FormatError, TransientError
+from ingest.core.findings import doubts
 from ingest.core.model import PortalLink
 from ingest.core.options import JobOptions
 from ingest.formats.conversion import Input, convert_files
@@ -94,20 +95,20 @@ def in_streams(compress, content, size):
 def joined(compress):
     """Three streams. The first ends with a line, and the second within a row."""
     first, *others = map(compress, [HALVES[0], HALVES[1][:3], HALVES[1][3:]])
-    return first + b"".join(others), lambda cut, _: cut == first
+    return first + b"".join(others), lambda cut: cut == first
 
 
-def after_a_json_line(cut, framing):
+def after_a_json_line(cut):
     return cut.endswith((b"\n", b"}"))
 
 
-def at_the_end_of_a_record(cut, framing):
-    return cut.endswith(b"\n") or (framing == "proxied" and len(cut) % 6 == 5)
+def at_the_end_of_a_record(cut):
+    return cut.endswith(b"\n") or len(cut) % 6 == 5
 
 
-def at_a_line_end_or_in_the_last_cell(cut, framing):
+def at_a_line_end_or_in_the_last_cell(cut):
     cells = cut.rpartition(b"\n")[2].count(b",") + 1
-    return cut.endswith(b"\n") or (framing == "proxied" and cells == len(HEADER))
+    return cut.endswith(b"\n") or cells == len(HEADER)
 
 
 # Some cuts of these are valid files. The function says which, as docs/transfers.md does.
@@ -155,7 +156,7 @@ class Trial:
         self.tables = cache(self._tables)
 
     def prove(self, framing, first, second, file=None):
-        """The proof of two replies, or None if the download is refused."""
+        """The proof of two replies, or None if the download is refused or in doubt."""
         body = Replies(first, framing, len(self.whole)).body()
         again, context = Replies(second, framing, len(self.whole)), RequestContext(ANYWHERE)
         facts = (self.writer, file or self.file, again, context, self.checks)
@@ -164,9 +165,12 @@ class Trial:
             if body.size or self.writer.size != len(first):
                 self.writer.clear()
                 self.writer.write(body, lambda *_: None)
-            return body.proof or Prover(*facts, has_end_mark=body.has_end_mark).prove().proof
+            if body.proof:
+                return body.proof
+            proof, findings = Prover(*facts, has_end_mark=body.has_end_mark).prove()
         except TransientError:
             return None
+        return None if doubts(findings) else proof
 
     def _tables(self, content):
         """What conversion would publish, or None."""
@@ -208,7 +212,7 @@ def test_only_the_whole_file_is_published(trial):
             assert not trial.prove(framing, cut, whole), (size, framing)
             assert not trial.prove(framing, cut, cut, trial.sized), (size, framing)
             if trial.tables(cut) not in (None, trial.tables(whole)):
-                assert is_valid_too(cut, framing), (size, framing)
+                assert is_valid_too(cut), (size, framing)
 
 
 def test_cuts_end_the_same_way_over_http(trial, rig, http):

@@ -99,9 +99,11 @@ def test_whole_csv_with_no_length_is_taken_on_a_second_download(fetch, rig, body
         ("size-differs", MID_NUMBER, {"size": len(CSV), "hash": md5(CSV)}),
         ("hash-differs", HALF, {"hash": md5(CSV)}),
         ("count-differs", HALF, {"rows": {"total": 200}}),
+        ("unproven", HALF + b"100,Boa Vista,", {}),
+        ("unproven", b"".join([ROWS[0], *ROWS[50:60]])[:-2], {}),
         ("unproven", MID_NUMBER.ljust(2048, b"0"), {}),
     ],
-    ids=["size", "mid-line", "hash", "count", "round size"],
+    ids=["size", "mid-line", "hash", "count", "no last cell", "short last cell", "round size"],
 )
 def test_a_file_that_differs_from_a_claim_is_in_doubt_if_it_repeats(fetch, http, code, body, facts):
     assert [each.code for each in doubts(fetch(body, **facts).findings)] == [code]

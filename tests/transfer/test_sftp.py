@@ -125,5 +125,5 @@ def test_break_while_logging_in_is_tried_again(server, url, monkeypatch, fault, 
 def test_missing_extra_is_named_with_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "paramiko", None)
     monkeypatch.delitem(sys.modules, "ingest.transfer.sftp.login", raising=False)
-    with pytest.raises(PermanentError, match=r"pip install 'ingest\[sftp\]'"):
+    with pytest.raises(PermanentError, match=r"pip install .*paramiko"):
         size_at("sftp://127.0.0.1:9/a.csv")

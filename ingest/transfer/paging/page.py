@@ -57,9 +57,7 @@ def are_alike(these: Sequence[Row], those: Sequence[Row]) -> bool:
     if 2 * sum(this == that for this, that in pairs) > len(pairs) or not pairs:
         return True
     name = key_field(those)
-    return bool(name and is_id(name)) and all(
-        this.get(name) == that.get(name) for this, that in pairs
-    )
+    return name is not None and is_id(name) and all(a.get(name) == b.get(name) for a, b in pairs)
 
 
 def is_id(name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from ingest.core.errors import IngestError, PermanentError, RefusedError, TransientError
+from ingest.core.extras import missing_extra
 from ingest.core.model import AddressPolicy, Entry, RemoteFile
 from ingest.core.settings import Settings
 from ingest.core.urls import path_of
@@ -77,9 +78,7 @@ class SftpTransport:
             from ingest.transfer.sftp.login import login_at
             from ingest.transfer.sftp.session import SftpSession
         except ModuleNotFoundError:
-            raise PermanentError(
-                "SFTP needs paramiko. Install it with: pip install 'ingest[sftp]'"
-            ) from None
+            raise PermanentError(str(missing_extra("SFTP", "sftp"))) from None
         login = login_at(url, context.policy)
 
         def begin(session: SftpSession) -> Result:
