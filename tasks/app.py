@@ -14,7 +14,7 @@ from ingest.mirror.retries import RetryLaterError, RetryState
 from ingest.mirror.unit_task import UnitMessage, UnitTask
 from ingest.mirror.work import LeaseToken, WorkItem
 from ingest.service.followups import digest, notifications, outcome, push, upkeep, webhook
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.celery_app import new_app
 from ingest.service.jobs.leasing.hosts import queue_of
 from ingest.service.jobs.outbox import Outbox
@@ -32,11 +32,11 @@ Result = TypeVar("Result")
 
 app = new_app()
 
-_runtime: Host
+_runtime: HostRuntime
 _large_turns: Turns
 
 
-def use_runtime(runtime: Host) -> None:
+def use_runtime(runtime: HostRuntime) -> None:
     global _runtime
     _runtime = runtime
 
@@ -99,7 +99,7 @@ def _convert_in_turn(task: UnitTask, retry_state: RetryState) -> str:
         return publish.convert_and_upload(task, retry_state)
 
 
-def _followup(name: str, work: Callable[[str, Host, RetryState], str]) -> AnyTask:
+def _followup(name: str, work: Callable[[str, HostRuntime, RetryState], str]) -> AnyTask:
     def followup(self: LeasedTask, item: str) -> str:
         return self.attempt(work, item)
 

@@ -15,7 +15,7 @@ from celery.utils.log import get_multiprocessing_logger
 from ingest.core.errors import BrokerError
 from ingest.core.settings import Settings
 from ingest.mirror.unit_task import UnitMessage
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs import celery_internals
 from ingest.service.jobs.connection import QUEUE, Broker
 from ingest.service.jobs.leasing.hosts import MOST_LEASES, queue_of
@@ -92,7 +92,7 @@ def _serve(
         threading.Thread(
             target=_exit_with, args=(lifeline, threading.get_ident()), daemon=True
         ).start()
-        use_runtime(Host(settings, scratch))
+        use_runtime(HostRuntime(settings, scratch))
 
     if role == "convert":
         preload.for_converters()

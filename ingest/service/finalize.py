@@ -11,7 +11,7 @@ from ingest.mirror.finish import dataset_change, finish_dataset
 from ingest.mirror.leftovers import settle_doubles
 from ingest.mirror.validation import checked_request
 from ingest.service.followups.push import plan_pushes
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.mirror_record import own_datasets, record_data
@@ -19,7 +19,7 @@ from ingest.service.mirror_record import own_datasets, record_data
 _LAKE_ERRORS = (TransientError, PermanentError, UsageError)
 
 
-def wrap_up(lease: PlanLease, runtime: Host) -> None:
+def wrap_up(lease: PlanLease, runtime: HostRuntime) -> None:
     job_store, job = runtime.job_store, lease.job
     request = checked_request(job_store.request(job), runtime.settings)
     lake_writer = runtime.lake_writer(request.to)

@@ -11,9 +11,12 @@ from ingest.transfer.scratch import Scratch
 _RESENDS = 20
 
 
-class Host(Runtime):
+class HostRuntime(Runtime):
     def __init__(self, settings: Settings, scratch: Scratch) -> None:
         super().__init__(settings, scratch, FleetSlots(Broker(None, settings)))
         self.host = scratch.owner
         self.broker = Broker(None, settings, _RESENDS)
         self.job_store = JobStore(self.broker)
+
+
+Host = HostRuntime

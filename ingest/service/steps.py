@@ -8,7 +8,7 @@ from ingest.core.errors import LeaseLostError
 from ingest.mirror.retries import RetryState
 from ingest.mirror.unit_task import UnitMessage, UnitTask
 from ingest.service.finalize import wrap_up
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.leasing.unit_lease import Lease
 
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 def run_step(
     step: Callable[[UnitTask, RetryState], Result],
     message: UnitMessage,
-    runtime: Host,
+    runtime: HostRuntime,
     retry_state: RetryState,
 ) -> Result:
     lease = Lease(runtime.broker, message.ticket, len(message.receipts))

@@ -12,14 +12,14 @@ from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryLaterError, RetryState
 from ingest.mirror.validation import checked_request
 from ingest.service.finalize import wrap_up
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.mirror_record import report_of
 
 _JOB_ID = r"[\w.:-]{1,64}"
 
 
-def sync(job: str, given: dict[str, Any], runtime: Host, retry_state: RetryState) -> str:
+def sync(job: str, given: dict[str, Any], runtime: HostRuntime, retry_state: RetryState) -> str:
     """Returns a line for whoever watches the task."""
     running, _ = runtime.job_store.create(job, given)
     if running != job:
@@ -45,7 +45,9 @@ def sync(job: str, given: dict[str, Any], runtime: Host, retry_state: RetryState
         raise
 
 
-def _plan(lease: PlanLease, request: JobRequest, runtime: Host, retry_state: RetryState) -> str:
+def _plan(
+    lease: PlanLease, request: JobRequest, runtime: HostRuntime, retry_state: RetryState
+) -> str:
     plan, lake_writer = Plan(lease, request.to), runtime.lake_writer(request.to)
     if not request.dry_run:
         plan.findings += [note("lake", text) for text in lake_writer.check()]

@@ -10,7 +10,7 @@ from ingest.service.followups import digest_text
 from ingest.service.followups.digest_text import Section
 from ingest.service.followups.notifications import destinations
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.digests import DigestEvent, Digests
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
@@ -20,11 +20,11 @@ from ingest.service.jobs.upkeep import UpkeepStore
 _MOST_FILES_READ = 2000
 
 
-def digest(item: str, runtime: Host, retry_state: RetryState) -> str:
+def digest(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     return attempt(OwedItem(runtime.broker, "digests", item), retry_state, lambda: _post(runtime))
 
 
-def _post(runtime: Host) -> str:
+def _post(runtime: HostRuntime) -> str:
     digests = Digests(runtime.broker)
     events = digests.untold()
     sections: list[Section] = []
@@ -46,7 +46,7 @@ def _post(runtime: Host) -> str:
     return message.title if message else "nothing to tell"
 
 
-def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
+def _sections(event: DigestEvent, runtime: HostRuntime) -> Iterator[Section]:
     with suppress(UnknownJobError):  # Its record has expired.
         if event.kind == "upkeep":
             yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])
@@ -70,7 +70,7 @@ def _sections(event: DigestEvent, runtime: Host) -> Iterator[Section]:
             yield digest_text.of_job(report, files, state.catch_up_at if state else None)
 
 
-def _mirror(report: JobReport, runtime: Host) -> MirrorState | None:
+def _mirror(report: JobReport, runtime: HostRuntime) -> MirrorState | None:
     """The state of the job's mirror, unless a later job has ended."""
     state = Schedules(runtime.broker).all().get(report.mirror or "")
     return state if state and state.ended == report.job else None

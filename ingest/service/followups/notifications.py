@@ -9,7 +9,7 @@ from ingest.core.extras import missing_extra
 from ingest.core.settings import Settings
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.digests import Digests, Message, unreached
 from ingest.service.jobs.outbox import OwedItem
 
@@ -40,7 +40,7 @@ def destinations(settings: Settings) -> list[Any]:
     return services
 
 
-def send_message(item: str, runtime: Host, retry_state: RetryState) -> str:
+def send_message(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     name, place = item.split()
 
     def send() -> str:

@@ -8,7 +8,7 @@ from ingest.lake.reports import mirrors
 from ingest.lake.reports.mirrors import MirrorRecord
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.outbox import OwedItem
 from ingest.service.jobs.schedules import Schedules
@@ -37,13 +37,13 @@ def log_outcome(job_store: JobStore, job: str) -> None:
     )
 
 
-def record(item: str, runtime: Host, retry_state: RetryState) -> str:
+def record(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     """`ingest.record`: copy a mirror's state from Redis to its lake."""
     owed, name = OwedItem(runtime.broker, "records", item), item.rpartition(" ")[0]
     return attempt(owed, retry_state, lambda: _record(name, runtime))
 
 
-def _record(name: str, runtime: Host) -> str:
+def _record(name: str, runtime: HostRuntime) -> str:
     schedules = Schedules(runtime.broker)
     schedules.begin_record(name)
     if not (state := schedules.named([name]).get(name)):

@@ -7,14 +7,14 @@ from ingest.core.errors import TransientError
 from ingest.core.settings import Settings
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.outbox import OwedItem
 
 _FILES_SENT = 100
 _TIMEOUT = 10
 
 
-def notify(job: str, runtime: Host, retry_state: RetryState) -> str:
+def notify(job: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     def tell() -> str:
         report = runtime.job_store.report(job, limit=_FILES_SENT)
         _post(runtime.settings, report.model_dump_json().encode())
