@@ -10,6 +10,7 @@ import pytest
 
 import ingest
 from ingest import Lake, UsageError
+from ingest.lake.query import snapshot
 from ingest.lake.query.sql import datasets_named
 from tests.lake.writer import KEY, month, now, rows, unit
 
@@ -102,7 +103,7 @@ def test_arguments_that_would_remove_too_much_are_refused(disk):
 
 def test_a_warning_is_a_python_warning_at_the_callers_line(disk):
     disk.publish(unit(), rows(1))
-    disk.remove(KEY)
+    disk.remove(KEY, snapshot.take(disk.store, "sih/rd").files[0].place)
     with pytest.warns(UserWarning, match="1 damaged unit") as caught:
         Lake(disk.location).history()
     assert caught[0].filename == __file__

@@ -92,14 +92,15 @@ def test_a_filter_on_a_decoded_column_is_exact(admissions, condition, count):
 
 def test_a_query_opens_neither_other_partitions_nor_code_tables_that_it_does_not_use(admissions):
     def spoil(part):
-        for key in admissions.keys():  # noqa: SIM118
-            if key.endswith(".parquet") and part in key:
-                admissions.overwrite(key, bytes(len(admissions.read(key))))
+        for dataset in ("sih/rd", "kit/sih"):
+            for one in snapshot.take(admissions.store, dataset).files:
+                if part in one.output.key:
+                    admissions.overwrite(one.place, bytes(one.output.bytes))
 
     spoil("year=2021")
     query = "SELECT count({}) FROM \"sih/rd\" WHERE year = 2022 AND sex = 'F'"
     assert admissions.lake.sql(query.format("SEXO_label"), decoded=True).fetchone() == (2,)
-    spoil("/codes")
+    spoil("codes.parquet")
     assert admissions.lake.sql(query.format("SEXO"), decoded=True).fetchone() == (2,)
     with pytest.raises(duckdb.Error, match=r"kit/sih cannot be read.*--force"):
         admissions.lake.sql(query.format("SEXO_label"), decoded=True).fetchone()
