@@ -58,9 +58,9 @@ class Catalog:
     schema_files: list[str] = field(default_factory=list)
 
     @property
-    def folder(self) -> folder.Folder:
+    def folder(self) -> folder.VisibleFolder:
         sound = (manifest for manifest in self.manifests if manifest.unit_id not in self.damaged)
-        return folder.Folder(sound, self.schemas)
+        return folder.VisibleFolder(sound, self.schemas)
 
 
 def datasets(store: Store) -> list[str]:

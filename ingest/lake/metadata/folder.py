@@ -28,7 +28,7 @@ def is_schema_file(key: str) -> bool:
     return _SCHEMA_FILE in key
 
 
-class Folder:
+class VisibleFolder:
     """The visible files of these units, by the schema that each shows, first published first."""
 
     def __init__(self, manifests: Iterable[Manifest], schemas: Mapping[str, Schema]) -> None:
