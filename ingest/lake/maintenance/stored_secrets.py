@@ -69,7 +69,7 @@ def _cleaned(store: Store, old: Manifest, new: Manifest, version: Version) -> Ve
         output = replace(output, key=stem + object_keys.PARQUET, respelled=None)
         if not old.keeps_parquet(version):
             return output
-        with suppress(GoneError), rewritten(store, output.file, footer) as path:
+        with suppress(GoneError), rewritten(store, output, footer) as path:
             file = object_keys.data_key(sha256 := hash_file(path))
             token = store.put(file, path, ANYTHING, writer=old.tag)
             return replace(output, file=file, sha256=sha256, bytes=path.stat().st_size, token=token)

@@ -126,9 +126,9 @@ class _Checker:
             is_current = version is manifest.current
             for file in version.files if version.raw else ():
                 key = object_keys.raw_key(file.sha256)
-                if problem := self._fault(key, file.sha256, file.size):
+                if fault := self._fault(key, file.sha256, file.size):
                     remedy = _FETCH if is_current else _LET_GO
-                    yield LakeProblem(key=key, problem=f"({file.name}) {problem}", remedy=remedy)
+                    yield LakeProblem(key=key, problem=f"({file.name}) {fault}", remedy=remedy)
             if not manifest.keeps_parquet(version):
                 continue
             for output in version.outputs:

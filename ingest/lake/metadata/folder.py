@@ -124,8 +124,6 @@ def _common_type(types: Sequence["pa.DataType"]) -> "pa.DataType":
 
 def _respell(store: Store, unit: Manifest, output: Output, names: Sequence[str]) -> bool:
     """Only the visible copy changes. The version's own file keeps the origin's spelling."""
-    import pyarrow as pa
-
     spelling = {name.casefold(): name for name in names}
     changed: list[str] = []
 
@@ -136,11 +134,11 @@ def _respell(store: Store, unit: Manifest, output: Output, names: Sequence[str])
         return replace(old, table=replace(old.table, columns=tuple(columns)))
 
     # A file that cannot be read is for `verify` to report, and must not stop `rebuild`.
-    with suppress(ConflictError, GoneError, pa.ArrowInvalid):
+    with suppress(ConflictError, GoneError):
         found = repair.inspect(store, unit)
         if found.manifest.visible.get(output.key) != output or output.key not in found.shown:
             return False
-        with footer.rewritten(store, output.file, renamed) as path:
+        with footer.rewritten(store, output, renamed) as path:
             token = store.put(output.key, path, found.seen[output.key].token)
             copy = Respelled(
                 sha256=hash_file(path), bytes=path.stat().st_size, token=token, names=tuple(changed)

@@ -24,7 +24,7 @@ from ingest.lake.metadata.manifest import (
     schema_of,
 )
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import Store, Stored
+from ingest.lake.storage.base import GoneError, Store, Stored, hash_file
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
@@ -143,17 +143,23 @@ def describe(
 
 
 @contextmanager
-def rewritten(store: Store, key: str, change: Callable[[Footer], Footer]) -> Iterator[Path]:
-    """A local copy with the same rows in the same groups, a changed footer, and its names."""
+def rewritten(store: Store, output: Output, change: Callable[[Footer], Footer]) -> Iterator[Path]:
+    """A local copy with the same rows in the same groups, a changed footer, and its names.
+
+    Raises GoneError for a damaged file too, or its copy would pass for sound.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     with tempfile.TemporaryDirectory(prefix="ingest-") as folder:
         old, new = Path(folder, "old"), Path(folder, "new")
         with old.open("wb") as file:
-            file.writelines(store.chunks(key))
+            file.writelines(store.chunks(output.file))
+        if hash_file(old) != output.sha256:
+            raise GoneError(output.file)
         with pq.ParquetFile(old) as source:
-            footer = change(Footer.model_validate_json(source.metadata.metadata[KEY.encode()]))
+            text = (source.metadata.metadata or {})[KEY.encode()]
+            footer = change(Footer.model_validate_json(text))
             names = [column.name for column in footer.table.columns]
             schema = pa.schema(map(pa.Field.with_name, source.schema_arrow, names))
             with pq.ParquetWriter(new, schema, compression="zstd") as target:

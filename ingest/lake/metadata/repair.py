@@ -79,9 +79,9 @@ def inspect(
         outputs = []
         for output, past in zip(current.outputs, current.past_keys, strict=True):
             visible = seen[output.key] if output.key in shown else None
-            found = _sound_copy(store, output, past, visible, deep)
-            sound |= {output.sha256: found} if found else {}
-            outputs.append(replace(output, file=past) if found and found.key == past else output)
+            copy = _sound_copy(store, output, past, visible, deep)
+            sound |= {output.sha256: copy} if copy else {}
+            outputs.append(replace(output, file=past) if copy and copy.key == past else output)
         manifest = manifest.with_outputs(outputs)
     return Inspection(record, manifest, seen, shown, stale, sound)
 

@@ -66,3 +66,11 @@ def test_a_purge_that_is_killed_is_finished_by_the_next(tmp_path, monkeypatch):
         gc.collect(lake.store, PURGE)
         assert (leaks(lake), lake.problems(), lake.values(then)) == ([], {}, [1])
     assert fatal > 30
+
+
+def test_a_damaged_file_does_not_pass_for_sound_once_its_secret_is_gone(disk):
+    with_secret(disk)
+    past = disk.manifest(unit(id=API)).versions[0].outputs[0].file
+    disk.flip_a_bit(past)
+    gc.collect(disk.store, PURGE)
+    assert list(disk.problems()) == [past]
