@@ -17,6 +17,3 @@ class HostRuntime(Runtime):
         self.host = scratch.owner
         self.broker = Broker(None, settings, _RESENDS)
         self.job_store = JobStore(self.broker)
-
-
-Host = HostRuntime

@@ -17,7 +17,7 @@ from ingest.mirror.retries import RetryState
 from ingest.mirror.validation import checked_request
 from ingest.service.config import with_password
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import Host
+from ingest.service.host import HostRuntime
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
 from ingest.service.jobs.schedules import MirrorState, Schedules
@@ -46,7 +46,7 @@ def plan_pushes(request: JobRequest, datasets: Sequence[str], store: Store) -> I
             yield PushStatus(entry=entry, target=wanted.shown, dataset=dataset, table=wanted.table)
 
 
-def push(item: str, runtime: Host, retry_state: RetryState) -> str:
+def push(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     owed = OwedItem(runtime.broker, "pushes", item)
     job, number = item.split()
     with suppress(UnknownJobError):
@@ -73,7 +73,7 @@ def _is_wanted(report: JobReport, status: PushStatus, mirror: MirrorState | None
 
 
 class _PushTask(Watch):
-    def __init__(self, report: JobReport, number: int, runtime: Host) -> None:
+    def __init__(self, report: JobReport, number: int, runtime: HostRuntime) -> None:
         super().__init__(_LOCK_SECONDS)
         self._job, self._number, self._runtime = report.job, number, runtime
         self._status = report.pushes[number]
