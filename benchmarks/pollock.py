@@ -1,14 +1,15 @@
-"""How often a polluted CSV is misread without a word, beside DuckDB and pandas.
+"""How often a polluted CSV is misread, beside DuckDB and pandas.
 
 FOLDER is `polluted_files` in a copy of https://github.com/HPI-Information-Systems/Pollock.
-Each reader has its defaults, and is asked for text.
+Each reader has its defaults, and is asked for text. A file is wrong if a name or a cell that is not
+null differs from the clean copy's, or if a row is lost or added, whatever the reader warns of.
 """
 
 import argparse
 import csv
 import tempfile
-import warnings
 from collections import Counter
+from itertools import zip_longest
 from pathlib import Path
 
 import duckdb
@@ -16,29 +17,32 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from ingest.core.errors import IngestError
+from ingest.core.findings import doubts
+from ingest.core.model import RESCUED
 from ingest.core.options import ConvertOptions
 from ingest.formats.conversion import Input, convert_files
 
-OUTCOMES = ("Right", "Wrong, with a warning", "Refused", "Wrong and silent")
+RIGHT, PARTIAL, REFUSED, WRONG = OUTCOMES = ("Right", "Some cells null", "Refused", "Wrong")
 
 
 def by_ingest(path):
     with tempfile.TemporaryDirectory() as folder:
-        outputs, notes = convert_files([Input(path, path.name)], Path(folder), ConvertOptions())
-        table = pq.read_table(outputs[0].path)
-    return [table.column_names, *(row.values() for row in table.to_pylist())], notes
+        done = convert_files([Input(path, path.name)], Path(folder), ConvertOptions())
+        table = pq.read_table(done.outputs[0].path)
+    if doubts(done.findings):
+        return None
+    table = table.select([name for name in table.column_names if name != RESCUED])
+    return [table.column_names, *(row.values() for row in table.to_pylist())]
 
 
 def by_duckdb(path):
     table = duckdb.read_csv(str(path), all_varchar=True)
-    return [table.columns, *table.fetchall()], []
+    return [table.columns, *table.fetchall()]
 
 
 def by_pandas(path):
-    with warnings.catch_warnings(record=True) as notes:
-        warnings.simplefilter("always")
-        frame = pd.read_csv(path, dtype=str, keep_default_na=False).fillna("")
-    return [frame.columns, *frame.to_numpy()], notes
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False).fillna("")
+    return [frame.columns, *frame.to_numpy()]
 
 
 def cells(rows):
@@ -47,13 +51,19 @@ def cells(rows):
 
 def outcome(read, path, clean):
     try:
-        rows, notes = read(path)
+        rows = read(path)
     except (IngestError, duckdb.Error, pd.errors.ParserError, pd.errors.EmptyDataError):
-        return OUTCOMES[2]
+        rows = None
+    if rows is None:
+        return REFUSED
     with clean.open(newline="") as file:
-        if cells(rows) == cells(csv.reader(file)):
-            return OUTCOMES[0]
-    return OUTCOMES[1] if notes else OUTCOMES[3]
+        found, expected = cells(rows), cells(csv.reader(file))
+    if found == expected:
+        return RIGHT
+    if len(found) != len(expected) or found[0] != expected[0]:
+        return WRONG
+    pairs = (pair for rows in zip(found, expected, strict=True) for pair in zip_longest(*rows))
+    return WRONG if any(cell and cell != right for cell, right in pairs) else PARTIAL
 
 
 def main():

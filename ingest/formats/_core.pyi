@@ -12,8 +12,8 @@ _Column: TypeAlias = tuple[bytes, int, _Strings]
 # The text, its separator, quote and escape (-1 for none), whether a space follows the separator,
 # and whether the file ends here.
 _Csv: TypeAlias = tuple[bytes, int, int, int, bool, bool]
-# How many cells a row should have, the header as written, and whether its repeats are kept.
-_Shape: TypeAlias = tuple[int, bytes, bool]
+# CsvShape of core/core.h.
+_Shape: TypeAlias = tuple[int, int, int, bytes, bytes, bool, bool]
 # Kind, notation, strict, precision, scale.
 _ColumnType: TypeAlias = tuple[int, int, bool, int, int]
 
@@ -40,6 +40,9 @@ def read_csv(
     table: _Table, csv: _Csv, start: int, stop: int, shape: _Shape, log: bytearray, /
 ) -> tuple[int, int, int]:
     """Returns the status, where the next row starts, and whether the table is full."""
+
+def add_row(table: _Table, cells: list[bytes], /) -> bool:
+    """Takes a cell for each column. Returns whether the table is full."""
 
 def read_fixed(
     table: _Table, lines: ReadableBuffer, fields: bytes, utf8: bool, log: bytearray, /

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import accumulate, compress, pairwise, product
 from typing import NamedTuple
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.text import plural
 from ingest.formats import _core
 from ingest.formats.batches import Cells
@@ -24,6 +25,8 @@ _PORTUGUESE = "áàâãçéêíóôõú"
 _MAZOVIA = str.maketrans("åìÅÉæÆòÿ£₧áíúñÑªº", "ąćĄĘęłĆŚŁśŹŻÓńŃźż")
 # Below this share of the non-ASCII characters, valid UTF-8 is taken to be an accident.
 _MIN_UTF8_SHARE = 0.1
+# Mac Roman's letters are Windows's punctuation and other letters of DOS, and it is far rarer.
+_MAC_WEIGHT = 0.65
 
 
 class Charset(NamedTuple):
@@ -103,9 +106,12 @@ def _invalid(encoding: str) -> UnreadableError:
 class Decoder:
     """Decodes by the first evidence it gets, and goes on collecting it for `revise`."""
 
-    def __init__(self, encoding: str | None, hint: str | None = None) -> None:
+    def __init__(
+        self, encoding: str | None, hint: str | None = None, is_text: bool = False
+    ) -> None:
         self._forced = codec_name(encoding) if encoding else None
         self._hint = hint
+        self._is_text = is_text
         self._counts = bytearray(_TALLY.size)
         self._in_use: Charset | None = None
         self._settled = False
@@ -151,45 +157,63 @@ class Decoder:
         return used not in (None, self._in_use)
 
     def warnings(self) -> list[str]:
+        return [finding.text for finding in self.findings()]
+
+    def findings(self) -> list[Finding]:
         utf8, others, _ = _TOTALS.unpack_from(self._counts)
         if not others:
             return []
-        charset = self._likeliest()
+        charset, remedy = self._likeliest(), "To choose, use --encoding."
         if charset.utf8:
-            return [
-                f"The text mixes encodings: UTF-8, with {plural(others, 'byte')} in "
-                f"{charset.page}. To read it all in one, use --encoding."
-            ]
-        notes = []
+            mixed = f"UTF-8, with {plural(others, 'byte')} in {charset.page}"
+            return [note("mixed-encodings", f"The text mixes encodings: {mixed}.", remedy)]
+        found = []
         if utf8:
-            notes.append(
-                f"Read as {charset}, though {plural(utf8, 'character')} would fit UTF-8. "
-                "To choose, use --encoding."
-            )
+            cause = f"Read as {charset}, though {plural(utf8, 'character')} would fit UTF-8."
+            found.append(note("encoding-found", cause, remedy))
         if charset.page in _WESTERN and _score(self._counts, charset.page) <= 0:
-            notes.append(f"Read as {charset} on weak evidence. If text is garbled, use --encoding.")
-        return notes
+            if self._is_text and _is_other_alphabet(self._counts):
+                cause = f"Its words make no sense in {charset}, and may be of another alphabet."
+                return [doubt("encoding", cause, "Name its encoding with --encoding.")]
+            cause = f"Read as {charset}. Its bytes outside ASCII are in no words."
+            found.append(note("encoding-found", cause, remedy))
+        return found
 
     def _likeliest(self) -> Charset:
         utf8, others, latin = _TOTALS.unpack_from(self._counts)
         if not others:
             return Charset(utf8 > 0, None)
         # The first of equals wins. Letters of other languages score less, so their hint gets help.
-        pages = {"cp1252": 1, "cp850": 1}
+        pages: dict[str, float] = {"cp1252": 1, "cp850": 1}
         if self._hint:
             pages = {self._hint: 1 if self._hint in _WESTERN else 4, **pages}
+        if self._is_text and any(one < 0 for _, one in _likelihoods(self._counts, "cp1252")):
+            pages["mac-roman"] = _MAC_WEIGHT
         page = max(pages, key=lambda page: _score(self._counts, page) * pages[page])
         return Charset(utf8 > others or latin > _MIN_UTF8_SHARE * (latin + others), page)
 
 
-def _score(tally: bytearray, page: str) -> float:
+def _seen(tally: bytearray, page: str) -> Iterator[tuple[int, tuple[int, int, str]]]:
+    """How often each character came between each two kinds of neighbours."""
     counts = _TALLY.unpack(tally)[3:]
     places = product(_NEIGHBOURS, _NEIGHBOURS, _high_characters(page))
-    return sum(
-        count * _likelihood(character, before, after)
-        for count, (before, after, character) in zip(
-            filter(None, counts), compress(places, counts), strict=True
-        )
+    return zip(filter(None, counts), compress(places, counts), strict=True)
+
+
+def _likelihoods(tally: bytearray, page: str) -> Iterator[tuple[int, float]]:
+    for count, (before, after, character) in _seen(tally, page):
+        yield count, _likelihood(character, before, after)
+
+
+def _score(tally: bytearray, page: str) -> float:
+    return sum(count * likelihood for count, likelihood in _likelihoods(tally, page))
+
+
+def _is_other_alphabet(tally: bytearray) -> bool:
+    """Whether whole words are outside ASCII. DATASUS's scrambled identifiers stay below 0xA0."""
+    return any(
+        before == after == _HIGH and character.isalpha() and "\xc0" <= character <= "\xff"
+        for _, (before, after, character) in _seen(tally, "cp1252")
     )
 
 
@@ -239,7 +263,7 @@ class TextStream:
         direct = source is None or source == "utf-8" or is_single_byte(source)
         self._transcoded = None if direct else source
         self._known = source if direct else "utf-8"
-        self.decoder = Decoder(self._known)
+        self.decoder = Decoder(self._known, is_text=True)
 
     def may_be_utf8(self, sample: bytes) -> bool:
         """Whether `chunks` gives UTF-8, as far as this part of them can tell."""

@@ -93,6 +93,13 @@ def test_a_table_fills_up_and_starts_again():
     assert texts_of(builder.take()[0]) == ["dd"]
 
 
+ODD_ROW = 3
+
+
+def shape(cells, least=None):
+    return cells, least or cells, cells, b"", b"", False, False
+
+
 def test_rows_split_alike_one_by_one_and_in_bulk():
     text = b'a,"b""c"\r\n"d\ne",f,g\n'
     assert [line.cells for line in Dialect(44).split(text, True)] == [
@@ -100,9 +107,11 @@ def test_rows_split_alike_one_by_one_and_in_bulk():
         [b"d\ne", b"f", b"g"],
     ]
     builder = Builder(3, 9)
-    csv, log = (text, *Dialect(44), True), LineLog(1)
-    _core.read_csv(builder.table, csv, 0, len(text), (2, b"", False), log.counters)
-    assert list(map(texts_of, builder.take())) == [["a", "d\ne"], ['b"c', "f"], [None, "g"]]
+    csv, log = Dialect(44).of(text, True), LineLog(1)
+    status, at, _ = _core.read_csv(builder.table, csv, 0, len(text), shape(2), log.counters)
+    assert (status, text[at:], log.line) == (ODD_ROW, b'"d\ne",f,g\n', 2)
+    _core.add_row(builder.table, [b"", b"", b"whole"])
+    assert list(map(texts_of, builder.take())) == [["a", None], ['b"c', None], [None, "whole"]]
 
 
 def columns_on_both_paths(width, feed):
@@ -149,10 +158,16 @@ def test_rows_split_alike_with_or_without_vectors():
     text = "".join(lines).encode()
 
     def feed(table):
-        log, csv = LineLog(1), (text, *Dialect(44), True)
-        return _core.read_csv(table, csv, 0, len(text), (4, b"", False), log.counters), log.counters
+        log, csv = LineLog(1), Dialect(44).of(text, True)
+        at, stops = 0, []
+        while at < len(text):
+            status, at, _ = _core.read_csv(table, csv, at, len(text), shape(4, 3), log.counters)
+            stops.append((status, at))
+            if status:
+                at = next((line.end for line in Dialect(44).split(text, True, at)), len(text))
+        return stops, log.counters
 
-    assert columns_on_both_paths(5, feed)[0].rows > 2500
+    assert columns_on_both_paths(5, feed)[0].rows > 1500
 
 
 def test_recoding_takes_exactly_what_python_calls_utf8():
@@ -233,13 +248,14 @@ def table():
         lambda: _core.read_dbf(table(), b"ab", 2, offsets(1, 1, 0, 1, 2, 0), bytearray(16)),
         lambda: _core.read_dbf(table(), b"ab", 2, offsets(1, 1, 0, 1, 1, 0), bytearray(8)),
         lambda: _core.read_csv(
-            table(), (b"a", *Dialect(44), True), 0, 2, (1, b"", False), LineLog(1).counters
+            table(), Dialect(44).of(b"a", True), 0, 2, shape(1), LineLog(1).counters
         ),
+        lambda: _core.add_row(table(), [b"a"]),
         lambda: _core.read_fixed(table(), b"a\n", b"", False, LineLog(1).counters),
-        lambda: _core.split_row((b"a", *Dialect(44), True), 2, 1),
-        lambda: _core.split_row((b"a", *Dialect(44, quote=10), True), 0, 1),
-        lambda: _core.split_row((b"a", *Dialect(44, escape=34), True), 0, 1),
-        lambda: _core.split_row((b"a", *Dialect(34), True), 0, 1),
+        lambda: _core.split_row(Dialect(44).of(b"a", True), 2, 1),
+        lambda: _core.split_row(Dialect(44, quote=10).of(b"a", True), 0, 1),
+        lambda: _core.split_row(Dialect(44, escape=34).of(b"a", True), 0, 1),
+        lambda: _core.split_row(Dialect(34).of(b"a", True), 0, 1),
         lambda: _core.tally((offsets(0, 1), b"a"), bytearray(8)),
         lambda: _core.recode((offsets(0, 1), b"a"), bytes(4), True),
         lambda: _core.measure((offsets(0, 2), b"a"), DATE),

@@ -7,9 +7,8 @@ PLACES = ["São Paulo", "Conceição", "BRASÍLIA", "Maceió", "1º andar", "AÇ
 
 
 def csv_of(values, encoding):
-    return "".join(f"{at};{value}\n" for at, value in enumerate(["município", *values])).encode(
-        encoding
-    )
+    rows = (f"{at};{value}\n" for at, value in enumerate(values, 1))
+    return "".join(["n;município\n", *rows]).encode(encoding)
 
 
 @pytest.mark.parametrize(
@@ -19,11 +18,12 @@ def csv_of(values, encoding):
         *((name, name) for name in ("utf-16-le", "utf-16-be")),
         ("utf-8-sig", "utf-8"),
         ("latin-1", "cp1252"),
+        ("mac-roman", "mac-roman"),
     ],
 )
 def test_the_encoding_is_detected_and_recorded(convert, written, recorded):
     result = convert(csv_of(PLACES, written))
-    assert result.columns == {"0": list("123456"), "município": PLACES}
+    assert result.columns == {"n": list("123456"), "município": PLACES}
     assert result.facts.encoding == recorded
 
 
@@ -104,8 +104,8 @@ def test_a_named_encoding_is_obeyed(convert, encoding, text):
         assert convert(dbf, encoding=encoding).columns["A"] == [text]
 
 
-def test_an_alphabet_that_we_do_not_detect_gets_a_warning(convert):
-    assert "--encoding" in convert("a;b\n1;Москва".encode("cp1251")).warnings
+def test_an_alphabet_that_we_do_not_detect_is_a_doubt(convert):
+    assert convert("a;b\n1;Москва".encode("cp1251")).doubts == ["encoding"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

@@ -47,7 +47,7 @@ def test_text_that_stops_within_a_row_ends_short(scan, text):
 
 
 def test_a_cut_row_is_not_taken_for_a_note_where_rows_look_like_notes(scan):
-    assert scan("a,b\nNota fiscal: 1,2\nNota fiscal: 3").ends_short
+    assert scan("a,b\nNota fiscal: 1,2\nNota fiscal: 2,2\nNota fiscal: 3").ends_short
 
 
 def test_a_long_cell_does_not_hide_a_short_row(scan):

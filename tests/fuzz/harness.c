@@ -103,20 +103,32 @@ static void fuzz_csv(const uint8_t *settings, Bytes input) {
     Table table;
     LineLog log = {0};
     const uint8_t *line_feed = memchr(input.data, '\n', input.size);
-    const CsvShape shape = {width - 1 + settings[2] % 2,
+    const size_t usual = width - 1 + settings[2] % 2;
+    const CsvShape shape = {usual,
+                            settings[2] & 2 ? 1 : usual,
+                            usual + (settings[2] & 4),
+                            {(const uint8_t *)"a9?9", settings[1] % 5},
                             {input.data, line_feed ? (size_t)(line_feed - input.data) : 0},
+                            settings[2] >> 6 & 1,
                             settings[2] >> 7};
     size_t at = 0;
+    CsvCell cells[3];
+    CsvRow row;
     assert(table_open(&table, width, capacity, indices));
-    for (CsvStatus status = CSV_OK; status == CSV_OK && at < input.size; check_table(&table))
+    for (CsvStatus status = CSV_OK; status == CSV_OK && at < input.size; check_table(&table)) {
         status = csv_read(&table, &csv, &at, input.size, &shape, &log);
+        if (status != CSV_ODD_ROW) continue;
+        absorb(&at, sizeof at);
+        status = csv_row(&csv, at, cells, 3, &row);
+        assert(status == CSV_OK);
+        at = row.next;
+        log.line += (int64_t)row.line_breaks;
+    }
     table_close(&table);
     free(indices);
     absorb(&log, sizeof log);
 
     /* Row by row, the same text must end at the same place and line. */
-    CsvCell cells[3];
-    CsvRow row;
     size_t next = 0;
     for (; next < input.size && csv_row(&csv, next, cells, 3, &row) == CSV_OK; next = row.next) {
         assert(row.next > next && row.next <= input.size);

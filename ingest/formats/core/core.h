@@ -132,7 +132,8 @@ typedef struct {
 
 typedef struct {
     int64_t line;
-    Oddity blank, too_short, too_long, empty_surplus, stray_quote, hidden_rows, repeated_header;
+    int64_t after_gap; /* the line below the last blank one */
+    Oddity blank, too_short, too_long, empty_surplus, stray_quote;
 } LineLog;
 
 INLINE void note(Oddity *oddity, int64_t line) {
@@ -153,11 +154,14 @@ typedef struct {
     bool final;        /* the file ends where the input does */
 } Csv;
 
-/* What the rows of one table are checked against. */
+/* What an ordinary row of the table is like. */
 typedef struct {
-    size_t cells;
-    Bytes header; /* as written, without its line end; may be empty */
-    bool keep_repeated_header;
+    size_t cells;       /* most rows have this many */
+    size_t least, most; /* and its writer may omit empty cells at the end, or add them */
+    Bytes kinds;        /* for each column: '9' if it has numbers, 'a' if it has none, or '?' */
+    Bytes names;        /* each ends in a line feed */
+    bool watch_gaps;    /* a row below a blank line is odd */
+    bool watch_cells;   /* so is one that may be a note, or whose quotes may be misplaced */
 } CsvShape;
 
 typedef struct {
@@ -167,17 +171,23 @@ typedef struct {
 
 typedef struct {
     size_t cells, end, next, line_breaks; /* its line end lies from `end` to `next` */
-    CsvCell surplus;                      /* the text of the cells that found no room */
-    size_t first_stray;                   /* where the first cell with a stray quote starts */
-    bool stray_quote;
+    bool surplus;                         /* a cell that found no room has text */
+    bool stray_quote;                     /* a quoted cell has one that is not doubled */
+    bool loose_quote;                     /* a cell that opens with none ends with one */
 } CsvRow;
 
-typedef enum { CSV_OK, CSV_NEEDS_MORE, CSV_OPEN_QUOTE } CsvStatus;
+typedef enum { CSV_OK, CSV_NEEDS_MORE, CSV_OPEN_QUOTE, CSV_ODD_ROW } CsvStatus;
 
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row);
+/* Whether the cell's value is its text. Spreadsheets are given ="007" so that they keep zeros. */
+INLINE bool is_verbatim(const Csv *csv, CsvCell cell) {
+    return !cell.doubled_quotes && !cell.escapes &&
+           (!cell.size || csv->input.data[cell.start] != '=');
+}
 /* Writes the cell's value, which is never longer than its text, and returns its size. */
 size_t csv_unescape(const Csv *csv, CsvCell cell, uint8_t *output);
-/* Reads the rows that start from *at to before `stop`. The last column takes their surplus. */
+/* Reads the rows that start from *at to before `stop`, and stops in front of one that is odd.
+ * The last column stays empty: it is for lines that cannot be placed. */
 CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const CsvShape *shape,
                    LineLog *log);
 

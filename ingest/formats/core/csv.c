@@ -7,7 +7,6 @@
 /* Rows are split a block at a time, then stored column by column: branches predict better. */
 enum { BLOCK_CELLS = 1 << 15, BLOCK_BYTES = 1 << 18 };
 enum { MANY_LINES = 10 };
-#define NOWHERE SIZE_MAX
 
 INLINE bool is_break(uint8_t byte) { return byte == '\n' || byte == '\r'; }
 
@@ -104,7 +103,6 @@ static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvR
         *cursor = after;
         return CSV_OK;
     }
-    if (!row->stray_quote) row->first_stray = start;
     row->stray_quote = true;
     if (undoubled_end) {
         row->line_breaks = breaks_before;
@@ -118,19 +116,19 @@ static CsvStatus quoted_cell(const Csv *csv, size_t *cursor, CsvCell *cell, CsvR
     return CSV_OK;
 }
 
-/* A quote at `lone_quote` is text. That and `has_escape` are constants wherever speed matters. */
+/* `has_escape` is a constant wherever speed matters. */
 INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
-                           bool has_escape, size_t lone_quote, CsvRow *row) {
+                           bool has_escape, CsvRow *row) {
     const Bytes input = csv->input;
     const uint8_t *data = input.data, separator = csv->separator;
     const int quote = csv->quote;
     const bool spaced = csv->spaced;
-    size_t count = 0, surplus_start = 0;
+    size_t count = 0;
     *row = (CsvRow){0};
     for (;;) {
         const size_t start = at;
         CsvCell cell;
-        if (at < input.size && data[at] == quote && at != lone_quote) {
+        if (at < input.size && data[at] == quote) {
             at = find(input, at + 1, (uint8_t)quote) + 1;
             if (LIKELY(!has_escape && at < input.size && data[at - 1] == quote &&
                        data[at] == separator)) {
@@ -150,13 +148,13 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
         } else {
             at = find(input, at, separator);
             cell = cell_between(start, at, false, false);
+            if (UNLIKELY(at > start && data[at - 1] == quote) && data[start] != '=')
+                row->loose_quote = true;
         }
-        if (LIKELY(count < room)) {
+        if (LIKELY(count < room))
             cells[count * stride] = cell;
-        } else {
-            if (count == room) surplus_start = start;
-            if (cell.size) row->surplus = cell_between(surplus_start, at, false, false);
-        }
+        else if (cell.size)
+            row->surplus = true;
         count++;
         if (UNLIKELY(at == input.size || is_break(data[at]))) break;
         at++;
@@ -174,7 +172,7 @@ INLINE CsvStatus split_row(const Csv *csv, size_t at, CsvCell *cells, size_t str
 }
 
 CsvStatus csv_row(const Csv *csv, size_t at, CsvCell *cells, size_t room, CsvRow *row) {
-    return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, NOWHERE, row);
+    return split_row(csv, at, cells, 1, room, csv->escape != NO_CHARACTER, row);
 }
 
 #ifdef __x86_64__
@@ -230,28 +228,12 @@ AVX2 static bool split_plain_row(const Csv *csv, size_t at, CsvCell *cells, size
 INLINE CsvStatus next_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
                           CsvRow *row) {
     if (UNLIKELY(csv->escape != NO_CHARACTER))
-        return split_row(csv, at, cells, stride, room, true, NOWHERE, row);
+        return split_row(csv, at, cells, stride, room, true, row);
 #ifdef __x86_64__
     if (has_avx2 && !csv->spaced && split_plain_row(csv, at, cells, stride, room, row))
         return CSV_OK;
 #endif
-    return split_row(csv, at, cells, stride, room, false, NOWHERE, row);
-}
-
-/* In a,"b,c,"d" the first quote has no pair. It is taken as text if that mends the whole line. */
-static void mend_row(const Csv *csv, size_t at, CsvCell *cells, size_t stride, size_t room,
-                     size_t width, CsvRow *row) {
-    const bool has_escape = csv->escape != NO_CHARACTER;
-    Csv line = *csv;
-    line.input.size = row->end;
-    line.final = true;
-    CsvRow mended;
-    if (split_row(&line, at, cells, 1, 0, has_escape, row->first_stray, &mended) != CSV_OK ||
-        mended.cells != width || mended.stray_quote)
-        return;
-    split_row(&line, at, cells, stride, room, has_escape, row->first_stray, &mended);
-    row->cells = mended.cells;
-    row->surplus = mended.surplus;
+    return split_row(csv, at, cells, stride, room, false, row);
 }
 
 /* One line of a row that takes several. */
@@ -308,7 +290,11 @@ size_t csv_unescape(const Csv *csv, CsvCell cell, uint8_t *output) {
                   (cell.escapes && text[at] == csv->escape && is_escapable(csv, text[at + 1]));
         output[size++] = text[at];
     }
-    return size;
+    if (size < 3 || output[0] != '=' || output[1] != csv->quote ||
+        memchr(output + 2, csv->quote, size - 2) != output + size - 1)
+        return size;
+    memmove(output, output + 2, size - 3);
+    return size - 3;
 }
 
 static int32_t intern_unescaped(Table *table, Column *column, const Csv *csv, CsvCell cell) {
@@ -323,14 +309,15 @@ static int32_t intern_unescaped(Table *table, Column *column, const Csv *csv, Cs
 }
 
 static void store_column(Table *table, Column *column, const Csv *csv, const CsvCell *cells,
-                         size_t count) {
+                         size_t count, bool may_have_formulas) {
     const Bytes input = csv->input;
     int32_t *indices = column->indices + table->rows;
     Probe probes[MAX_PROBES];
     size_t done = 0;
     for (size_t row = 0; row < count; row++) {
         Bytes cell = {input.data + cells[row].start, cells[row].size};
-        if (LIKELY(!cells[row].doubled_quotes && !cells[row].escapes)) {
+        if (LIKELY(may_have_formulas ? is_verbatim(csv, cells[row])
+                                     : !cells[row].doubled_quotes && !cells[row].escapes)) {
             probes[row] = probe(column, cell, input.data + input.size);
             continue;
         }
@@ -349,49 +336,109 @@ static bool is_blank(Bytes input, const CsvCell *cells, size_t stride, size_t co
     return true;
 }
 
-/* The next byte that is not a quote or a space, in lower case; or -1 at the end. */
-INLINE int next_letter(const Csv *csv, Bytes *text) {
-    while (text->size) {
-        const uint8_t byte = *text->data;
-        text->data++, text->size--;
-        if (byte != csv->quote && (byte != ' ' || byte == csv->separator))
-            return byte >= 'A' && byte <= 'Z' ? byte + 32 : byte;
-    }
-    return -1;
+/* A row's cells. They lie `stride` apart. */
+typedef struct {
+    const uint8_t *input;
+    const CsvCell *cells;
+    size_t stride, count;
+} RowCells;
+
+INLINE Bytes cell_at(RowCells row, size_t at) {
+    const CsvCell cell = row.cells[at * row.stride];
+    return (Bytes){row.input + cell.start, cell.size};
 }
 
-/* Files that were joined keep their byte-order marks, and each has its own quoting. */
-static bool is_header(const Csv *csv, Bytes text, Bytes header) {
-    if (!header.size) return false;
-    take(&text, "\xEF\xBB\xBF");
-    for (int letter; (letter = next_letter(csv, &text)) == next_letter(csv, &header);)
-        if (letter < 0) return true;
+INLINE bool is_digit_byte(uint8_t byte) { return (uint8_t)(byte - '0') < 10; }
+INLINE bool is_letter_byte(uint8_t byte) { return (uint8_t)((byte | 32) - 'a') < 26 || byte > 127; }
+
+/* A bit for each of the header's names, by its hash. */
+typedef struct {
+    uint64_t bits[64];
+    bool has_number; /* some name starts with a digit */
+} NameFilter;
+
+/* Case, quotes, spaces, accented letters and byte-order marks do not count. */
+INLINE unsigned name_bit(Bytes text) {
+    unsigned hash = 0, taken = 0;
+    for (size_t at = 0; at < text.size && taken < 6; at++) {
+        const uint8_t byte = text.data[at];
+        if (byte > 127 || !(is_digit_byte(byte) || is_letter_byte(byte))) continue;
+        hash = hash * 37 + (byte | 32u);
+        taken++;
+    }
+    return hash % 4096;
+}
+
+static void fill_filter(NameFilter *filter, Bytes names) {
+    for (size_t at = 0, end; at < names.size; at = end + 1) {
+        end = find(names, at, '\n');
+        const unsigned bit = name_bit((Bytes){names.data + at, end - at});
+        filter->bits[bit / 64] |= 1ULL << bit % 64;
+        filter->has_number |= is_digit_byte(names.data[at]);
+    }
+}
+
+/* Whether its cells may be the header's names in any order, with at most one other. */
+INLINE bool may_be_header(RowCells row, const NameFilter *filter) {
+    size_t hits = 0, misses = 0;
+    for (size_t at = 0; at < row.count && misses < 2; at++) {
+        const Bytes cell = cell_at(row, at);
+        if (!cell.size) continue;
+        const unsigned bit = name_bit(cell);
+        filter->bits[bit / 64] >> bit % 64 & 1 ? hits++ : misses++;
+    }
+    return misses < 2 && hits > 1;
+}
+
+/* Whether it has one cell, a label such as "Fonte:", or words in place of its numbers. */
+INLINE bool may_be_note(RowCells row, Bytes kinds) {
+    const Bytes first = cell_at(row, 0);
+    if (first.size > 3 && !is_digit_byte(first.data[0]) &&
+        memchr(first.data, ':', first.size < 12 ? first.size : 12))
+        return true;
+    size_t filled = 0, words = 0;
+    for (size_t at = 0; at < row.count && at < kinds.size; at++) {
+        const Bytes cell = cell_at(row, at);
+        if (!cell.size) continue;
+        if (kinds.data[at] == '9' && filled && is_digit_byte(cell.data[cell.size - 1]) &&
+            !is_letter_byte(cell.data[0]))
+            return words > 1;
+        words += kinds.data[at] == '9' && cell.size > 2 && is_letter_byte(cell.data[0]);
+        filled++;
+    }
+    return filled < 2 || words;
+}
+
+/* Whether a word is in a column of numbers, or a number in one of words. */
+static bool is_shifted(RowCells row, Bytes kinds) {
+    for (size_t at = 0; at < row.count && at < kinds.size; at++) {
+        const Bytes cell = cell_at(row, at);
+        if (cell.size && kinds.data[at] == (is_digit_byte(cell.data[0]) ? 'a' : '9')) return true;
+    }
     return false;
 }
 
-/* Logs what is odd about the row that starts at `at`. False if it is to be left out. */
-INLINE bool check_row(const Csv *csv, size_t at, const CsvRow *row, const CsvCell *cells,
-                      size_t stride, size_t width, const CsvShape *shape, LineLog *log) {
-    /* "" is how a table of one column writes an empty cell. */
-    bool quoted_alone = width == 1 && csv->input.data[at] == csv->quote;
-    if (!quoted_alone && is_blank(csv->input, cells, stride, width + 1)) {
-        note(&log->blank, log->line);
+INLINE bool starts_with_digit(Bytes cell) { return cell.size && is_digit_byte(cell.data[0]); }
+
+/* `amount` is a column of numbers other than the first, or 0. */
+INLINE bool is_odd(const Csv *csv, const CsvRow *row, RowCells cells, const CsvShape *shape,
+                   const NameFilter *names, size_t amount) {
+    if (UNLIKELY(row->cells != shape->cells) &&
+        (row->cells < shape->least || row->cells > shape->most || row->stray_quote ||
+         is_shifted(cells, shape->kinds)))
+        return true;
+    if (UNLIKELY(row->surplus || row->end == csv->input.size)) return true;
+    if (UNLIKELY(row->line_breaks > 1) &&
+        (row->stray_quote ||
+         hides_rows(csv, row, cells.cells, cells.stride, cells.count, shape->cells)))
+        return true;
+    if (shape->watch_cells && (row->stray_quote || row->loose_quote)) return true;
+    /* Most rows show at once that they are data: no note or header starts with two numbers. */
+    if (LIKELY(!names->has_number && amount && starts_with_digit(cell_at(cells, 0)) &&
+               starts_with_digit(cell_at(cells, amount))))
         return false;
-    }
-    if (is_header(csv, (Bytes){csv->input.data + at, row->end - at}, shape->header)) {
-        note(&log->repeated_header, log->line);
-        return shape->keep_repeated_header;
-    }
-    if (row->surplus.size)
-        note(&log->too_long, log->line);
-    else if (row->cells < shape->cells)
-        note(&log->too_short, log->line);
-    else if (row->cells > shape->cells && row->cells != width)
-        note(&log->empty_surplus, log->line);
-    if (row->stray_quote) note(&log->stray_quote, log->line);
-    if (row->line_breaks > 1 && hides_rows(csv, row, cells, stride, width, shape->cells))
-        note(&log->hidden_rows, log->line);
-    return true;
+    return cells.count > 1 && (may_be_header(cells, names) ||
+                               (shape->watch_cells && may_be_note(cells, shape->kinds)));
 }
 
 CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const CsvShape *shape,
@@ -402,26 +449,45 @@ CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const 
     const size_t stride = most | 1; /* odd, to spread over the cache's sets */
     CsvCell *block = malloc(stride * table->width * sizeof *block);
     if (!block) table->failed = true;
+    NameFilter names = {0};
+    fill_filter(&names, shape->names);
+    size_t amount = 0;
+    for (size_t column = 1; !amount && column < width && column < shape->kinds.size; column++)
+        amount = shape->kinds.data[column] == '9' ? column : 0;
     CsvStatus status = CSV_OK;
     size_t room;
     while (status == CSV_OK && *at < stop && (room = table_room(table))) {
         const size_t block_stop = stop - *at > BLOCK_BYTES ? *at + BLOCK_BYTES : stop;
+        const size_t block_start = *at;
         size_t count = 0;
         while (count < room && count < stride && *at < block_stop) {
             CsvCell *cells = block + count;
             CsvRow row;
             status = next_row(csv, *at, cells, stride, width, &row);
             if (status != CSV_OK) break;
-            if (UNLIKELY(row.stray_quote) && row.cells != shape->cells && row.line_breaks == 1)
-                mend_row(csv, *at, cells, stride, width, shape->cells, &row);
             for (size_t cell = row.cells; cell < width; cell++) cells[cell * stride] = (CsvCell){0};
-            cells[width * stride] = row.surplus;
-            count += check_row(csv, *at, &row, cells, stride, width, shape, log);
+            cells[width * stride] = (CsvCell){0};
+            /* "" is how a table of one column writes an empty cell. */
+            const bool quoted_alone = width == 1 && csv->input.data[*at] == csv->quote;
+            const RowCells found = {csv->input.data, cells, stride, width};
+            if (!quoted_alone && !row.surplus && is_blank(csv->input, cells, stride, width)) {
+                note(&log->blank, log->line);
+                log->after_gap = log->line + (int64_t)row.line_breaks;
+            } else if ((shape->watch_gaps && log->line == log->after_gap) ||
+                       is_odd(csv, &row, found, shape, &names, amount)) {
+                status = CSV_ODD_ROW;
+                break;
+            } else {
+                if (row.stray_quote) note(&log->stray_quote, log->line);
+                count++;
+            }
             log->line += (int64_t)row.line_breaks;
             *at = row.next;
         }
-        for (size_t column = 0; column < table->width; column++)
-            store_column(table, &table->columns[column], csv, block + column * stride, count);
+        const bool has_equals = memchr(csv->input.data + block_start, '=', *at - block_start);
+        for (size_t column = 0; count && column < table->width; column++)
+            store_column(table, &table->columns[column], csv, block + column * stride, count,
+                         has_equals);
         table->rows += count;
     }
     free(block);

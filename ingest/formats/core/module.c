@@ -59,11 +59,13 @@ static int as_csv(PyObject *tuple, Csv *csv) {
 }
 
 static int as_shape(PyObject *tuple, CsvShape *shape) {
-    Py_ssize_t cells;
-    int keep;
-    if (!PyArg_Parse(tuple, "(nO&p)", &cells, as_bytes, &shape->header, &keep)) return 0;
-    shape->cells = (size_t)cells;
-    shape->keep_repeated_header = keep;
+    Py_ssize_t cells, least, most;
+    int gaps, watch;
+    Bytes kinds, names;
+    if (!PyArg_Parse(tuple, "(nnnO&O&pp)", &cells, &least, &most, as_bytes, &kinds, as_bytes,
+                     &names, &gaps, &watch))
+        return 0;
+    *shape = (CsvShape){(size_t)cells, (size_t)least, (size_t)most, kinds, names, gaps, watch};
     return 1;
 }
 
@@ -118,7 +120,7 @@ static PyObject *cell_list(const Csv *csv, const CsvCell *cells, size_t count) {
         Bytes cell = {csv->input.data + cells[at].start, cells[at].size};
         PyObject *item = NULL;
         uint8_t *plain;
-        if (!cells[at].doubled_quotes && !cells[at].escapes) {
+        if (is_verbatim(csv, cells[at])) {
             item = copied(cell.data, cell.size);
         } else if ((plain = PyMem_Malloc(cell.size))) {
             item = copied(plain, csv_unescape(csv, cells[at], plain));
@@ -333,6 +335,26 @@ static PyObject *py_read_csv(PyObject *module, PyObject *args) {
     return Py_BuildValue("ini", status, (Py_ssize_t)at, !table_room(table));
 }
 
+static PyObject *py_add_row(PyObject *module, PyObject *args) {
+    Table *table;
+    PyObject *list;
+    if (!PyArg_ParseTuple(args, "O&O!", as_table, &table, &PyList_Type, &list)) return NULL;
+    if ((size_t)PyList_Size(list) != table->width || !table_room(table)) return bad_arguments();
+    for (size_t at = 0; at < table->width; at++) {
+        char *text;
+        Py_ssize_t size;
+        if (PyBytes_AsStringAndSize(PyList_GetItem(list, (Py_ssize_t)at), &text, &size))
+            return NULL;
+        if ((size_t)size > MAX_TEXT) return bad_arguments();
+        Column *column = &table->columns[at];
+        const Bytes cell = {(const uint8_t *)text, (size_t)size};
+        column->indices[table->rows] = intern(table, column, cell);
+    }
+    if (table->failed) return PyErr_NoMemory();
+    table->rows++;
+    return PyBool_FromLong(!table_room(table));
+}
+
 static PyObject *py_read_fixed(PyObject *module, PyObject *args) {
     Table *table;
     Bytes input, layout;
@@ -380,6 +402,7 @@ static PyMethodDef functions[] = {
     FUNCTION(new_table, METH_VARARGS),
     FUNCTION(read_dbf, METH_VARARGS),
     FUNCTION(read_csv, METH_VARARGS),
+    FUNCTION(add_row, METH_VARARGS),
     FUNCTION(take, METH_O),
     FUNCTION(intern, METH_VARARGS),
     FUNCTION(split_row, METH_VARARGS),

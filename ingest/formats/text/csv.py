@@ -1,41 +1,32 @@
-"""CSV, TSV and the like. Python picks where the table starts and ends; the core reads it."""
+"""CSV, TSV and the like. The core reads the ordinary rows, and stops at each odd one."""
 
-from collections import deque
 from collections.abc import Iterator
+from itertools import compress
 
 from ingest.core.options import ConvertOptions
 from ingest.formats import _core
 from ingest.formats.batches import READER_OPTIONS, Batch, Builder, Cells, Reader, Series
-from ingest.formats.blobs import Blob, take
+from ingest.formats.blobs import Blob, drain, take
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
-from ingest.formats.readers import header_detection
-from ingest.formats.readers.table_bounds import choose_footer
-from ingest.formats.text.csv_dialect import OPEN_QUOTE
-from ingest.formats.text.csv_head import DOS_END_MARK, CsvHead, open_quote, too_long
+from ingest.formats.tables.totals import Totals
+from ingest.formats.text.csv_dialect import NEEDS_MORE, OK
+from ingest.formats.text.csv_head import DOS_END_MARK, CsvHead, too_long
 from ingest.formats.text.line_log import LineLog, Oddity, may_leak
+from ingest.formats.text.odd_lines import OddLines
 
-# The file's end is held back until it is known whether notes follow the table.
+# Held back from the core, so that an odd line can be seen with those that follow it.
 _TAIL_BYTES = 1 << 14
-_RAGGED = (Oddity.TOO_SHORT, Oddity.TOO_LONG, Oddity.EMPTY_SURPLUS)
+# Notes are likeliest at the very end, so those rows are always looked at.
+_END_BYTES = 1 << 8
+# Where many rows look like notes and are not, the core is asked to stop at fewer.
+_FREE_ALARMS, _LINES_PER_ALARM = 500, 4000
 _MESSAGES = {
     Oddity.BLANK: "Left out {rows} with no values ({lines}).",
-    Oddity.TOO_SHORT: "Filled {rows} with nulls for lack of cells ({lines}).",
-    Oddity.TOO_LONG: "Kept the extra cells of {rows} in _rescued ({lines}). "
-    "Their other cells may be shifted.",
-    Oddity.EMPTY_SURPLUS: "Found too many cells in {rows} ({lines}). "
-    "The extra ones are empty, but the others may be shifted.",
     Oddity.STRAY_QUOTE: "Took quotes that were not doubled as text in {rows} ({lines}). "
     "To read them another way, use --quote or --escape.",
-    Oddity.HIDDEN_ROWS: "A quoted cell spans lines that look like whole rows, in {rows} "
-    "({lines}). If they are rows, use --quote none.",
 }
-_REPEAT_KEPT = "The header comes again in {rows} ({lines}), kept as data."
-_REPEAT_LEFT_OUT = (
-    "Left out {rows} in which the header comes again ({lines}). "
-    "To keep that as data, use --keep-footer."
-)
 
 
 class DelimitedReader(Reader):
@@ -47,18 +38,15 @@ class DelimitedReader(Reader):
         self._text = TextStream(blob, options.encoding)
         self._options = options
         self._head = head = CsvHead(self._text, options)
-        self._names = head.header.names
         if not (options.format or options.delimiter) and head.is_fixed_width():
             raise NoTableError(
                 "fixed-width text (name its columns with --layout, or use --format csv)",
                 may_be_data=True,
             )
-        # A single name, or a header that may be data, can well come again as data.
-        self._keeps_repeats = bool(
-            options.keep_footer
-            or len(self._names) == 1
-            or header_detection.header_warning(self._names)
-        )
+        self._text.decoder.observe(Cells.of(head.raw_titles()).strings)
+        self._totals = Totals(head.header, head.shape.sample, options)
+        self._found_habit = False
+        self.notes_left_out = 0
 
     def is_prose(self) -> bool:
         return self._head.is_prose()
@@ -71,61 +59,117 @@ class DelimitedReader(Reader):
         return self._text.encoding
 
     def revise(self) -> bool:
-        return self._text.decoder.revise()
+        is_recoded = self._text.decoder.revise()
+        has_totals = self._totals.revise(self._read, self.notes_left_out > 0)
+        found_habit, self._found_habit = self._found_habit, False
+        return is_recoded or has_totals or found_habit
 
     def batches(self) -> Iterator[Batch]:
-        head, width = self._head, len(self._names)
-        shape = head.cells_per_row(), head.header_text(), self._keeps_repeats
-        builder = Builder(width + 1, group_rows(width))
-        at, line = head.data_start
-        chunks, log = self._text.chunks(), LineLog(line)
-        data, final, passed = take(chunks, at), False, 0
-        closing: list[str] = []
-        while not final:
-            more = take(chunks, min(len(data) - at, MAX_ROW_BYTES // 16) + 1)
-            data, passed, at, final = data[at:] + more, passed + at, 0, not more
-            stop = max(len(data) - _TAIL_BYTES, 0)
-            if final:
-                data = data.removesuffix(DOS_END_MARK)
-                stop, closing = self._find_end(data, log.line)
-            csv, full = (data, *head.dialect, final), 1
-            while full:
-                status, at, full = _core.read_csv(builder.table, csv, at, stop, shape, log.counters)
-                if full:
-                    yield self._batch(builder.take(passed + len(data)), log)
-            if status == OPEN_QUOTE:
-                raise open_quote(log.line)
-            if len(data) - at > MAX_ROW_BYTES:
-                raise too_long(log.line)
-        yield self._batch(builder.take(passed + len(data)), log)
-        repeats = _REPEAT_KEPT if self._keeps_repeats else _REPEAT_LEFT_OUT
-        self.warnings = [
-            *head.warnings(),
-            *log.warnings({**_MESSAGES, Oddity.REPEATED_HEADER: repeats}),
-            *closing,
-            *self._text.decoder.warnings(),
+        if self._options.drop_columns and (cause := self._head.may_shift()):
+            raise may_leak(cause)
+        start = 0
+        for batch in self._read():
+            self._totals.watch(batch)
+            rows = {row - start for row in self._totals.rows if 0 <= row - start < batch.rows}
+            start += batch.rows
+            yield _without(batch, rows) if rows else batch
+            del batch  # or two would be in memory while the next is read
+        self.findings += self._totals.findings()
+
+    def _read(self) -> Iterator[Batch]:
+        run = _Pass(self._head, self._options)
+        for cells in run.groups(self._text.chunks()):
+            yield self._batch(cells)
+            del cells
+        self._found_habit |= run.odd.found_habit
+        self.notes_left_out = run.odd.body.left_out
+        self.findings = [
+            *self._head.findings(),
+            *run.log.notes(_MESSAGES),
+            *run.odd.findings(),
+            *self._text.decoder.findings(),
         ]
 
-    def _find_end(self, data: bytes, first_line: int) -> tuple[int, list[str]]:
-        tail = list(deque(self._head.dialect.split(data, True), header_detection.TAIL_ROWS))
-        if not tail or tail[-1].end < len(data):
-            return len(data), []
-        rows = [(first_line + line.breaks, line.texts) for line in tail]
-        width = max(at + 1 for at, name in enumerate(self._names) if name)
-        start, warnings = choose_footer(rows, width, self._options, "line")
-        return tail[start].start if start < len(tail) else len(data), warnings
+    def _batch(self, raw: list[Cells]) -> Batch:
+        head = self._head
+        names, (*columns, lines) = self._text.decoder.decode_with_names(head.raw_names(), raw)
+        names = names or head.header.names
+        names = [*names, *[""] * (len(columns) - len(names))]
+        return Batch(lines.rows, list(map(Series, names, columns)), lines)
 
-    def _batch(self, raw: list[Cells], log: LineLog) -> Batch:
-        if self._options.drop_columns:
-            self._refuse_shifted(log)
-        decoder = self._text.decoder
-        names, (*columns, surplus) = decoder.decode_with_names(self._head.raw_names(), raw)
-        return Batch(surplus.rows, list(map(Series, names or self._names, columns)), surplus)
 
-    def _refuse_shifted(self, log: LineLog) -> None:
-        if mark := self._head.other_separator():
-            raise may_leak(f"its --delimiter may be {mark!r}")
-        if self._head.hides_rows():
-            raise may_leak("its header has a quote that hides rows (see --quote)")
-        log.refuse_shifted(_RAGGED, f"does not have the header's {len(self._names)} cells")
-        log.refuse_shifted([Oddity.HIDDEN_ROWS], "has a quote that hides rows (see --quote)")
+class _Pass:
+    """One reading of the text below the header, by the core and by `OddLines` in turn."""
+
+    def __init__(self, head: CsvHead, options: ConvertOptions) -> None:
+        self._head = head
+        self._builder = Builder(head.shape.width + 1, group_rows(head.shape.width))
+        self._at, line = head.data_start
+        self._size = 0
+        self._order: list[int] | None = None
+        self.log = LineLog(line)
+        self.odd = OddLines(head, options, self.log)
+
+    def groups(self, chunks: Iterator[bytes]) -> Iterator[list[Cells]]:
+        data, final = take(chunks, self._at), False
+        self._size = len(data)
+        while not (final or self.odd.body.has_ended):
+            if len(data) - self._at > MAX_ROW_BYTES:
+                raise too_long(self.log.line)
+            more = take(chunks, min(len(data) - self._at, MAX_ROW_BYTES // 16) + 1)
+            data, final = data[self._at :] + more, not more
+            self._at, self._size = 0, self._size + len(more)
+            yield from self._read(data.removesuffix(DOS_END_MARK) if final else data, final)
+        drain(chunks)
+        yield from self._add(self.odd.close())
+        yield self._take()
+
+    def _read(self, data: bytes, final: bool) -> Iterator[list[Cells]]:
+        head, body = self._head, self.odd.body
+        stop = len(data) if final else len(data) - _TAIL_BYTES
+        ordinary = stop - _END_BYTES * final
+        while self._at < stop and not body.has_ended:
+            if self._at < ordinary and not (body.is_alert or head.dialect.wrapped):
+                is_calm = self.odd.false_alarms < _FREE_ALARMS + self.log.line // _LINES_PER_ALARM
+                csv, shape = (
+                    head.dialect.of(data, final),
+                    head.for_core(self._order, is_calm or final),
+                )
+                status, self._at, full = _core.read_csv(
+                    self._builder.table, csv, self._at, ordinary, shape, self.log.counters
+                )
+                if full:
+                    yield self._take()
+                if status == NEEDS_MORE:
+                    return
+                if status == OK:
+                    continue
+            if not (found := self.odd.read(data, self._at, final)):
+                return
+            self._at, rows = found
+            yield from self._add(rows)
+            if body.order != self._order:
+                yield self._take()
+                self._order = body.order
+
+    def _add(self, rows: list[list[bytes]]) -> Iterator[list[Cells]]:
+        for cells in rows:
+            if _core.add_row(self._builder.table, cells):
+                yield self._take()
+
+    def _take(self) -> list[Cells]:
+        """The rows so far, with their columns in the first header's order."""
+        columns, order = self._builder.take(self._size), self._order or []
+        return [*(columns[at] for at in order), *columns[len(order) :]]
+
+
+def _without(batch: Batch, rows: set[int]) -> Batch:
+    kept = [row not in rows for row in range(batch.rows)]
+
+    def others(cells: object) -> Cells:
+        assert isinstance(cells, Cells)
+        texts = [*cells.distinct(), None]
+        return Cells.of([texts[index] for index in compress(cells.indices, kept)])
+
+    columns = [series._replace(values=others(series.values)) for series in batch.columns]
+    return Batch(batch.rows - len(rows), columns, others(batch.surplus))

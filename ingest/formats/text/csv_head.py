@@ -1,28 +1,27 @@
 """The first rows of a separated text, and what they tell of the rest."""
 
 import re
-from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
-from ingest.core.text import plural, readable
+from ingest.core.text import readable
 from ingest.formats.blobs import take
 from ingest.formats.encoding import TextStream
 from ingest.formats.errors import NoTableError, UnreadableError
 from ingest.formats.limits import MAX_HEADER_BYTES, MAX_ROW_BYTES, check_width, past_limit
 from ingest.formats.options import header_rows
-from ingest.formats.readers import header_detection
-from ingest.formats.readers.table_bounds import NumberedRow, choose_header, join_names
-from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect
+from ingest.formats.tables.header import choose_header, join_names, side_by_side
+from ingest.formats.tables.titles import heads_numbers, usual_width
+from ingest.formats.tables.words import NumberedRow, could_be_header, is_prose
+from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect, end_of, other_separator
+from ingest.formats.text.row_shape import RowShape
 
 DOS_END_MARK = b"\x1a"
 _HEAD_BYTES = 1 << 18
 _LINE_END = re.compile(rb"\r\n?|\n")
 _MIN_FIXED_WIDTH = 12
-# These are within most dates, numbers and codes.
-_WITHIN_VALUES = frozenset(" .-/:,")
-_SELDOM_IN_VALUES = frozenset("~^¦§")
-_NEVER_SEPARATORS = frozenset("\"'_()[]{}")
 
 
 class CsvHead:
@@ -41,12 +40,22 @@ class CsvHead:
             raise NoTableError("blank", may_be_data=True)
         self.header = choose_header([*titles, *rows], options, "line")
         check_width(len(self.header.names))
-        start, stop = (at - len(titles) for at in (self.header.rows.start, self.header.rows.stop))
-        self._before_data, self._header_lines = self._lines[:stop], self._lines[start:stop]
+        places = self.header.rows.start, self.header.rows.stop, self.header.stop
+        start, end, stop = (at - len(titles) for at in places)
+        self._before_data, self._header_lines = self._lines[:stop], self._lines[start:end]
         if sum(len(line.raw) for line in self._header_lines) > MAX_HEADER_BYTES:
             raise past_limit("the header (see --no-header)", MAX_HEADER_BYTES, "bytes")
         self._table = [line for line in self._lines[start:] if any(line.texts)]
-        self._body = [line for line in self._lines[stop:] if any(line.texts)]
+        below = self._lines[stop:]
+        sure = [line for line in below if not line.stray_quote]
+        sample = sure if len(sure) > 2 else below
+        self.shape = RowShape(self.header, [line.texts for line in sample], options)
+        check_width(self.shape.width)
+        self._kinds = self.shape.kinds
+        names = self._header_lines[0].cells if self._header_lines else ()
+        self._names = b"".join(b" ".join(name.splitlines()) + b"\n" for name in names)
+        head = b"".join(line.raw for line in self._lines)
+        self._mark = None if options.delimiter else other_separator(self.dialect, head, True)
 
     def _sample(self, text: TextStream) -> tuple[bytes, Dialect, list[Line]]:
         """Reads until there are enough whole rows to judge by. First comes the text above them."""
@@ -59,7 +68,7 @@ class CsvHead:
             above, head = head[:offset], head[offset:]
             dialect = detect_dialect(head, final, self._options)
             lines = dialect.sample(head, final)
-            is_stuck = dialect.opens_quote(head, final, lines)
+            is_stuck = dialect.opens_quote(head, final, end_of(lines))
             if is_stuck and len(lines) < len(self._numbers):
                 raise open_quote(self._numbers.start + sum(line.span for line in lines))
             if len(lines) > 20 or final or is_stuck or (lines and size >= MAX_ROW_BYTES // 8):
@@ -78,10 +87,10 @@ class CsvHead:
             return False
         first, header, below = self._lines[0], rows[0].texts, [row.texts for row in rows[1:]]
         is_phrase = first.raw.count(spaced) == len(first.cells) - 1 > 0 and " " in first.texts[0]
-        if not (is_phrase and all(header) and header_detection.could_be_header(header)):
+        if not (is_phrase and all(header) and could_be_header(header)):
             return False
-        is_wider = len(first.cells) > len(header) == header_detection.usual_width(below)[0]
-        return is_wider or header_detection.heads_numbers(header, below)
+        is_wider = len(first.cells) > len(header) == usual_width(below)[0]
+        return is_wider or heads_numbers(header, below)
 
     def _number(self, line: Line) -> int:
         return self._numbers.start + line.breaks
@@ -102,26 +111,24 @@ class CsvHead:
         rows = [[one.strip().decode("latin-1") for one in row.cells] for row in self._header_lines]
         return [name.encode("latin-1") for name in join_names(rows)]
 
-    def header_text(self) -> bytes:
-        return self._header_lines[0].raw.rstrip(b"\r\n") if self._header_lines else b""
+    def raw_titles(self) -> list[bytes]:
+        return [line.raw for line in self._before_data if line not in self._header_lines]
 
-    def cells_per_row(self) -> int:
-        """The header's, unless it differs from most rows only by separators at the end."""
-        names = self.header.names
-        named = max(at + 1 for at, name in enumerate(names) if name)
-        widths = Counter(len(row.cells) for row in self._body if not any(row.texts[len(names) :]))
-        width, count = max(widths.items(), key=lambda item: item[1], default=(0, 0))
-        # One row alone cannot show that its extra separator is a habit, and not a shift.
-        is_unproven = count == 1 and width > len(names) and self._options.drop_columns
-        is_usual = 2 * count > len(self._body) and not is_unproven
-        return width if is_usual and width >= named else len(names)
+    def for_core(
+        self, order: list[int] | None, watch_cells: bool
+    ) -> tuple[int, int, int, bytes, bytes, bool, bool]:
+        """CsvShape of core/core.h."""
+        shape, is_guess = self.shape, not self._options.keep_footer
+        kinds = b"?" * len(self._kinds) if order else self._kinds
+        watch_gaps = is_guess and not shape.has_gap_habit
+        return shape.cells, shape.least, shape.most, kinds, self._names, watch_gaps, watch_cells
 
     def is_prose(self) -> bool:
         options = self._options
         if options.delimiter or options.no_header or options.header_row:
             return False
         if not self.dialect.has_separator:
-            return header_detection.is_prose([line.texts[0] for line in self._table])
+            return is_prose([line.texts[0] for line in self._table])
         # Commas, but those of sentences.
         texts = [b",".join(line.cells).decode("latin-1") for line in self._lines if any(line.texts)]
         spaced = self.dialect.spaced or all(one.count(",") == one.count(", ") for one in texts)
@@ -130,7 +137,7 @@ class CsvHead:
             and spaced
             and not self.is_regular()
             and any(text.rstrip().endswith(".") for text in texts)
-            and header_detection.is_prose(texts)
+            and is_prose(texts)
         )
 
     def is_regular(self) -> bool:
@@ -138,8 +145,8 @@ class CsvHead:
         rows = [line.texts for line in self._table]
         if not self.dialect.has_separator:
             is_column = not any(" " in row[0] for row in rows)
-            return len(rows) > 2 and (is_column or bool(self.other_separator()))
-        matching = header_detection.usual_width(rows)[1]
+            return len(rows) > 2 and (is_column or bool(self._mark))
+        matching = usual_width(rows)[1]
         return matching > 1 and 2 * matching > min(len(rows), 20) - 5 * (len(rows[0]) > 2)
 
     def is_fixed_width(self) -> bool:
@@ -159,83 +166,64 @@ class CsvHead:
         is_record = len(texts[0]) >= _MIN_FIXED_WIDTH and bool(re.search(r"\d", texts[0]))
         return is_even and is_record and not self._options.no_header
 
-    def other_separator(self) -> str | None:
-        """A character on which the lines of a table of one column would split evenly."""
-        if self._options.delimiter or len(self._table) < 2:
-            return None
-        if len(self.header.names) > 1:
-            # The commas within its values may have made the true header pass for a title.
-            lines = [readable(line.raw) for line in self._lines if any(line.texts)]
-            marks = sorted(_SELDOM_IN_VALUES & set(lines[0]) if self.header.rows.start else ())
-            return next(
-                (one for one in marks if len({text.count(one) for text in lines}) == 1), None
-            )
-        texts = [
-            readable(line.raw).strip() if line.stray_quote else line.texts[0]
-            for line in self._table
-        ]
-        unlikely = _NEVER_SEPARATORS
-        if not self._header_lines or len(texts) < 4:
-            unlikely |= _WITHIN_VALUES
-        bare = [re.sub(r'"[^"]*"', "q", text) for text in texts]
-        found = Counter(bare[0] + bare[len(bare) // 2]).most_common()
-        likely = (mark for mark, _ in found if not mark.isalnum() and mark not in unlikely)
-        return next((mark for mark in islice(likely, 10) if _splits_evenly(bare, mark)), None)
+    def may_shift(self) -> str | None:
+        """Why values may be in other columns than their own, if they may."""
+        if self._mark:
+            return f"its --delimiter may be {self._mark.text!r}"
+        if self._hides_rows():
+            return "its header has a quote that hides rows (see --quote)"
+        if self.shape.width > len(self.header.names):
+            return "its rows have more cells than its header"
+        return None
 
-    def hides_rows(self) -> bool:
+    def _hides_rows(self) -> bool:
         """Whether the header's quotes span lines that would each make a row without them."""
-        width = header_detection.usual_width([line.texts for line in self._body or self._table])[0]
+        width = usual_width([line.texts for line in self._table[1:] or self._table])[0]
         return any(
             sum(part.count(self.dialect.separator) + 1 == width for part in line.raw.splitlines())
             > 1
             for line in self._header_lines
         )
 
-    def warnings(self) -> list[str]:
-        notes = list(self.header.warnings)
-        if self.dialect.spaced:
-            notes.append(
-                "Left out the space after each separator. "
-                "To keep it, give both --delimiter and --quote."
-            )
-        if self.dialect.has_escape and self._options.escape is None:
-            notes.append("Took \\ as the escape of quotes. To keep it as text, use --escape none.")
-        if mark := self.other_separator():
-            notes.append(
-                f"The table has {plural(len(self.header.names), 'column')}, but its lines split "
-                f"evenly on {mark!r}. If that is its separator, name it with --delimiter (and if "
-                "whole lines are in quotes, add --quote none)."
-            )
-        if self._options.quote is None and self._has_apostrophes():
-            notes.append('Apostrophes surround whole cells. If they are quotes, use --quote "\'".')
-        return notes + [
-            f"The header (line {self._number(line)}) has a quote that is not doubled or not "
-            "closed on its line. If its names are wrong, see --quote and --column-names."
-            for line in self._header_lines
-            if line.stray_quote or (line.span > 1 and self.hides_rows())
+    def findings(self) -> list[Finding]:
+        found = [
+            *self.header.findings,
+            *self.shape.findings(self.dialect.separator, self._options),
+            *side_by_side(self.header.names, self.shape.sample),
+            *(note("dialect-found", cause, remedy) for cause, remedy in self._guesses()),
         ]
+        if self._mark:
+            cause = f"The table may have one column, or be separated by {self._mark.text!r}."
+            remedy = "Name the separator with --delimiter. For one column, use --delimiter tab."
+            found.append(doubt("dialect", cause, remedy))
+        strays = sum(line.stray_quote for line in self._table)
+        is_guess = not (self._options.delimiter or self.dialect.has_separator or self._mark)
+        if is_guess and 2 * strays > len(self._table) + 1:
+            cause = "The table has one column, but most lines have quotes within it."
+            found.append(doubt("dialect", cause, "Name the separator with --delimiter."))
+        if self._options.quote is None and (self._hides_rows() or self._has_lone_quote()):
+            line = self._number(self._header_lines[0])
+            cause = f"The header (line {line}) has a quote that is not closed on its line."
+            found.append(doubt("header", cause, "Settle it with --quote or --column-names."))
+        return found
 
-    def _has_apostrophes(self) -> bool:
-        """Whether most rows have a cell that opens with one, and a cell that closes with one."""
-        wrapped = sum(
-            any(cell.startswith("'") for cell in line.texts)
-            and any(cell.endswith("'") for cell in line.texts)
-            for line in self._table
-        )
-        return 2 * wrapped > len(self._table)
+    def _has_lone_quote(self) -> bool:
+        is_stray = any(line.stray_quote for line in self._header_lines)
+        return is_stray and len(self.header.names) < self.shape.cells
 
-
-def _splits_evenly(lines: list[str], mark: str) -> bool:
-    """Whether the lines make a table with this separator, perhaps among a title and notes."""
-    count = lines[len(lines) // 2].count(mark)
-    rows = [line.split(mark) for line in lines if line.count(mark) == count > 0]
-    if len(rows) == len(lines):
-        return True
-    if len(rows) < max(3, 0.6 * len(lines)):
-        return False
-    # A column of addresses or of dates also splits evenly, all but its name.
-    is_rare = mark in _SELDOM_IN_VALUES or (mark in lines[0] and mark not in _WITHIN_VALUES)
-    return is_rare or (mark != " " and header_detection.heads_numbers(rows[0], rows[1:]))
+    def _guesses(self) -> Iterator[tuple[str, str]]:
+        dialect, options = self.dialect, self._options
+        if dialect.spaced:
+            remedy = "To keep it, give both --delimiter and --quote."
+            yield "Left out the space after each separator.", remedy
+        if dialect.has_escape and options.escape is None:
+            yield "Took \\ as the escape of quotes.", "To keep it as text, use --escape none."
+        if dialect.quote == ord("'") and options.quote is None:
+            yield "Took apostrophes as quotes.", "To keep them as text, use --quote '\"'."
+        if dialect.wrapped:
+            yield "Took off the quotes around whole lines.", "To keep one column, use --quote '\"'."
+        if any(b'="' in line.raw for line in self._table) and dialect.quote == ord('"'):
+            yield 'Read cells such as ="007" as 007.', "To keep them whole, use --quote none."
 
 
 def _start_of_line(text: bytes, number: int) -> int:
@@ -243,8 +231,12 @@ def _start_of_line(text: bytes, number: int) -> int:
     return len(text) if len(ends) < number - 1 else max(ends, default=0)
 
 
-def open_quote(line: int) -> UnreadableError:
-    return UnreadableError(
+class OpenQuoteError(UnreadableError):
+    """The text ends within a quoted cell."""
+
+
+def open_quote(line: int) -> OpenQuoteError:
+    return OpenQuoteError(
         f"a quote in the row at line {line} is never closed, so the rows after it cannot be told "
         "apart. The file is cut short, or that line needs correcting. If its quotes are text, "
         "use --quote none; if they are escaped, use --escape."

@@ -1,13 +1,11 @@
-"""What the core found odd in the lines of a text, as warnings that name those lines."""
+"""What the core found odd in the lines of a text."""
 
-import struct
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
-from ingest.core.text import plural
+from ingest.core.findings import Finding
 from ingest.formats.errors import UnreadableError
-
-_LINES_KEPT = 5
+from ingest.formats.tables.report import LINES_KEPT, RowCount
 
 
 class Oddity(IntEnum):
@@ -18,45 +16,59 @@ class Oddity(IntEnum):
     TOO_LONG = 2
     EMPTY_SURPLUS = 3
     STRAY_QUOTE = 4
-    HIDDEN_ROWS = 5
-    REPEATED_HEADER = 6
 
 
-_COUNTERS = struct.Struct(f"{1 + len(Oddity) * (1 + _LINES_KEPT)}q")
+_FIRST_ODDITY = 2
 
 
 class LineLog:
     """LineLog of core/core.h. `counters` is what the core writes to."""
 
     def __init__(self, line: int) -> None:
-        self.counters = bytearray(_COUNTERS.size)
-        struct.pack_into("q", self.counters, 0, line)
+        self.counters = bytearray(8 * (_FIRST_ODDITY + len(Oddity) * (1 + LINES_KEPT)))
+        self._numbers = memoryview(self.counters).cast("q")
+        self._numbers[0] = line
 
     @property
     def line(self) -> int:
         """The number of the next line to be read."""
-        return int(_COUNTERS.unpack(self.counters)[0])
+        return self._numbers[0]
 
-    def found(self, oddity: Oddity) -> tuple[int, list[int]]:
-        """How many rows had it, and the lines of the first few."""
-        at = 1 + oddity * (1 + _LINES_KEPT)
-        count, *lines = _COUNTERS.unpack(self.counters)[at : at + 1 + _LINES_KEPT]
-        return count, lines[:count]
+    @property
+    def is_after_gap(self) -> bool:
+        return self._numbers[0] == self._numbers[1]
+
+    def skip(self, lines: int, is_blank: bool = False) -> None:
+        """For lines that are read without the core."""
+        self._numbers[0] += lines
+        if is_blank:
+            self._numbers[1] = self.line
+
+    def add(self, oddity: Oddity, line: int) -> None:
+        at = _FIRST_ODDITY + oddity * (1 + LINES_KEPT)
+        self._numbers[at] += 1
+        if self._numbers[at] <= LINES_KEPT:
+            self._numbers[at + self._numbers[at]] = line
+
+    def found(self, oddity: Oddity) -> RowCount:
+        at = _FIRST_ODDITY + oddity * (1 + LINES_KEPT)
+        count, *lines = self._numbers[at : at + 1 + LINES_KEPT]
+        return RowCount(count, lines[:count])
 
     def warnings(self, messages: Mapping[Oddity, str]) -> list[str]:
+        return [finding.text for finding in self.notes(messages)]
+
+    def notes(self, messages: Mapping[Oddity, str]) -> list[Finding]:
         """Each message has the fields {rows} and {lines}."""
-        notes = []
-        for oddity, message in messages.items():
-            count, lines = self.found(oddity)
-            if count:
-                numbers = ", ".join(map(str, lines)) + ", ..." * (count > len(lines))
-                place = f"line{'s' * (count > 1)} {numbers}"
-                notes.append(message.format(rows=plural(count, "row"), lines=place))
-        return notes
+        return [
+            finding
+            for oddity, message in messages.items()
+            for finding in self.found(oddity).notes(oddity.name.lower().replace("_", "-"), message)
+        ]
 
     def refuse_shifted(self, oddities: Iterable[Oddity], fault: str) -> None:
         """For when columns are dropped. `fault` says what such a line does."""
-        if lines := [line for oddity in oddities for line in self.found(oddity)[1]]:
+        if lines := [line for oddity in oddities for line in self.found(oddity).numbers]:
             raise may_leak(f"line {min(lines)} {fault}")
 
 

@@ -1,13 +1,15 @@
 """Merged cells: a sheet keeps their value in the first cell alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ingest.formats.readers.header_detection import Row, could_be_header, filled
+from ingest.formats.tables.sample import MAX_HEADER_ROWS
+from ingest.formats.tables.words import Row, could_be_header, filled, is_value, name_key
 from ingest.formats.workbooks.loader import LoadedSheet, Merge, NumberedRow
 
-_MAX_HEADER_ROWS = 6
+_KEY_NAME = re.compile(r"(cod\w*|code|co|cd|id|ibge|cnes|cnpj|ano|year|mes|month|semana)(\b|_)")
 
 
 class MergedCells:
@@ -21,8 +23,11 @@ class MergedCells:
                 self._by_top[top].append(Merge(top, left - sheet.left, bottom, last))
         self.filled_count = 0
 
-    def fill_down(self, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
-        """Repeats a value in each row that it spans, and counts the cells filled."""
+    def fill_down(self, rows: Iterable[NumberedRow], names: Row) -> Iterator[NumberedRow]:
+        """Repeats a label in each row that it spans, and counts the cells filled.
+
+        An amount stays in its first row, so that its column adds up.
+        """
         self.filled_count = 0
         spanning: dict[int, tuple[int, Any]] = {}
         for number, cells in rows:
@@ -33,8 +38,9 @@ class MergedCells:
                     cells[column] = value
                     self.filled_count += 1
             for merge in self._by_top.get(number, ()):
-                if merge.bottom > number and cells[merge.left] != "":
-                    spanning[merge.left] = merge.bottom, cells[merge.left]
+                value = cells[merge.left]
+                if merge.bottom > number and _is_label(value, merge.left, names[merge.left]):
+                    spanning[merge.left] = merge.bottom, value
             yield number, cells
 
     def spread(self, number: int, row: Row) -> list[str]:
@@ -49,9 +55,9 @@ class MergedCells:
     def header_rows(self, found: int, rows: Mapping[int, Row]) -> tuple[int, int]:
         """The first and last of the rows that merged cells tie to the header's row."""
         first = last = found
-        while found - first < _MAX_HEADER_ROWS and self._is_tied(first - 1, first - 1, rows):
+        while found - first < MAX_HEADER_ROWS and self._is_tied(first - 1, first - 1, rows):
             first -= 1
-        while last - first < _MAX_HEADER_ROWS and self._is_tied(first, last, rows):
+        while last - first < MAX_HEADER_ROWS and self._is_tied(first, last, rows):
             last += 1
         return first, last
 
@@ -70,6 +76,15 @@ class MergedCells:
         # Under a name that heads one column, a second row of the header has nothing.
         grouped = {column for one in groups for column in range(one.left, one.right + 1)}
         return not any(name and below[at] for at, name in enumerate(above) if at not in grouped)
+
+
+def _is_label(value: Any, column: int, name: str) -> bool:
+    """Numbers are amounts, apart from codes and years: in the first column, or so named."""
+    if isinstance(value, str):
+        is_amount = is_value(value) and value[0] != "0" and not re.search("[-/:]", value[1:])
+    else:
+        is_amount = type(value) in (int, float)
+    return value != "" and (not is_amount or column == 0 or bool(_KEY_NAME.match(name_key(name))))
 
 
 def _is_group(merge: Merge, rows: Mapping[int, Row], below: Sequence[str]) -> bool:

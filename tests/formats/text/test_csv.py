@@ -46,7 +46,7 @@ def test_any_usual_separator_and_line_end(convert, separator, line_end):
         (TABLE.replace("NA\n", "NA\n\n"), "1 row with no values (line 3)"),
         (TABLE.replace("\n", ",\n"), ""),
         (TABLE.replace("\n", ",,\n", 1), ""),
-        (TABLE.replace("NA", "NA,,"), "too many cells in 1 row (line 2)"),
+        (TABLE.replace("Natal", "Natal,,"), "fit the columns in only one way (line 4)"),
         ("," + TABLE.replace("\n", "\n,")[:-1], ""),
         (TABLE.replace(",", ", "), "the space after each separator"),
         (TABLE.replace(",", ", ").replace(" NA", '"NA"'), "the space after each separator"),
@@ -97,56 +97,22 @@ def test_look_alikes_are_read_as_written(convert, text, columns):
     assert convert(text).columns == columns
 
 
-def test_ragged_rows_are_rescued_with_their_line_numbers(convert):
-    result = convert('a,"b\nb"\n"1\r\n1",2\n3,4,5,6\n7\n8,9\n10')
-    assert result.columns == {
-        "a": ["1\r\n1", "3", "7", "8", "10"],
-        "b\nb": ["2", "4", None, "9", None],
-        "_rescued": [None, '{"_extra": "5,6"}', None, None, None],
-    }
-    assert "2 rows with nulls for lack of cells (lines 6, 8)" in result.warnings
-    assert "extra cells of 1 row in _rescued (line 5)" in result.warnings
-
-
-def test_a_header_shorter_than_every_row_is_still_the_header(convert):
-    columns = convert("a,b\nx,y,z\np,q,r\nk,l,m\n").columns
-    assert (columns["a"], len(columns["_rescued"])) == (["x", "p", "k"], 3)
-
-
-@pytest.mark.parametrize("rows", ["x,y,z,extra\n1,2,3\n", "x,,\np,q,r,extra\nk,l,m\n"])
-def test_a_long_row_of_words_is_not_mistaken_for_the_header(convert, rows):
-    assert list(convert("a,b,c\n" + rows).columns) == ["a", "b", "c", "_rescued"]
-
-
-@pytest.mark.parametrize("units", [",kg,cm", ",-,-", "sigla,(kg),"])
-def test_a_row_of_units_is_kept_with_a_warning(convert, units):
-    result = convert(f"uf,peso,altura\n{units}\nAC,3.1,50\nRJ,2.9,48\nSP,3.4,51\n", types="infer")
-    assert result.columns["peso"][1:] == ["3.1", "2.9", "3.4"]
-    assert "first row looks like units" in result.warnings
-
-
 @pytest.mark.parametrize("first", ["AM,,", "AM,NA,49", "AM,3.0,49"])
 def test_a_first_row_with_gaps_is_not_taken_for_units(convert, first):
     assert not convert(f"uf,peso,altura\n{first}\nAC,3.1,50\nRJ,2.9,48\nSP,3.4,51\n").warnings
 
 
-def test_a_total_is_kept_with_a_warning(convert):
-    result = convert("uf;n\nAC;1\nTotal;1\n Fonte: SIM\n")
-    assert result.columns["uf"] == ["AC", "Total"]
-    assert "looks like a total" in result.warnings
-
-
 @pytest.mark.parametrize(
-    ("text", "line"), [('a,b\n1,2\n3,"cut', 3), ('a,b\n"open,2\n3,"x"\n', 2), ('"a,b\n1,2', 1)]
+    ("text", "line"), [('a,b\n1,2\n3,"cut', 3), ('a,b\n1,"open\nmore\n', 2), ('"a,b\n1,2', 1)]
 )
 def test_a_quote_that_never_closes_is_refused_with_its_line(convert, text, line):
     with pytest.raises(FormatError, match=f"line {line} is never closed"):
         convert(text)
 
 
-def test_a_file_without_a_header_is_noticed_and_can_be_read(convert):
+def test_a_file_without_a_header_is_held_and_can_be_read(convert):
     text = '"0111301";"Arroz";""\n"0111302";"Milho";""\n'
-    assert "--no-header" in convert(text).warnings
+    assert convert(text).doubts == ["header"]
     assert convert(text, no_header=True).columns == {
         "column_1": ["0111301", "0111302"],
         "column_2": ["Arroz", "Milho"],
@@ -164,7 +130,7 @@ def test_a_named_delimiter_is_obeyed(convert, name, separator):
 @pytest.mark.parametrize(
     "text",
     [
-        "Service temporarily unavailable",
+        "Monthly files of the ministry",
         "About this data set.\n\nIt is updated every month by the ministry.\n",
         "This folder holds the monthly files, one per state.\nAsk the ministry for more.\n",
     ],
@@ -187,8 +153,8 @@ def test_a_cell_of_megabytes_is_read(convert):
 
 def test_lines_are_counted_across_reads_and_row_groups(convert, small_groups):
     text = "a;b\r\n" + "".join(f'{at};"x\r\ny"\r\n' for at in range(2000))
-    result = convert(text + "short\r\n1;2\r\n\r\nFonte: x\r\n")
-    assert result.columns["a"] == [*map(str, range(2000)), "short", "1"]
+    result = convert(text + "3;4;5;6\r\n1;2\r\n\r\nFonte: x\r\n")
+    assert result.columns["a"] == [*map(str, range(2000)), None, "1"]
     assert "(line 4002)" in result.warnings
     assert "(line 4005)" in result.warnings
 

@@ -1,4 +1,4 @@
-"""What may be misread gets a warning with its line and its flag. Ordinary files get none."""
+"""What may be misread is a doubt, with its line and its flag. Ordinary files get none."""
 
 import pytest
 
@@ -12,10 +12,6 @@ def stock(rows, separator=",", **changed):
     return "\n".join(["id,item,count", *lines, ""]).replace(",", separator)
 
 
-def test_a_long_row_is_reported_even_if_its_extra_cell_is_empty(convert):
-    assert "too many cells in 1 row (line 3)" in convert(SHIFTED).warnings
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -23,7 +19,8 @@ def test_a_long_row_is_reported_even_if_its_extra_cell_is_empty(convert):
         (SHIFTED.replace("\n", ",\n"), "line 3 does not have"),
         ("id,name,cpf,note\n2,Lima, Bia,222,\n", "line 2 does not have"),
         ('id,name,cpf\n1,"Ana,111\n2,Bia,222\n3,Caio",333\n', "line 2 has a quote that hides rows"),
-        ("id~name~cpf\n1~Ana~111\n2~Bia~222\n", "--delimiter may be '~'"),
+        ("id¦name¦cpf\n1¦Ana¦111\n2¦Bia¦222\n", "--delimiter may be '¦'"),
+        ("name,cpf\n1,Ana,111\n2,Bia,222\n", "more cells than its header"),
     ],
 )
 def test_a_file_that_could_leak_a_dropped_value_is_refused(convert, text, cause):
@@ -35,9 +32,10 @@ def test_a_file_that_could_leak_a_dropped_value_is_refused(convert, text, cause)
 @pytest.mark.parametrize("last", [12, 40, 900])
 def test_rows_between_two_lone_quotes_are_reported(convert, small_groups, separator, last):
     text = stock(900, separator, row11='11,"Best nails,4', **{f"row{last}": f'{last},pipe 2",1'})
-    assert "whole rows, in 1 row (line 12). If they are rows, use --quote none" in (
-        convert(text).warnings
-    )
+    result = convert(text)
+    assert result.doubts == ["dialect"]
+    assert "whole rows, in 1 row (line 12). If they are rows, use --quote none" in result.warnings
+    assert not convert(text, quote='"').doubts
     told = convert(text, quote="none")
     assert (told.facts.rows, told.columns["item"][10], told.warnings) == (900, '"Best nails', "")
 
@@ -64,19 +62,24 @@ def test_a_lone_quote_in_the_header_is_refused_or_reported(convert):
 
 @pytest.mark.parametrize("mark", "~@#^!: ")
 @pytest.mark.parametrize("quote", ["", '"'])
-def test_one_column_that_splits_evenly_names_the_delimiter(convert, mark, quote):
+def test_an_unusual_separator_is_found(convert, mark, quote):
     rows = [("uf", "city", "n"), *[("AC", f"Town{at}", str(at)) for at in range(6)]]
     text = "".join(mark.join(quote + cell + quote for cell in row) + "\n" for row in rows)
-    assert f"split evenly on {mark!r}" in convert(text).warnings
-    told = convert(text, delimiter=mark)
-    assert (list(told.columns), told.warnings) == (["uf", "city", "n"], "")
+    result = convert(text)
+    assert (list(result.columns), result.warnings) == (["uf", "city", "n"], "")
+
+
+def test_a_separator_that_may_be_within_values_is_a_doubt(convert):
+    text = "name middle last\nAna da Silva\nBia de Lima\nCaio dos Reis\n"
+    assert convert(text).doubts == ["dialect"]
+    assert not convert(text, delimiter="tab").doubts
 
 
 @pytest.mark.parametrize("mark", "~@,")
 @pytest.mark.parametrize("page", ["Report\n{}", "Cases by state\n{}", "{}Fonte: SIM\n"])
 def test_a_title_or_a_note_does_not_hide_the_separator(convert, mark, page):
     result = convert(page.format("uf,n\nAC,1\nRR,2\nAP,3\n".replace(",", mark)))
-    assert list(result.columns) == ["uf", "n"] or "--delimiter" in result.warnings
+    assert list(result.columns) == ["uf", "n"]
 
 
 @pytest.mark.parametrize(
@@ -114,22 +117,19 @@ def test_a_header_that_comes_again_is_left_out_and_reported(convert, again):
 
 
 @pytest.mark.parametrize(
-    ("legend", "line"),
+    "text",
     [
-        ("\ncode,what it is,how many\nunit,box,pieces\n", 9),
-        ("code,what it is,how many\n", 8),
-        ("Legenda,,\nid,a number,\n", 8),
+        '"uf,town"\n"AC,""Rio, Sul"""\n"RR,Cantá"\n',
+        'uf,town\n"AC,""Rio, Sul"""\nRR,Cantá\n',
+        "'uf','town'\n'AC','Rio, Sul'\n'RR','Cantá'\n",
+        "uf~town\nAC~Rio, Sul\nRR~Cantá\n",
+        'uf;town\n="AC";Rio, Sul\n"=""RR""";Cantá\n',
     ],
 )
-def test_a_legend_is_reported(convert, legend, line):
-    assert f"From line {line}, the rows look like a legend" in convert(stock(6) + legend).warnings
-
-
-@pytest.mark.parametrize(
-    "text", ['"uf,n"\n"AC,1"\n"RR,2"\n"AP,3"\n', "uf~town~rate\n" + "AC~Rio, Sul~1,5\n" * 4]
-)
-def test_quotes_or_commas_that_hide_the_separator_are_reported(convert, text):
-    assert "name it with --delimiter" in convert(text).warnings
+def test_other_ways_of_quoting_are_found(convert, text):
+    result = convert(text)
+    assert result.columns == {"uf": ["AC", "RR"], "town": ["Rio, Sul", "Cantá"]}
+    assert not result.doubts
 
 
 @pytest.mark.parametrize(

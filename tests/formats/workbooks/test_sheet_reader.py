@@ -21,11 +21,11 @@ NOON = datetime.fromisoformat("2024-01-31 12:00:00")
 
 
 @pytest.mark.parametrize("make", KINDS)
-def test_a_second_row_of_the_header_is_kept_with_a_warning(convert, make):
-    rows = [["uf", "peso"], [None, "kg"], ["AC", 3.1], ["RJ", 2.9], ["SP", 3.4]]
+def test_a_row_of_units_and_a_total_leave_the_numbers_typed(convert, make):
+    rows = [["ano", "peso"], [None, "kg"], [2021, 3.1], [2022, 2.9], [2023, 3.4], ["Total", 9.4]]
     result = convert(make(s=rows))
-    assert result.columns["uf"] == [None, "AC", "RJ", "SP"]
-    assert "first row looks like units" in result.warnings
+    assert result.columns == {"ano": [2021, 2022, 2023], "peso": [3.1, 2.9, 3.4]}
+    assert [finding.code for finding in result.findings] == ["units", "total"]
 
 
 @pytest.mark.parametrize("make", KINDS)
@@ -43,12 +43,10 @@ def test_titles_margins_gaps_and_notes_are_left_out_and_reported(convert, make):
     ]
     result = convert(make(s=[[], *([None, *row] for row in rows)]))
     assert (result.columns, result.types["id"]) == (COLUMNS, "int64")
-    assert result.warnings.splitlines() == [
-        "Left out 2 rows above the header (rows 2-3): Prices | Month: May "
-        "(To choose the header, use --header-row.)",
+    assert [finding.cause for finding in result.findings] == [
+        "Left out 2 rows above the header (rows 2-3): Prices | Month: May.",
         "Left out 1 row with no values.",
-        "Left out 1 row below the table (row 10): Made by ANP "
-        "(To keep that as data, use --keep-footer.)",
+        "Left out 1 row below the table (row 10): Made by ANP.",
     ]
 
 
@@ -104,6 +102,25 @@ def test_a_value_merged_downwards_is_in_each_of_its_rows(convert, make):
     result = convert(make(["B3:B5"], s=[[None], *([None, *row] for row in rows)]))
     assert result.columns["uf"] == ["AC", "AC", "AC", None]
     assert "merged downwards in 2 cells" in result.warnings
+
+
+def test_an_amount_merged_downwards_is_counted_once(convert):
+    rows = [["city", "ano", "sum"], ["Xapuri", 2023, 100], ["Feijó", None, None], ["Tefé", 2024, 5]]
+    columns = convert(xlsx(["B2:B3", "C2:C3"], s=rows)).columns
+    assert (columns["ano"], columns["sum"]) == ([2023, 2023, 2024], [100, None, 5])
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubts"),
+    [
+        ([["uf", "a", None, "town", "b"], ["AC", 1, None, "Tefé", 2]], ["other-table"]),
+        ([["uf", "a", None, "b", "c"], ["AC", 1, None, 3, 2]], []),
+        ([["uf", "a"], ["AC", 1], ["RR", 2], [], ["town", "b"], ["Tefé", 3]], ["other-table"]),
+        ([["uf;price;unit"], ["AC;6", "19;kg"], ["RR;4", "59;kg"]], ["dialect"]),
+    ],
+)
+def test_a_sheet_that_is_not_one_table_is_a_doubt(convert, rows, doubts):
+    assert convert(xlsx(s=rows)).doubts == doubts
 
 
 GROUPED = [["City", "Men", None, "Women", None], [None, "Urban", "Rural", "Urban", "Rural"]]

@@ -1,0 +1,125 @@
+"""The table is found among whatever people put around it, or the file is held."""
+
+import pytest
+
+from ingest.core.errors import FormatError
+
+HEADER, ROWS = "uf;cases\n", "PA;12\nTO;5\nGO;40\n"
+COLUMNS = {"uf": ["PA", "TO", "GO"], "cases": ["12", "5", "40"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Cases of malaria;North\n" + HEADER + ROWS, "titles"),
+        ("Malaria;Printed on 3/4/2024\n" + HEADER + ROWS, "titles"),
+        (HEADER + "code;(n)\n" + ROWS, "units"),
+        (HEADER + "SG_UF;NU_CASES\n" + ROWS, "units"),
+        (HEADER + "State of residence;Confirmed cases\n" + ROWS, "units"),
+        (HEADER + ROWS + "Total;57\n", "total"),
+        (HEADER + ROWS + "TOTAL NORTE;57\n", "total"),
+        (HEADER + ROWS + ";57\n", "total"),
+        (HEADER + ROWS + "Total;57\nMédia;19\n", "total"),
+        (HEADER + "Brasil;57\n" + ROWS, "total"),
+        (HEADER + "PA;12\nTO;5\nSubtotal;17\nGO;40\nSubtotal;40\nTotal;57\n", "total"),
+        ("Período:2024\n" + HEADER + ROWS + "Total;19\n", "total"),
+        (HEADER + ROWS + "\nLegend\nPA;Pará\nTO;Tocantins\n", "footer"),
+        (HEADER + ROWS + "Fonte: SIM; 2024\n", "footer"),
+        (HEADER + ROWS + "Gerado em;03/04/2024\n", "footer"),
+        (HEADER + ROWS + "Fonte: SIM\n" + "A long note, about the data.\n" * 900, "footer"),
+        (HEADER + "PA;12\nTO;5\ncases;uf\n40;GO\n", "header-again"),
+        ("A b\n" + HEADER + "PA;12\nTO;5\nPage 1\nA b\n" + HEADER + "GO;40\n", "header-again"),
+    ],
+)
+def test_what_is_not_a_row_is_left_out_with_a_note(convert, small_groups, text, code):
+    result = convert(text)
+    assert (result.columns, result.doubts) == (COLUMNS, [])
+    assert code in [finding.code for finding in result.findings]
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("uf;cases;\n;2023;2024\n", ["uf", "cases 2023", "cases 2024"]),
+        ("uf;cases;cases\nuf;men;women\n", ["uf", "cases men", "cases women"]),
+        ("uf;Year\nuf;2023;2024\n", ["uf", "Year 2023", "Year 2024"]),
+        ("uf;week;\n;1;2\n", ["uf", "week 1", "week 2"]),
+        ("uf;2023;2024\n", ["uf", "2023", "2024"]),
+        ("uf;1;2\n", ["uf", "1", "2"]),
+    ],
+)
+def test_a_header_may_have_several_lines_and_numbers(convert, header, names):
+    result = convert(header + "PA;12;3\nTO;5;8\nGO;40;1\n")
+    assert (list(result.columns), result.facts.rows, result.doubts) == (names, 3, [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ("Shell;12\nAle;5\nTotal;9\n", 3),
+        ("Shell;12\nAle;5\nTotal;30\n", 3),
+        ("Total Ltda;12\nAle;5\nShell;9\nFonte: ANP\n", 3),
+        ("Fonte: Lindoia;12\nAle;5\nObs: Shell;9\n", 3),
+        ("Chile;12\nPeru;5\nBrasil;30\n", 3),
+        ("Shell;sem dados\nAle;5\nRaízen;9\nVibra;1\n", 4),
+        ("Shell;12\nAle;5\nPosto do Vale\n", 3),
+        ("Shell;12\nPosto do Vale\nAle;5\n", 3),
+        ("Shell;12\nAle;5\n\nVibra;3\nRaízen;4\n", 4),
+    ],
+)
+def test_a_row_that_only_looks_odd_is_data(convert, rows, count):
+    result = convert("firm;sales\n" + rows)
+    assert (len(list(filter(None, result.columns["firm"]))), result.doubts) == (count, [])
+
+
+def test_a_total_is_checked_over_all_row_groups(convert, small_groups):
+    rows = "".join(f"town {at};{at},5\n" for at in range(1000))
+    text = f"town;rate\n{rows}Total;500.000,0\n"
+    assert convert(text, types="infer").columns["rate"] == [at + 0.5 for at in range(1000)]
+    assert convert(text, keep_footer=True).facts.rows == 1001
+
+
+def test_a_file_with_no_header_loses_no_row(convert):
+    result = convert(ROWS)
+    assert (list(result.columns.values()), result.doubts) == (list(COLUMNS.values()), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "words"),
+    [
+        (HEADER + ROWS + "\nuf;deaths\n" + ROWS, "other-table", "--header-row 6"),
+        (HEADER + ROWS + "uf;deaths\n" + ROWS * 99, "other-table", "line 5"),
+        (HEADER + ROWS + "\ntown;a;b;c;d\n" + "Tefé;1;2;3;4\n" * 50, "other-table", "line 6"),
+        (HEADER + ROWS * 99 + "Fonte: SIM\n\nDeaths\ntown;n\nTefé;3\n", "other-table", "line 302"),
+        ("Men\n" + HEADER + ROWS + "\nWomen\n" + HEADER + ROWS, "other-table", "line 8"),
+        ("name;town\nAna;Tefé\nBia;Natal\n\nschool;kind\nSol;Rural\n", "other-table", "line 5"),
+        ("town;n\nNatal;many\nTefé;5\nCoari;8\nBelém;1\n", "header", "--header-row 1"),
+        ("Men\ntown;n\nTefé;1\nCoari;2\nWomen\ntown;n\nTefé;4\n", "other-table", "line 6"),
+        ("Ana;Tefé;AM\nBia;Natal;RN\nCaio;Belém;PA\nDavi;Feijó;AC\n", "header", "--no-header"),
+        ("Natal;3\nTefé;5\nCoari;8\n", "header", "--no-header"),
+        ("name;age\n1;Ana;30\n2;Bia;41\n", "header", "--header-row"),
+    ],
+)
+def test_a_page_that_reads_two_ways_is_a_doubt(convert, small_groups, text, code, words):
+    result = convert(text)
+    assert result.doubts == [code]
+    assert words in result.warnings
+
+
+def test_the_option_that_a_doubt_names_reads_the_other_table(convert):
+    result = convert("a;b\nx;1\ny;2\n\n" + HEADER + ROWS, header_row=5)
+    assert (result.columns, result.doubts) == (COLUMNS, [])
+
+
+def test_findings_quote_no_cell_when_columns_are_dropped(convert):
+    text = "Made for 111\nuf;cpf;n\n;cpf_111;n_111\nPA;111;1\nTO;222;2\nTotal;;3\nFonte: 111\n"
+    result = convert(text, drop_columns=["cpf"])
+    assert result.columns == {"uf": ["PA", "TO"], "n": ["1", "2"]}
+    assert "111" not in result.warnings
+    with pytest.raises(FormatError, match="dropped values"):
+        convert("uf;cpf\nPA;111\nTO;222;3;4\nGO;333\n", drop_columns=["cpf"])
+
+
+def test_a_dropped_column_is_followed_when_the_header_comes_in_another_order(convert):
+    result = convert("n;cpf\n1;111\n2;222\ncpf;n\n333;3\n", drop_columns=["cpf"])
+    assert result.columns == {"n": ["1", "2", "3"]}
