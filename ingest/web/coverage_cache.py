@@ -50,7 +50,7 @@ def is_published(report: Coverage) -> bool:
 
 
 def still_held(mirror: MirrorStatus, lakes: Iterable[LakeView]) -> int:
-    """How much of what its last run held is still unsettled."""
+    """What is unsettled of its last run's holds. All of them, if its lake has not been read."""
     if not (mirror.last_run and (held := mirror.last_run.counts.get("held", 0))):
         return 0
     reports = [
@@ -59,10 +59,7 @@ def still_held(mirror: MirrorStatus, lakes: Iterable[LakeView]) -> int:
         for name in mirror.datasets
         if lake.location == mirror.lake and name in lake.datasets
     ]
-    # The hold of a listing leaves no mark, so only a later change shows that someone has acted.
-    changed = (change.at for report in reports for change in report.changes[:1])
-    has_acted = any(moment > mirror.last_run.finished for moment in changed)
-    return sum(len(report.held) for report in reports) or (0 if has_acted else held)
+    return sum(len(report.held) for report in reports) if reports else held
 
 
 class _LakeScan:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from urllib.parse import unquote
 
+from ingest.core.findings import doubts
 from ingest.lake.reports.coverage import ALL_STATES, Change, Status, Trouble
 from ingest.lake.reports.mirrors import PushRecord, Run
 from ingest.mirror.report import JobReport
@@ -42,7 +43,7 @@ def short_source(source: str) -> str:
 def outcome_of_job(job: JobReport) -> str:
     """Its state, but "held" if holds are all that made it fail."""
     # The error of a job that came as far as its pushes is theirs.
-    has_failed = job.counts["failed"] or (job.error and not job.pushes)
+    has_failed = job.counts["failed"] or doubts(job.findings) or (job.error and not job.pushes)
     return _outcome(job.state, job.counts, bool(has_failed), {push.state for push in job.pushes})
 
 

@@ -31,15 +31,15 @@ _QUIET = (
 )
 
 
-def ended_job(broker, files, warnings=(), **request):
+def ended_job(broker, files, findings=(), **request):
     """A job that ended as its files did, written as a planner writes it."""
     job = str(uuid.uuid4())
     JobStore(broker).create(job, {"sources": [SOURCE], "to": broker.settings.lake, **request})
     lease = PlanLease(broker, job, "host")
     lease.add_files(enumerate(files))
-    lease.start(list(warnings))
+    lease.start(list(findings))
     if lease.wrapping_up:
-        lease.close(warnings)
+        lease.close(findings)
     return job
 
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from ingest.core.findings import doubt
 from ingest.service.client import Client
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.schedules import ConfigState, MirrorState, Schedules
@@ -60,6 +61,7 @@ def test_the_first_line_tells_held_from_failed_and_a_cancelled_run_is_listed(htt
     assert text_of(http, "/").startswith("Dashboard The last run of every mirror succeeded.")
 
     hold(writer, month("SP", 2024, 2), PART)
+    keep_record(writer, "a", datasets=("sih/rd",))
     for name, files in [("a", [held("RDSP2402", PART)]), ("b", [file("x", "failed", error="No.")])]:
         declare(broker, name)
         ended_job(broker, files, mirror=name)
@@ -74,26 +76,28 @@ def test_the_first_line_tells_held_from_failed_and_a_cancelled_run_is_listed(htt
     assert ("a 0 3 * * * UTC held" in home, "b 0 3 * * * UTC failed" in home) == (True, True)
     assert "Its last run was cancelled" in text_of(http, "/attention")
 
-    keep_record(writer, "a", datasets=("sih/rd",))
     writer.publish(month("SP", 2024, 2), rows(1))
     ended_job(broker, [])
     assert "1 mirror succeeded. 1 mirror had a hold, which is settled." in text_of(http, "/")
 
 
 @pytest.mark.parametrize(
-    ("entry", "cause"),
-    [(file("x", "failed", error="No listing."), "No listing."), (held("x", "A page."), "A page.")],
+    "trouble",
+    [
+        ([file("x", "failed", error="No listing.")], []),
+        ([], [doubt("listing-incomplete", "No listing.")]),
+    ],
 )
 def test_a_trouble_that_left_no_mark_is_listed_for_its_dataset_until_a_run_succeeds(
-    http, broker, writer, entry, cause
+    http, broker, writer, trouble
 ):
     writer.publish(month("AC", 2024, 1), rows(1))
     declare(broker, "sih")
     keep_record(writer, "sih", datasets=("sih/rd",))
-    for files, is_listed in [([entry], True), ([], False)]:
-        ended_job(broker, files, mirror="sih")
+    for run, is_listed in [(trouble, True), (([], []), False)]:
+        ended_job(broker, *run, mirror="sih")
         for path in ("/attention", "/datasets/sih/rd"):
-            assert (cause in text_of(http, path)) == is_listed
+            assert ("No listing." in text_of(http, path)) == is_listed
 
 
 def test_a_mirror_that_another_service_has_stopped_running_is_listed(http, writer):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ingest.core.findings import Finding, doubts
+from ingest.core.findings import Finding
 from ingest.core.value import replace
 from ingest.lake.reports.coverage import Coverage, Trouble
 from ingest.lake.reports.mirrors import MirrorRecord
@@ -15,7 +15,7 @@ from ingest.mirror.report import JobReport
 from ingest.service.mirrors import MirrorStatus
 from ingest.sources.datasus.catalogue import groups
 from ingest.web import links
-from ingest.web.coverage_cache import LakeView, still_held
+from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.job_finder import causes
 from ingest.web.dashboard.status import ServiceStatus
 from ingest.web.wording import place_and_period, unit_in_words
@@ -67,8 +67,8 @@ class Concern(NamedTuple):
 def concerns(status: ServiceStatus) -> list[Concern]:
     found = [*_of_service(status), *_of_upkeep(status)]
     for mirror in status.mirrors:
-        own = [*_of_mirror(mirror, status), *_of_last_run(mirror, status)]
-        found += [each._replace(lake=mirror.lake, datasets=mirror.datasets) for each in own]
+        for concern in _of_mirror(mirror, status):
+            found.append(concern._replace(lake=mirror.lake, datasets=mirror.datasets))
     for lake in status.lakes:
         found += _of_lake(lake, status)
         for name, (report, _) in lake.datasets.items():
@@ -121,6 +121,14 @@ def _of_mirror(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]
             yield _with_job(concern, status.job(mirror.pushes[0].job))
         elif finding.code != "late" or not status.lacks_beat(mirror):
             yield concern
+    if run and run.state == "cancelled" and not mirror.running:
+        concern = _said(
+            "cancelled",
+            [f"The mirror {mirror.name}"],
+            "Its last run was cancelled, so the lake may lack what the origin has.",
+            "Run it again, or wait for its next run.",
+        )
+        yield _with_job(concern._replace(since=run.finished), status.job(run.job))
 
 
 def _of_record(record: MirrorRecord, finding: Finding) -> Concern:
@@ -129,36 +137,14 @@ def _of_record(record: MirrorRecord, finding: Finding) -> Concern:
     return Concern(kind, [f"The mirror {record.mirror}"], [finding], [runs])
 
 
-def _of_last_run(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]:
-    """A cancelled run, and holds that left no mark in the lake, such as that of a listing."""
-    if not (run := mirror.last_run):
-        return
-    subjects, job = [f"The mirror {mirror.name}"], status.job(run.job)
-    if run.state == "cancelled" and not mirror.running:
-        concern = _said(
-            "cancelled",
-            subjects,
-            "Its last run was cancelled, so the lake may lack what the origin has.",
-            "Run it again, or wait for its next run.",
-        )
-        yield _with_job(concern._replace(since=run.finished), job)
-    if job and status.finder and still_held(mirror, status.lakes) and not status.is_pending:
-        marked = _marked(mirror, status)
-        for file in status.finder.troubled_files(job):
-            found = doubts(file.findings)
-            if file.state == "held" and found and not any(it.cause in marked for it in found):
-                yield _with_job(Concern("held", subjects, found, since=run.finished), job, "held")
-                break
-
-
 def _marked(mirror: MirrorStatus, status: ServiceStatus) -> set[str]:
-    """The causes that the units of its lake tell of already."""
+    """The failures that the units of its lake tell of already."""
     return {
         cause
         for lake in status.lakes
         if lake.location == mirror.lake
         for report, _ in lake.datasets.values()
-        for unit in (*report.failed, *report.held)
+        for unit in report.failed
         for cause in causes(unit.findings, unit.reason)
     }
 

@@ -1,7 +1,7 @@
 """Finding the job that tells of a trouble. The lake records no jobs, and their records expire."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache, partial
 from itertools import islice
 from sys import maxsize
@@ -22,9 +22,6 @@ class JobFinder:
         self._service = service
         self._version = version
         self.report = cache(partial(report_of, service.job_store))
-
-    def troubled_files(self, job: JobReport) -> Sequence[FileReport]:
-        return _troubled_files(self._service, job.job)
 
     def telling_of(self, lake: str, unit: Trouble) -> JobReport | None:
         """The newest that is still on record."""
