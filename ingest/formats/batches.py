@@ -123,7 +123,6 @@ class Reader(ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.warnings: list[str] = []
         self.findings: list[Finding] = []
 
     @abstractmethod
@@ -135,5 +134,5 @@ class Reader(ABC):
         return None
 
     def revise(self) -> bool:
-        """After a whole pass: whether it used the wrong encoding, and must be repeated."""
+        """After a whole pass: whether it must be repeated, as for a wrong encoding or a total."""
         return False

@@ -168,10 +168,7 @@ def _write_table(
         findings = [
             each
             for part in parts
-            for each in about(
-                part.name if len(parts) > 1 else "",
-                [*(note("unsorted", text) for text in part.warnings), *part.findings],
-            )
+            for each in about(part.name if len(parts) > 1 else "", part.findings)
         ]
         table = Table.model_construct(
             name=name,

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from itertools import chain
 
-from ingest.core.findings import Finding, note
+from ingest.core.findings import Finding
 from ingest.formats.blobs import Blob
 from ingest.formats.encoding import TextStream
 
@@ -31,7 +31,7 @@ class DecodedText(TextStream):
             rest = data[whole:]
 
     def findings(self) -> list[Finding]:
-        return [note("encoding", text) for text in self.decoder.warnings()]
+        return self.decoder.findings()
 
     def texts(self) -> Iterator[str]:
         return (self.decoder.recode(piece)[1].decode() for piece in self._pieces())

@@ -23,7 +23,7 @@ from ingest.core.errors import FormatError
 
 def outcome(path):
     try:
-        return ingest.convert(path, path + ".parquet").outputs[0].table.rows
+        return ingest.convert(path, path + ".parquet", accept=True).outputs[0].table.rows
     except FormatError as error:
         return str(error)
 

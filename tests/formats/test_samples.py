@@ -24,7 +24,10 @@ def test_every_table_has_its_row_count(samples, convert):
     for entry in index(samples, "csv", "xlsx", "zip"):
         no_header = "no header row" in entry["what_is_special"]
         result = convert((samples / entry["file"]).read_bytes(), no_header=no_header)
-        assert result.facts.rows == int(entry["rows"]), entry["file"]
+        # The index counts this file's first row as a header. Its twin in DBF has it as a row.
+        uncounted = entry["file"] == "csv/tb_municip.csv"
+        assert result.facts.rows == int(entry["rows"]) + uncounted, entry["file"]
+        assert not result.doubts, entry["file"]
 
 
 def test_a_dialect_is_read_or_refused_by_name(samples, convert):

@@ -13,7 +13,7 @@ from ingest.formats.decoded_text import DecodedText
 from ingest.formats.json.envelope import members
 from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
-from ingest.formats.readers.table_bounds import check_name_count
+from ingest.formats.tables.header import check_name_count
 
 # Parsed values take some twenty times the memory of their text.
 _BATCH_CHARACTERS = 8 << 20

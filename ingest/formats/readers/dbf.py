@@ -221,8 +221,7 @@ class DbfReader(Reader):
         yield self._batch(header, builder.take())
 
         deleted, odd = struct.unpack("2q", log)
-        self.warnings = self._decoder.warnings()
-        self.findings = list(records.findings)
+        self.findings = [*records.findings, *self._decoder.findings()]
         if deleted:
             cause = f"Left out {plural(deleted, 'record')} marked as deleted."
             self.findings.append(note("deleted-records", cause))

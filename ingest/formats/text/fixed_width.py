@@ -136,8 +136,7 @@ class FixedWidthReader(Reader):
                 if full:
                     yield self._batch(builder.take(size), log)
         yield self._batch(builder.take(size), log)
-        self.warnings = self._text.decoder.warnings()
-        self.findings = list(self._findings(log))
+        self.findings = [*self._findings(log), *self._text.decoder.findings()]
 
     def _findings(self, log: LineLog) -> Iterator[Finding]:
         if (titles := self._header.start - 1) > 0:
@@ -150,7 +149,8 @@ class FixedWidthReader(Reader):
             )
         for oddity, message in _MESSAGES.items():
             is_harmless = oddity is Oddity.BLANK or (oddity is Oddity.TOO_SHORT and self._trims)
-            for cause in log.warnings({oddity: message}):
+            if found := log.found(oddity):
+                cause = found.describe(message)
                 if is_harmless:
                     yield note("odd-lines", cause)
                 else:
@@ -170,7 +170,7 @@ class FixedWidthReader(Reader):
             self._note_encoding(last)
             # Where other lines lack their last spaces, a short one proves nothing.
             is_short = self._length(last) < self._line_length
-            if is_short and not log.found(Oddity.TOO_SHORT)[0]:
+            if is_short and not log.found(Oddity.TOO_SHORT):
                 raise DamagedError(
                     f"it ends within line {log.line}, after {self._length(last):,} of "
                     f"{self._line_length:,} characters"

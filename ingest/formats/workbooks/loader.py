@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
-from ingest.core.findings import Finding, texts
+from ingest.core.findings import Finding
 from ingest.formats.base import ReadContext
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import check_merges, past_limit, workbook_memory
@@ -36,10 +36,6 @@ class LoadedSheet(NamedTuple):
     width: int
     merges: Sequence[Merge]
     findings: Sequence[Finding] = ()
-
-    @property
-    def warnings(self) -> list[str]:
-        return texts(self.findings)
 
     def rows(self) -> Iterator[NumberedRow]:
         """Those that are not blank."""

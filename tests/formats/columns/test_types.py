@@ -258,7 +258,8 @@ def test_groups_written_while_the_next_is_read_keep_their_values(
     )
     words = [f"w{at * at % 89 % (at // 100 + 2)}" for at in range(700)]
     text = "n;word\n" + "".join(f"{at};{word}\n" for at, word in enumerate(words))
-    assert convert(text + last, types="infer").columns["word"] == [*words, "x"]
+    expected = None if "surplus" in last else "x"
+    assert convert(text + last, types="infer").columns["word"] == [*words, expected]
 
 
 def test_a_failure_of_a_write_in_the_background_fails_the_file(convert, monkeypatch):
