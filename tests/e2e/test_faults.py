@@ -290,9 +290,11 @@ def test_real_files_reach_s3_cell_for_cell_from_a_server_that_drops(samples, sea
         file = files[dbc.name]
         assert (file["sha256"], file["attempts"] >= 3) == (sha256(dbc.read_bytes()), True)
         found = pq.read_table(pa.BufferReader(seaweedfs.read(bucket, *file["outputs"])))
+        # A dataset spells a column in one case, though its files may differ.
+        found = found.rename_columns([name.lower() for name in found.column_names])
         names = []
         for name, cells in expected_columns(dbc, tmp_path):
-            names.append(name)
-            is_equal = found[name].to_pylist() == cells  # Apart, so that a failure shows no rows.
+            names.append(name.lower())
+            is_equal = found[names[-1]].to_pylist() == cells  # Apart, so a failure shows no rows.
             assert is_equal, f"{dbc.name}: column {name} differs"
         assert found.column_names == names

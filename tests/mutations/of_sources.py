@@ -6,7 +6,7 @@ WALKS = "ingest/transfer/paging/walks.py"
 
 
 def of_api(*names):
-    return within("paging/test_api.py", *names)
+    return within("transfer/paging/test_api.py", *names)
 
 
 def of_index(*names):

@@ -62,6 +62,19 @@ def lean_xlsx():
     return make_zip({name: it for name, it in parts.items() if not any(s in name for s in spare)})
 
 
+def marked(row, cell):
+    return "".join(f"<{row}>{''.join(map(cell.format, each))}</{row}>" for each in [HEADER, *ROWS])
+
+
+def xml_workbook():
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    rows = marked("Row", '<Cell><Data ss:Type="String">{}</Data></Cell>')
+    return (
+        f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}">'
+        f'<Worksheet ss:Name="a"><Table>{rows}</Table></Worksheet></Workbook>'
+    ).encode()
+
+
 # No cut of these can be read, or it loses only padding.
 SELF_ENDING = {
     "a.dbf": lambda: make_dbf(FIELDS, ROWS),
@@ -111,11 +124,18 @@ def at_a_line_end_or_in_the_last_cell(cut):
     return cut.endswith(b"\n") or cells == len(HEADER)
 
 
+def within_the_first_tag(cut):
+    """It reads as a header with no rows, which the review holds."""
+    return b">" not in cut
+
+
 # Some cuts of these are valid files. The function says which, as docs/transfers.md does.
 OPEN_ENDED = {
     "a.csv": (CSV, at_a_line_end_or_in_the_last_cell),
     "a.jsonl": (JSON_LINES, after_a_json_line),
     "a.fixed": (b"01Una\n02Ita\n03Uba\n", at_the_end_of_a_record),
+    "html.xls": (f"<table>{marked('tr', '<td>{}</td>')}</table>".encode(), within_the_first_tag),
+    "a.xml2003": (xml_workbook(), within_the_first_tag),
     "streams.csv.gz": joined(gzip.compress),
     "streams.csv.bz2": joined(bz2.compress),
     "streams.csv.xz": joined(lzma.compress),
@@ -192,7 +212,7 @@ def trial(request, tmp_path):
 
 
 def test_every_format_is_among_the_files():
-    covered = {name.rpartition(".")[2] for name in [*SELF_ENDING, *OPEN_ENDED]}
+    covered = {word for name in [*SELF_ENDING, *OPEN_ENDED] for word in name.split(".")}
     built_in = [line for line in FORMATS.describe() if line.package == "ingest"]
     # DATASUS's code tables are ZIP, DBF or CSV files, and are proved as those.
     assert covered >= {line.name for line in built_in if ".datasus." not in line.target}
