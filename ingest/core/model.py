@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ingest.core.findings import Findings, texts
 from ingest.core.options import ConvertOptions
-from ingest.core.value import Value
+from ingest.core.value import Value, replace
 
 Release = Literal["final", "preliminary"]
 # "chunked" proves nothing, and is only read from older lakes.
@@ -113,11 +113,17 @@ class Column(Value):
     type: str
 
 
+class Whole(Value):
+    rows: int
+    columns: tuple[Column, ...]
+
+
 class Table(Value):
     """One converted table.
 
     `name` is None when the unit holds no other. `member` is the name that it would have if it did.
-    A table that is set `aside`, such as a dictionary, is no part of its dataset's rows.
+    A table that is set `aside`, such as a dictionary, is no part of its dataset's rows. If it was
+    filtered, `whole` is what its file had.
     """
 
     name: str | None
@@ -127,7 +133,12 @@ class Table(Value):
     encoding: str | None = None
     member: str | None = None
     aside: bool = False
+    whole: Whole | None = Field(default=None, exclude=True)
     findings: Findings = ()
+
+    def unfiltered(self, whole: Whole | None = None) -> "Table":
+        whole = whole or self.whole
+        return replace(self, rows=whole.rows, columns=whole.columns) if whole else self
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -139,13 +150,14 @@ class Review(Value):
 
     `accepted` are the codes of the doubts that a person settled for these bytes. `peaks` are each
     table's most rows since the last acceptance. `cleared_columns` look like dropped ones, and were
-    accepted as they are. Names are in lower case.
+    accepted as they are. `wholes` are the tables before their filter. Names are in lower case.
     """
 
     findings: Findings = ()
     accepted: tuple[str, ...] = ()
     peaks: dict[str, int] = Field(default_factory=dict)
     cleared_columns: tuple[str, ...] = ()
+    wholes: dict[str, Whole] = Field(default_factory=dict)
 
 
 class Published(Value):

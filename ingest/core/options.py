@@ -8,17 +8,18 @@ field keeps its name and its default for good.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from ingest.core.findings import check_allowed
-from ingest.core.value import Value
+from ingest.core.value import Value, replace
 
 Types = Literal["declared", "infer", "text"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_LAYOUT = 500_000
+MAX_CONDITION = 100_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,19 @@ class ConvertOptions(Value):
     tables: Annotated[str | None, Flag("GLOB")] = Field(
         default=None, description="Read only these members of an archive or sheets of a workbook."
     )
+    keep_rows: Annotated[str | None, Flag("SQL")] = Field(
+        default=None,
+        max_length=MAX_CONDITION,
+        description="Store only the rows that meet this condition on the file's own columns.",
+    )
+    keep_columns: Names = Field(default=(), description="Store only these columns.")
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.keep_rows or self.keep_columns)
+
+    def with_filters_of(self, other: "ConvertOptions") -> Self:
+        return replace(self, keep_rows=other.keep_rows, keep_columns=other.keep_columns)
 
 
 class JobOptions(ConvertOptions):
@@ -119,7 +133,9 @@ class JobOptions(ConvertOptions):
         "Default: 0.1.",
     )
     keep_raw: bool = Field(
-        default=True, description="Keep the origin's bytes, which a rebuild needs. Default: keep."
+        default=True,
+        description="Keep the origin's bytes, which a rebuild needs. "
+        "Default: keep, unless --keep-rows or --keep-columns is given.",
     )
     decoded: bool = Field(
         default=False, description="Also mirror the code tables that decoding these sources needs."

@@ -30,6 +30,8 @@ def baseline(
     tables, version = unit.tables(), unit.current
 
     def has_values(table: Table, column: str) -> bool:
+        if table not in tables:  # It was filtered, so the lake cannot tell.
+            return True
         try:
             return rows.has_values(rows.table(unit, tables.index(table)), column)
         except GoneError:

@@ -66,13 +66,16 @@ def first_reports(unit: Unit) -> list[FileReport]:
 
 
 def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
+    options = unit.options or request.convert_options()
     return ReviewTerms(
-        options=unit.options or request.convert_options(),
+        options=options,
         accept_shrink=request.accept_shrink,
         restore_columns=request.restore_columns,
         max_shrink=request.max_shrink,
         allow=request.allow,
-        keep_raw=request.keep_raw,
+        keep_raw=request.keep_raw
+        if "keep_raw" in request.model_fields_set
+        else not options.is_filtered,
         restricted=request.restricted,
     )
 

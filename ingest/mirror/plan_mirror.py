@@ -15,7 +15,8 @@ from ingest.core.text import plural
 from ingest.core.urls import origin_of, without_signature
 from ingest.core.value import replace
 from ingest.decoding.catalogue import sources_for
-from ingest.mirror.change_detection import ChangeDetector, UnitOutcome
+from ingest.lake.storage.object_keys import raw_key
+from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, is_troubled
 from ingest.mirror.family import Family, Listed, has_left
 from ingest.mirror.identity import LakeIndex, ListedUnit
 from ingest.mirror.leftovers import settle_doubles
@@ -24,6 +25,7 @@ from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import Runtime
+from ingest.mirror.work import Rebuilding
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.registry import parse_source
 
@@ -78,6 +80,7 @@ class MirrorPlanner:
         while batch := list(islice(listing, _BATCH)):
             alone: list[Listed] = []
             for unit, state in self._index.match(batch):
+                unit = self._with_stored_filter(unit, state)
                 # What may have relatives waits until all that the origin has is known.
                 (alone if _is_alone(unit) else waiting[unit.dataset]).append((unit, state))
             self._plan_units(alone, Family())
@@ -185,6 +188,7 @@ class MirrorPlanner:
                 force=self._is_forced(unit),
                 dropped_columns=self._index.dropped_columns(unit),
                 predecessors=predecessors,
+                rebuilding=self._refiltering(unit, state),
                 containers=tuple(family.containers.get(unit.id, ())),
             )
         self._plan.flush()
@@ -201,6 +205,24 @@ class MirrorPlanner:
             sized = tuple(self._detector.stamped(file) for file in unit.files)
             return replace(unit, files=sized), UnitOutcome("planned")
         return unit, outcome
+
+    def _with_stored_filter(self, unit: Unit, state: UnitState | None) -> Unit:
+        stored = state.published.options if state and state.published else None
+        if not (self._request.keeps_filters and stored and stored.is_filtered):
+            return unit
+        return replace(unit, options=self._request.convert_options().with_filters_of(stored))
+
+    def _refiltering(self, unit: Unit, state: UnitState | None) -> Rebuilding | None:
+        """A new filter needs no download, if the lake has the originals of an unchanged file."""
+        options = unit.options or self._request.convert_options()
+        if not (state and (old := state.published)) or self._request.force or is_troubled(state):
+            return None
+        if options == old.options or options.with_filters_of(old.options) != old.options:
+            return None
+        as_before = self._detector.is_unchanged(replace(unit, options=old.options), state)
+        if as_before and all(self._lake_writer.store.stat(raw_key(f.sha256)) for f in old.files):
+            return Rebuilding(files=old.files, options=options)
+        return None
 
     def _remember_twins(self, unit: Unit, published: Published) -> None:
         """An unchanged file is not fetched, but the lake must learn its new id or twins."""

@@ -26,6 +26,7 @@ class JobRequest(JobOptions):
     """`restricted` marks a job of the HTTP API. A `rebuild` reads the lake, not sources.
 
     A rebuild with `accept` publishes the holds that were marked accepted, and nothing else.
+    With `keeps_filters`, a unit that was published with a filter is fetched with that filter.
     """
 
     sources: tuple[str, ...] = Field(default=(), max_length=MAX_SOURCES)
@@ -36,6 +37,7 @@ class JobRequest(JobOptions):
     restricted: bool = False
     rebuild: bool = False
     accept: bool = False
+    keeps_filters: bool = False
     retry_of: str | None = None
 
     def as_kwargs(self) -> dict[str, Any]:

@@ -55,9 +55,12 @@ def review(
 
     `accepted` are the codes that a person has settled for these bytes.
     """
+    restored = list(_restored_columns(name, tables, old, terms))
+    wholes = {_key(table): table.whole for table in tables if table.whole}
+    tables = [table.unfiltered() for table in tables]
+    old = old._replace(tables=[t.unfiltered(old.review.wholes.get(_key(t))) for t in old.tables])
     pairs = _counterparts(old.tables, tables)
-    findings = [*found, *_losses(name, tables, pairs, old, terms)]
-    findings += _restored_columns(name, tables, old, terms)
+    findings = [*found, *_losses(name, tables, pairs, old, terms), *restored]
     cleared = set(old.review.cleared_columns)
     findings = [
         each
@@ -80,6 +83,7 @@ def review(
         findings=tuple(dict.fromkeys(about(name, findings))),
         accepted=tuple(sorted(accepted)),
         peaks={_key(each): peaks[_key(each)] for each in tables if peaks[_key(each)] > each.rows},
+        wholes=wholes,
         cleared_columns=tuple(sorted(cleared)),
     )
 

@@ -108,7 +108,10 @@ def test_an_archive_that_loses_a_table_to_a_bad_member_is_held(mirror, bad):
 
 def test_a_bad_member_is_noticed_when_members_are_renamed_each_time(mirror):
     mirror.sync(zipped(a_jan=csv(5), b_jan=csv(6)), "set.zip")
-    assert "b_feb.csv gives no table: it is empty" in mirror.sync(zipped(a_feb=csv(7), b_feb=b""), "set.zip").error
+    assert (
+        "b_feb.csv gives no table: it is empty"
+        in mirror.sync(zipped(a_feb=csv(7), b_feb=b""), "set.zip").error
+    )
 
 
 def test_a_version_that_shares_no_column_is_held():

@@ -1,7 +1,7 @@
 """The morning report: how fresh each dataset is, where it has holes, and what changed."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -9,6 +9,8 @@ from itertools import islice
 from typing import Literal
 
 from ingest.core.findings import Finding, Findings, doubt, note
+from ingest.core.options import ConvertOptions
+from ingest.core.text import plural
 from ingest.core.urls import without_signature
 from ingest.core.value import Value, replace
 from ingest.lake.metadata import catalog
@@ -70,6 +72,14 @@ class Change(Value):
     period: str | None = None
 
 
+class Filter(Value):
+    """How many units were stored with only these rows and columns."""
+
+    keep_rows: str | None
+    keep_columns: tuple[str, ...]
+    units: int
+
+
 class Coverage(Value):
     """`cells` fill a grid of `states` by `periods`. A state has none before its first period.
 
@@ -93,6 +103,7 @@ class Coverage(Value):
     damaged: tuple[Trouble, ...]
     changes: tuple[Change, ...]
     notes: tuple[Finding, ...] = ()
+    filters: tuple[Filter, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:
@@ -119,6 +130,7 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
         [*filled, *_empty_cells(filled, newest)], key=lambda cell: (cell.state, cell.period)
     )
     changes = [change for manifest in manifests for change in _changes(manifest, units, since)]
+    filters = _filters(current)
     return Coverage(
         dataset=units.dataset,
         units=len(current),
@@ -147,7 +159,15 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
             *(Trouble(name=key, source="", reason="unreadable") for key in units.unreadable),
         ),
         changes=tuple(sorted(changes, key=lambda change: change.at, reverse=True)),
-        notes=(*_holes(cells), *islice(_stored_notes(current), _MOST_NOTES)),
+        filters=tuple(
+            Filter(keep_rows=each.keep_rows, keep_columns=each.keep_columns, units=count)
+            for each, count in filters
+        ),
+        notes=(
+            *_holes(cells),
+            *(_filter_note(*each) for each in filters),
+            *islice(_stored_notes(current), _MOST_NOTES),
+        ),
     )
 
 
@@ -184,6 +204,21 @@ def _holes(cells: Sequence[Cell]) -> Iterator[Finding]:
     for state, lacking in holes.items():
         subject = "The dataset" if state == ALL_STATES else state
         yield note("hole", f"{subject} has holes: {', '.join(spans(periods, lacking))}.")
+
+
+def _filters(versions: Sequence[Version]) -> list[tuple[ConvertOptions, int]]:
+    filtered = (version.options for version in versions if version.options.is_filtered)
+    counts = Counter((each.keep_rows, each.keep_columns) for each in filtered)
+    return [
+        (ConvertOptions(keep_rows=rows, keep_columns=columns), count)
+        for (rows, columns), count in counts.items()
+    ]
+
+
+def _filter_note(options: ConvertOptions, count: int) -> Finding:
+    kept = [f"the rows where {options.keep_rows}"] * bool(options.keep_rows)
+    kept += [f"the columns {', '.join(options.keep_columns)}"] * bool(options.keep_columns)
+    return note("filtered", f"Of {plural(count, 'unit')}, the lake has only {', and '.join(kept)}.")
 
 
 def _stored_notes(versions: Sequence[Version]) -> Iterator[Finding]:

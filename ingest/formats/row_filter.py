@@ -1,0 +1,69 @@
+"""`--keep-rows` and `--keep-columns`, applied to each row group on its way to the file."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ingest.core import conditions
+from ingest.core.errors import FormatError
+from ingest.core.findings import Finding, note
+from ingest.core.model import RESCUED
+from ingest.core.options import ConvertOptions
+from ingest.core.text import printable, some_of, suggest
+
+
+class FilterError(FormatError):
+    """The filter does not fit this table."""
+
+
+class RowFilter:
+    """For a table with these columns. A filter that names none of them keeps it whole."""
+
+    def __init__(self, options: ConvertOptions, names: Collection[str]) -> None:
+        self._options = options
+        self._names = {name.casefold(): name for name in names}
+        self._read = conditions.columns_in(options.keep_rows) if options.keep_rows else ()
+        self._lacking = [name for name in self._read if name not in self._names]
+        wanted = {name.casefold() for name in options.keep_columns}
+        self.columns = [name for name in names if name.casefold() in wanted] or list(names)
+        self._has_no_column = bool(wanted) and wanted.isdisjoint(self._names)
+        self.filters_rows = bool(self._read) and not self._lacking
+        self._db = conditions.connect() if self.filters_rows else None
+
+    def rows_to_keep(self, columns: dict[str, pa.Array]) -> pa.Array:  # type: ignore[type-arg]
+        import duckdb
+
+        assert self._db
+        read = pa.table({name: columns[self._names[name]] for name in self._read})
+        try:
+            condition = duckdb.SQLExpression(str(self._options.keep_rows))
+            (kept,) = self._db.from_arrow(read).select(condition).to_arrow_table().columns
+        except duckdb.Error as error:
+            # DuckDB's text may quote a cell.
+            types = some_of([f"{self._names[n]} is {_plain(read[n].type)}" for n in self._read])
+            raise FilterError(
+                f"--keep-rows cannot be worked out ({type(error).__name__}), where {types}. "
+                "Compare text with text, as in UF = '14', or use TRY_CAST."
+            ) from None
+        if kept.type != pa.bool_():
+            raise FilterError("--keep-rows must be true or false, as UF = '14' is.")
+        return pc.fill_null(kept.combine_chunks(), False)
+
+    def findings(self, *, is_alone: bool) -> Iterator[Finding]:
+        """Raises if the file's only table does not fit. One of several may be a dictionary."""
+        unknown = [n for n in self._options.keep_columns if n.casefold() not in self._names]
+        for flag, names, is_fatal in (
+            ("--keep-rows", self._lacking, True),
+            ("--keep-columns", unknown, self._has_no_column),
+        ):
+            if not names:
+                continue
+            cause = f"There is no column {printable(some_of(names))} for {flag}."
+            if is_fatal and is_alone:
+                raise FilterError(cause + suggest(names[0], self._names.values()))
+            yield note("no-such-column", cause + " That filter was not applied." * is_fatal)
+
+
+def _plain(kind: pa.DataType) -> str:
+    return str(kind.value_type if isinstance(kind, pa.DictionaryType) else kind)
