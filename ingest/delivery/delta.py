@@ -208,7 +208,7 @@ def _s3_options(store: "S3Store") -> dict[str, str]:
     # boto3 is redirected from AWS's public endpoints to the bucket's region; delta-rs is not.
     if not re.fullmatch(r"https://s3(\.[\w-]+)?\.amazonaws\.com", endpoint):
         options |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"}
-    if credentials := boto3.PostgresSession().get_credentials():
+    if credentials := boto3.Session().get_credentials():
         keys = credentials.get_frozen_credentials()
         names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
         values = (keys.access_key, keys.secret_key, keys.token)

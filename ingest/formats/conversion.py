@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ingest.core.errors import FormatError
 from ingest.core.findings import Finding, about, doubt, note, texts
-from ingest.core.model import Table
+from ingest.core.model import Table, Whole
 from ingest.core.options import ConvertOptions
 from ingest.core.text import safe_name
 from ingest.formats.aside.choice import with_some_aside
@@ -24,6 +24,7 @@ from ingest.formats.discovery import Discovery, FoundTable, table_name
 from ingest.formats.error_bodies import error_as_table
 from ingest.formats.errors import naming_file
 from ingest.formats.parquet_writer import ParquetOutput, replace_metadata
+from ingest.formats.row_filter import FilterError
 
 Footer = Callable[[Table], Mapping[str, str]]
 
@@ -77,7 +78,7 @@ def convert_files(
             member = table_name(found.label) if found.label and not name else None
             table, names = _write_table(name, member, readers, path, options, footer)
             written.append(Written(table, path, found.label, found.member, found.is_hidden))
-            errors += _error_bodies(table, readers, discovery.text_tails)
+            errors += _error_bodies(table.unfiltered(), readers, discovery.text_tails)
             source_names |= names
         outputs = list(map(Converted, with_some_aside(written), (one.path for one in written)))
         for table, path in outputs:
@@ -158,23 +159,27 @@ def _write_table(
     with ExitStack() as cleanup, naming_file(parts[0].name):
         while True:
             builder = SchemaBuilder(parts, options)
-            output, rows = _first_pass(builder, len(parts), path, cleanup)
+            output, rows = _first_pass(builder, len(parts), path, options, cleanup)
             if not [part for part in parts if part.revise()]:
                 break
             cleanup.close()
         if not builder.plan():
             raise FormatError(f"{parts[0].name}: no column is left to write.")
-        output = output or _write_again(builder, path, cleanup)
+        output = output or _write_again(builder, path, options, cleanup)
         findings = [
             each
             for part in parts
             for each in about(part.name if len(parts) > 1 else "", part.findings)
         ]
+        findings += output.filter.findings(is_alone=name is None) if output.filter else ()
         table = Table.model_construct(
             name=name,
             member=member,
-            rows=sum(rows),
-            rows_by_file=tuple(rows),
+            rows=output.rows.total(),
+            rows_by_file=tuple(output.rows[part] for part in range(len(parts))),
+            whole=Whole(rows=sum(rows), columns=output.columns(whole=True))
+            if output.filter
+            else None,
             columns=output.columns(),
             encoding=_encoding(parts),
             findings=(*findings, *builder.findings(), *output.findings()),
@@ -184,7 +189,7 @@ def _write_table(
 
 
 def _first_pass(
-    builder: SchemaBuilder, parts: int, path: Path, cleanup: ExitStack
+    builder: SchemaBuilder, parts: int, path: Path, options: ConvertOptions, cleanup: ExitStack
 ) -> tuple[ParquetOutput | None, list[int]]:
     """Reads everything. The output is None if its plan turned out wrong."""
     output, sound, rows = None, True, [0] * parts
@@ -192,9 +197,12 @@ def _first_pass(
         builder.observe(group)
         rows[group.part] += group.rows
         if output is None:
-            output = ParquetOutput(path, builder.plan())
+            output = ParquetOutput(path, builder.plan(), options)
             cleanup.callback(output.close)
-        sound = sound and output.plan == builder.plan() != () and output.write(group)
+        try:
+            sound = sound and output.plan == builder.plan() != () and output.write(group)
+        except FilterError:  # It may fit the columns' final types.
+            sound = False
         if not sound:
             output.close()
         del group  # or two would be in memory while the next is read
@@ -202,14 +210,18 @@ def _first_pass(
 
 
 def _write_again(
-    builder: SchemaBuilder, path: Path, cleanup: ExitStack, rescues: bool = False
+    builder: SchemaBuilder,
+    path: Path,
+    options: ConvertOptions,
+    cleanup: ExitStack,
+    rescues: bool = False,
 ) -> ParquetOutput:
     cleanup.close()
-    output = ParquetOutput(path, builder.plan(), rescues)
+    output = ParquetOutput(path, builder.plan(), options, rescues)
     cleanup.callback(output.close)
     if all(map(output.write, builder.groups())):
         return output
-    return _write_again(builder, path, cleanup, rescues=True)
+    return _write_again(builder, path, options, cleanup, rescues=True)
 
 
 def _encoding(parts: Sequence[Reader]) -> str | None:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 
+from ingest.core.conditions import columns_in
 from ingest.core.errors import UsageError
 from ingest.core.options import ConvertOptions
 from ingest.formats.columns.types import parse_type
@@ -46,6 +47,8 @@ def check_options(options: ConvertOptions) -> None:
     if options.layout is not None:
         parse_layout(options.layout)
     header_rows(options)
+    if options.keep_rows is not None:
+        columns_in(options.keep_rows)
     _check_characters(options)
     _check_names(options.column_names)
     for option, others in _CONFLICTS.items():

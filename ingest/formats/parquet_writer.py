@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from ingest.core.findings import Finding, note
 from ingest.core.model import RESCUED, Column
+from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.formats.batches import Cells
 from ingest.formats.columns.arrow import (
@@ -30,7 +31,9 @@ from ingest.formats.columns.arrow import (
 from ingest.formats.columns.schema_builder import Plan, RowGroup
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import MAX_RESCUED_BYTES, past_limit
+from ingest.formats.row_filter import RowFilter
 
+_UNPLACED = "_line"
 _BUFFER_BYTES = 1 << 16
 # In cells. A smaller group is not worth a thread.
 _LARGE_GROUP = 1 << 20
@@ -66,6 +69,15 @@ def _row_of(cell: tuple[tuple[int, str], str]) -> int:
     return cell[0][0]
 
 
+def _compacted(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A dictionary is written whole, so it must not keep the values of rows that were left out."""
+    arrays = [
+        array.cast(pa.string()).dictionary_encode() if pa.types.is_dictionary(array.type) else array
+        for array in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(arrays, names=batch.schema.names).cast(batch.schema)
+
+
 def replace_metadata(path: Path, metadata: Mapping[str, str]) -> None:
     """Gives a finished file a new footer, and leaves its pages as they are."""
     with pq.ParquetFile(path) as file:
@@ -87,8 +99,14 @@ def replace_metadata(path: Path, metadata: Mapping[str, str]) -> None:
 class ParquetOutput:
     """The file has a `_rescued` column if `rescues` is set or its first group needs one."""
 
-    def __init__(self, path: Path, plan: Plan, rescues: bool = False) -> None:
+    def __init__(
+        self, path: Path, plan: Plan, options: ConvertOptions, rescues: bool = False
+    ) -> None:
         self.plan = plan
+        self.rows: Counter[int] = Counter()  # Those written, by part.
+        self.filter = (
+            RowFilter(options, [name for name, _ in plan]) if options.is_filtered else None
+        )
         self._path = path
         self._rescues = rescues
         self._writer: pq.ParquetWriter | None = None
@@ -110,20 +128,40 @@ class ParquetOutput:
         arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
         if (surplus := group.surplus) and surplus.distinct_count:
             rescued[group.surplus_key] = surplus.select([True] * surplus.distinct_count)
+        kept = self._filtered(arrays, rescued) if self.filter else None
         if rescued and self._writer and not self._rescues:
             return False
         if rescued or self._rescues:
             self._rescues = True
             arrays[RESCUED] = self._text(_documents(rescued, group.rows))
         batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
+        batch = batch if kept is None else _compacted(batch.filter(kept))
+        self.rows[group.part] += (rows := batch.num_rows)
         self._writer = self._writer or self._open(batch.schema, group)
         self._wait()
-        if group.rows * len(arrays) >= _LARGE_GROUP and not self._has_native:
+        if rows * len(arrays) >= _LARGE_GROUP and not self._has_native:
             self._thread = self._thread or self._cleanup.enter_context(ThreadPoolExecutor(1))
-            self._writing = self._thread.submit(self._writer.write_batch, batch, group.rows)
-        elif group.rows:
-            self._writer.write_batch(batch, group.rows)
+            self._writing = self._thread.submit(self._writer.write_batch, batch, rows)
+        elif rows:
+            self._writer.write_batch(batch, rows)
         return True
+
+    def _filtered(self, arrays: dict[str, Array], rescued: dict[str, Misfits]) -> "Array | None":
+        """Takes the other columns out of both. Returns which rows to keep, or None for all."""
+        assert self.filter
+        kept = self.filter.rows_to_keep(arrays) if self.filter.filters_rows else None
+        if kept is not None and _UNPLACED in rescued:  # Nothing shows that these are other rows.
+            lines = list(rescued[_UNPLACED])
+            rescued[_UNPLACED] = iter(lines)
+            mask = kept.fill_null(False).to_numpy(zero_copy_only=False).copy()
+            mask[[row for row, _ in lines]] = True
+            kept = pa.array(mask)
+        if unwanted := arrays.keys() - self.filter.columns:
+            for name in unwanted:
+                del arrays[name]
+            for name in rescued.keys() - arrays.keys():
+                del rescued[name]
+        return kept
 
     def _wait(self) -> None:
         writing, self._writing = self._writing, None
@@ -163,7 +201,9 @@ class ParquetOutput:
     def _open(self, schema: pa.Schema, first: RowGroup) -> pq.ParquetWriter:
         # The minimum and maximum of text take half the writer's time, and seldom prune anything.
         texts = TEXT, pa.string()
-        ranged = [name for name, choice in self.plan if choice not in texts]
+        ranged = [
+            name for name, choice in self.plan if choice not in texts and name in schema.names
+        ]
         unique = {name for name, series in first.columns.items() if _is_unique(series.values)}
         repeating: Any = [name for name in schema.names if name not in unique]
         file = self._cleanup.enter_context(pa.OSFile(str(self._path), "wb"))
@@ -181,12 +221,16 @@ class ParquetOutput:
         )
         return self._cleanup.enter_context(writer)
 
-    def columns(self) -> tuple[Column, ...]:
-        plan = (*self.plan, *[(RESCUED, TEXT)] * self._rescues)
+    def columns(self, *, whole: bool = False) -> tuple[Column, ...]:
+        wanted = self.filter.columns if self.filter and not whole else dict(self.plan)
+        plan = (
+            *(each for each in self.plan if each[0] in wanted),
+            *[(RESCUED, TEXT)] * self._rescues,
+        )
         return tuple(starmap(_column, plan))
 
     def findings(self) -> list[Finding]:
-        types = {column.name: column.type for column in self.columns()}
+        types = {column.name: column.type for column in self.columns(whole=True)}
         return [
             note(
                 "rescued",

@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ingest.core import conditions
 from ingest.core.errors import FormatError
 from ingest.core.findings import Finding, note
-from ingest.core.model import RESCUED
 from ingest.core.options import ConvertOptions
 from ingest.core.text import printable, some_of, suggest
 
@@ -48,7 +46,7 @@ class RowFilter:
             ) from None
         if kept.type != pa.bool_():
             raise FilterError("--keep-rows must be true or false, as UF = '14' is.")
-        return pc.fill_null(kept.combine_chunks(), False)
+        return kept.combine_chunks()
 
     def findings(self, *, is_alone: bool) -> Iterator[Finding]:
         """Raises if the file's only table does not fit. One of several may be a dictionary."""
