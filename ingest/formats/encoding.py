@@ -156,9 +156,6 @@ class Decoder:
         used, self._in_use, self._settled = self._in_use, self._likeliest(), True
         return used not in (None, self._in_use)
 
-    def warnings(self) -> list[str]:
-        return [finding.text for finding in self.findings()]
-
     def findings(self) -> list[Finding]:
         utf8, others, _ = _TOTALS.unpack_from(self._counts)
         if not others:

@@ -33,8 +33,12 @@ def lines_run(action):
         lambda size: "a," + "," * size + "z\n" + "1," * (size + 2),
         lambda size: json.dumps([{f"key{at}": at} for at in range(size)]),
         lambda size: "[{" + ",".join(['"key": 1'] * size) + "}]",
+        lambda size: "a,b,c\n" + "x,1,2\n" * 200 + 'x,1\nx,1,2,3\n"x,1,2\nx,1,2\n"x",1,2\n' * size,
+        lambda size: "a,b\nx,1\ny,2\nFonte: us\n" + "A note, which is long.\n" * size,
+        lambda size: "a,b\n" + "x,1\ny,2\nTotal,3\n" * size,
+        lambda size: "a," * size + "b\n" + ("1," * size + "2\n") * 3 + "1," * (size + 1) + "\n",
     ],
-    ids=["equal names", "no names", "sparse keys", "equal keys"],
+    ids=["equal names", "no names", "sparse keys", "equal keys", "odd lines", "notes", "totals", "wide odd line"],
 )
 def test_work_grows_with_the_input(convert, make):
     convert(make(5))

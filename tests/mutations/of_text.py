@@ -1,7 +1,6 @@
 from tests.mutations.mutation import Mutation, within
 
-CSV = "ingest/formats/text/csv.py"
-HEAD = "ingest/formats/text/csv_head.py"
+ODD = "ingest/formats/text/odd_lines.py"
 FIXED = "ingest/formats/text/fixed_width.py"
 WRITER = "ingest/formats/parquet_writer.py"
 
@@ -14,46 +13,32 @@ LEAK = of("text/test_doubt", "a_file_that_could_leak_a_dropped_value_is_refused"
 
 MUTATIONS = [
     Mutation(
-        "text whose empty extra cell may shift a dropped value",
-        CSV,
-        "Oddity.TOO_LONG, Oddity.EMPTY_SURPLUS)",
-        "Oddity.TOO_LONG)",
+        "text whose uneven line may shift a dropped value",
+        ODD,
+        "        if self._options.drop_columns:\n            cells =",
+        "        if False:\n            cells =",
         LEAK,
     ),
     Mutation(
-        "text whose quotes may hide a dropped value",
-        CSV,
-        "refuse_shifted([Oddity.HIDDEN_ROWS]",
-        "refuse_shifted([]",
-        LEAK,
-    ),
-    Mutation(
-        "text that collapses into one column unreported",
-        HEAD,
-        "if mark := self.other_separator():",
-        "if mark := None:",
-        of("text/test_doubt", "one_column_that_splits_evenly_names_the_delimiter"),
-    ),
-    Mutation(
-        "text whose header hides rows unreported",
-        HEAD,
-        "line.span > 1 and self.hides_rows()",
-        "False",
-        of("text/test_doubt", "a_lone_quote_in_the_header_is_refused_or_reported"),
-    ),
-    Mutation(
-        "text whose sparse row passes for a footer",
-        "ingest/formats/readers/header_detection.py",
-        "if len(row) >= width and len(cells) > 1 and not is_label:",
+        "text whose cells are placed by a guess",
+        "ingest/formats/text/repair.py",
+        "if cell.strip() and first != len(columns) - 1 - last:",
         "if False:",
-        of("text/test_doubt", "a_full_row_with_several_values_is_never_a_footer"),
+        of("text/test_odd_lines", "a_line_with_two_readings_or_none_is_rescued_whole"),
     ),
     Mutation(
-        "text of fixed width read as one column",
-        CSV,
-        "and head.is_fixed_width()",
-        "and False",
-        of("text/test_fixed_width", "without_a_layout_the_file_is_named_for_what_it_is"),
+        "text that ends within a row",
+        ODD,
+        "and self._is_cut(line):",
+        "and False:",
+        of("text/test_odd_lines", "a_text_that_ends_within_a_row_is_cut"),
+    ),
+    Mutation(
+        "text whose firm named Total is left out",
+        "ingest/formats/tables/totals.py",
+        "return exceeds and (",
+        "return True or (",
+        of("tables/test_pages", "a_row_that_only_looks_odd_is_data"),
     ),
     Mutation(
         "text of fixed width that is cut",
@@ -61,13 +46,6 @@ MUTATIONS = [
         "if is_short and not",
         "if False and not",
         of("text/test_fixed_width", "a_file_cut_within_a_line_is_refused"),
-    ),
-    Mutation(
-        "text of JSON that is one page",
-        "ingest/formats/json/reader.py",
-        "self._check_whole(array, others)",
-        "pass",
-        of("json/test_envelope", "one_page_of_a_longer_reply_is_refused_unless_it_is_asked_for"),
     ),
     Mutation(
         "text codes that merge as numbers",

@@ -84,7 +84,10 @@ class TableBody(Generic[T]):
     def take(self, number: int, row: Row, apart: bool, item: T) -> list[T]:
         """`apart` says that a blank row came before. Returns the items that prove to be data."""
         if self._options.keep_footer:
-            return [item]
+            # Even then, a column that is dropped must be followed to its new place.
+            keys = _keys(row) if self._options.drop_columns else ()
+            is_moved = keys != self._names or self.order
+            return [] if keys and is_moved and self._is_header_again(number, row) else [item]
         if self._is_header_again(number, row):
             return []
         self._in_header = False
@@ -224,7 +227,7 @@ class TableBody(Generic[T]):
         column = self._sample.columns[min(row.index(text), len(self._sample.columns) - 1)]
         if NUMERIC.fullmatch(text):
             return False
-        is_short, words = len(row) < self._width, len(text.split())
+        is_short, words = len(row) < self._width, len(text.split(maxsplit=3))
         if apart:
             is_sparse = any(len(filled(other)) == 1 for other in self._sample.rows[:-1])
             return reads_as_note(text) or ((is_short or words > 1) and not is_sparse)

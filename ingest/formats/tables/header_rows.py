@@ -72,6 +72,9 @@ def _are_units(row: Row, sample: TableSample, is_worded: bool) -> bool:
         _CODE.fullmatch(cell) and not any(map(_CODE.fullmatch, one.cells)) for one, cell in cells
     ):
         return len(cells) > 1 or is_worded
+    has_no_label = not row[0] and not sample.columns[0].has_gaps
+    if has_no_label and all(cell in ("-", "\u2013") or _UNIT.fullmatch(cell) for _, cell in cells):
+        return True
     over = sample.over_numbers(row)
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in over)
     return 2 * units > len(over) and not any(map(NUMERIC.fullmatch, over))

@@ -21,9 +21,6 @@ class RowCount:
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __getitem__(self, _: int) -> int:
-        return self.count
-
     def add(self, number: int) -> None:
         self.count += 1
         if len(self.numbers) < LINES_KEPT:

@@ -61,7 +61,7 @@ def name_key(cell: str) -> str:
 
 
 def is_sentence(text: str) -> bool:
-    words = len(text.split())
+    words = len(text.split(maxsplit=7))
     return words >= 7 or (words >= 3 and text.endswith((".", "!", ":")))
 
 

@@ -278,7 +278,7 @@ def _fit(dialect: Dialect, head: bytes, final: bool, has_header: bool) -> tuple[
     # A header that is split like its rows decides between ";" and decimal commas.
     if len(block := first_block(rows[start:])) > 2:
         # However long the notes below it are, they do not count against a table.
-        present = [*filter(any, rows[:start]), *block]
+        present = [*filter(any, rows[:start]), *map(list, block)]
         width = usual_width(block)[0]
         matching = sum(len(row) == width for row in present)
     share = (matching + (len(rows[start]) == width)) / (len(present) + 1)

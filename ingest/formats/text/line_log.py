@@ -55,9 +55,6 @@ class LineLog:
         count, *lines = self._numbers[at : at + 1 + LINES_KEPT]
         return RowCount(count, lines[:count])
 
-    def warnings(self, messages: Mapping[Oddity, str]) -> list[str]:
-        return [finding.text for finding in self.notes(messages)]
-
     def notes(self, messages: Mapping[Oddity, str]) -> list[Finding]:
         """Each message has the fields {rows} and {lines}."""
         return [

@@ -14,6 +14,7 @@ COLUMNS = {"uf": ["PA", "TO", "GO"], "cases": ["12", "5", "40"]}
         ("Cases of malaria;North\n" + HEADER + ROWS, "titles"),
         ("Malaria;Printed on 3/4/2024\n" + HEADER + ROWS, "titles"),
         (HEADER + "code;(n)\n" + ROWS, "units"),
+        (HEADER + ";-\n" + ROWS, "units"),
         (HEADER + "SG_UF;NU_CASES\n" + ROWS, "units"),
         (HEADER + "State of residence;Confirmed cases\n" + ROWS, "units"),
         (HEADER + ROWS + "Total;57\n", "total"),
@@ -120,6 +121,8 @@ def test_findings_quote_no_cell_when_columns_are_dropped(convert):
         convert("uf;cpf\nPA;111\nTO;222;3;4\nGO;333\n", drop_columns=["cpf"])
 
 
-def test_a_dropped_column_is_followed_when_the_header_comes_in_another_order(convert):
-    result = convert("n;cpf\n1;111\n2;222\ncpf;n\n333;3\n", drop_columns=["cpf"])
+@pytest.mark.parametrize("keep_footer", [False, True])
+def test_a_dropped_column_is_followed_to_its_new_place(convert, keep_footer):
+    text = "n;cpf\n1;111\n2;222\ncpf;n\n333;3\n"
+    result = convert(text, drop_columns=["cpf"], keep_footer=keep_footer)
     assert result.columns == {"n": ["1", "2", "3"]}
