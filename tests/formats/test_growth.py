@@ -38,7 +38,16 @@ def lines_run(action):
         lambda size: "a,b\n" + "x,1\ny,2\nTotal,3\n" * size,
         lambda size: "a," * size + "b\n" + ("1," * size + "2\n") * 3 + "1," * (size + 1) + "\n",
     ],
-    ids=["equal names", "no names", "sparse keys", "equal keys", "odd lines", "notes", "totals", "wide odd line"],
+    ids=[
+        "equal names",
+        "no names",
+        "sparse keys",
+        "equal keys",
+        "odd lines",
+        "notes",
+        "totals",
+        "wide odd line",
+    ],
 )
 def test_work_grows_with_the_input(convert, make):
     convert(make(5))

@@ -1,5 +1,6 @@
 """Telling the rows below a header from notes, legends, repeated headers and other tables."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -163,7 +164,7 @@ class TableBody(Generic[T]):
         if not could_be_header(above) or SOURCE_NOTE.match(filled(above)[0]) or apart:
             return False
         is_named = self._shares_names(above) or self._is_out_of_style(above)
-        return bool(is_named) or self._sample.names_periods(above) or heads_numbers(above, [row], 1)
+        return bool(is_named) or self._names_periods(above) or heads_numbers(above, [row], 1)
 
     def _is_out_of_style(self, row: Row) -> bool:
         """For tables with no numbers: whether it is written like the header, unlike the data."""
@@ -187,21 +188,27 @@ class TableBody(Generic[T]):
             is_ragged or sample.misfits(row) or not has_numbers(sample.over_numbers(row))
         ):
             return True
-        is_foreign = sample.is_worded(row) or sample.names_periods(row)
+        is_foreign = sample.is_worded(row) or self._names_periods(row)
         if apart or self._held:
             is_header = could_be_header(row) and (shared or self._is_out_of_style(row))
             is_text = not NUMERIC.fullmatch(text) and not sample.is_usual(row[:1])
             is_odd = is_ragged and (could_be_header(row) or is_text or self._in_notes)
-            if is_foreign or is_header or is_odd or STAMP.match(text):
+            if is_foreign or is_header or is_odd:
                 return True
         if shared and (is_foreign or 2 * shared > max(len(others) + 1, 2)):
             return True
         is_text = (is_ragged or sample.is_worded(row)) and not sample.columns[0].has_notes
-        is_note = STAMP.match(text) or (is_text and reads_as_note(text))
+        is_note = is_text and reads_as_note(text)
         is_total = is_ragged and TOTAL.match(text) and len(row) < self._width
         words = {cell for cell in sample.misfits(row) if not any(map(str.isdigit, cell))}
         has_names = sample.is_worded(row) and len(words) > 1 and not is_ragged
         return bool(is_note or is_total or has_names)
+
+    def _names_periods(self, row: Row) -> bool:
+        """One amount may look like a year by chance."""
+        sample = self._sample
+        is_chance = len(sample.over_numbers(row)) == 1 and sample.columns[0].is_in_style(row[0])
+        return sample.names_periods(row) and not is_chance
 
     def _starts_as_row(self, row: Row) -> bool:
         """Whether it is a row whose first cell has run into the next, as with another separator."""
@@ -214,11 +221,11 @@ class TableBody(Generic[T]):
         column = self._sample.columns[min(row.index(text), len(self._sample.columns) - 1)]
         if column.has_notes or (row[0] != text and not SOURCE_NOTE.match(text)):
             return False
-        amounts = self._sample.over_numbers(row)
-        if len(row) >= self._width and any(is_value(cell) and cell.isdigit() for cell in amounts):
+        if len(row) >= self._width and any(map(_is_amount, self._sample.over_numbers(row))):
             return False
         is_short = len(row) < self._width or not others
-        return bool(BARE_LABEL.match(text) or (is_short and SOURCE_NOTE.match(text)))
+        is_label = BARE_LABEL.match(text) or STAMP.match(text)
+        return bool(is_label or (is_short and SOURCE_NOTE.match(text)))
 
     def _is_lone_note(self, row: Row, text: str, apart: bool) -> bool:
         """A row of one cell is data, unless it reads as a note or cannot be of its column."""
@@ -273,7 +280,7 @@ class TableBody(Generic[T]):
         """Data goes on, so what was held is data too, apart from what is labelled as a note."""
         items = []
         for one in self._held:
-            if self._is_labelled(one.row) or STAMP.match(filled(one.row)[0]):
+            if self._is_labelled(one.row):
                 self._between.add(one.number)
             else:
                 items.append(one.item)
@@ -303,6 +310,10 @@ def _keys(row: Row) -> tuple[str, ...]:
     """The row's cells for comparing, without the empty ones at its end."""
     end = max((at + 1 for at, cell in enumerate(row) if cell), default=0)
     return tuple(map(name_key, row[:end]))
+
+
+def _is_amount(cell: str) -> bool:
+    return is_value(cell) and not re.search(r"\d[-/:]", cell)
 
 
 def _is_label(row: Row) -> bool:

@@ -28,7 +28,10 @@ STAMP = re.compile(
     r"|exported|printed|downloaded|retrieved) (em|até|on|at|por|by|from)\b"
     r"|(p[aá]g(ina|\.)|page) \d|(data d[ae] )?(emiss|atualiza[cç]|extra[cç])[aã]o:"
 )
-_CAVEAT = re.compile(r"(?i)(dados|data|valores|values|inclui|exclui|fim d[oa]|end of) \w")
+_CAVEAT = re.compile(
+    r"(?i)(dados|data (as of|are|is|subject)|valores em|values in|inclui|exclui|end of) \w"
+    r"|fim d[oa] (arquivo|relat)"
+)
 TOTAL = re.compile(r"(?i)(grand |sub[- ]?)?tota(l|is|ls|les)\b|.+ total:?$")
 _IDENTIFIER = re.compile(r"#?[a-z][a-z\d_.+]*|[A-Za-z][A-Za-z\d]*_\w+")
 
@@ -67,7 +70,10 @@ def is_sentence(text: str) -> bool:
 
 def reads_as_note(text: str) -> bool:
     is_marked = MARKED_NOTE.match(text) or STAMP.match(text) or _CAVEAT.match(text)
-    return bool(is_marked) or ": " in text or is_sentence(text)
+    # A name may be as long as a sentence, but has capitals.
+    words = text[:_MAX_KEY].split()
+    is_running = 2 * sum(word.islower() for word in words) > len(words)
+    return bool(is_marked) or ": " in text or (is_running and is_sentence(text))
 
 
 def is_prose(lines: Sequence[str]) -> bool:

@@ -207,10 +207,9 @@ class OddLines:
     def _is_trimmed(self, line: Line, fits: bool) -> bool:
         """Whether the line lacks only empty cells at its end."""
         shape = self._shape
-        if shape.least < shape.cells or len(line.cells) == 1:
-            is_note = self._options.keep_footer and len(line.cells) == 1
-            if is_note or (shape.least < shape.cells and (fits or self.body.order)):
-                return True
+        is_note = self._options.keep_footer and len(line.cells) == 1
+        if is_note or (shape.least < shape.cells and (fits or self.body.order)):
+            return True
         self._trimmed += fits and len(line.cells) > 1
         is_frequent = self._trimmed > max(2, ACCIDENTS * (self._log.line - self._first_line))
         is_consistent = self._trimmed > self._rescued.count + self._mended.count
@@ -245,7 +244,7 @@ class OddLines:
         shape = self._shape
         if self._options.keep_footer and reads_as_note(line.texts[0]):
             return False
-        if len(line.cells) < shape.used:
+        if len(line.cells) < shape.cells:
             # A writer that omits empty cells does not stop after a separator.
             return shape.least == shape.cells or not line.texts[-1]
         if len(line.cells) > shape.used or line.raw.endswith(b'"') or shape.width == 1:

@@ -68,6 +68,10 @@ def test_a_text_that_ends_within_a_row_is_cut(convert, small_groups, rows, last)
     assert f"line {rows + 2}" in result.warnings
 
 
+def test_a_last_row_without_its_closing_separator_is_cut(convert):
+    assert convert(table(9).replace("\n", ",\n")[:-3]).doubts == ["cut-row"]
+
+
 @pytest.mark.parametrize("end", ["", "\nFonte: SIM", "\n\nMade by us", "\nFonte: SIM\nministry"])
 def test_a_whole_text_needs_no_final_line_end(convert, end):
     result = convert(table(90, end))
