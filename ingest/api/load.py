@@ -53,9 +53,23 @@ def load(
     the lake answers, with a warning. Any doubt about the rows raises an IngestError.
     With `decoded`, the code tables are mirrored too, and the rows have the decoded columns.
     """
+    selection = _select_list(columns)
+    store, taken = mirrored(source, to, decoded)
+    if decoded:
+        taken = DecodedTable(store, taken).snapshot
+        _refuse_part(taken.dataset, texts(doubts(taken.findings)))
+    for warning in taken.warnings:
+        warnings.warn(warning, stacklevel=2)
+    with sql.explaining_errors():
+        return sql.query(store, [taken], f"SELECT {selection} FROM {identifier(taken.dataset)}")
+
+
+def mirrored(
+    source: str | os.PathLike[str], to: str | os.PathLike[str] | None, decoded: bool
+) -> tuple[Store, Snapshot]:
+    """The source's units once they are in the lake. Any doubt about them raises."""
     parsed = parse_source(os.fspath(source))
     location = os.fspath(user_data_path("ingest") / "lake" if to is None else to)
-    selection = _select_list(columns)
     try:
         _check_reachable(parsed)
     except UnreachableError as error:
@@ -66,13 +80,8 @@ def load(
             location,
             decoded and not isinstance(parsed, ReferenceSource),
         )
-    if decoded:
-        taken = DecodedTable(store, taken).snapshot
     _refuse_part(parsed.uri, texts(doubts(taken.findings)))
-    for warning in taken.warnings:
-        warnings.warn(warning, stacklevel=2)
-    with sql.explaining_errors():
-        return sql.query(store, [taken], f"SELECT {selection} FROM {identifier(taken.dataset)}")
+    return store, taken
 
 
 def _select_list(columns: Sequence[str] | None) -> str:

@@ -52,6 +52,7 @@ class Era:
     date_formats: Sequence[str] = ()
     sexes: Mapping[str, str] = field(default_factory=dict)
     event_date: Sequence[str] | None = None
+    onset_date: Sequence[str] | None = None
     age: Sequence[AgeRule] | None = None
     sex: Sequence[str] | None = None
     residence: Sequence[str] | None = None

@@ -24,13 +24,18 @@ TYPES: dict[str, pa.DataType] = {
     "event_date": pa.date32(),
     "epi_year": _WHOLE,
     "epi_week": _WHOLE,
+    "onset_date": pa.date32(),
+    "onset_year": _WHOLE,
+    "onset_week": _WHOLE,
     "age_years": _WHOLE,
     "sex": _TEXT,
     "municipality": _TEXT,
     "municipality_name": _TEXT,
     "icd_chapter": _TEXT,
 }
-_FROM_DATES = (DATE, "event_date", "epi_year", "epi_week")
+_EVENT = ("event_date", "epi_year", "epi_week")
+_ONSET = ("onset_date", "onset_year", "onset_week")
+_FROM_DATES = (DATE, *_EVENT, *_ONSET)
 _MUNICIPALITY_DIGITS = 6
 
 
@@ -98,7 +103,8 @@ class FileRules:
     def _common(self) -> Mapping[str, Sequence[Any] | None]:
         era = self.era
         return {
-            **dict.fromkeys(("event_date", "epi_year", "epi_week"), era.event_date),
+            **dict.fromkeys(_EVENT, era.event_date),
+            **dict.fromkeys(_ONSET, era.onset_date),
             "age_years": era.age,
             "sex": era.sex,
             **dict.fromkeys(("municipality", "municipality_name"), era.residence),
@@ -119,10 +125,10 @@ class FileRules:
     def _value(self, kind: str, inputs: Sequence[str], year: int) -> Callable[..., object]:
         era = self.era
         as_date = partial(values.parse_date, formats=era.date_formats, file_year=year)
-        if kind in (DATE, "event_date"):
+        if kind.endswith(DATE):
             return as_date
-        if kind in ("epi_year", "epi_week"):
-            part = int(kind == "epi_week")
+        if kind in _FROM_DATES:
+            part = int(kind.endswith("_week"))
             return lambda cell: (day := as_date(cell)) and values.epidemiological_week(day)[part]
         if kind == NUMBER:
             return partial(values.number, unknown=era.numbers[inputs[0]])

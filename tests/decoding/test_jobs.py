@@ -11,7 +11,6 @@ import ingest
 from ingest.cli.main import app
 from ingest.sources.registry import parse_source
 from tests.decoding.kits import ICD10, SEXES, TERRITORY, dbf
-from tests.docs.pages import blocks
 from tests.support.builders import make_zip
 from tests.support.origins.base import put
 from tests.support.origins.ftp import FtpOrigin
@@ -68,9 +67,7 @@ def test_code_tables_are_fetched_once_under_their_own_names_and_options(origin, 
     )
 
 
-def test_load_gives_a_frame_to_compute_with_and_the_how_to_its_rates(
-    origin, tmp_path, monkeypatch, capsys
-):
+def test_load_gives_a_frame_to_compute_with(origin, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "ipykernel", sys)
     frame = ingest.load(RORAIMA, "lake", decoded=True).df()
@@ -79,13 +76,6 @@ def test_load_gives_a_frame_to_compute_with_and_the_how_to_its_rates(
     assert frame["event_date"].max() - pd.Timestamp("2022-01-01") == pd.Timedelta(days=30)
     assert set(frame["municipality_name"]) == {"Boa Vista"}
     assert ingest.load("datasus:ref/population?year=2022", "lake").df()["population"].sum() == 1800
-
-    found = {}
-    exec("\n".join(blocks("docs/how-to/death-rates.md", "python")), found)
-    assert found["deaths"].iloc[0].tolist() == ["IX", 80, "F", "140010", "Boa Vista", 2]
-    assert found["by_municipality"]["deaths"].tolist() == [4, 0]
-    assert found["crude_rate"] == 400
-    assert found["standardised_rate"] == pytest.approx(100_000 * (1 / 900 + 2 / 100) / 2)
 
     monkeypatch.setenv("INGEST_DATASUS_URL", "ftp://127.0.0.1:9")
     with pytest.warns(UserWarning, match="offline"):

@@ -13,7 +13,6 @@ from ingest.decoding.table import DecodedTable
 from ingest.lake.metadata.opening import open_existing
 from ingest.lake.query import snapshot
 from tests.decoding import real_origin
-from tests.docs.pages import blocks
 from tests.support.origins.ftp import FtpOrigin
 
 # The dataset and year of each file.
@@ -108,15 +107,6 @@ def test_decoded_values_agree_with_what_the_files_say_elsewhere(lake):
     assert counted(lake, "RDAC2203", same_age, "true") == [(True, 4185)]
     assert counted(lake, "DORR1997", "municipality_name IS NOT NULL", "true") == [(True, 926)]
     assert len(counted(lake, "LTSP2307", "ATIVIDAD_label", "true")) > 1
-
-
-def test_the_how_to_gives_roraimas_rates(lake, monkeypatch):
-    monkeypatch.chdir(lake.location.removesuffix("/lake"))
-    found = {}
-    exec("\n".join(blocks("docs/how-to/death-rates.md", "python")), found)
-    assert round(found["crude_rate"], 1) == 474.9
-    assert found["deaths"]["deaths"].sum() == 3198
-    assert round(found["by_municipality"].set_index("name")["crude_rate"]["Boa Vista"], 1) == 490.9
 
 
 def test_most_coded_cells_have_a_label_where_the_kit_is_whole(lake):

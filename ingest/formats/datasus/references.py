@@ -14,7 +14,7 @@ from ingest.formats.datasus.text import plain_label
 from ingest.formats.errors import UnreadableError
 
 # By the first two digits of a municipality's code.
-_STATES = {
+STATE_BY_CODE = {
     "11": "RO",
     "12": "AC",
     "13": "AM",
@@ -67,7 +67,7 @@ def municipalities(name: str, members: Sequence[Blob]) -> MadeTable:
     for code, long_code, title, status, former in _records(source, fields):
         if code:
             region = regions.get(code)
-            place = (code, title, _STATES.get(code[:2]), region, region_names.get(region))
+            place = (code, title, STATE_BY_CODE.get(code[:2]), region, region_names.get(region))
             rows[code] = (*place, long_code, status, (former or "").strip(", ") or None)
     table = _text_table(_MUNICIPALITY_COLUMNS, list(rows.values()))
     gap = note("no-health-regions", "It gives no health regions, so `health_region` is null.")

@@ -40,13 +40,8 @@ class Relation(duckdb.DuckDBPyRelation):
 
 
 def query(store: Store, snapshots: Iterable[Snapshot], text: str) -> Relation:
-    """The rows of the last statement, in which each snapshot is a table.
-
-    The folder for spilled rows lasts as long as any relation of the query.
-    """
-    spill = tempfile.mkdtemp(prefix="ingest-sql-")
-    connection = _connect(spill)
-    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
+    """The rows of the last statement, in which each snapshot is a table."""
+    connection = _connect_with_spill()
     tables = list(snapshots)
     if len(tables) == 1 and (part := pruned(connection, tables[0], text)):
         # Under another name, so that no later query takes the part for the whole.
@@ -57,6 +52,13 @@ def query(store: Store, snapshots: Iterable[Snapshot], text: str) -> Relation:
     if relation is None:
         raise UsageError("The query gives no rows. End it with a SELECT.")
     return Relation(relation)
+
+
+def connect(store: Store, snapshots: Sequence[Snapshot]) -> duckdb.DuckDBPyConnection:
+    """A connection in which each snapshot is a table."""
+    connection = _connect_with_spill()
+    _create_views(connection, store, snapshots)
+    return connection
 
 
 def rows(store: Store, snapshot: Snapshot) -> duckdb.DuckDBPyRelation:
@@ -122,6 +124,14 @@ def explaining_errors(
                 "`ingest verify`."
             )
         raise PermanentError(f"The query failed: {message}") from error
+
+
+def _connect_with_spill() -> duckdb.DuckDBPyConnection:
+    """The folder for spilled rows lasts as long as the connection, or any relation of it."""
+    spill = tempfile.mkdtemp(prefix="ingest-sql-")
+    connection = _connect(spill)
+    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
+    return connection
 
 
 def _connect(spill: str) -> duckdb.DuckDBPyConnection:
