@@ -41,7 +41,9 @@ class Family:
             if old.unit_id in unlisted or (old.missing_since and old.unit_id not in self._states)
         }
         asked = {*self._states, *self._gone}
-        for old in (old for unit in self._new for old in self._editions.of(unit)[:1]):
+        # The lake has no secrets, and without its secret a file may seem gone.
+        unsigned = (unit for unit in self._new if not unit.files[0].signed_url)
+        for old in (old for unit in unsigned for old in self._editions.of(unit)[:1]):
             if old.unit_id not in asked and has_left(unit_of(old, [file_of(old)])):
                 self._gone[old.unit_id] = old
             asked.add(old.unit_id)
