@@ -22,7 +22,7 @@ from ingest.lake.metadata import catalog, manifest_store, nesting, opening, repa
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Restamp
 from ingest.lake.storage import object_keys, open_store
-from ingest.lake.storage.base import ABSENT, Store, each, together
+from ingest.lake.storage.base import ABSENT, Store, each
 
 __all__ = ["DatasetState", "LakeWriter", "WritePrecondition"]
 
@@ -96,17 +96,11 @@ class LakeWriter(Marks):
 
     def observe(self, unit: Unit) -> WritePrecondition:
         identity = Identity.of(unit)
-        record, claimed = together(
-            self.store,
-            lambda: manifest_store.load(self.store, identity.key),
-            lambda: manifest_store.claimed_stem(self.store, identity, identity.suggested_stem),
-        )
+        record = manifest_store.load(self.store, identity.key)
         nothing = WritePrecondition(attempt=secrets.token_hex(8), format_version=FORMAT_VERSION)
-        if record.token == ABSENT and not claimed:
+        if record.token == ABSENT:
             return nothing
-        stem = (record.manifest and record.manifest.stem) or claimed
-        also = [stem + object_keys.PARQUET] if stem else []
-        found = repair.settle(self.store, identity, also, record)
+        found = repair.settle(self.store, identity, record=record)
         if not found.exists:
             return nothing
         manifest = found.manifest

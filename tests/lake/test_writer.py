@@ -34,7 +34,7 @@ def test_a_quiet_night_costs_three_requests_even_the_first(proxied, proxy):
 def test_a_new_unit_costs_five_round_trips(proxied, proxy):
     """Each request is held until the others of its round have come, so none can wait for them."""
     rounds = [
-        {"GET manifests", "GET keys"},
+        {"GET manifests"},
         {"PUT raw", "PUT data", "PUT keys", "HEAD rd"},
         {"PUT manifests"},
         {"PUT rd", "HEAD raw", "HEAD data"},

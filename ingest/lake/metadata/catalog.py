@@ -21,7 +21,7 @@ from ingest.lake.metadata import folder, manifest_store, repair
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each
+from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each, together
 
 
 class _Entry(NamedTuple):
@@ -122,9 +122,11 @@ class _CatalogReader:
 
     def run(self) -> Catalog:
         store, catalog = self._store, self._catalog
-        self._old = _load_index(store, self._dataset)
-        listed, self._objects = each(
-            store, self._list, [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
+        prefixes = [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
+        self._old, (listed, self._objects) = together(
+            store,
+            lambda: _load_index(store, self._dataset),
+            lambda: list(each(store, self._list, prefixes)),
         )
         catalog.schemas.update(self._old.schemas)
         catalog.purged = self._old.purged

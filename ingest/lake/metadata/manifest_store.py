@@ -96,25 +96,14 @@ def update(
     raise TransientError(f"{key} keeps being changed by other writers.")
 
 
-def claimed_stem(store: Store, unit: Identity, stem: str) -> str | None:
-    """The stem that `claim` gave, or would give, if any unit has asked for this one."""
-    if not (found := store.read(object_keys.claim_key(stem + object_keys.PARQUET))):
-        return None
-    return stem if found[0] == unit.tag.encode() else unit.suffixed(stem)
-
-
 def claim(store: Store, unit: Identity, stem: str) -> str:
     """Own `<stem>.parquet` for good, in any case of letters, or else a suffixed stem."""
+    key = object_keys.claim_key(stem + object_keys.PARQUET)
     try:
-        # No fsync: a claim lost in a power cut still leaves the data's own conditional put.
-        store.put(
-            object_keys.claim_key(stem + object_keys.PARQUET),
-            unit.tag.encode(),
-            ABSENT,
-            durable=False,
-        )
+        # No fsync: if a power cut takes the claim, the visible file still names its unit.
+        store.put(key, unit.tag.encode(), ABSENT, durable=False)
     except ConflictError:
-        if claimed_stem(store, unit, stem) != stem:
+        if not (found := store.read(key)) or found[0] != unit.tag.encode():
             return claim(store, unit, unit.suffixed(stem))
     return stem
 

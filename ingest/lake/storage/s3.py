@@ -16,6 +16,7 @@ from ingest.lake.storage.base import (
     Result,
     Stored,
     check_expected,
+    together,
 )
 from ingest.lake.storage.s3_bucket import Bucket, condition
 from ingest.lake.storage.s3_client import CONNECTIONS
@@ -33,9 +34,15 @@ class S3Store:
         self._quotes_etags: bool | None = None  # None until the server has been probed.
 
     def check(self) -> list[str]:
-        self._quotes_etags = s3_probe.wants_quoted_etags(self._bucket)
-        with suppress(IngestError):  # Tidying up can wait for the next job.
-            s3_multipart.clear_temporary(self._bucket, before=datetime.now(UTC) - _LONGEST_UPLOAD)
+        def tidy() -> None:
+            with suppress(IngestError):  # That can wait for the next job.
+                s3_multipart.clear_temporary(
+                    self._bucket, before=datetime.now(UTC) - _LONGEST_UPLOAD
+                )
+
+        self._quotes_etags, _ = together(
+            self, partial(s3_probe.wants_quoted_etags, self._bucket), tidy
+        )
         return []
 
     def region(self) -> str:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import boto3
+import botocore.loaders
 import botocore.parsers
-from botocore import exceptions
+import botocore.session
+from botocore import UNSIGNED, exceptions, handlers
 from botocore.config import Config
 from urllib3.exceptions import HTTPError
 
@@ -41,11 +43,31 @@ _NETWORK = (
 )
 
 
+# S3's description takes longer to load than a commit takes, so sessions share it.
+_LOADER = botocore.loaders.create_loader()
+
+
+def preload() -> None:
+    """For a process that will fork its workers. It makes no request."""
+    with suppress(exceptions.BotoCoreError, ValueError):  # `connect` reports bad settings.
+        _session().client("s3", config=Config(signature_version=UNSIGNED))
+
+
+def _session() -> boto3.Session:
+    core = botocore.session.get_session()
+    core.register_component("data_loader", _LOADER)
+    # Asking leave to send each body would double the round trips of a put.
+    core.unregister("before-call.s3", handlers.add_expect_header)
+    # botocore itself reads only AWS_DEFAULT_REGION.
+    return boto3.Session(botocore_session=core, region_name=os.environ.get("AWS_REGION") or None)
+
+
 def connect(location: str) -> "S3Client":
     config = Config(
         connect_timeout=10,
         read_timeout=READ_TIMEOUT,
         max_pool_connections=CONNECTIONS,
+        parameter_validation=False,
         retries={"mode": "standard"},
         # Every body carries Content-MD5. The newer default, a trailer, breaks several servers.
         request_checksum_calculation="when_required",
@@ -53,8 +75,7 @@ def connect(location: str) -> "S3Client":
     )
     try:
         with translated(location, "its credentials"):
-            # botocore itself reads only AWS_DEFAULT_REGION.
-            session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+            session = _session()
             # A client made without credentials never looks for them again, so none is made.
             if session.get_credentials() is None:
                 raise exceptions.NoCredentialsError
