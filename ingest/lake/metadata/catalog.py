@@ -123,11 +123,12 @@ class _CatalogReader:
     def run(self) -> Catalog:
         store, catalog = self._store, self._catalog
         prefixes = [object_keys.manifests_of(self._dataset), f"{self._dataset}/"]
-        self._old, (listed, self._objects) = together(
+        self._old, listings = together(
             store,
             lambda: _load_index(store, self._dataset),
             lambda: list(each(store, self._list, prefixes)),
         )
+        listed, self._objects = listings
         catalog.schemas.update(self._old.schemas)
         catalog.purged = self._old.purged
         self._read_manifests(listed)

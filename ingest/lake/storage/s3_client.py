@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import boto3
 import botocore.loaders
@@ -57,7 +57,7 @@ def _session() -> boto3.Session:
     core = botocore.session.get_session()
     core.register_component("data_loader", _LOADER)
     # Asking leave to send each body would double the round trips of a put.
-    core.unregister("before-call.s3", handlers.add_expect_header)
+    core.unregister("before-call.s3", cast(Any, handlers.add_expect_header))
     # botocore itself reads only AWS_DEFAULT_REGION.
     return boto3.Session(botocore_session=core, region_name=os.environ.get("AWS_REGION") or None)
 
