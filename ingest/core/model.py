@@ -59,6 +59,8 @@ class RemoteFile(Value):
     twins: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
     # In a directory index: the time and size shown beside the file, once that minute is over.
     index_row: str | None = Field(default=None, exclude_if=operator.not_)
+    # The copy of the origin that offered it, when the origin did not answer.
+    fallback: str | None = Field(default=None, exclude_if=operator.not_)
 
     @property
     def download_url(self) -> str:
@@ -106,6 +108,8 @@ class Unit(Value):
     hold: str | None = None
     error: str | None = None
     options: ConvertOptions | None = Field(default=None, exclude_if=operator.not_)
+    # A copy offers it with the sizes that the origin itself listed, in this job.
+    is_confirmed: bool = Field(default=False, exclude_if=operator.not_)
 
 
 class Column(Value):
