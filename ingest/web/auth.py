@@ -9,11 +9,19 @@ from ingest.core.bind import names_loopback
 from ingest.core.errors import BrokerError
 from ingest.web import links
 from ingest.web.credentials import SESSION_COOKIE, VISITOR, Credentials, Visitor
+from ingest.web.language import LANGUAGE, language_of
+from ingest.web.language import gettext as _
 from ingest.web.pages import redis_is_down, refusal
 
 MAX_BODY = 1 << 20
 
-_OPEN = {("GET", "/healthz"), ("HEAD", "/healthz"), ("GET", "/sign-in"), ("POST", "/sign-in")}
+_OPEN = {
+    ("GET", "/healthz"),
+    ("HEAD", "/healthz"),
+    ("GET", "/language"),
+    ("GET", "/sign-in"),
+    ("POST", "/sign-in"),
+}
 _READING = ("GET", "HEAD")
 
 
@@ -27,12 +35,13 @@ class Guard:
         links.ROOT.set(self._root)
         VISITOR.set(Visitor(is_signed_in=False, can_change=not self._credentials.are_required))
         request = Request(self._under_root(scope), receive)
+        LANGUAGE.set("en" if links.path_of(request).startswith("/v1/") else language_of(request))
         try:
             body = await _body(request)
         except ClientDisconnect:
             return None
         if body is None:
-            reason = f"A body may have {MAX_BODY:,} bytes. Split it into several jobs."
+            reason = _("A body may have %(most)s bytes. Split it into several jobs.", most=MAX_BODY)
             return await refusal(request, 413, reason)(scope, receive, send)
         if refused := await self._refusal(request, body):
             return await refused(scope, receive, send)
@@ -57,10 +66,10 @@ class Guard:
         is_locked, path = self._credentials.are_required, links.path_of(request)
         if not is_locked and not names_loopback(request.headers.get("host", "")):
             # A page whose own name is pointed at 127.0.0.1 would pass as same-origin.
-            reason = "Without INGEST_API_TOKEN, this server answers only to localhost."
+            reason = _("Without INGEST_API_TOKEN, this server answers only to localhost.")
             return refusal(request, 403, reason)
         if _is_cross_site(request):
-            return refusal(request, 403, "Requests from other sites' pages are refused.")
+            return refusal(request, 403, _("Requests from other sites' pages are refused."))
         given = request.headers.get("authorization", ""), request.cookies.get(SESSION_COOKIE)
         needs_token = is_locked and (request.method, path) not in _OPEN
         try:
@@ -71,9 +80,9 @@ class Guard:
         if needs_token and not role:
             reason = "Send INGEST_API_TOKEN as `Authorization: Bearer TOKEN`."
             draft = body.decode(errors="replace") if path == "/jobs" else ""
-            return refusal(request, 401, reason, next=_page_asked_for(request), draft=draft)
+            return refusal(request, 401, reason, next=links.way_back(request), draft=draft)
         if needs_token and role == "reader" and request.method not in _READING:
-            reason = "This token can only read. To change anything, use INGEST_API_TOKEN."
+            reason = _("This token can only read. To change anything, use INGEST_API_TOKEN.")
             return None if path == "/sign-out" else refusal(request, 403, reason)
         return None
 
@@ -88,13 +97,6 @@ async def _body(request: Request) -> bytes | None:
         if len(body) > MAX_BODY:
             return None
     return bytes(body)
-
-
-def _page_asked_for(request: Request) -> str:
-    """A form's address is no page to come back to."""
-    path, query = request.scope["raw_path"], request.scope["query_string"]
-    asked: bytes = path + b"?" + query if query else path
-    return asked.decode("latin-1") if request.method == "GET" else links.address("/")
 
 
 def _is_cross_site(request: Request) -> bool:

@@ -17,6 +17,7 @@ from ingest.lake.storage import open_store
 from ingest.lake.storage.base import Store
 from ingest.web.api import MAX_PAGE, problems
 from ingest.web.coverage_cache import is_published
+from ingest.web.language import gettext as _
 from ingest.web.state import Service, Shared
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ def get_dataset(
 def _reading(service: Service) -> Iterator[Store]:
     """A lake that no job has written to yet is empty, which is no error."""
     if not service.lake:
-        raise UsageError("This server has no lake. Start it with INGEST_LAKE set.")
+        raise UsageError(_("This server has no lake. Start it with INGEST_LAKE set."))
     with lake_errors():
         yield open_store(service.lake)
 
@@ -101,7 +102,9 @@ def lake_errors() -> Iterator[None]:
         raise HTTPException(503, str(error)) from error
     except (IngestError, OSError) as error:
         log.warning("%s", error)
-        raise HTTPException(503, "The lake cannot be read. The server's log has more.") from error
+        raise HTTPException(
+            503, _("The lake cannot be read. The server's log has more.")
+        ) from error
 
 
 def _known(store: Store, dataset: str) -> str:

@@ -21,6 +21,13 @@ def path_of(request: Request) -> str:
     return str(request.scope["path"]).removeprefix(ROOT.get())
 
 
+def way_back(request: Request) -> str:
+    """The page that was asked for. A form's address is no page to come back to."""
+    path, query = request.scope["raw_path"], request.scope["query_string"]
+    asked: bytes = path + b"?" + query if query else path
+    return asked.decode("latin-1") if request.method == "GET" else address("/")
+
+
 def job(id: str, **query: object) -> str:
     return address(f"/jobs/{quote(id, safe='')}", **query)
 

@@ -7,20 +7,21 @@ import logging
 import re
 import secrets
 import shlex
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from importlib.resources import files
 
-from humanize import naturalsize
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from ingest.core.text import plural, printable
-from ingest.web import links, wording
+from ingest.core.text import printable
+from ingest.web import language, links, wording
 from ingest.web.coverage_cache import is_published
 from ingest.web.credentials import VISITOR
+from ingest.web.language import gettext as _
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,18 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
+def _as_markup(translate: Callable[..., str]) -> Callable[..., Markup]:
+    """A template's message may have tags. What is put into it stays text."""
+
+    def in_template(*message: object, **values: object) -> Markup:
+        safe = {
+            key: it if isinstance(it, int) else escape(_shown(it)) for key, it in values.items()
+        }
+        return Markup(translate(*message, **safe))
+
+    return in_template
+
+
 _templates = Environment(
     loader=PackageLoader("ingest.web"),
     autoescape=True,
@@ -65,10 +78,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
-    extensions=["jinja2.ext.i18n"],
 )
-_templates.install_null_translations(newstyle=True)  # type: ignore[attr-defined]
 _templates.globals.update(
+    _=_as_markup(language.gettext),
+    ngettext=_as_markup(language.ngettext),
+    locale=language.locale,
+    files_in_words=wording.files_in_words,
     style=_STYLE,
     script=_SCRIPT,
     links=links,
@@ -77,9 +92,12 @@ _templates.globals.update(
     visitor=VISITOR.get,
 )
 _templates.filters.update(
-    size=naturalsize,
-    plural=plural,
-    number="{:,}".format,
+    size=language.size,
+    number=language.number,
+    period=language.period,
+    utc=wording.utc,
+    rows=wording.rows,
+    state_in_words=wording.state_in_words,
     prose=_prose,
     in_words=wording.unit_in_words,
     short_source=wording.short_source,
@@ -115,4 +133,4 @@ def refusal(request: Request, status: int, reason: str, **values: object) -> Res
 
 def redis_is_down(request: Request, error: Exception) -> Response:
     log.warning("%s", error)  # Its address is not for whoever can reach /healthz.
-    return refusal(request, 503, "Redis does not answer. Try again; the server's log has more.")
+    return refusal(request, 503, _("Redis does not answer. Try again; the server's log has more."))

@@ -25,6 +25,7 @@ from ingest.service.mirrors import UnknownMirrorError
 from ingest.web import api, lake_api, mirror_api
 from ingest.web.auth import Guard
 from ingest.web.dashboard import catalogue, datasets, decisions, home, jobs, mirrors, sign_in
+from ingest.web.language import gettext as _
 from ingest.web.pages import redis_is_down, refusal
 from ingest.web.state import Service
 
@@ -108,7 +109,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, BrokerError):
         return redis_is_down(request, error)
     if isinstance(error, HTTPException):
-        response = refusal(request, error.status_code, error.detail)
+        reason = _("There is no such page.") if error.detail == "Not Found" else error.detail
+        response = refusal(request, error.status_code, reason)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError | ValidationError):

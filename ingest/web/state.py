@@ -20,6 +20,7 @@ from ingest.service.jobs.stats import FleetStats
 from ingest.service.mirrors import Mirrors
 from ingest.web.coverage_cache import Lakes, LakeView
 from ingest.web.credentials import Credentials
+from ingest.web.language import gettext as _
 
 MAX_TEXT = 8192
 
@@ -67,7 +68,7 @@ class Service:
 
     def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
         if not self.lake:
-            raise UsageError("This server has no lake. Start it with INGEST_LAKE set.")
+            raise UsageError(_("This server has no lake. Start it with INGEST_LAKE set."))
         to = submission.to or self.lake
         if submission.to and "://" not in to and not to.startswith("/"):
             to = f"{self.lake}/{to}"

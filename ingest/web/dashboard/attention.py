@@ -18,6 +18,8 @@ from ingest.web import links
 from ingest.web.coverage_cache import LakeView
 from ingest.web.dashboard.job_finder import causes
 from ingest.web.dashboard.status import ServiceStatus
+from ingest.web.language import gettext as _
+from ingest.web.language import period
 from ingest.web.wording import place_and_period, unit_in_words
 
 # The most urgent first.
@@ -71,7 +73,7 @@ def concerns(status: ServiceStatus) -> list[Concern]:
             found.append(concern._replace(lake=mirror.lake, datasets=mirror.datasets))
     for lake in status.lakes:
         found += _of_lake(lake, status)
-        for name, (report, _) in lake.datasets.items():
+        for name, (report, _columns) in lake.datasets.items():
             own = [*_of_units(lake.location, report, status), *_of_gaps(report)]
             found += [each._replace(lake=lake.location, datasets=[name]) for each in own]
     return sorted(found, key=lambda concern: KINDS.index(concern.kind))
@@ -86,7 +88,7 @@ def _with_job(concern: Concern, job: JobReport | None, only: str = "") -> Concer
     if not job:
         return concern
     can_help = concern.kind != "held" and job.done and not job.retried_by
-    link = Shortcut("See the job", links.job(job.job, only=only))
+    link = Shortcut(_("See the job"), links.job(job.job, only=only))
     return concern._replace(links=[link], retry=job.job if can_help else None)
 
 
@@ -94,20 +96,22 @@ def _of_service(status: ServiceStatus) -> Iterator[Concern]:
     if not status.stats:
         yield _said(
             "service",
-            ["Redis does not answer"],
-            "No job can start or be shown. The lake can still be read.",
-            "Check that Redis is running, and `INGEST_BROKER_URL`. The server's log has more.",
+            [_("Redis does not answer")],
+            _("No job can start or be shown. The lake can still be read."),
+            _("Check that Redis is running, and `INGEST_BROKER_URL`. The server's log has more."),
         )
     elif not status.stats.hosts:
-        remedy = "Start one with `ingest worker`."
-        yield _said("service", ["No worker is running"], "Jobs will wait for one.", remedy)
+        remedy = _("Start one with `ingest worker`.")
+        yield _said("service", [_("No worker is running")], _("Jobs will wait for one."), remedy)
     if waiting := [mirror.name for mirror in status.mirrors if status.lacks_beat(mirror)]:
-        cause = f"These mirrors will not start by themselves: {', '.join(waiting)}."
-        remedy = "Start it with `ingest beat --config FILE`."
-        yield _said("service", ["Beat is not running"], cause, remedy)
+        cause = _(
+            "These mirrors will not start by themselves: %(names)s.", names=", ".join(waiting)
+        )
+        remedy = _("Start it with `ingest beat --config FILE`.")
+        yield _said("service", [_("Beat is not running")], cause, remedy)
     if status.config and status.config.error:
-        remedy = "Correct the file. Until then, the last good config stays in use."
-        yield _said("service", ["The config file was refused"], status.config.error, remedy)
+        remedy = _("Correct the file. Until then, the last good config stays in use.")
+        yield _said("service", [_("The config file was refused")], status.config.error, remedy)
 
 
 def _of_mirror(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]:
@@ -124,17 +128,17 @@ def _of_mirror(mirror: MirrorStatus, status: ServiceStatus) -> Iterator[Concern]
     if run and run.state == "cancelled" and not mirror.running:
         concern = _said(
             "cancelled",
-            [f"The mirror {mirror.name}"],
-            "Its last run was cancelled, so the lake may lack what the origin has.",
-            "Run it again, or wait for its next run.",
+            [_("The mirror %(name)s", name=mirror.name)],
+            _("Its last run was cancelled, so the lake may lack what the origin has."),
+            _("Run it again, or wait for its next run."),
         )
         yield _with_job(concern._replace(since=run.finished), status.job(run.job))
 
 
 def _of_record(record: MirrorRecord, finding: Finding) -> Concern:
-    runs = Shortcut("See its jobs", links.address("/jobs", mirror=record.mirror))
+    runs = Shortcut(_("See its jobs"), links.address("/jobs", mirror=record.mirror))
     kind = _OF_MIRROR.get(finding.code, "stale")
-    return Concern(kind, [f"The mirror {record.mirror}"], [finding], [runs])
+    return Concern(kind, [_("The mirror %(name)s", name=record.mirror)], [finding], [runs])
 
 
 def _marked(mirror: MirrorStatus, status: ServiceStatus) -> set[str]:
@@ -151,17 +155,20 @@ def _marked(mirror: MirrorStatus, status: ServiceStatus) -> set[str]:
 
 def _of_upkeep(status: ServiceStatus) -> Iterator[Concern]:
     for report in status.upkeep:
-        subjects = [f"The upkeep of {report.lake}"]
+        subjects = [_("The upkeep of %(lake)s", lake=report.lake)]
         if report.error:
-            remedy = "Correct the cause. The upkeep tries again at its next scheduled time."
+            remedy = _("Correct the cause. The upkeep tries again at its next scheduled time.")
             yield _said("failed", subjects, report.error, remedy)._replace(since=report.finished_at)
         if report.total_problems:
             yield _said(
                 "damaged",
                 subjects,
                 " ".join(report.problems),
-                f"`{shlex.join(['ingest', 'verify', report.lake])}` lists what is still wrong, "
-                "with each remedy. This notice stays until the next upkeep.",
+                _(
+                    "`%(command)s` lists what is still wrong, with each remedy. "
+                    "This notice stays until the next upkeep.",
+                    command=shlex.join(["ingest", "verify", report.lake]),
+                ),
             )._replace(lake=report.lake, since=report.finished_at)
 
 
@@ -171,9 +178,9 @@ def _of_lake(lake: LakeView, status: ServiceStatus) -> Iterator[Concern]:
     if lake.error or (lake.is_absent and was_filled):
         yield _said(
             "service",
-            [f"The lake {lake.location} cannot be read"],
-            lake.error or "A mirror has written to it, but this server finds nothing there.",
-            "Check that this server can reach it. Until then, this list may lack its troubles.",
+            [_("The lake %(lake)s cannot be read", lake=lake.location)],
+            lake.error or _("A mirror has written to it, but this server finds nothing there."),
+            _("Check that this server can reach it. Until then, this list may lack its troubles."),
         )._replace(lake=lake.location)
     for record in lake.mirrors:  # Those that another service runs, or cron.
         for finding in () if record.mirror in ours else record.troubles():
@@ -186,11 +193,11 @@ def _of_units(lake: str, report: Coverage, status: ServiceStatus) -> Iterator[Co
     )
     for unit in report.damaged:
         if unit.source:
-            cause = "Its Parquet file is gone from the lake, or was changed there."
-            remedy = f"`{rebuild}` makes it again from its original."
+            cause = _("Its Parquet file is gone from the lake, or was changed there.")
+            remedy = _("`%(command)s` makes it again from its original.", command=rebuild)
         else:
-            cause = "This record of the lake cannot be read, so queries may lack rows."
-            remedy = f"`{verify}` says how to repair it."
+            cause = _("This record of the lake cannot be read, so queries may lack rows.")
+            remedy = _("`%(command)s` says how to repair it.", command=verify)
         yield _said("damaged", [unit_in_words(unit)], cause, remedy)
     for kind, units in [
         ("failed", report.failed),
@@ -206,15 +213,17 @@ def _of_units(lake: str, report: Coverage, status: ServiceStatus) -> Iterator[Co
         yield _said(
             "gone",
             [unit_in_words(unit) for unit in report.missing],
-            "The origin no longer lists this. The lake keeps it, and queries still count it.",
-            "If the origin withdrew it on purpose, retire it with `ingest rm`.",
+            _("The origin no longer lists this. The lake keeps it, and queries still count it."),
+            _("If the origin withdrew it on purpose, retire it with `ingest rm`."),
         )
 
 
 def _with_remedy(finding: Finding) -> Finding:
     if finding.code != "failed" or finding.remedy:
         return finding
-    remedy = "If the cause is at the origin, wait or tell its publisher. Each run tries it again."
+    remedy = _(
+        "If the cause is at the origin, wait or tell its publisher. Each run tries it again."
+    )
     return replace(finding, remedy=remedy)
 
 
@@ -225,18 +234,21 @@ def _of_gaps(report: Coverage) -> Iterator[Concern]:
             gaps[cell.status][cell.state].add(cell.period)
     texts = {
         "hole": (
-            "The lake has earlier and later periods, but not this. Totals leave it out.",
-            "Check that your sources ask for it. If they do, the origin lacks it.",
+            _("The lake has earlier and later periods, but not this. Totals leave it out."),
+            _("Check that your sources ask for it. If they do, the origin lacks it."),
         ),
         "late": (
-            f"Other states have reached {report.newest_period}. Totals for the newest periods "
-            "leave this out.",
-            "If your sources ask for it, wait. It is fetched once the origin has it.",
+            _(
+                "Other states have reached %(period)s. Totals for the newest periods "
+                "leave this out.",
+                period=period(report.newest_period or ""),
+            ),
+            _("If your sources ask for it, wait. It is fetched once the origin has it."),
         ),
     }
     for kind, by_state in gaps.items():
         subjects = [
-            place_and_period(state, span.replace("..", " to "))
+            place_and_period(state, span)
             for state, periods in by_state.items()
             for span in spans(report.periods, periods)
         ]
@@ -248,6 +260,6 @@ def _of_gaps(report: Coverage) -> Iterator[Concern]:
 def _ask_origin(dataset: str, gaps: dict[str, set[str]]) -> list[Shortcut]:
     if dataset not in groups():
         return []
-    years = [period[:4] for periods in gaps.values() for period in periods]
+    years = [each[:4] for periods in gaps.values() for each in periods]
     path = links.source(f"datasus:{dataset}", state=list(gaps), first=min(years), last=max(years))
-    return [Shortcut("See what the origin has", path)]
+    return [Shortcut(_("See what the origin has"), path)]

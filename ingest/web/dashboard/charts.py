@@ -1,6 +1,7 @@
 """A dataset's coverage as rows of shaded squares, and its rows over time as bars."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 from typing import NamedTuple
 
 from ingest.lake.reports.coverage import Cell, Coverage
@@ -27,7 +28,9 @@ class HeatMap(NamedTuple):
 
 
 class Bar(NamedTuple):
-    label: str
+    """`of` is a period, or the moment of a change."""
+
+    of: str | datetime
     rows: int
     is_whole: bool = True
 
@@ -61,6 +64,6 @@ def rows_over_time(report: Coverage) -> list[Bar]:
         return [Bar(period, rows[period], period not in lacking) for period in report.periods]
     bars, total = [], report.rows
     for change in report.changes[:_MOST_CHANGES]:
-        bars.append(Bar(f"{change.at:%Y-%m-%d %H:%M}", total))
+        bars.append(Bar(change.at, total))
         total -= change.row_delta
     return bars[::-1]

@@ -12,6 +12,7 @@ from ingest.web.dashboard.attention import concerns
 from ingest.web.dashboard.charts import heat_map, rows_over_time
 from ingest.web.dashboard.paging import Window
 from ingest.web.dashboard.status import ServiceStatus, read_status
+from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import Shared
 
@@ -39,7 +40,7 @@ def one_dataset(
     view = next((view for view in views if status.shows(view.location, name)), None)
     if not view:
         if status.is_pending:
-            raise HTTPException(503, "The lake is still being read. Try again in a moment.")
+            raise HTTPException(503, _("The lake is still being read. Try again in a moment."))
         if error := next((view.error for view in views if view.error), None):
             raise HTTPException(503, error)
         raise no_such_dataset(name)
@@ -62,7 +63,9 @@ def one_dataset(
 
 
 def no_such_dataset(name: str) -> HTTPException:
-    return HTTPException(404, f"No such dataset: no lake of this service has {name!r}.")
+    return HTTPException(
+        404, _("No such dataset: no lake of this service has %(name)r.", name=name)
+    )
 
 
 def _targets(status: ServiceStatus, lake: str, dataset: str) -> Iterator[TargetRow]:

@@ -12,6 +12,7 @@ from ingest.web.dashboard.forms import Form
 from ingest.web.dashboard.jobs import show
 from ingest.web.dashboard.status import read_status
 from ingest.web.lake_api import lake_errors
+from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import Service, Shared
 
@@ -33,7 +34,7 @@ def accept(request: Request, service: Shared, form: Form) -> Response:
     shown = next((it.accept for it in held if it.unit_id == unit), None)
     try:
         if not shown or shown != form.get("bytes"):
-            raise UsageError("This hold has changed since you saw it, so nothing was accepted.")
+            raise UsageError(_("This hold has changed since you saw it, so nothing was accepted."))
         with service.lakes.changing(), lake_errors():
             job = acceptance.accept(lake, dataset, [shown])
     except UsageError as error:
@@ -56,7 +57,7 @@ def _page(
     view = _lake(service, lake, dataset)
     hold = next((it for it in view.datasets[dataset].coverage.held if it.unit_id == unit), None)
     if not hold:
-        raise HTTPException(404, "This unit is not held any more.")
+        raise HTTPException(404, _("This unit is not held any more."))
     status = 409 if problem else 200
     return page(request, "hold", status, lake=view, dataset=dataset, hold=hold, problem=problem)
 

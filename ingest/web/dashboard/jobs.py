@@ -24,6 +24,7 @@ from ingest.web import links
 from ingest.web.api import Offset
 from ingest.web.dashboard.forms import Form, once
 from ingest.web.dashboard.paging import Window
+from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import MAX_TEXT, Service, Shared, Submission
 
@@ -141,21 +142,33 @@ def submit(request: Request, service: Shared, form: Form) -> Response:
 def _wrong_sources(lines: Sequence[str]) -> Iterator[str]:
     count = sum(map(bool, lines))
     if not 0 < count <= MAX_SOURCES:
-        yield f"Give at least 1 source and at most {MAX_SOURCES:,}. The form has {count:,}."
+        yield _(
+            "Give at least 1 source and at most %(most)s. The form has %(count)s.",
+            most=MAX_SOURCES,
+            count=count,
+        )
         return
     for number, line in enumerate(lines, 1):
         if line and (reason := _why_no_source(line)):
-            yield f"Line {number}, “{line[:200]}”: {reason}"
+            yield _(
+                "Line %(number)s, “%(line)s”: %(reason)s",
+                number=number,
+                line=line[:200],
+                reason=reason,
+            )
 
 
 def _why_no_source(line: str) -> str | None:
     if len(line) > MAX_TEXT:
-        return f"It has more than {MAX_TEXT:,} characters. Put each source on a line of its own."
+        return _(
+            "It has more than %(most)s characters. Put each source on a line of its own.",
+            most=MAX_TEXT,
+        )
     if _SECOND_SOURCE.search(line):
-        return "It has more than one source. Put each source on a line of its own."
+        return _("It has more than one source. Put each source on a line of its own.")
     try:
         if parse_source(line).is_local:
-            return (
+            return _(
                 "This is not a URL, or a name such as datasus:sih/rd. Start a web address with "
                 "https://. A local path cannot be used here."
             )

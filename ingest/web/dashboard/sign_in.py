@@ -1,4 +1,4 @@
-"""Signing in and out."""
+"""Signing in and out, and switching the language."""
 
 import re
 
@@ -6,14 +6,16 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
-from ingest.web import links
+from ingest.web import language, links
 from ingest.web.credentials import SESSION_COOKIE, SESSION_SECONDS, VISITOR, Visitor
 from ingest.web.dashboard.forms import Form
+from ingest.web.language import gettext as _
 from ingest.web.pages import page, refusal
 from ingest.web.state import Service, Shared
 
 # A browser reads //host, and also /\host, as another site.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+_A_YEAR = 365 * 86400
 
 routes = APIRouter(include_in_schema=False)
 
@@ -37,7 +39,7 @@ def _sign_in(
 ) -> Response:
     """`draft` is a job's form that was sent after its session had ended."""
     if not (role := service.credentials.role_of_token(token.encode())):
-        return refusal(request, 401, "That is not the token.", next=wanted, draft=draft)
+        return refusal(request, 401, _("That is not the token."), next=wanted, draft=draft)
     response = _go_to(wanted)
     if draft and role == "operator":
         VISITOR.set(Visitor(is_signed_in=True, can_change=True))
@@ -60,6 +62,13 @@ def sign_out(request: Request, service: Shared) -> Response:
     service.credentials.end_session(request.cookies.get(SESSION_COOKIE, ""))
     response = _go_to("")
     response.delete_cookie(SESSION_COOKIE, path=links.ROOT.get() or "/")
+    return response
+
+
+@routes.get("/language")
+def switch_language(to: language.Language, next: str = "") -> Response:
+    response = _go_to(next)
+    response.set_cookie(language.COOKIE, to, _A_YEAR, path=links.ROOT.get() or "/", httponly=True)
     return response
 
 

@@ -1,17 +1,25 @@
-// Live updates, relative times, the map's keys, and Copy. Every page works without them.
+// Live updates, local times, the map's keys, and Copy. Every page works without them.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const words = document.body.dataset;
 
 // Times. The server's clock counts, since this machine's may be wrong.
 const skew = Date.parse(document.body.dataset.now) - Date.now();
-const relative = new Intl.RelativeTimeFormat("en");
+const { lang } = document.documentElement;
+const locale = navigator.languages.find((each) => each.startsWith(lang.slice(0, 2))) ?? lang;
+const relative = new Intl.RelativeTimeFormat(locale);
+const exact = new Intl.DateTimeFormat(locale, {
+  year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short",
+});
 const UNITS = Object.entries({ year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60 });
 
 function showTimes(root) {
   for (const time of all("time", root)) {
     const seconds = (Date.parse(time.dateTime) - Date.now() - skew) / 1000;
     const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
-    const soon = seconds > 5 ? "in a moment" : "just now";
-    const text = unit ? relative.format(Math.trunc(seconds / length), unit) : soon;
+    const soon = seconds > 5 ? words.soon : words.justNow;
+    const since = unit ? relative.format(Math.trunc(seconds / length), unit) : soon;
+    time.title = exact.format(Date.parse(time.dateTime));
+    const text = time.matches(".exact") ? time.title : since;
     if (time.textContent !== text) time.textContent = text;
   }
 }
@@ -91,8 +99,8 @@ addEventListener("click", async ({ target }) => {
   getSelection().selectAllChildren(text);
   // Only a page on HTTPS or on localhost has a clipboard.
   await navigator.clipboard?.writeText(text.textContent);
-  target.textContent = navigator.clipboard ? "Copied" : "Selected";
-  setTimeout(() => (target.textContent = "Copy"), 2000);
+  target.textContent = navigator.clipboard ? words.copied : words.selected;
+  setTimeout(() => (target.textContent = words.copy), 2000);
 });
 
 // A map that is wider than the screen opens on its newest trouble, unless that is in view already.
