@@ -357,16 +357,18 @@ typedef struct {
     bool has_number; /* some name starts with a digit */
 } NameFilter;
 
-/* Case, quotes, spaces, accented letters and byte-order marks do not count. */
+/* Of its first four letters and digits. Case, quotes, accents and byte-order marks do not count. */
 INLINE unsigned name_bit(Bytes text) {
-    unsigned hash = 0, taken = 0;
-    for (size_t at = 0; at < text.size && taken < 6; at++) {
-        const uint8_t byte = text.data[at];
-        if (byte > 127 || !(is_digit_byte(byte) || is_letter_byte(byte))) continue;
-        hash = hash * 37 + (byte | 32u);
-        taken++;
+    uint32_t key = 0;
+    if (LIKELY(text.size >= 4)) memcpy(&key, text.data, 4);
+    /* Bit 6 is set in the letters of ASCII. */
+    if ((key & 0xC0C0C0C0) != 0x40404040) {
+        key = 0;
+        for (size_t at = 0, taken = 0; at < text.size && taken < 4; at++)
+            if ((text.data[at] & 0xC0) == 0x40 || is_digit_byte(text.data[at]))
+                key |= (uint32_t)text.data[at] << 8 * taken++;
     }
-    return hash % 4096;
+    return (key | 0x20202020) * 0x9E3779B1u >> 20;
 }
 
 static void fill_filter(NameFilter *filter, Bytes names) {
@@ -391,11 +393,12 @@ INLINE bool may_be_header(RowCells row, const NameFilter *filter) {
 }
 
 /* Whether it has one cell, a label such as "Fonte:", or words in place of its numbers. */
-INLINE bool may_be_note(RowCells row, Bytes kinds) {
+INLINE bool may_be_note(RowCells row, Bytes kinds, bool has_numbers) {
     const Bytes first = cell_at(row, 0);
-    if (first.size > 3 && !is_digit_byte(first.data[0]) &&
-        memchr(first.data, ':', first.size < 12 ? first.size : 12))
+    if (first.size && !is_digit_byte(first.data[0]) &&
+        (first.size < 8 ? first.data[first.size - 1] == ':' : matches(load64(first.data), ':')))
         return true;
+    if (!has_numbers && first.size && cell_at(row, 1).size) return false;
     size_t filled = 0, words = 0;
     for (size_t at = 0; at < row.count && at < kinds.size; at++) {
         const Bytes cell = cell_at(row, at);
@@ -437,8 +440,10 @@ INLINE bool is_odd(const Csv *csv, const CsvRow *row, RowCells cells, const CsvS
     if (LIKELY(!names->has_number && amount && starts_with_digit(cell_at(cells, 0)) &&
                starts_with_digit(cell_at(cells, amount))))
         return false;
-    return cells.count > 1 && (may_be_header(cells, names) ||
-                               (shape->watch_cells && may_be_note(cells, shape->kinds)));
+    const bool has_numbers = amount || (shape->kinds.size && shape->kinds.data[0] == '9');
+    return cells.count > 1 &&
+           (may_be_header(cells, names) ||
+            (shape->watch_cells && may_be_note(cells, shape->kinds, has_numbers)));
 }
 
 CsvStatus csv_read(Table *table, const Csv *csv, size_t *at, size_t stop, const CsvShape *shape,

@@ -53,7 +53,7 @@ class OddLines:
             self._log.add(Oddity.BLANK, number)
             self._log.skip(line.span, is_blank=True)
             return line.end, []
-        if not self._has_width(line) or (line.stray_quote and not self._fits(line)):
+        if not self._has_width(line) or (line.stray_quote and not self._is_plausible(line)):
             self._look_for_error(number, line)
             line = self._mend(number, line, data, final)
         elif self._shape.sample.misfits(line.texts):
@@ -88,6 +88,11 @@ class OddLines:
 
     def _fits(self, line: Line) -> bool:
         return self._has_width(line) and self._shape.sample.may_hold(line.texts)
+
+    def _is_plausible(self, line: Line) -> bool:
+        """For a line with a stray quote. A quote after a separator more likely opens a cell."""
+        opening = self._separator + bytes([self._dialect.quote])
+        return self._fits(line) and not any(opening in cell for cell in line.cells)
 
     def _look_for_error(self, number: int, line: Line) -> None:
         if len(line.raw) > _MAX_ERROR_BYTES or "error-body" in self._doubts:

@@ -83,6 +83,14 @@ def test_a_total_is_checked_over_all_row_groups(convert, small_groups):
     assert convert(text, keep_footer=True).facts.rows == 1001
 
 
+@pytest.mark.parametrize("again", ["town;Name", '\ufeff"NAME";"Town"', " name ; town"])
+def test_a_header_far_into_a_table_of_words_is_noticed(convert, again):
+    rows = "Ana;Tefé\n" * 300
+    other = "Tefé;Ana\n" * 300 if again.startswith("town") else rows
+    result = convert(f"name;town\n{rows}{again}\n{other}")
+    assert result.columns == {"name": ["Ana"] * 600, "town": ["Tefé"] * 600}
+
+
 def test_a_file_with_no_header_loses_no_row(convert):
     result = convert(ROWS)
     assert (list(result.columns.values()), result.doubts) == (list(COLUMNS.values()), [])

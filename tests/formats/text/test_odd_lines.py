@@ -23,6 +23,7 @@ def fifth(result):
     ("line", "cells"),
     [
         ("5,Tefé,,Natal,9", ["5", "Tefé", "Natal", "9"]),
+        ('5,"Tefé,"Natal, RN",9', ["5", '"Tefé', "Natal, RN", "9"]),
         ("5,Tefé,Natal,9,,", ["5", "Tefé", "Natal", "9"]),
         ("5,Tefé,Boa\nVista,9", ["5", "Tefé", "Boa\nVista", "9"]),
         ('5,"Tefé,Natal,9\n6,"Tefé",Natal,1', ["5", '"Tefé', "Natal", "9"]),
