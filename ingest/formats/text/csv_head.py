@@ -46,7 +46,12 @@ class CsvHead:
         if sum(len(line.raw) for line in self._header_lines) > MAX_HEADER_BYTES:
             raise past_limit("the header (see --no-header)", MAX_HEADER_BYTES, "bytes")
         self._table = [line for line in self._lines[start:] if any(line.texts)]
-        below = self._lines[stop:]
+        # A row that may be cut, or whose quotes are amiss, shows nothing of the others.
+        below = [
+            line
+            for line in self._lines[stop:]
+            if line.raw.endswith((b"\n", b"\r")) or len(line.cells) >= len(self.header.names)
+        ]
         sure = [line for line in below if not line.stray_quote]
         sample = sure if len(sure) > 2 else below
         self.shape = RowShape(self.header, [line.texts for line in sample], options)

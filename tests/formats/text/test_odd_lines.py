@@ -61,7 +61,7 @@ def test_decimal_commas_without_quotes_are_a_doubt(convert):
     assert convert("town,rate\nTefé,1,5\nNatal,2,25\n").doubts == ["dialect"]
 
 
-@pytest.mark.parametrize("rows", [3, 400])
+@pytest.mark.parametrize("rows", [0, 3, 400])
 @pytest.mark.parametrize("last", ["4", "4,Xap", "4,Xapuri,", "4,Xapuri,Tef"])
 def test_a_text_that_ends_within_a_row_is_cut(convert, small_groups, rows, last):
     result = convert(table(rows) + last)
