@@ -57,7 +57,11 @@ class RowShape:
         short = [row for row in rows if len(row) < self.cells]
         is_sparse = 2 * sum(not row[-1] for row in whole) >= len(whole) > 1
         is_trimmed = all(row[-1] for row in short) and (self.may_trim() or is_sparse)
-        if is_trimmed and (len(short) > few or not whole) and all(map(self.sample.may_hold, short)):
+        if (
+            is_trimmed
+            and len(short) > (few if whole else 0)
+            and all(map(self.sample.may_hold, short))
+        ):
             self.allow_short()
             self.sample = TableSample([*whole, *short], self.used)
 
