@@ -57,8 +57,8 @@ MUTATIONS = [
     Mutation(
         "text read over a row group that is being written",
         WRITER,
-        "        self._wait()\n        if group.rows",
-        "        if group.rows",
+        "        self._wait()\n        if rows",
+        "        if rows",
         of("columns/test_types", "groups_written_while_the_next_is_read_keep_their_values"),
     ),
     Mutation(

@@ -39,7 +39,7 @@ def test_a_line_with_one_reading_is_mended(convert, small_groups, line, cells):
     "line", ["5,Tefé,9", "5,Tefé,AM,Natal,9", "5Tefé,Natal,9", "5 Tefé Natal 9", '5,a"b,c",9']
 )
 def test_a_line_with_two_readings_or_none_is_rescued_whole(convert, line):
-    result = convert(table(row5=line))
+    result = convert(table(row5=line, row8="8,Tefé,,1", row9="9,,Tefé,1"))
     *cells, rescued = fifth(result)
     assert (cells, json.loads(rescued), result.doubts) == ([None] * 4, {"_line": line}, [])
 
