@@ -2,6 +2,8 @@
 
 import difflib
 import re
+import shlex
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +33,22 @@ def safe_name(text: str, fallback: str = "file") -> str:
     if len(encoded) > _NAME_BYTES:
         name = (encoded[: _NAME_BYTES - 20] + encoded[-20:]).decode(errors="ignore")
     return name or fallback
+
+
+def shell_word(word: str) -> str:
+    """Quoted for this system's shell. On Windows that is PowerShell, and cmd if both can agree."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"(?!@)[\w@./\\:=+-]+", word):
+        return word
+    if not re.search(r'[$`"\u201c-\u201e]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """A command, or a part of one, for the user to copy."""
+    return " ".join(map(shell_word, words))
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:

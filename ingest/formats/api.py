@@ -8,9 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ingest.core import system
 from ingest.core.errors import PermanentError, UsageError
 from ingest.core.findings import about, doubts, settled, texts
 from ingest.core.options import ConvertOptions, takes
+from ingest.core.paths import not_a_device
 from ingest.core.validation_errors import explain
 from ingest.core.value import replace
 from ingest.formats.conversion import Conversion, Converted, Input, convert_files
@@ -108,11 +110,11 @@ def _destinations(
 
 def _file_name(stem: str) -> str:
     """In UTF-8, even where the locale is ASCII."""
-    return os.fsdecode(f"{stem}.parquet".encode(errors="surrogateescape"))
+    return os.fsdecode(not_a_device(f"{stem}.parquet").encode(errors="surrogateescape"))
 
 
 def _publish(staged: Path, path: Path) -> None:
-    with staged.open("rb") as file:
+    with staged.open("r+b") as file:
         os.fsync(file.fileno())
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged.replace(path)
+    system.replace(staged, path)

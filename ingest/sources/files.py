@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import quote, unquote, unquote_to_bytes
+from urllib.parse import quote, unquote
 
+from ingest.core import system
 from ingest.core.errors import PermanentError, RefusedError, UsageError
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, RemoteFile, Unit, UnitState
+from ingest.core.paths import local_path, url_of
 from ingest.core.settings import Settings
 from ingest.core.urls import normalise, root_of
 from ingest.sources import uploads
@@ -220,25 +222,25 @@ class LocalSource(FileSource):
     is_local = True
 
     def __init__(self, uri: str) -> None:
-        text = _local_path(uri) if uri.startswith("file:") else uri
+        text = local_path(uri) if uri.startswith("file:") else uri
         path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path raises for ~nobody)
         # Whatever exists is meant as it is written, even with brackets in its name.
-        existing = next(place for place in (path, *path.parents) if os.path.exists(place))  # noqa: PTH110
+        existing = next(place for place in (path, *path.parents) if _is_there(place))
         names = rest = path.relative_to(existing).parts
-        if not rest and not existing.is_dir():
+        if not rest and not Path(system.long_path(existing)).is_dir():
             existing, rest, names = existing.parent, (existing.name,), (glob.escape(existing.name),)
-        is_folder = text.endswith("/")
+        is_folder = text.endswith(("/", os.sep))
         fixed, pattern = split_glob(names, is_folder)
         folder = existing.resolve()
         super().__init__(
             f"{folder.joinpath(*rest)}{'/' * is_folder}",
-            folder.joinpath(*fixed).as_uri().removesuffix("/") + "/",
+            normalise(url_of(folder.joinpath(*fixed))).removesuffix("/") + "/",
             tuple(name_in(quote(os.fsencode(name))) for name in pattern),
         )
 
     def _avoids_link(self, link: Entry, glob: str) -> bool:
         """On disk the target is known, so `*` follows a link that leads out of its folder."""
-        path = Path(_local_path(link.url))
+        path = Path(local_path(link.url))
         return glob == "**" or (
             path.resolve().parent == path.parent and matches(path.resolve().name, glob)
         )
@@ -252,6 +254,11 @@ def split_glob(names: Sequence[str], is_folder: bool) -> tuple[Sequence[str], tu
         names = [*names, "*"]
     cut = next((at for at, name in enumerate(names) if _WILDCARD.search(name)), len(names) - 1)
     return names[:cut], tuple(names[cut:])
+
+
+def _is_there(path: Path) -> bool:
+    """A drive that is missing counts, and so lists as a folder that is."""
+    return path == path.parent or os.path.exists(system.long_path(path))  # noqa: PTH110
 
 
 def _caseless(name: str) -> str:
@@ -279,7 +286,3 @@ def _fits(path: Sequence[str], pattern: Sequence[str]) -> bool:
 
 def _holds_lake(entries: list[Entry]) -> bool:
     return any(entry.name == "_ingest" for entry in entries)
-
-
-def _local_path(url: str) -> str:
-    return os.fsdecode(unquote_to_bytes(re.sub(r"(?i)^file:(//(localhost)?)?", "", url)))

@@ -8,15 +8,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from ingest.core import system
 from ingest.core.errors import IngestError, PermanentError, RefusedError, TransientError
 from ingest.core.model import AddressPolicy, Entry, RemoteFile
+from ingest.core.paths import local_path, url_of
 from ingest.core.settings import Settings
 from ingest.core.text import readable
-from ingest.core.urls import path_of
 from ingest.core.value import replace
 from ingest.transfer.pool import Pool
 from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
+
+_JUNCTION = 0xA0000003
 
 
 class LocalTransport:
@@ -29,7 +32,8 @@ class LocalTransport:
 
     def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         with _reading(absent=RefusedError):
-            return [_entry(path) for path in sorted(_path(url).iterdir())]
+            folder = Path(local_path(url)).absolute()
+            return [_entry(folder / name) for name in sorted(os.listdir(_path(url)))]  # noqa: PTH208
 
     def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         with _reading():
@@ -42,11 +46,11 @@ class LocalTransport:
     ) -> Iterator[Body]:
         path = _path(file.url)
         with _reading():
-            facts = path.stat()
-            if not stat.S_ISREG(facts.st_mode):
+            if not stat.S_ISREG(path.stat().st_mode):
                 raise PermanentError("it is not a regular file.")
-            stream = path.open("rb")
+            stream = open(path, "rb", opener=system.opener)  # noqa: SIM115
         with stream:
+            facts = os.fstat(stream.fileno())
             chunks, modified = _read(stream, facts), _modified(facts)
             yield Body(chunks, facts.st_size, "size", _stamp(facts), modified, age=age_of(modified))
 
@@ -56,24 +60,35 @@ def _read(stream: BinaryIO, before: os.stat_result) -> Iterator[bytes]:
         while chunk := stream.read(CHUNK_BYTES):
             yield chunk
         after = os.fstat(stream.fileno())
-    # ctime also moves when a writer puts the old mtime back.
-    if (after.st_size, after.st_ctime_ns) != (before.st_size, before.st_ctime_ns):
+    if _state(after) != _state(before):
         raise TransientError("the file changed while it was being read.")
 
 
+def _state(facts: os.stat_result) -> tuple[int, int, int]:
+    """ctime moves even if a writer puts the old mtime back, but on Windows it is the birth."""
+    return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
 def _entry(path: Path) -> Entry:
-    url, name = path.as_uri(), readable(os.fsencode(path.name))
+    url, name = url_of(path), readable(os.fsencode(path.name))
+    path = Path(system.long_path(path))
     try:
         facts = path.stat()
     except OSError:  # A broken link fails by itself, when it is fetched.
         return Entry(url, name, False, None, None, None)
     is_folder = stat.S_ISDIR(facts.st_mode)
     size = None if is_folder else facts.st_size
-    return Entry(url, name, is_folder, size, _stamp(facts), _modified(facts), path.is_symlink())
+    return Entry(url, name, is_folder, size, _stamp(facts), _modified(facts), _is_link(path))
+
+
+def _is_link(path: Path) -> bool:
+    """A junction of Windows' is one too."""
+    facts = path.lstat()
+    return stat.S_ISLNK(facts.st_mode) or getattr(facts, "st_reparse_tag", 0) == _JUNCTION
 
 
 def _path(url: str) -> Path:
-    return Path(os.fsdecode(path_of(url))).absolute()
+    return Path(system.long_path(Path(local_path(url)).absolute()))
 
 
 def _stamp(facts: os.stat_result) -> str:

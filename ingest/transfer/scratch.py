@@ -7,7 +7,6 @@
 A record is made before its directory and removed after it, so no sweep sees one without the other.
 """
 
-import fcntl
 import os
 import re
 import secrets
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
+from ingest.core import system
 from ingest.core.errors import UsageError
 
 ATTEMPT_NAME = "[0-9a-f]{8}"
@@ -57,11 +57,11 @@ class Scratch:
             yield scratch
         finally:
             if os.getpid() == pid and scratch._lock_descriptor is not None:
-                # It stays while it has records: the next owner may resume their downloads.
-                with suppress(OSError):
-                    scratch._folder.rmdir()
-                fcntl.flock(scratch._lock_descriptor, fcntl.LOCK_UN)
+                system.unlock(scratch._lock_descriptor)
                 os.close(scratch._lock_descriptor)
+                # It stays while it has records: the next owner may resume their downloads.
+                if not _records(scratch._folder):
+                    shutil.rmtree(scratch._folder, ignore_errors=True)
 
     def ensure_exists(self) -> None:
         """Make and lock the owner's folder. It lies in a cache, which anyone may delete."""
@@ -72,9 +72,9 @@ class Scratch:
             if self._holds_folder():  # Another thread was first.
                 return
             self._folder.mkdir(exist_ok=True)
-            stale, self._lock_descriptor = self._lock_descriptor, os.open(self._folder, os.O_RDONLY)
+            stale, self._lock_descriptor = self._lock_descriptor, system.open_folder(self._folder)
             # Shared, since each of a worker's processes locks a folder that was made again.
-            fcntl.flock(self._lock_descriptor, fcntl.LOCK_SH)
+            system.lock(self._lock_descriptor, shared=True)
             if stale is not None:
                 os.close(stale)
 
@@ -142,8 +142,8 @@ class Scratch:
 
     def _holds_folder(self) -> bool:
         try:
-            held = self._lock_descriptor
-            return held is not None and os.path.samestat(os.fstat(held), self._folder.stat())
+            held, place = self._lock_descriptor, self._folder / system.FOLDER_LOCK
+            return held is not None and os.path.samestat(os.fstat(held), place.stat())
         except OSError:
             return False
 
@@ -158,13 +158,13 @@ class Scratch:
     def _note(self, record: _Record) -> str:
         with suppress(OSError):
             if any((self.root / record.directory).glob(".*.part")):
-                return record.path.read_text()
+                return record.path.read_text("utf-8")
         return ""
 
 
 def _records(folder: Path, tag: str | None = None) -> list[_Record]:
     try:
-        names = os.listdir(folder)  # noqa: PTH208  (each file lists the records twice)
+        names = [name for name in os.listdir(folder) if name != system.FOLDER_LOCK]  # noqa: PTH208
     except OSError:
         return []
     wanted = tag and quote(tag, safe="")
@@ -172,20 +172,20 @@ def _records(folder: Path, tag: str | None = None) -> list[_Record]:
 
 
 @contextmanager
-def _locked(folder: Path, flags: int = fcntl.LOCK_EX) -> Iterator[None]:
-    descriptor, pid = os.open(folder, os.O_RDONLY), os.getpid()
+def _locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    descriptor, pid = system.open_folder(folder), os.getpid()
     try:
-        fcntl.flock(descriptor, flags)
+        system.lock(descriptor, wait=wait)
         yield
     finally:
         if os.getpid() == pid:  # Closing alone would leave the lock with any forked child.
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            system.unlock(descriptor)
         os.close(descriptor)
 
 
 def _is_locked(folder: Path) -> bool:
     try:
-        with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with _locked(folder, wait=False):
             return False
     except OSError:
         return True

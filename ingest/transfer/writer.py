@@ -1,12 +1,13 @@
 """The one writer behind every protocol. It counts, hashes, checks, and only then renames."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
 
+from ingest.core import system
 from ingest.core.errors import TransientError
+from ingest.core.paths import not_a_device
 from ingest.core.text import safe_name
 from ingest.transfer.transport import CHUNK_BYTES, Body
 
@@ -16,7 +17,7 @@ class SpliceError(TransientError):
 
 
 def final_path(directory: Path, name: str) -> Path:
-    return directory / safe_name(name)
+    return directory / not_a_device(safe_name(name))
 
 
 class Writer:
@@ -26,9 +27,9 @@ class Writer:
         self.directory = directory
         self._final = final_path(directory, name)
         self.path = directory / f".{self._final.name}.{directory.name}.part"
-        self._file = self.path.open("a+b")
+        self._file = open(self.path, "a+b", opener=system.opener)  # noqa: SIM115
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            system.lock(self._file.fileno(), wait=False)
         except OSError:
             self._file.close()
             raise
@@ -68,7 +69,7 @@ class Writer:
 
         It needs no fsync: whoever takes the file checks its hash, and fetches it again if need be.
         """
-        self.path.rename(self._final)
+        system.replace(self.path, self._final)
 
     def close(self) -> None:
         self._file.close()

@@ -9,7 +9,6 @@ and says which are hidden. Each request is a sheet's name, and a file in which t
 
 import os
 import pickle
-import resource
 import sys
 import threading
 import time
@@ -56,9 +55,31 @@ def _serve(path: str, memory: int) -> None:
         del sheet
 
 
-def _peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+if sys.platform == "win32":
+    import ctypes
+
+    def _limit_memory(most: int) -> bool:
+        return False
+
+    def _peak_bytes() -> int:
+        counters, process = (ctypes.c_size_t * 9)(), ctypes.c_void_p(-1)
+        ctypes.windll.kernel32.K32GetProcessMemoryInfo(process, counters, ctypes.sizeof(counters))
+        return int(counters[1])  # PeakWorkingSetSize
+
+else:
+    import resource
+
+    def _limit_memory(most: int) -> bool:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        try:
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))
+        except (ValueError, OSError):  # macOS refuses.
+            return False
+        return True
+
+    def _peak_bytes() -> int:
+        unit = 1 if sys.platform == "darwin" else 1024
+        return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _exit_past(most: int) -> None:
@@ -69,10 +90,7 @@ def _exit_past(most: int) -> None:
 
 def main(libraries: str, path: str, memory: int) -> None:
     sys.path.append(libraries)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    try:
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    except (ValueError, OSError):  # macOS refuses this limit, so a thread keeps it.
+    if not _limit_memory(memory):
         threading.Thread(target=_exit_past, args=[_peak_bytes() + memory], daemon=True).start()
     try:
         _serve(path, memory)

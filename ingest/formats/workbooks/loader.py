@@ -1,6 +1,7 @@
 """Loading sheets through calamine, in a process whose memory is limited."""
 
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,11 @@ from ingest.formats.base import ReadContext
 from ingest.formats.errors import DamagedError, UnreadableError
 from ingest.formats.limits import check_merges, past_limit, workbook_memory
 from ingest.formats.workbooks import calamine_child
+
+# Rust aborts when it cannot allocate.
+_ABORTED = 0xC0000409 if sys.platform == "win32" else -signal.SIGABRT
+# On Windows, an environment's Python is a launcher, whose end does not prove that of its child.
+_PYTHON = vars(sys)["_base_executable" if sys.platform == "win32" else "executable"]
 
 # A row's number, as a spreadsheet shows it, and its cells.
 NumberedRow = tuple[int, list[Any]]
@@ -50,15 +56,14 @@ class SheetLoader:
     def __init__(self, path: Path, kind: str, context: ReadContext) -> None:
         self._context = context
         self._memory = workbook_memory(min(context.budget.file_size, path.stat().st_size))
-        link = context.temporary_file(f".{kind}")  # calamine goes by the ending.
-        link.unlink()
-        link.symlink_to(path.absolute())
+        # calamine goes by the ending, and not every disk has links.
+        copy = shutil.copyfile(path, context.temporary_file(f".{kind}"))
         spec = find_spec("python_calamine")
         libraries = Path(str(spec and spec.origin)).parents[1]
-        arguments = [calamine_child.__file__, libraries, link, self._memory]
+        arguments = [calamine_child.__file__, libraries, copy, self._memory]
         self._child = context.cleanup.enter_context(
             subprocess.Popen(
-                [sys.executable, "-I", "-S", *map(str, arguments)],
+                [_PYTHON, "-I", "-S", *map(str, arguments)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -82,8 +87,7 @@ class SheetLoader:
         try:
             kind, value = pickle.load(cast(IO[bytes], self._child.stdout))
         except (EOFError, pickle.UnpicklingError):
-            # Rust aborts when it cannot allocate.
-            if (status := self._child.wait()) in (calamine_child.OUT_OF_MEMORY, -signal.SIGABRT):
+            if (status := self._child.wait()) in (calamine_child.OUT_OF_MEMORY, _ABORTED):
                 raise self._too_large() from None
             raise OSError(f"the process that reads workbooks ended with status {status}") from None
         if kind == "system":  # such as a full disk, which is no fault of the file's
