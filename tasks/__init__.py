@@ -1,1 +1,1 @@
-"""Celery's side of Ingest. Start at `app`. This folder installs as `ingest.tasks`."""
+"""Celery's side of Ingest. Start at `definitions`. This folder installs as `ingest.tasks`."""

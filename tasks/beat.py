@@ -16,7 +16,7 @@ from ingest.core.settings import Settings
 from ingest.core.text import plural
 from ingest.core.value import replace
 from ingest.service.client import JobQueue, KeyReusedError
-from ingest.service.jobs.celery_app import new_app
+from ingest.service.jobs.celery_app import PrivateCelery
 from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.cron import first_run, next_run
 from ingest.service.jobs.schedules import UPKEEP, ConfigState, MirrorState, Schedules, record_of
@@ -37,7 +37,7 @@ def serve(settings: Settings, config: LiveConfig) -> None:
         def tick(self, *_: Any, **__: Any) -> float:
             return timetable.tick()
 
-    service = Service(new_app(), scheduler_cls=MirrorScheduler)
+    service = Service(PrivateCelery(), scheduler_cls=MirrorScheduler)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
     service.start()

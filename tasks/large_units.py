@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import cycle
 
-LARGE_BYTES = 4 << 20
-
 
 class Turns:
     """Shared with forked processes. Each turn is a lock, so one that dies gives its turn back."""

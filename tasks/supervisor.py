@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import select
 import signal
 import time
 from collections.abc import Callable
@@ -17,67 +16,51 @@ from ingest.mirror.runtime import scratch_room
 from ingest.service.client import send_sync
 from ingest.service.followups.notifications import destinations
 from ingest.service.followups.outcome import log_outcome
+from ingest.service.jobs.capacity import PLANNERS, Capacity
 from ingest.service.jobs.celery_app import point_at
-from ingest.service.jobs.connection import QUEUE, Broker, key
+from ingest.service.jobs.connection import QUEUE, Broker, HostRole, key, queue_of
 from ingest.service.jobs.digests import Digests
 from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.leasing.hosts import Capacity, Host, HostRole, queue_of
+from ingest.service.jobs.leasing.hosts import Host
 from ingest.service.jobs.outbox import OwedItem, take_due
 from ingest.tasks import preload
-from ingest.tasks.app import OUTBOX_TASKS, app, limit_large_units, send_chain
+from ingest.tasks.app import app, tasks
+from ingest.tasks.large_units import Turns
 from ingest.tasks.restarts import Restarts
 from ingest.tasks.worker import Role, Worker
 from ingest.transfer.scratch import Scratch
 
 log = logging.getLogger(__name__)
 
-_DOWNLOADS = 8
-# They keep the cores busy while others wait for an fsync or an upload.
-_SPARE_CONVERTERS = 2
-_PLANNERS = 4
 _MOST_FAILURES = 5
 _DRAIN_SECONDS = 20
 _NAP = 0.03
 
 
-def serve(
-    settings: Settings, concurrency: int | None, uses_s3: bool, embedded: bool = False
-) -> None:
-    """Work until SIGTERM or SIGINT. An `embedded` host serves one run, and ends with its stdin."""
+def serve(settings: Settings, concurrency: int | None, uses_s3: bool) -> None:
+    """Work until SIGTERM or SIGINT."""
     broker = Broker(None, settings)
     destinations(settings)  # A wrong URL is refused now, not on the night that needs it.
     point_at(app, broker.url)
     preload.for_every_worker(app)
     gc.freeze()  # What is loaded by now stays shared with the workers, and is never walked again.
     with Scratch.own(settings.scratch_dir) as scratch:
-        _Supervisor(broker, scratch, concurrency, uses_s3, embedded).run()
+        _Supervisor(broker, scratch, Capacity.of(cpu_count(), concurrency, uses_s3)).run()
 
 
 class _Supervisor:
     """It has no threads, so that it can fork a new worker at any time."""
 
-    def __init__(
-        self,
-        broker: Broker,
-        scratch: Scratch,
-        concurrency: int | None,
-        uses_s3: bool,
-        embedded: bool,
-    ) -> None:
+    def __init__(self, broker: Broker, scratch: Scratch, capacity: Capacity) -> None:
         self._broker = broker
         self._settings = broker.settings
         self._scratch = scratch
-        self._embedded = embedded
-        most_converters = cpu_count() + _SPARE_CONVERTERS
-        downloads = concurrency or max(_DOWNLOADS, most_converters)
-        # A small unit's commit to S3 is mostly waiting, so every download gets a converter.
-        converters = downloads if uses_s3 and not concurrency else min(downloads, most_converters)
-        limit_large_units(most_converters)
-        self._host = Host(broker, scratch.owner, Capacity(downloads, converters))
+        self._large_turns = Turns(capacity.processes)
+        self._host = Host(broker, scratch.owner, capacity)
         self._sizes: dict[Role, int] = {
-            "convert": converters,
-            "sync": 1 if embedded else _PLANNERS,
-            "download": downloads,
+            "convert": capacity.converters,
+            "sync": PLANNERS,
+            "download": capacity.downloads,
         }
         self._workers: dict[Role, Worker] = {}
         self._restarts = {role: Restarts() for role in self._sizes}
@@ -92,24 +75,19 @@ class _Supervisor:
             for role in self._sizes:
                 self._start(role)
             log.info("Worker %s is up, on Redis at %s.", self._host.name, self._broker.address)
-            while not self._should_stop():
+            while not self._signals:
                 self._while_connected(self._work)
-            if not self._embedded:
-                self._while_connected(self._drain)
+            self._while_connected(self._drain)
         finally:
             self._stop(*self._workers)
-            if not self._embedded:
-                with suppress(BrokerError):
-                    self._host.hand_back("convert")
-                    self._host.leave()
+            with suppress(BrokerError):
+                self._host.hand_back("convert")
+                self._host.leave()
             for tag in self._scratch.tags():
-                self._scratch.discard(tag, keep_resumable=not self._embedded)
+                self._scratch.discard(tag, keep_resumable=True)
 
     def _count_signal(self, *_: object) -> None:
         self._signals += 1
-
-    def _should_stop(self) -> bool:
-        return bool(self._signals or (self._embedded and select.select([0], [], [], 0)[0]))
 
     def _while_connected(self, work: Callable[[], None]) -> None:
         try:
@@ -123,14 +101,14 @@ class _Supervisor:
     def _work(self) -> None:
         with self._broker.reachable(), self._broker.redis.pubsub() as news:
             news.subscribe(key("wake"))
-            while not self._should_stop():
+            while not self._signals:
                 if time.monotonic() >= self._next_tick:
                     self._keep_house()
                 self._admit()
                 if self._host.is_behind:
                     time.sleep(_NAP)  # No converter will idle, and the next units go in a batch.
                 first = None
-                while not (first or self._should_stop() or time.monotonic() >= self._next_tick):
+                while not (first or self._signals or time.monotonic() >= self._next_tick):
                     first = news.get_message(timeout=_NAP)
                 heard = [first, *iter(news.get_message, None)]
                 if any(message and message["data"] == "owed" for message in heard):
@@ -138,7 +116,7 @@ class _Supervisor:
 
     def _admit(self) -> None:
         for token, work in self._host.admit(scratch_room(self._settings, self._scratch)):
-            send_chain(self._host.name, token, work)
+            tasks.send_chain(self._host.name, token, work)
 
     def _keep_house(self) -> None:
         self._next_tick = time.monotonic() + self._tick
@@ -164,7 +142,7 @@ class _Supervisor:
             # What is quick goes to our threads, so that no alert waits behind a stuck push.
             is_slow = outbox in ("pushes", "upkeep")
             queue = QUEUE if is_slow else queue_of("download", self._host.name)
-            OUTBOX_TASKS[outbox].apply_async((item,), queue=queue)
+            tasks.followups[outbox].apply_async((item,), queue=queue)
 
     def _revive(self, lapsed: set[HostRole]) -> None:
         """Replace a worker that died, or that lets leases lapse while it runs nothing."""
@@ -203,10 +181,8 @@ class _Supervisor:
 
     def _start(self, role: Role) -> None:
         self._restarts[role].note_start()
-        watched = not self._embedded
-        self._workers[role] = Worker(
-            role, self._sizes[role], self._settings, self._scratch, watched
-        )
+        size, turns = self._sizes[role], self._large_turns
+        self._workers[role] = Worker(role, size, self._settings, self._scratch, turns)
 
     def _stop(self, *roles: Role) -> None:
         workers = [self._workers.pop(role) for role in roles]

@@ -15,13 +15,14 @@ from celery.utils.log import get_multiprocessing_logger
 from ingest.core.errors import BrokerError
 from ingest.core.settings import Settings
 from ingest.mirror.unit_task import UnitMessage
-from ingest.service.host import HostRuntime
+from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.jobs import celery_internals
-from ingest.service.jobs.connection import QUEUE, Broker
-from ingest.service.jobs.leasing.hosts import MOST_LEASES, queue_of
+from ingest.service.jobs.capacity import MOST_LEASES
+from ingest.service.jobs.connection import QUEUE, Broker, queue_of
 from ingest.service.jobs.leasing.unit_lease import report_crash
 from ingest.tasks import preload
-from ingest.tasks.app import app, convert_and_upload, use_runtime
+from ingest.tasks.app import app, tasks
+from ingest.tasks.large_units import Turns
 from ingest.transfer.scratch import Scratch
 
 Role = Literal["sync", "download", "convert"]
@@ -39,7 +40,7 @@ class Worker:
     _lifelines: ClassVar[list[socket.socket]] = []
 
     def __init__(
-        self, role: Role, concurrency: int, settings: Settings, scratch: Scratch, watched: bool
+        self, role: Role, concurrency: int, settings: Settings, scratch: Scratch, large_turns: Turns
     ) -> None:
         self._lifeline, theirs = socket.socketpair()
         self._lifelines.append(self._lifeline)
@@ -47,7 +48,7 @@ class Worker:
         def serve() -> None:
             for lifeline in self._lifelines:
                 lifeline.close()
-            _serve(role, concurrency, settings, scratch, watched, theirs)
+            _serve(role, concurrency, settings, scratch, large_turns, theirs)
 
         self._process = multiprocessing.get_context("fork").Process(target=serve, name=role)
         self._process.start()
@@ -81,7 +82,7 @@ def _serve(
     concurrency: int,
     settings: Settings,
     scratch: Scratch,
-    watched: bool,
+    large_turns: Turns,
     lifeline: socket.socket,
 ) -> None:
     def begin(**_: object) -> None:
@@ -92,17 +93,19 @@ def _serve(
         threading.Thread(
             target=_exit_with, args=(lifeline, threading.get_ident()), daemon=True
         ).start()
-        use_runtime(HostRuntime(settings, scratch))
+        tasks.runtime = FleetRuntime(settings, scratch, large_turns.taken)
 
     if role == "convert":
         preload.for_converters()
-        signals.task_failure.connect(_crash_reporter(settings), convert_and_upload, weak=False)
+        signals.task_failure.connect(
+            _crash_reporter(settings), tasks.convert_and_upload, weak=False
+        )
     begin()
     signals.worker_process_init.connect(begin, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps Celery's hands off ours.
     if pool_logger := get_multiprocessing_logger():
         pool_logger.propagate = True
-    _configure(role, settings, watched)
+    _configure(role, settings)
     name = f"{role}-{scratch.owner}@{socket.gethostname()}"
     app.set_current()
     app.set_default()
@@ -117,15 +120,14 @@ def _serve(
         concurrency=MOST_LEASES if role == "download" else concurrency,
         without_mingle=True,
         without_gossip=True,
-        without_heartbeat=not watched,
     ).start()
     os._exit(1)
 
 
-def _configure(role: Role, settings: Settings, watched: bool) -> None:
+def _configure(role: Role, settings: Settings) -> None:
     app.conf.update(
-        worker_send_task_events=watched,
-        worker_enable_remote_control=watched,
+        worker_send_task_events=True,
+        worker_enable_remote_control=True,
         worker_lost_wait=celery_internals.CRASH_SECONDS,
         worker_proc_alive_timeout=60,
         worker_disable_rate_limits=True,
@@ -146,7 +148,7 @@ def _configure(role: Role, settings: Settings, watched: bool) -> None:
         options["ack_emulation"] = False
     if role == "convert":
         app.steps["worker"].add(celery_internals.PromptCrashReports)
-    if role == "download" and watched:
+    if role == "download":
         app.steps["consumer"].add(celery_internals.UnbufferedEvents)
 
 

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from ingest.mirror.report import JobReport
 from ingest.runner.run import Watcher
-from ingest.service.client import Job
+from ingest.service.client import JobView
 
 _WIDTH = 60
 
@@ -25,7 +25,7 @@ def progress_line() -> Iterator[Watcher]:
             print(f"\r{line:{_WIDTH}}", end=end, file=sys.stderr, flush=True)
             shown = line
 
-    def watch(jobs: Sequence[Job], summaries: Sequence[JobReport]) -> None:
+    def watch(jobs: Sequence[JobView], summaries: Sequence[JobReport]) -> None:
         if is_watched:
             show(_line(jobs[0], summaries[0]))
 
@@ -35,11 +35,11 @@ def progress_line() -> Iterator[Watcher]:
         show("", end="\r")
 
 
-def _line(job: Job, summary: JobReport) -> str:
+def _line(job: JobView, summary: JobReport) -> str:
     if not summary.total_files:
         return "Listing…"
     line = f"Mirroring: {sum(summary.counts.values()):,} of {summary.total_files:,} files"
-    if active := [unit for unit in job.queue.store.activity(job.id) if unit.size]:
+    if active := [unit for unit in job.store.activity(job.id) if unit.size]:
         received, size = sum(u.received for u in active), sum(u.size or 0 for u in active)
         line += f", {decimal(received)} of {decimal(size)} under way"
     return line

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ingest.cli.progress_bars import Draw
     from ingest.mirror.report import FileReport, JobReport
     from ingest.runner.run import Watcher
-    from ingest.service.client import Job
+    from ingest.service.client import JobView
 
 # Every job waits a moment for a worker.
 _PATIENCE_SECONDS = 10
@@ -41,7 +41,7 @@ class _Follower:
         self._told: dict[tuple[str, int], tuple[int, str]] = {}
         self._next_refresh = 0.0
 
-    def update(self, jobs: "Sequence[Job]", summaries: "Sequence[JobReport]") -> None:
+    def update(self, jobs: "Sequence[JobView]", summaries: "Sequence[JobReport]") -> None:
         if time.monotonic() < self._next_refresh and not all(each.done for each in summaries):
             return
         self._next_refresh = time.monotonic() + _REFRESH_SECONDS
@@ -56,13 +56,13 @@ class _Follower:
                     note(f"{kind:<10} {text}", style="yellow")
             self._tell_changes(job)
         if self._draw:
-            activity = [unit for job in jobs for unit in job.queue.store.activity(job.id)]
+            activity = [unit for job in jobs for unit in job.store.activity(job.id)]
             self._draw(summaries, activity)
 
-    def _tell_changes(self, job: "Job") -> None:
-        changed = job.queue.store.changes(job.id, self._changes_read[job.id])
+    def _tell_changes(self, job: "JobView") -> None:
+        changed = job.store.changes(job.id, self._changes_read[job.id])
         self._changes_read[job.id] += len(changed)
-        for entry, file in job.queue.store.files(job.id, list(dict.fromkeys(changed))).items():
+        for entry, file in job.store.files(job.id, list(dict.fromkeys(changed))).items():
             self._tell_file(job.id, entry, file)
 
     def _tell_file(self, job: str, entry: int, file: "FileReport") -> None:

@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,7 +36,7 @@ def run(
     as_json: flags.Json = False,
     **options: Any,
 ) -> None:
-    """Mirror now, on a broker and workers that last for this command."""
+    """Mirror now, in this process. It needs no service."""
     if config:
         requests = _mirrors(config, sources or [], to)
     else:
@@ -83,11 +82,10 @@ def _mirrors(path: Path, names: Sequence[str], to: str | None) -> list[dict[str,
 
 def _run_here(requests: Sequence[dict[str, Any]], concurrency: int | None, as_json: bool) -> None:
     from ingest.cli.progress import progress
-    from ingest.runner.run import finished_jobs
+    from ingest.runner.run import run_jobs
 
     # Unwind as for Ctrl-C, so that nothing is left when the command returns.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ExitStack() as service:
-        with progress() as watch:
-            jobs = service.enter_context(finished_jobs(requests, concurrency, watch))
-        conclude(jobs, as_json)
+    with progress() as watch:
+        jobs = run_jobs(requests, concurrency, watch)
+    conclude(jobs, as_json)

@@ -15,7 +15,7 @@ from ingest.core.value import replace
 
 if TYPE_CHECKING:
     from ingest.mirror.report import FileReport, JobReport
-    from ingest.service.client import Job
+    from ingest.service.client import JobView
 
 _PAGE = 2000
 _LINES_OF_A_KIND = 20
@@ -29,21 +29,21 @@ _STYLES = {
 }
 
 
-def conclude(jobs: "Sequence[Job]", as_json: bool) -> None:
+def conclude(jobs: "Sequence[JobView]", as_json: bool) -> None:
     """Show the report, and exit with the status that goes with it."""
     report = show(jobs, as_json)
     if report.state in ("failed", "cancelled"):
         raise typer.Exit(2 if report.misconfigured else 1)
 
 
-def show(jobs: "Sequence[Job]", as_json: bool) -> "JobReport":
+def show(jobs: "Sequence[JobView]", as_json: bool) -> "JobReport":
     summaries = [job.status(limit=0) for job in jobs]
     report = summaries[0] if len(jobs) == 1 else _merged(summaries)
     (_print_json if as_json else _print_text)(report, _files(jobs, summaries))
     return report
 
 
-def _files(jobs: "Sequence[Job]", summaries: "Sequence[JobReport]") -> "Iterator[FileReport]":
+def _files(jobs: "Sequence[JobView]", summaries: "Sequence[JobReport]") -> "Iterator[FileReport]":
     for job, summary in zip(jobs, summaries, strict=True):
         for offset in range(0, summary.total_files, _PAGE):
             yield from job.status(offset, _PAGE).files

@@ -3,6 +3,8 @@
 import json
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from ingest.core.settings import Settings
@@ -39,8 +41,29 @@ class _Formatter(logging.Formatter):
 
 def start_logging(settings: Settings, level: int = logging.INFO) -> None:
     """`level` is for our own lines; libraries say only what went wrong."""
-    as_json = settings.log_format == "json" or not (settings.log_format or sys.stderr.isatty())
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_json))
-    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.basicConfig(
+        handlers=[_to_stderr(settings)], level=max(level, logging.WARNING), force=True
+    )
     logging.getLogger("ingest").setLevel(level)
+
+
+@contextmanager
+def errors_only(settings: Settings) -> Iterator[None]:
+    """For a run, whose report has its warnings. A program's own logging is left as it is."""
+    logger, handler = logging.getLogger("ingest"), _to_stderr(settings)
+    handler.setLevel(logging.ERROR)
+    if not logging.root.handlers:
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _to_stderr(settings: Settings) -> logging.Handler:
+    is_terminal = bool(sys.stderr and sys.stderr.isatty())
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        _Formatter(settings.log_format == "json" or not (settings.log_format or is_terminal))
+    )
+    return handler

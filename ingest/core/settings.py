@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
 from pydantic import (
@@ -19,6 +19,7 @@ from ingest.core.errors import UsageError
 from ingest.core.validation_errors import explain
 
 _HTTP_URL = r"^https?://[^/\s]+"
+_COPY_URL = r"^(ftps?|https?|s3)://[^/\s@?#]+(/[^\s?#]*)?$"
 
 
 class Settings(BaseModel):
@@ -53,6 +54,8 @@ class Settings(BaseModel):
     legacy_tls_hosts: tuple[str, ...] = ()
     max_unsized_bytes: int = Field(default=8 * 2**30, gt=0)
     datasus_url: str = Field(default="ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
+    datasus_fallbacks: tuple[Annotated[str, Field(pattern=_COPY_URL)], ...] = ()
+    ftp_proxy: SecretStr | None = None
     saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
     dadosgov_url: str = Field(default="https://dados.gov.br", pattern=_HTTP_URL)
     dadosgov_token: SecretStr | None = None
@@ -73,6 +76,11 @@ class Settings(BaseModel):
     @classmethod
     def _split_hosts(cls, value: object) -> object:
         return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("datasus_fallbacks", mode="before")
+    @classmethod
+    def _split_urls(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def load_settings() -> Settings:

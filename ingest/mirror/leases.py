@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from ingest.core.errors import TransientError
 from ingest.core.findings import Finding
 from ingest.core.model import Unit
+from ingest.core.value import replace
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
 from ingest.mirror.work import WorkItem
@@ -21,6 +22,15 @@ class Queued(NamedTuple):
     scratch_bytes: int
     # Units with the same lock take turns, in the order of the plan. Default: the unit's id.
     lock: str | None = None
+
+
+def untried(work: WorkItem, reason: str) -> Reports:
+    """The reports of a unit that `fail_waiting` gives up."""
+    failed = FileReport(source="", state="failed", error=reason, transient=True)
+    return [
+        (entry, replace(failed, source=file.url, bytes=file.size))
+        for entry, file in zip(work.entries, work.unit.files, strict=True)
+    ]
 
 
 class JobLease(Protocol):

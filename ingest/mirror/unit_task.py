@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _MOST_REPLANS = 8
 _ERRORS_KEPT = 10
+_LARGE_BYTES = 4 << 20
 
 
 class UnitMessage(Value):
@@ -42,6 +43,11 @@ class UnitMessage(Value):
     ticket: LeaseToken
     seen: WritePrecondition | None = None
     receipts: tuple[Receipt, ...] = ()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its conversion may take much memory."""
+        return sum(receipt.file.size for receipt in self.receipts) > _LARGE_BYTES
 
 
 class UnitTask:
@@ -129,7 +135,7 @@ class UnitTask:
 
     def start_over(self, work: WorkItem, reports: dict[int, FileReport] | None = None) -> str:
         self._discard_scratch()
-        self.lease.requeue(work, (reports or {}).items())
+        self.lease.requeue(work, list((reports or {}).items()))
         log.info("Back in line.", extra=self._context)
         return "back in line"
 
@@ -200,7 +206,7 @@ class UnitTask:
         # First, so that nothing is left by the time anyone sees the job end.
         self._discard_scratch()
         state, error = reports[0].state, reports[0].error
-        entries = zip(self.work.entries, reports, strict=True)
+        entries = list(zip(self.work.entries, reports, strict=True))
         self.lease.finish(entries, published=state == "published")
         level = logging.WARNING if error else logging.INFO
         log.log(level, f"{state}: {error}" if error else state, extra=self._context)

@@ -1,4 +1,1 @@
-"""Running the service's parts as child processes. Start at `run`, which serves one job.
-
-`up` runs them all for as long as it lives, on one machine.
-"""
+"""Ingest on one machine: `run` works in the caller's process, and `up` starts the service."""

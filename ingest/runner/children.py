@@ -10,14 +10,18 @@ from contextlib import suppress
 EXIT_TIMEOUT = 30
 
 
+def python() -> list[str]:
+    utf8 = ["-X", "utf8"] if sys.getfilesystemencoding() in ("ascii", "utf-8") else []
+    # -P: the user's folder may hold a redis.py or celery.py of their own.
+    return [sys.executable, "-P", *utf8]
+
+
 def spawn(
     module: str, *arguments: str, own_session: bool = False, env: Mapping[str, str] | None = None
 ) -> "subprocess.Popen[str]":
     """Run a module. `env` is added to our own variables."""
-    utf8 = ["-X", "utf8"] if sys.getfilesystemencoding() in ("ascii", "utf-8") else []
-    # -P: the user's folder may hold a redis.py or celery.py of their own.
     return subprocess.Popen(
-        [sys.executable, "-P", *utf8, "-m", module, *arguments],
+        [*python(), "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",

@@ -65,7 +65,7 @@ def _check_lake(store: Store) -> Iterator[Finding]:
         nesting.check_place(store.location)
         yield note("no-lake", f"There is no lake at {store.location} yet. The first run makes it.")
     if store.location.startswith(S3):  # Only a write shows that one is allowed. It is removed.
-        yield from (note("lake", text) for text in store.check())
+        store.check()
         return
     folder = Path(store.location)
     nearest = next(each for each in (folder, *folder.parents) if each.exists())

@@ -13,6 +13,7 @@ from ingest.core.options import JobOptions, takes
 from ingest.core.settings import load_settings
 from ingest.core.urls import without_signatures
 from ingest.mirror.report import JobReport
+from ingest.service.interfaces import Jobs
 from ingest.service.jobs.connection import QUEUE, Broker
 from ingest.service.jobs.job_store import JobStore, UnknownJobError
 
@@ -109,27 +110,35 @@ class JobQueue:
     def _celery(self) -> "Celery":
         with self._app_lock:
             if self._app is None:
-                from ingest.service.jobs.celery_app import new_app, point_at
+                from ingest.service.jobs.celery_app import PrivateCelery, point_at
 
-                app = new_app()
+                app = PrivateCelery()
                 point_at(app, self.broker.url)
                 self._app = app
             return self._app
 
 
-class Job:
-    def __init__(self, queue: JobQueue, job_id: str) -> None:
-        self.id = job_id
-        self.queue = queue
+class JobView:
+    """A job to look at, of the service or of a run."""
 
-    def __repr__(self) -> str:
-        return f"Job({self.id!r})"
+    def __init__(self, store: Jobs, job_id: str) -> None:
+        self.id = job_id
+        self.store = store
 
     def status(self, offset: int = 0, limit: int | None = None) -> JobReport:
         """The job as it is now, with `limit` files from `offset` on; by default, all."""
         if offset < 0 or (limit or 0) < 0:
             raise UsageError("offset and limit cannot be negative.")
-        return self.queue.store.report(self.id, offset, limit)
+        return self.store.report(self.id, offset, limit)
+
+
+class Job(JobView):
+    def __init__(self, queue: JobQueue, job_id: str) -> None:
+        super().__init__(queue.store, job_id)
+        self.queue = queue
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
 
     def wait(self, timeout: float | None = None) -> JobReport:
         """The final report. Raises TimeoutError, with the job still going, after `timeout` s."""

@@ -12,14 +12,13 @@ from ingest.mirror.leftovers import settle_doubles
 from ingest.mirror.validation import checked_request
 from ingest.service.followups.push import plan_pushes
 from ingest.service.host import HostRuntime
-from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.interfaces import Jobs, SyncLease
 from ingest.service.mirror_record import own_datasets, record_data
 
 _LAKE_ERRORS = (TransientError, PermanentError, UsageError)
 
 
-def wrap_up(lease: PlanLease, runtime: HostRuntime) -> None:
+def wrap_up(lease: SyncLease, runtime: HostRuntime) -> None:
     job_store, job = runtime.job_store, lease.job
     request = checked_request(job_store.request(job), runtime.settings)
     lake_writer = runtime.lake_writer(request.to)
@@ -54,8 +53,8 @@ def wrap_up(lease: PlanLease, runtime: HostRuntime) -> None:
 
 
 def _add_findings(
-    lease: PlanLease,
-    job_store: JobStore,
+    lease: SyncLease,
+    job_store: Jobs,
     places: Mapping[str, int],
     by_unit: Mapping[str, list[Finding]],
 ) -> None:

@@ -1,19 +1,46 @@
-"""What one process of a host keeps between tasks: the mirror's connections, and Redis."""
+"""What a task is given: the mirror's connections, and the state of the jobs wherever that is."""
 
-from ingest.core.settings import Settings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import Runtime
-from ingest.service.jobs.connection import Broker
-from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.leasing.origin_slots import FleetSlots
-from ingest.transfer.scratch import Scratch
+from ingest.mirror.unit_task import UnitMessage, UnitTask
+from ingest.service.interfaces import Jobs, Outbox, Owed, SyncLease
+from ingest.service.jobs.digests import Message
+from ingest.service.jobs.schedules import MirrorState
 
-# Ten seconds: a finished download should outlive a restart of Redis.
-_RESENDS = 20
+Result = TypeVar("Result")
+Step = Callable[[UnitTask, RetryState], Result]
 
 
-class HostRuntime(Runtime):
-    def __init__(self, settings: Settings, scratch: Scratch) -> None:
-        super().__init__(settings, scratch, FleetSlots(Broker(None, settings)))
-        self.host = scratch.owner
-        self.broker = Broker(None, settings, _RESENDS)
-        self.job_store = JobStore(self.broker)
+class HostRuntime(Runtime, ABC):
+    """A worker has a `FleetRuntime`, and `ingest run` a `LocalRuntime`."""
+
+    job_store: Jobs
+
+    @abstractmethod
+    def sync_lease(self, job: str) -> SyncLease:
+        """Raises LeaseLostError if the job is planned, finished or being planned."""
+
+    @abstractmethod
+    def run_step(self, step: Step[Result], message: UnitMessage, retry_state: RetryState) -> Result:
+        """One step of a unit's chain, under its lease."""
+
+    @abstractmethod
+    def convert(self, task: UnitTask, retry_state: RetryState) -> str:
+        """The chain's last step, once there is room for it."""
+
+    @abstractmethod
+    def owed(self, outbox: Outbox, item: str) -> Owed: ...
+
+    @abstractmethod
+    def message(self, name: str) -> Message | None: ...
+
+    @abstractmethod
+    def mirror_state(self, name: str) -> MirrorState | None: ...
+
+    @abstractmethod
+    def begin_record(self, name: str) -> None:
+        """From now on, a change of the mirror's state needs another task to take it to the lake."""

@@ -16,7 +16,8 @@ from ingest.lake.reports.mirrors import MirrorRecord, PushRecord, Run
 from ingest.lake.storage.base import Store
 from ingest.mirror.report import JobReport, PushStatus
 from ingest.mirror.request import JobRequest
-from ingest.service.jobs.job_store import JobStore, UnknownJobError
+from ingest.service.interfaces import Jobs
+from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.schedules import MirrorState
 
 _PAGE = 5000
@@ -34,7 +35,7 @@ def record_data(
     datasets: Sequence[str],
     published: Mapping[str, Sequence[Manifest]],
     store: Store,
-    job_store: JobStore,
+    job_store: Jobs,
 ) -> MirrorRecord:
     """`published` are the job's new versions, by dataset."""
 
@@ -54,13 +55,13 @@ def record_data(
     return mirrors.update(store, request.mirror, change)
 
 
-def _outputs(job_store: JobStore, job: str) -> Iterator[str]:
+def _outputs(job_store: Jobs, job: str) -> Iterator[str]:
     for offset in range(0, job_store.report(job, limit=0).total_files, _PAGE):
         for file in job_store.report(job, offset, _PAGE).files:
             yield from file.outputs
 
 
-def up_to_date(record: MirrorRecord, state: MirrorState, job_store: JobStore) -> MirrorRecord:
+def up_to_date(record: MirrorRecord, state: MirrorState, job_store: Jobs) -> MirrorRecord:
     """The record with what Redis knows that is newer. Redis may know less, or nothing."""
     if state.declared:
         record = replace(
@@ -81,7 +82,7 @@ def up_to_date(record: MirrorRecord, state: MirrorState, job_store: JobStore) ->
     return replace(record, last_success=max(successes, default=None))
 
 
-def report_of(job_store: JobStore, job: str | None) -> JobReport | None:
+def report_of(job_store: Jobs, job: str | None) -> JobReport | None:
     """None if its record has expired."""
     with suppress(UnknownJobError):
         return job_store.report(job, limit=0) if job else None
@@ -89,7 +90,7 @@ def report_of(job_store: JobStore, job: str | None) -> JobReport | None:
 
 
 def _with_run(
-    record: MirrorRecord, job: JobReport, state: MirrorState, job_store: JobStore
+    record: MirrorRecord, job: JobReport, state: MirrorState, job_store: Jobs
 ) -> MirrorRecord:
     assert job.created_at
     assert job.finished_at

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from ingest.core.errors import BrokerError, IngestError, LeaseLostError, PermanentError, UsageError
-from ingest.core.findings import note
 from ingest.mirror.plan_mirror import MirrorPlanner
 from ingest.mirror.plan_rebuild import plan_rebuild
 from ingest.mirror.planning import Plan
@@ -13,7 +12,7 @@ from ingest.mirror.retries import RetryLaterError, RetryState
 from ingest.mirror.validation import checked_request
 from ingest.service.finalize import wrap_up
 from ingest.service.host import HostRuntime
-from ingest.service.jobs.leasing.planning_lease import PlanLease
+from ingest.service.interfaces import SyncLease
 from ingest.service.mirror_record import report_of
 
 _JOB_ID = r"[\w.:-]{1,64}"
@@ -24,7 +23,7 @@ def sync(job: str, given: dict[str, Any], runtime: HostRuntime, retry_state: Ret
     running, _ = runtime.job_store.create(job, given)
     if running != job:
         return f"The mirror is still running as job {running}."
-    lease = PlanLease(runtime.broker, job, runtime.host)
+    lease = runtime.sync_lease(job)
     try:
         with lease.renewing():
             if lease.wrapping_up:
@@ -46,11 +45,11 @@ def sync(job: str, given: dict[str, Any], runtime: HostRuntime, retry_state: Ret
 
 
 def _plan(
-    lease: PlanLease, request: JobRequest, runtime: HostRuntime, retry_state: RetryState
+    lease: SyncLease, request: JobRequest, runtime: HostRuntime, retry_state: RetryState
 ) -> str:
     plan, lake_writer = Plan(lease, request.to), runtime.lake_writer(request.to)
     if not request.dry_run:
-        plan.findings += [note("lake", text) for text in lake_writer.check()]
+        lake_writer.check()
     if request.rebuild:
         plan_rebuild(plan, request, lake_writer)
     else:

@@ -196,4 +196,4 @@ def test_a_run_whose_converter_cannot_start_ends_and_says_why(http, lake, tmp_pa
     done = subprocess.run(command, env=environment({"PYTHONPATH": path}), capture_output=True)
     assert done.returncode == 1
     assert b"a broken install" in done.stderr
-    assert b"The convert worker keeps failing" in done.stderr
+    assert b"Traceback" not in done.stderr

@@ -3,46 +3,47 @@
 import subprocess
 import sys
 
-import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from tests.support.fleet import environment, ingest
-from tests.support.origins.http import HttpOrigin, put
+from tests.support.fleet import ingest
+from tests.support.origins.http import put
 
 CSV = b"code,name\n007,Acre\n"
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
-FORKS = """
-import gc, os, sys, threading, time, psutil, ingest
-from ingest.runner import children
+# As a script has it: with no `__main__` guard, and here inside a running event loop.
+SCRIPT = """
+import asyncio, gc, os, signal, sys, ingest
 
-children.EXIT_TIMEOUT = 600  # So that a run which waits for the fork never returns.
-before = gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), dict(os.environ)
-reports = []
-job = threading.Thread(target=lambda: reports.append(ingest.run(*sys.argv[1:])), daemon=True)
-job.start()
-while len(psutil.Process().children(recursive=True)) < 5:
-    time.sleep(0.02)
-ours = psutil.Process().children(recursive=True)
-until_we_exit, held_open = os.pipe()
-if os.fork() == 0:
-    os.close(held_open)
-    os.read(until_we_exit, 1)
-    os._exit(0)
-job.join(40)
-print(reports[0].state, *(each.pid for each in ours))
-assert before == (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), dict(os.environ))
+def refuse(event, _):
+    assert event not in ("os.fork", "subprocess.Popen", "os.posix_spawn") or "a.parquet" in todo
+
+def state():
+    return gc.get_threshold(), dict(os.environ), signal.getsignal(signal.SIGINT)
+
+async def cell(name):
+    print(ingest.run(f"{sys.argv[1]}/{name}", sys.argv[2]).state)
+
+sys.addaudithook(refuse)
+before = state()
+for todo in ("a.csv", "a.parquet"):
+    asyncio.run(cell(todo))
+assert state() == before
+print([name for name in ("redis", "fakeredis", "ingest.tasks.supervisor") if name in sys.modules])
+import psutil
+print(psutil.Process().children())
 """
 
 
-def test_a_caller_that_forks_gets_its_report_and_no_process_stays(tmp_path):
-    with HttpOrigin(tmp_path / "origin") as http:
-        put(http.folder, "São.csv", CSV)
-        command = [sys.executable, "-c", FORKS, f"{http.url}/S%C3%A3o.csv", tmp_path / "lake"]
-        done = subprocess.run(command, env=environment(ASCII), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    state, *pids = done.stdout.split()
-    assert state == "succeeded"
-    assert [pid for pid in pids if psutil.pid_exists(int(pid))] == []
+def test_a_script_needs_no_guard_no_redis_and_for_a_small_file_no_process(tmp_path):
+    put(tmp_path, "in/a.csv", CSV)
+    pq.write_table(pa.table({"id": [1]}), tmp_path / "in/a.parquet")
+    command = [sys.executable, put(tmp_path, "script.py", SCRIPT.encode())]
+    done = subprocess.run(
+        [*command, tmp_path / "in", tmp_path / "lake"], capture_output=True, text=True
+    )
+    assert (done.stdout.split(), done.stderr) == (["succeeded", "succeeded", "[]", "[]"], "")
 
 
 def test_an_ascii_locale_mirrors_accented_names_and_no_temporary_folder_stays(tmp_path):

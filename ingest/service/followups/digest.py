@@ -1,17 +1,19 @@
 """`ingest.digest`: make one message of all that ended since the last. A quiet night makes none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 
 from ingest.mirror.report import JobReport, Outcome
 from ingest.mirror.retries import RetryState
+from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups import digest_text
 from ingest.service.followups.digest_text import Section
 from ingest.service.followups.notifications import destinations
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import HostRuntime
-from ingest.service.jobs.digests import DigestEvent, Digests
+from ingest.service.interfaces import Jobs
+from ingest.service.jobs.digests import DigestEvent, Digests, Message
 from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.outbox import OwedItem
 from ingest.service.jobs.schedules import MirrorState, Schedules
@@ -20,11 +22,11 @@ from ingest.service.jobs.upkeep import UpkeepStore
 _MOST_FILES_READ = 2000
 
 
-def digest(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
+def digest(item: str, runtime: FleetRuntime, retry_state: RetryState) -> str:
     return attempt(OwedItem(runtime.broker, "digests", item), retry_state, lambda: _post(runtime))
 
 
-def _post(runtime: HostRuntime) -> str:
+def _post(runtime: FleetRuntime) -> str:
     digests = Digests(runtime.broker)
     events = digests.untold()
     sections: list[Section] = []
@@ -46,7 +48,7 @@ def _post(runtime: HostRuntime) -> str:
     return message.title if message else "nothing to tell"
 
 
-def _sections(event: DigestEvent, runtime: HostRuntime) -> Iterator[Section]:
+def _sections(event: DigestEvent, runtime: FleetRuntime) -> Iterator[Section]:
     with suppress(UnknownJobError):  # Its record has expired.
         if event.kind == "upkeep":
             yield digest_text.of_upkeep(UpkeepStore(runtime.broker).reports()[event.id])
@@ -60,17 +62,29 @@ def _sections(event: DigestEvent, runtime: HostRuntime) -> Iterator[Section]:
             is_well = bool(state and state.state == "succeeded")
             yield digest_text.of_catch_up(report, report.pushes[int(number)], is_well)
         elif not (report := runtime.job_store.report(event.id, limit=0)).dry_run:
-            outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
-            files = [
-                file
-                for outcome in outcomes
-                for file in islice(runtime.job_store.files_with(report, outcome), _MOST_FILES_READ)
-            ]
             state = _mirror(report, runtime)
-            yield digest_text.of_job(report, files, state.catch_up_at if state else None)
+            yield _of_job(report, runtime.job_store, state.catch_up_at if state else None)
 
 
-def _mirror(report: JobReport, runtime: HostRuntime) -> MirrorState | None:
+def message_about(jobs: Iterable[str], store: Jobs) -> Message | None:
+    """The message of a run, which remembers no earlier one."""
+    reports = (store.report(job, limit=0) for job in jobs)
+    sections = (_of_job(report, store, None) for report in reports if not report.dry_run)
+    worth_telling = [section for section in sections if section.troubles or section.news]
+    return digest_text.compose(worth_telling) if worth_telling else None
+
+
+def _of_job(report: JobReport, store: Jobs, catch_up_at: datetime | None) -> Section:
+    outcomes: tuple[Outcome, ...] = ("failed", "held", "published")
+    files = [
+        file
+        for outcome in outcomes
+        for file in islice(store.files_with(report, outcome), _MOST_FILES_READ)
+    ]
+    return digest_text.of_job(report, files, catch_up_at)
+
+
+def _mirror(report: JobReport, runtime: FleetRuntime) -> MirrorState | None:
     """The state of the job's mirror, unless a later job has ended."""
     state = Schedules(runtime.broker).all().get(report.mirror or "")
     return state if state and state.ended == report.job else None

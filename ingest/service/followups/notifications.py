@@ -10,8 +10,7 @@ from ingest.core.settings import Settings
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import HostRuntime
-from ingest.service.jobs.digests import Digests, Message, unreached
-from ingest.service.jobs.outbox import OwedItem
+from ingest.service.jobs.digests import Message, unreached
 
 # A comma also separates the addresses inside one URL.
 _BETWEEN_URLS = re.compile(r"[\s,]*\s[\s,]*|,+(?=\w+://)")
@@ -44,7 +43,7 @@ def send_message(item: str, runtime: HostRuntime, retry_state: RetryState) -> st
     name, place = item.split()
 
     def send() -> str:
-        message, services = Digests(runtime.broker).message(name), destinations(runtime.settings)
+        message, services = runtime.message(name), destinations(runtime.settings)
         if not message or int(place) >= len(services):
             return "no longer wanted"
         service = services[int(place)]
@@ -52,7 +51,7 @@ def send_message(item: str, runtime: HostRuntime, retry_state: RetryState) -> st
             raise TransientError(unreached(int(place)))
         return f"sent by {service.service_name}"
 
-    return attempt(OwedItem(runtime.broker, "messages", item), retry_state, send)
+    return attempt(runtime.owed("messages", item), retry_state, send)
 
 
 def deliver(message: Message, service: Any) -> bool:

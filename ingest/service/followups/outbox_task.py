@@ -11,7 +11,7 @@ from ingest.core.errors import (
     TransientError,
 )
 from ingest.mirror.retries import RetryLaterError, RetryState
-from ingest.service.jobs.outbox import OwedItem
+from ingest.service.interfaces import Owed
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _CATCHING_UP = ("pushes", "messages", "records")
 
 
 def attempt(
-    item: OwedItem,
+    item: Owed,
     retry_state: RetryState,
     work: Callable[[], str],
     *,

@@ -10,8 +10,6 @@ from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import HostRuntime
 from ingest.service.jobs.job_store import JobStore
-from ingest.service.jobs.outbox import OwedItem
-from ingest.service.jobs.schedules import Schedules
 from ingest.service.mirror_record import report_of, up_to_date
 
 log = logging.getLogger(__name__)
@@ -39,14 +37,13 @@ def log_outcome(job_store: JobStore, job: str) -> None:
 
 def record(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     """`ingest.record`: copy a mirror's state from Redis to its lake."""
-    owed, name = OwedItem(runtime.broker, "records", item), item.rpartition(" ")[0]
+    owed, name = runtime.owed("records", item), item.rpartition(" ")[0]
     return attempt(owed, retry_state, lambda: _record(name, runtime))
 
 
 def _record(name: str, runtime: HostRuntime) -> str:
-    schedules = Schedules(runtime.broker)
-    schedules.begin_record(name)
-    if not (state := schedules.named([name]).get(name)):
+    runtime.begin_record(name)
+    if not (state := runtime.mirror_state(name)):
         return "no longer wanted"
     job = report_of(runtime.job_store, state.ended)
     lake = state.request["to"] if state.request else job and job.to
@@ -59,7 +56,7 @@ def _record(name: str, runtime: HostRuntime) -> str:
 
     def change(stored: MirrorRecord) -> MirrorRecord:
         # Redis is read after the lake, so that the loser of a race never restores an older state.
-        return up_to_date(stored, schedules.named([name]).get(name, state), runtime.job_store)
+        return up_to_date(stored, runtime.mirror_state(name) or state, runtime.job_store)
 
     mirrors.update(store, name, change)
     return "recorded"

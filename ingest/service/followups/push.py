@@ -18,9 +18,9 @@ from ingest.mirror.validation import checked_request
 from ingest.service.config import with_password
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import HostRuntime
+from ingest.service.interfaces import Owed
 from ingest.service.jobs.job_store import UnknownJobError
-from ingest.service.jobs.outbox import OwedItem
-from ingest.service.jobs.schedules import MirrorState, Schedules
+from ingest.service.jobs.schedules import MirrorState
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,11 @@ def plan_pushes(request: JobRequest, datasets: Sequence[str], store: Store) -> I
 
 
 def push(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
-    owed = OwedItem(runtime.broker, "pushes", item)
+    owed = runtime.owed("pushes", item)
     job, number = item.split()
     with suppress(UnknownJobError):
         report = runtime.job_store.report(job, limit=0)
-        mirror = Schedules(runtime.broker).all().get(report.mirror or "")
+        mirror = runtime.mirror_state(report.mirror or "")
         if _is_wanted(report, report.pushes[int(number)], mirror):
             if report.done and mirror and mirror.paused:
                 owed.shelve()
@@ -69,7 +69,7 @@ def _is_wanted(report: JobReport, status: PushStatus, mirror: MirrorState | None
     if status.state in ("succeeded", "held") or report.state == "cancelled":
         return False
     # A later job has taken over, perhaps with other options.
-    return not report.done or bool(mirror and mirror.pushed_by == report.job)
+    return not report.done or bool(mirror and not mirror.removed and mirror.pushed_by == report.job)
 
 
 class _PushTask(Watch):
@@ -79,7 +79,7 @@ class _PushTask(Watch):
         self._status = report.pushes[number]
         self._is_catching_up = self._status.state == "failed"
 
-    def run(self, owed: OwedItem, retry_state: RetryState) -> str:
+    def run(self, owed: Owed, retry_state: RetryState) -> str:
         return attempt(
             owed,
             # A catch-up is one try, and the push stays failed until it works.

@@ -11,8 +11,8 @@ from ingest.lake.metadata.opening import open_existing
 from ingest.lake.reports import mirrors
 from ingest.lake.storage.base import Store
 from ingest.mirror.retries import RetryState
+from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.host import HostRuntime
 from ingest.service.jobs.outbox import OwedItem
 from ingest.service.jobs.schedules import Schedules
 from ingest.service.jobs.upkeep import UpkeepReport, UpkeepRequest, UpkeepStore
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _PROBLEMS_KEPT = 100
 
 
-def upkeep(lake: str, runtime: HostRuntime, retry_state: RetryState) -> str:
+def upkeep(lake: str, runtime: FleetRuntime, retry_state: RetryState) -> str:
     upkeep_store = UpkeepStore(runtime.broker)
 
     def finish(**findings: Any) -> UpkeepReport:
@@ -52,7 +52,7 @@ def upkeep(lake: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     return attempt(OwedItem(runtime.broker, "upkeep", lake), retry_state, work, on_failure=fail)
 
 
-def _has_run(request: UpkeepRequest, runtime: HostRuntime) -> bool:
+def _has_run(request: UpkeepRequest, runtime: FleetRuntime) -> bool:
     """Whether the lake should be there. With no mirror, nothing here will make it."""
     known = Schedules(runtime.broker).all()
     ours = [known[name] for name in request.mirrors if name in known]

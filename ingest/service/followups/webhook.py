@@ -8,7 +8,6 @@ from ingest.core.settings import Settings
 from ingest.mirror.retries import RetryState
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import HostRuntime
-from ingest.service.jobs.outbox import OwedItem
 
 _FILES_SENT = 100
 _TIMEOUT = 10
@@ -20,7 +19,7 @@ def notify(job: str, runtime: HostRuntime, retry_state: RetryState) -> str:
         _post(runtime.settings, report.model_dump_json().encode())
         return "told"
 
-    return attempt(OwedItem(runtime.broker, "webhooks", job), retry_state, tell, job=job)
+    return attempt(runtime.owed("webhooks", job), retry_state, tell, job=job)
 
 
 def _post(settings: Settings, body: bytes) -> None:

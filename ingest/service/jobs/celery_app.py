@@ -9,7 +9,26 @@ from kombu import Connection
 from ingest.service.jobs.connection import QUEUE, SOCKET_TIMEOUT, UNACKED_KEY
 
 
-class _PrivateCelery(Celery):
+class PrivateCelery(Celery):
+    def __init__(self) -> None:
+        super().__init__(
+            "ingest",
+            set_as_current=False,
+            fixups=[],
+            # Naming these two overrules CELERY_LOADER and CELERY_RESULT_BACKEND.
+            loader="celery.loaders.app:AppLoader",
+            backend="celery.backends.base:DisabledBackend",
+        )
+        # Or Celery would load the module that CELERY_CONFIG_MODULE names.
+        self.config_from_object(
+            {
+                "accept_content": ["json"],
+                "task_serializer": "json",
+                "task_default_queue": QUEUE,
+                "task_ignore_result": True,
+            }
+        )
+
     def connection_for_write(self, url: str | None = None, **options: Any) -> Connection:
         """Celery would prefer the CELERY_BROKER_* variables, which are another app's."""
         return super().connection_for_write(url or self.conf["broker_url"], **options)
@@ -28,25 +47,7 @@ class _PrivateCelery(Celery):
         )
 
 
-def new_app() -> Celery:
-    app = _PrivateCelery(
-        "ingest",
-        set_as_current=False,
-        fixups=[],
-        # Naming these two overrules CELERY_LOADER and CELERY_RESULT_BACKEND.
-        loader="celery.loaders.app:AppLoader",
-        backend="celery.backends.base:DisabledBackend",
-    )
-    # Or Celery would load the module that CELERY_CONFIG_MODULE names.
-    app.config_from_object(
-        {
-            "accept_content": ["json"],
-            "task_serializer": "json",
-            "task_default_queue": QUEUE,
-            "task_ignore_result": True,
-        }
-    )
-    return app
+new_app = PrivateCelery
 
 
 def point_at(app: Celery, url: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from ingest.core.errors import BrokerError, UsageError
@@ -15,6 +15,12 @@ from ingest.mirror.report import OUTCOMES
 QUEUE = "ingest"
 UNACKED_KEY = "ingest:unacked"
 SOCKET_TIMEOUT = 4
+
+HostRole = Literal["download", "convert"]
+
+
+def queue_of(role: HostRole, host: str) -> str:
+    return f"{QUEUE}.{role}.{host}"
 
 
 def key(*parts: str) -> str:

@@ -89,14 +89,3 @@ class Digests:
         with self._broker.reachable():
             stored = self._broker.redis.get(key("message", name))
         return Message.model_validate_json(stored) if stored else None
-
-    def is_pending(self) -> bool:
-        with self._broker.reachable():
-            return bool(self._broker.redis.exists(key("untold"), key("digests"), key("messages")))
-
-    def unreached(self) -> list[int]:
-        """The destinations, counted from 0, to which a message is still owed."""
-        with self._broker.reachable():
-            pipeline = self._broker.redis.pipeline().zrange(key("messages"), 0, -1)
-            owed, shelved = pipeline.zrange(key("messages", "later"), 0, -1).execute()
-        return sorted({int(item.split()[1]) for item in (*owed, *shelved)})

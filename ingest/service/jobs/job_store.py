@@ -65,7 +65,6 @@ class JobStore:
             return bool(self._broker.redis.hget(key("job", job), "state") == "cancelled")
 
     def update_push(self, job: str, number: int, push: PushStatus) -> None:
-        """The last push to end also ends the job."""
         self._broker.run("jobs", "update_push", job, number, push.state, push.model_dump_json())
 
     def request(self, job: str) -> dict[str, Any]:
@@ -76,7 +75,6 @@ class JobStore:
         return dict(json.loads(stored))
 
     def report(self, job: str, offset: int = 0, limit: int | None = None) -> JobReport:
-        """The job, with `limit` files from `offset` on."""
         with self._broker.reachable():
             record, total = self._ask_summary(self._broker.redis.pipeline(), job).execute()
             if not record:
@@ -158,7 +156,6 @@ class JobStore:
         return found
 
     def changes(self, job: str, since: int) -> list[int]:
-        """The entries that changed after the plan, in order, leaving out the first `since`."""
         with self._broker.reachable():
             return [
                 int(entry) for entry in self._broker.redis.lrange(key("changes", job), since, -1)
@@ -199,25 +196,33 @@ class JobStore:
         raise UnknownJobError(job)
 
 
-def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
+def new_report(job: str, request: dict[str, Any]) -> JobReport:
     # Another Celery app's request is stored as it came, and may be why the job failed.
-    request = json.loads(record["request"])
     sources, lake = request.get("sources"), request.get("to")
-    counted = OUTCOMES if request.get("dry_run") else COUNTED
+    return JobReport(
+        job=job,
+        state="queued",
+        counts=dict.fromkeys(OUTCOMES if request.get("dry_run") else COUNTED, 0),
+        sources=[printable(without_signature(str(each))) for each in sources]
+        if isinstance(sources, list)
+        else [],
+        to=printable(str(lake)) if lake else None,
+        dry_run=bool(request.get("dry_run")),
+    )
+
+
+def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
+    new = new_report(job, json.loads(record["request"]))
     return JobReport.model_validate(
-        {
-            "job": job,
+        dict(new)
+        | {
             "state": record["state"],
-            "counts": {outcome: record.get(outcome, 0) for outcome in counted},
+            "counts": {outcome: record.get(outcome, 0) for outcome in new.counts},
             "total_files": total,
-            "sources": [printable(without_signature(str(each))) for each in sources]
-            if isinstance(sources, list)
-            else [],
-            "to": printable(str(lake)) if lake else None,
             "mirror": record.get("mirror"),
             "created_at": moment(record["created"]),
             "finished_at": moment(record.get("finished")),
-            "warnings": json.loads(record.get("warnings", "[]")),
+            "findings": json.loads(record.get("warnings", "[]")),
             "error": record.get("error"),
             "misconfigured": "misconfigured" in record,
             "changes": json.loads(record.get("changes", "[]")),
@@ -225,7 +230,6 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
             "stale": record.get("stale") or None,
             "retry_of": record.get("retry_of"),
             "retried_by": record.get("retried_by"),
-            "dry_run": bool(request.get("dry_run")),
             "datasets": json.loads(record.get("datasets", "[]")),
         }
     )
@@ -240,12 +244,16 @@ def _wait(report: JobReport, record: dict[str, str], now: float, is_active: bool
         return f"It waits to try a file again: {record['retry_error']}"
     if record["phase"] == "work" and not is_active:
         return "It waits for its turn at the origin, or for room on a worker."
-    for push in report.pushes:
+    return wait_of_pushes(report.pushes)
+
+
+def wait_of_pushes(pushes: Sequence[PushStatus]) -> str | None:
+    for push in pushes:
         if push.state == "running" and push.waiting_for:
             return push.waiting_for
         if push.state == "retrying":
             return f"It waits to try a push again: {push.describe()}"
-    states = {push.state for push in report.pushes}
+    states = {push.state for push in pushes}
     is_unstarted = "queued" in states and "running" not in states
     return "It waits for a worker to start its push." if is_unstarted else None
 

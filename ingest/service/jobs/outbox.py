@@ -2,25 +2,18 @@
 
 import uuid
 from contextlib import AbstractContextManager
-from typing import Literal, get_args
+from typing import get_args
 
 from ingest.core.errors import LeaseLostError
-from ingest.service.jobs.connection import QUEUE, Broker, key
+from ingest.service.interfaces import Outbox
+from ingest.service.jobs.connection import QUEUE, Broker
 from ingest.service.jobs.leasing.keepalive import renewing
-
-Outbox = Literal["pushes", "webhooks", "digests", "messages", "upkeep", "records"]
 
 
 def take_due(broker: Broker) -> list[tuple[Outbox, str]]:
     """The items for which the caller must now send a task."""
     taken = broker.run("outbox", "take_due", QUEUE, *get_args(Outbox))
     return [(outbox, item) for outbox, item in taken]
-
-
-def is_owed(broker: Broker, outbox: Outbox) -> bool:
-    """Whether an item is waiting or being tried. One that was shelved is not."""
-    with broker.reachable():
-        return bool(broker.redis.exists(key(outbox)))
 
 
 class OwedItem:
@@ -31,7 +24,6 @@ class OwedItem:
         self._task = uuid.uuid4().hex
 
     def claim(self) -> int:
-        """Returns how many tasks died on it. Raises LeaseLostError if it is done or taken."""
         starts = self._broker.run("outbox", "claim", self.outbox, self._item, self._task)
         if starts is None:
             raise LeaseLostError
@@ -45,7 +37,6 @@ class OwedItem:
         return renewing(renew, self._broker.settings.lease_seconds / 5)
 
     def postpone(self, seconds: float) -> None:
-        """Celery retries the task in `seconds`."""
         self._broker.run("outbox", "postpone", self.outbox, self._item, seconds)
 
     def shelve(self) -> None:

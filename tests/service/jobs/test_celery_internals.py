@@ -15,14 +15,14 @@ from kombu.asynchronous import Hub
 from kombu.utils.imports import symbol_by_name
 
 from ingest.service.jobs import celery_internals
-from ingest.service.jobs.celery_app import new_app, point_at
+from ingest.service.jobs.celery_app import PrivateCelery, point_at
 from ingest.service.jobs.connection import UNACKED_KEY
 from ingest.service.jobs.redis_client import TcpConnection
 
 
 @pytest.fixture
 def app(broker):
-    with new_app() as app:
+    with PrivateCelery() as app:
         point_at(app, broker.url)
         yield app
 
@@ -47,7 +47,9 @@ def test_a_queue_has_no_other_keys_and_a_task_is_found_queued_or_taken(app, brok
 def test_the_boot_steps_find_what_they_change():
     for step in (celery_internals.UnbufferedEvents, celery_internals.PromptCrashReports):
         assert all(map(symbol_by_name, step.requires))
-    assert EventDispatcher(app=new_app(), enabled=False, buffer_group=["a"]).buffer_group == ["a"]
+    assert EventDispatcher(app=PrivateCelery(), enabled=False, buffer_group=["a"]).buffer_group == [
+        "a"
+    ]
     assert "self.maintain_pool = " in inspect.getsource(TaskPool.on_start)
     assert callable(Hub.call_repeatedly)
 

@@ -1,9 +1,8 @@
-from types import SimpleNamespace
-
 from ingest.core.value import replace
 from ingest.mirror.report import PushStatus
 from ingest.mirror.retries import RetryState
 from ingest.service.client import JobQueue
+from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups.push import push
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
@@ -68,6 +67,8 @@ def test_a_push_is_dropped_once_its_job_is_cancelled_expired_or_overtaken(broker
         jobs.update_push("old", number, replace(PUSH, state="failed"))
     pushing(broker, "new").cancel("new")
     assert [each.state for each in jobs.report("new").pushes] == ["cancelled"] * 2
-    runtime = SimpleNamespace(broker=broker, job_store=jobs)
+    runtime = FleetRuntime(
+        broker.settings.model_copy(update={"broker_url": broker.url}), None, None
+    )
     for item in ("old 0", "new 0", "expired 0"):
         assert push(item, runtime, RetryState(0, None)) == "no longer wanted"

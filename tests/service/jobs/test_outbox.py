@@ -8,7 +8,12 @@ from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.digests import Digests
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
-from ingest.service.jobs.outbox import OwedItem, is_owed, take_due
+from ingest.service.jobs.outbox import OwedItem, take_due
+
+
+def is_owed(broker, outbox):
+    return bool(broker.redis.exists(key(outbox)))
+
 
 LAST_TRY = RetryState(5, None)
 

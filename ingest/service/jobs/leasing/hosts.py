@@ -4,29 +4,17 @@ import uuid
 from typing import Literal, NamedTuple
 
 from ingest.mirror.work import LeaseToken, WorkItem
+from ingest.service.jobs.capacity import MOST_LEASES, Capacity
 from ingest.service.jobs.celery_internals import keys_of_queue
-from ingest.service.jobs.connection import QUEUE, Broker, key
+from ingest.service.jobs.connection import QUEUE, Broker, HostRole, key, queue_of
 
-HostRole = Literal["download", "convert"]
-
-# Units in backoff cost a host nothing but a timer and, when it fires, a thread.
-MOST_LEASES = 128
 _MOST_PLANNING_LAPSES = 10
-
-
-class Capacity(NamedTuple):
-    downloads: int
-    converters: int
 
 
 class Holding(NamedTuple):
     tag: str
     role: HostRole
     running: bool
-
-
-def queue_of(role: HostRole, host: str) -> str:
-    return f"{QUEUE}.{role}.{host}"
 
 
 def _role(stage: str) -> HostRole:
@@ -43,12 +31,11 @@ class Host:
 
     def admit(self, room: int) -> list[tuple[LeaseToken, WorkItem]]:
         """Lease the next units in turn, while this host and their origins have room."""
-        downloads, converters = self._capacity
-        limits = (downloads, 2 * converters + 2, MOST_LEASES, room)
+        limits = (self._capacity.downloads, self._capacity.backlog, MOST_LEASES, room)
         connections = self._broker.settings.host_connections
         stem = uuid.uuid4().hex
         backlog, granted = self._broker.run("hosts", "admit", self.name, stem, *limits, connections)
-        self.is_behind = backlog > converters
+        self.is_behind = backlog > self._capacity.converters
         return [
             (
                 LeaseToken(job=job, number=number, generation=generation),

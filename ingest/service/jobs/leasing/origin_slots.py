@@ -5,7 +5,7 @@ from contextlib import suppress
 from ingest.core.errors import BrokerError
 from ingest.service.jobs.connection import Broker
 
-_FULL_SECONDS = 30
+FULL_SECONDS = 30
 
 
 class FleetSlots:
@@ -25,7 +25,7 @@ class FleetSlots:
         return self._ask("wanted", origin, self._limit)
 
     def shrink(self, origin: str, claim: str) -> bool:
-        return self._ask("shrink", origin, claim, self._limit, _FULL_SECONDS)
+        return self._ask("shrink", origin, claim, self._limit, FULL_SECONDS)
 
     def _ask(self, operation: str, *arguments: str | int) -> bool:
         with suppress(BrokerError):

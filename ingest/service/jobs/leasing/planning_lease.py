@@ -5,29 +5,20 @@ import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from ingest.core.errors import LeaseLostError, TransientError, UsageError
 from ingest.core.findings import Finding, doubts
 from ingest.core.text import printable
 from ingest.mirror.leases import Queued, Reports
 from ingest.mirror.report import DatasetChange, PushStatus
+from ingest.service.interfaces import PublishedUnit
+from ingest.service.jobs.capacity import may_start_early
 from ingest.service.jobs.connection import Broker, flatten, key
 from ingest.service.jobs.leasing.keepalive import renewing
 
 # Lua's stack holds about 8,000 arguments.
 _ARGUMENTS_PER_CALL = 3000
-# A small FTP unit may get ready before a connection is free. A large one gains little, and an
-# HTTP one would miss a Retry-After.
-_MOST_EARLY_BYTES = 4 << 20
-
-
-class PublishedUnit(NamedTuple):
-    """A unit that the job published, and its first entry in the report."""
-
-    dataset: str
-    unit_id: str
-    entry: int
 
 
 class PlanLease:
@@ -50,13 +41,11 @@ class PlanLease:
     def add_work(self, lake: str, queued: Sequence[Queued]) -> None:
         """Store units. None is handed out before `start`."""
         arguments: list[str | int] = []
-        for work, origin, scratch_bytes, shared in queued:
+        for each in queued:
+            work, origin, scratch_bytes, shared = each
             identity = json.dumps([lake, work.unit.dataset, shared or work.unit.id])
             lock = hashlib.sha256(identity.encode()).hexdigest()[:24]
-            is_early = 0 < scratch_bytes <= _MOST_EARLY_BYTES and all(
-                file.url.startswith("ftp") for file in work.unit.files
-            )
-            terms = f"{lock} {scratch_bytes}{' early' if is_early else ''}"
+            terms = f"{lock} {scratch_bytes}{' early' if may_start_early(each) else ''}"
             before = self._last_with_lock.get(lock, "")
             if shared:
                 self._last_with_lock[lock] = work.entries[0]
@@ -84,7 +73,6 @@ class PlanLease:
         return [PublishedUnit(*json.loads(each)) for each in stored]
 
     def datasets(self) -> list[str]:
-        """Those of the units that the job listed."""
         with self._broker.reachable():
             stored = self._broker.redis.hget(key("job", self.job), "datasets")
         return list(json.loads(stored or "[]"))
@@ -97,7 +85,6 @@ class PlanLease:
         pushes: Sequence[PushStatus] = (),
         transient: bool = False,
     ) -> None:
-        """End the job, or leave that to its last push. A `transient` failure may pass."""
         fields: dict[str, str | int] = {
             "transient": int(transient),
             "changes": json.dumps([change.model_dump() for change in changes]),

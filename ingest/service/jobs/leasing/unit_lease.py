@@ -12,14 +12,13 @@ from typing import Any
 from ingest.core.errors import LeaseLostError, TransientError, UnreachableError
 from ingest.core.model import Unit
 from ingest.core.text import printable
-from ingest.core.value import replace
-from ingest.mirror.leases import Reports
+from ingest.mirror.leases import Reports, untried
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
 from ingest.mirror.work import LeaseToken, WorkItem
+from ingest.service.interfaces import PublishedUnit
 from ingest.service.jobs.connection import Broker, flatten, key
 from ingest.service.jobs.leasing.keepalive import renewing
-from ingest.service.jobs.leasing.planning_lease import PublishedUnit
 
 _PROGRESS_INTERVAL = 0.5
 
@@ -110,14 +109,10 @@ class Lease:
 
     def fail_waiting(self, reason: str) -> list[Unit]:
         """Fail, untried, the job's units that wait for the same origin, if it is still down."""
-        failed, untried = [], FileReport(source="", state="failed", error=reason, transient=True)
+        failed = []
         while waiting := self._run("peek_line"):
             work = WorkItem.model_validate_json(waiting[1])
-            reports = [
-                (entry, replace(untried, source=file.url, bytes=file.size))
-                for entry, file in zip(work.entries, work.unit.files, strict=True)
-            ]
-            if self._run("fail_waiting", waiting[0], *flatten(reports)):
+            if self._run("fail_waiting", waiting[0], *flatten(untried(work, reason))):
                 failed.append(work.unit)
         return failed
 

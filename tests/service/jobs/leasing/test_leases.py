@@ -13,9 +13,10 @@ from ingest.mirror.leases import Queued
 from ingest.mirror.report import FileReport
 from ingest.mirror.work import WorkItem
 from ingest.runner.embedded_redis import EmbeddedBroker
+from ingest.service.jobs.capacity import Capacity
 from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.job_store import JobStore, UnknownJobError
-from ingest.service.jobs.leasing.hosts import Capacity, Host
+from ingest.service.jobs.leasing.hosts import Host
 from ingest.service.jobs.leasing.origin_slots import FleetSlots
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.leasing.unit_lease import Lease, report_crash

@@ -1,0 +1,1 @@
+"""Running jobs inside the caller's process, with no broker. Start at `runtime`."""
