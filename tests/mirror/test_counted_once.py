@@ -163,7 +163,7 @@ def doubled(nights, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Family, "predecessors", lambda *_: ())
             patch.setattr("ingest.mirror.family.containers", lambda _: {})
-            for module in ("ingest.mirror.plan_mirror", "tests.support.in_process"):
+            for module in ("ingest.mirror.plan_mirror", "ingest.service.finalize"):
                 patch.setattr(f"{module}.settle_doubles", lambda *_: [])
             for files in offers:
                 nights.run(files)
