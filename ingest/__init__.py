@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ingest.api.lake import Lake
     from ingest.api.load import load
+    from ingest.api.tabulate import tabulate
     from ingest.core.errors import IngestError, UsageError
     from ingest.formats.api import convert
     from ingest.runner.run import run
     from ingest.service.client import Client
 
-__all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "load", "run"]
+__all__ = ["Client", "IngestError", "Lake", "UsageError", "convert", "load", "run", "tabulate"]
 
 _HOMES = {
     "Client": "service.client",
@@ -25,6 +26,7 @@ _HOMES = {
     "convert": "formats.api",
     "load": "api.load",
     "run": "runner.run",
+    "tabulate": "api.tabulate",
 }
 
 

@@ -19,6 +19,7 @@ from ingest.cli import (
     run,
     service,
     sources,
+    tabulate,
 )
 from ingest.cli.output import note, say
 from ingest.core.errors import IngestError, UsageError
@@ -31,7 +32,7 @@ app = typer.Typer(
 )
 for panel, modules in {
     "Mirror": (run, accept, convert, sources),
-    "Lake": (lake, query, codes, delivery, maintenance),
+    "Lake": (lake, query, tabulate, codes, delivery, maintenance),
     "Service": (jobs, mirrors, check, service),
 }.items():
     for module in modules:
