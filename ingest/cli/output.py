@@ -1,5 +1,6 @@
 """How every command prints: results on stdout, all else on stderr, origins' text as text."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,13 @@ def console(stderr: bool) -> "Console":
 
     # Markup is off because names and errors from origins pass through here.
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+
+def use_utf8() -> None:
+    """Into a file or a pipe, Windows would write a code page that lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
 
 
 def say(line: str, style: str | None = None) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from pathlib import PurePath
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|conin\$|conout\$)(?=\.|$)")
 
@@ -23,6 +23,11 @@ def local_path(url: str) -> str:
     # The URL may be from a lake that another system wrote, where a name is any bytes.
     path = unquote_to_bytes(path).decode(errors="replace")
     return re.sub(r"^/+(?=[A-Za-z]:)", "", path)
+
+
+def as_typed(url: str) -> str:
+    """A file's URL without escapes or, for a local file, its path with forward slashes."""
+    return local_path(url) if url.startswith("file:") else unquote(url)
 
 
 def not_a_device(name: str) -> str:

@@ -1,14 +1,14 @@
 """What Windows does otherwise: locks, long paths, and renames and deletes of open files."""
 
 # Paths may be text here: with pathlib, naming a small object costs as much as writing it.
-# ruff: noqa: PTH105
+# ruff: noqa: PTH105, PTH107, PTH112
 
 import errno
 import mmap
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable
 
 __all__ = [
     "FOLDER_LOCK",
@@ -17,6 +17,7 @@ __all__ = [
     "long_path",
     "open_folder",
     "opener",
+    "remove",
     "replace",
     "set_time",
     "sync_folder",
@@ -48,18 +49,22 @@ if sys.platform == "win32":
         return "\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text
 
     def replace(source: StrPath, target: StrPath) -> None:
-        """Windows refuses while the target is open, so this waits for a reader or an antivirus."""
-        for pause in (0.002 * 2**doubling for doubling in range(10)):
-            with suppress(PermissionError):
-                return os.replace(source, target)
-            time.sleep(pause)
-        try:
-            os.replace(source, target)
-        except PermissionError:
-            if os.path.isdir(target):  # noqa: PTH112
-                raise
-            cause = "Another program has this file open, or it is read-only. Close that program"
-            raise OSError(errno.EBUSY, cause, os.fspath(target)) from None
+        _when_closed(target, lambda: os.replace(source, target))
+
+    def remove(path: StrPath) -> None:
+        _when_closed(path, lambda: os.remove(path))
+
+    def _when_closed(path: StrPath, change: Callable[[], None]) -> None:
+        """Windows refuses while the file is open, so this waits for a reader or an antivirus."""
+        for doubling in range(11):
+            try:
+                return change()
+            except PermissionError:
+                if os.path.isdir(path):
+                    raise
+            time.sleep(0.001 * 2**doubling)
+        cause = "Another program has this file open, or it is read-only. Close that program"
+        raise OSError(errno.EBUSY, cause, os.fspath(path))
 
     def sync_folder(folder: StrPath) -> None:
         """Windows has no such call. NTFS keeps renames in its journal, in their order."""
@@ -69,6 +74,7 @@ else:
 
     FOLDER_LOCK = ""
     long_path = os.fspath
+    remove = os.remove
     replace = os.replace
 
     def blank_memory(size: int) -> mmap.mmap:
