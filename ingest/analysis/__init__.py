@@ -1,0 +1,1 @@
+"""Tabulating: from a `question` to its `result`. Start at `engine`."""

@@ -1,0 +1,180 @@
+"""One pass over a dataset's rows, which counts and adds them as TabNet defines."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from ingest.analysis.columns import Column, Columns
+from ingest.analysis.conditions import Term, all_of, within
+from ingest.analysis.coverage import Coverage
+from ingest.analysis.messages import Message, RefusalError, message
+from ingest.analysis.session import Session
+from ingest.lake.query.duckdb_view import literal
+
+_NUMERIC = ("int", "uint", "float", "double", "halffloat", "decimal")
+_NUMBER = r"-?[0-9]{1,25}([.][0-9]{1,12})?"
+# It is 1234 in Brazil, and less than 2 elsewhere.
+_AMBIGUOUS = r"-?[1-9][0-9]{0,2}[.][0-9]{3}"
+
+
+class Measure(NamedTuple):
+    kind: str
+    column: Column
+
+    @property
+    def is_text(self) -> bool:
+        return not self.column.type.startswith(_NUMERIC)
+
+
+class Events:
+    """The rows that a question is about. `keys` are the columns that they are grouped by."""
+
+    def __init__(
+        self,
+        session: Session,
+        columns: Columns,
+        keys: Sequence[Column],
+        terms: Sequence[Term],
+        measures: Mapping[str, str],
+        all_records: bool,
+        as_of: datetime | None,
+    ) -> None:
+        self._session, self.columns, self.keys, self.terms = session, columns, keys, terms
+        self.notes: list[Message] = [message(key) for key in columns.system.notes]
+        self.measures = [self._measure(kind, name) for kind, name in measures.items() if name]
+        labels = [columns.label_of(key) for key in keys]
+        needed = [key for key in keys if key not in labels] + [m.column for m in self.measures]
+        self.coverage = Coverage(session, columns, terms, needed, as_of)
+        self._is_defined = True
+        self._left_out = ""
+        if not all_records:
+            self._define()
+        elif columns.system.left_out:
+            self.notes.append(message("all-records"))
+        self.last_day = columns.day if any(key.role == "date" for key in keys) else None
+
+    @property
+    def adds_left_out(self) -> bool:
+        return bool(self._left_out) and self.columns.system.adds_left_out
+
+    @property
+    def sql(self) -> str:
+        """`unknown` counts the rows that a condition on place, sex or age could not judge."""
+        personal = self._personal_terms()
+        known = f"({all_of(personal)})" if personal else ""
+        counted = " AND ".join(filter(None, [known, self._left_out and f"NOT {self._left_out}"]))
+        added = known if self.adds_left_out else counted
+        values = {"count": _count(counted)}
+        if self._left_out:
+            values["left_out"] = _count(" AND ".join(filter(None, [known, self._left_out])))
+        if personal:
+            kept = f" AND NOT {self._left_out}" if self._left_out else ""
+            values["unknown"] = _count(f"{known} IS NULL{kept}")
+        if self.measures:
+            values["records"] = _count(added)
+        for measure in self.measures:
+            values |= _sums(measure, added)
+        if self.last_day:
+            values["last_day"] = f"max({self.last_day})"
+        conditions = [f"({term.sql})" for term in self.terms if term not in personal]
+        conditions += [f"{known} IS NOT FALSE"] if personal else []
+        used = [*self.keys, *(one for term in self.terms for one in term.columns)]
+        used += [one.column for one in self.measures]
+        selected = [key.quoted for key in self.keys]
+        selected += [f'{value} AS "{name}"' for name, value in values.items()]
+        return (
+            f"SELECT {', '.join(selected)}\nFROM {self.columns.table_sql(used)}\n"
+            + (f"WHERE {' AND '.join(conditions)}\n" if conditions else "")
+            + "GROUP BY ALL"
+        )
+
+    def count_into(self, table: str) -> None:
+        """The keys become k0, k1 and so on, so that no name of the user's meets one of ours."""
+        names = ", ".join(f"k{number}" for number in range(len(self.keys)))
+        self._session.keep(table, f"FROM ({self.sql}) AS counted{f'({names})' if names else ''}")
+
+        def total(value: str) -> int:
+            return int(self._session.values(f"SELECT sum({value}) FROM {table}")[0] or 0)
+
+        dataset, rule = self.columns.dataset, self.columns.system.left_out
+        if rule and self._left_out and ((left_out := total("left_out")) or not rule.is_rare):
+            self.notes.append(message(rule.note, count=left_out))
+        if self._personal_terms() and (unknown := total("unknown")):
+            self.notes.append(message("unknown-left-out", count=unknown, dataset=dataset))
+        for measure in self.measures:
+            kind, name = measure.kind, measure.column.name
+            if measure.is_text and (bad := total(f"{kind}_bad")):
+                raise RefusalError("not-numbers", column=name, count=bad)
+            if measure.is_text and total(f"{kind}_ambiguous") and not total(f"{kind}_decimals"):
+                raise RefusalError("ambiguous-numbers", column=name)
+            if blanks := total(f"records - {kind}_values"):
+                self.notes.append(message("blanks", column=name, count=blanks))
+            if kind == "mean" and self.adds_left_out:
+                self.notes.append(message("mean-of-admissions"))
+
+    def refuse_undefined(self) -> None:
+        if (rule := self.columns.system.left_out) and not self._is_defined:
+            raise RefusalError("rate-undefined", dataset=self.columns.dataset, column=rule.column)
+
+    def _personal_terms(self) -> list[Term]:
+        names = [
+            one.name for one in self.columns.all.values() if one.role in ("place", "sex", "age")
+        ]
+        return [term for term in within(self.terms, names) if term.names != {"state"}]
+
+    def _define(self) -> None:
+        """A question that names the defining column has made its own choice."""
+        if not (rule := self.columns.system.left_out):
+            return
+        named = [*self.keys, *(one for term in self.terms for one in term.columns)]
+        if any(one.stored == rule.column for one in named):
+            self.notes.append(message("own-definition", column=rule.column))
+            return
+        columns = self.columns
+        column = next((one for one in columns.all.values() if one.stored == rule.column), None)
+        judge = column if rule.codes else column and columns.label_of(column)
+        if judge and rule.codes:
+            codes = ", ".join(map(literal, rule.codes))
+            self._left_out = f"coalesce({judge.quoted}::VARCHAR IN ({codes}), false)"
+        elif judge:
+            self._left_out = f"coalesce({judge.quoted} ILIKE '%descart%', false)"
+        files = [one for one in columns.files if one.manifest.unit_id in self.coverage.unit_ids]
+        if not (rule.is_rare or (judge and all(columns.is_in(judge, one) for one in files))):
+            # A form that never had the column has no such records.
+            was_dropped = any(one.version.options.keep_columns for one in files)
+            self._is_defined = not (column or was_dropped)
+            self.notes.append(message("undefined", column=rule.column))
+
+    def _measure(self, kind: str, name: str) -> Measure:
+        column = self.columns.find(name)
+        number = self.columns.all.get(f"{column.name}_number")
+        if number and number.stored == column.stored:
+            self.notes.append(message("as-number", column=column.name, number=number.name))
+            return Measure(kind, number)
+        measure = Measure(kind, column)
+        if column.instead == "age_years" and column.name.upper() == column.stored:
+            raise RefusalError("age-code", column=column.name)
+        is_coded = column.instead or self.columns.label_of(column) or not column.stored
+        if measure.is_text and (is_coded or "string" not in column.type):
+            raise RefusalError("not-a-quantity", column=column.name)
+        return measure
+
+
+def _count(condition: str) -> str:
+    return f"count(CASE WHEN {condition} THEN 1 END)" if condition else "count(*)"
+
+
+def _sums(measure: Measure, condition: str) -> dict[str, str]:
+    kind, value = measure.kind, measure.column.quoted
+    value = f"CASE WHEN {condition} THEN {value} END" if condition else value
+    if not measure.is_text:
+        return {f"{kind}_total": f"sum({value})", f"{kind}_values": f"count({value})"}
+    text = f"nullif(trim({value}), '')"
+    is_ambiguous = f"regexp_full_match({text}, '{_AMBIGUOUS}')"
+    return {
+        f"{kind}_total": f"sum(TRY_CAST({text} AS DECIMAL(38, 12)))",
+        f"{kind}_values": f"count({text})",
+        f"{kind}_bad": _count(f"NOT regexp_full_match({text}, '{_NUMBER}')"),
+        f"{kind}_ambiguous": _count(is_ambiguous),
+        f"{kind}_decimals": _count(f"contains({text}, '.') AND NOT {is_ambiguous}"),
+    }
