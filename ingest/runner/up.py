@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
 
-from ingest.core.bind import LOOPBACK, listen
+from ingest.core.bind import LOOPBACK, listen, sign_in_link
 from ingest.core.errors import BrokerError, UsageError
 from ingest.core.settings import Settings
 from ingest.lake.storage.location import normalise
@@ -124,7 +124,8 @@ def serve(
                 address = _assignment(url, lake) if broker_parts else broker.address
                 say(f"Dashboard and API  http://{LOOPBACK}:{port}/")
                 if sign_in_key:
-                    say(f"Sign in            http://{LOOPBACK}:{port}/sign-in?token={sign_in_key}")
+                    link = stack.enter_context(sign_in_link(LOOPBACK, port, sign_in_key))
+                    say(f"Sign in            {link}")
                 say(f"Flower             http://{LOOPBACK}:{flower_port}/")
                 say(f"Lake               {lake}")
                 say(f"Broker             {address}")

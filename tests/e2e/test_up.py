@@ -32,6 +32,9 @@ def up(*arguments, env=None):
         assert f"Dashboard and API  http://127.0.0.1:{port}/" in printed, printed
         process.flower = re.search(r"^Flower +(\S+)", printed, re.M)[1]
         process.broker = Path(re.search(r"=\$\(cat (.*)\)", printed)[1]).read_text()
+        link = Path(re.search(r"the link is in (.*)", printed)[1])
+        assert (link.stat().st_mode & 0o777, "token=" in printed) == (0o600, False)
+        assert httpx.get(link.read_text().strip(), timeout=60).cookies
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as process.api:
             yield process
     assert urlsplit(process.broker).password not in process.log.read_text()
@@ -79,6 +82,9 @@ def test_every_process_is_restarted_and_jobs_outlast_up_itself(needs_redis, tmp_
             victim.kill()
         wait_until(lambda: service.log.read_text().count("Restarting") >= 5)
         wait_until(lambda: answers(service.api) and service.api.get("/healthz").is_success)
+        link = Path(re.search(r"the link is in (.*)", printed)[1])
+        assert (link.stat().st_mode & 0o777, "token=" in printed) == (0o600, False)
+        assert httpx.get(link.read_text().strip(), timeout=60).cookies
         with httpx.Client(base_url=service.flower) as flower:
             wait_until(lambda: answers(flower))
         before = {job.job for job in client.jobs()}
