@@ -24,6 +24,9 @@ _OUTDATED = {
     "UNSUPPORTED_PROTOCOL",
     "WRONG_SIGNATURE_TYPE",
 }
+# For TLS 1.2: forward secrecy, and no SHA-1. Builds of Python differ in what they would accept.
+_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+AES:!aNULL:!aDSS:!SHA1:!AESCCM:@SECLEVEL=2"
+_LEGACY_CIPHERS = "ALL:!aNULL:!eNULL:@SECLEVEL=0"
 # `ssl` names this option only from Python 3.12.
 _OP_LEGACY_SERVER_CONNECT = 0x4
 
@@ -73,10 +76,11 @@ def _context(
     if is_legacy:
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         context.options |= _OP_LEGACY_SERVER_CONNECT
-        context.set_ciphers("DEFAULT:@SECLEVEL=0")
+        context.set_ciphers(_LEGACY_CIPHERS)
     else:
         # Debian's Python sets no minimum, and then fails later, with an error that has no name.
         context.minimum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(_CIPHERS)
     return context
 
 

@@ -180,9 +180,9 @@ def test_bad_file_of_extra_certificates_is_named(rig, secure, tmp_path, content)
 
 
 @pytest.mark.filterwarnings("ignore:ssl.TLSVersion.TLSv1_1 is deprecated")
-def test_old_ciphers_are_named_and_allowed_for_that_host_only(rig, secure, tls):
-    # Over TLS 1.2, some builds of Python accept this cipher.
-    tls.minimum_version = tls.maximum_version = ssl.TLSVersion.TLSv1_1
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_1])
+def test_old_ciphers_are_named_and_allowed_for_that_host_only(rig, secure, tls, version):
+    tls.minimum_version = tls.maximum_version = version
     tls.set_ciphers("ECDHE-ECDSA-AES128-SHA:@SECLEVEL=0")
     rig.configure(legacy_tls_hosts="other.test")
     with pytest.raises(PermanentError, match=r"old ciphers.*INGEST_LEGACY_TLS_HOSTS"):
