@@ -4,6 +4,7 @@ So a bucket gets the same connection limit, address policy, watchdog and resume 
 """
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,6 +36,7 @@ MAX_ENTRIES = 1_000_000
 _PAGE_ENTRIES = 1000
 # A cut download asks for the same address again, maybe hours after it began.
 _SIGNATURE_SECONDS = 24 * 3600
+_AWS = re.compile(r"(https?)://s3([.-][a-z]{2}-[a-z-]+-\d)?\.amazonaws\.com/?", re.IGNORECASE)
 
 Result = TypeVar("Result")
 # Takes the name and the parameters of an S3 call, and gives its address.
@@ -74,6 +76,10 @@ class _Buckets:
                     raise NoCredentialsError
                 config = Config(signature_version="s3v4" if with_keys else UNSIGNED)
                 client = session.client("s3", endpoint_url=endpoint, config=config)
+                # An endpoint that is named is used as it is, and AWS's serve one region each.
+                if region and (aws := _AWS.fullmatch(client.meta.endpoint_url)):
+                    regional = f"{aws[1]}://s3.{region}.amazonaws.com"
+                    client = session.client("s3", endpoint_url=regional, config=config)
                 self._clients[endpoint, region, with_keys] = client
             return self._clients[endpoint, region, with_keys]
 
@@ -151,7 +157,8 @@ class S3Transport:
         if bucket not in buckets.regions:
             # AWS names a bucket's region in every reply, even in a refusal.
             reply = self._http.get(anonymous("list_objects_v2", MaxKeys=1), context)
-            buckets.regions[bucket] = reply.headers.get("x-amz-bucket-region")
+            region = reply.headers.get("x-amz-bucket-region", "")
+            buckets.regions[bucket] = region if re.fullmatch("[a-z0-9-]+", region) else None
         signed = buckets.addresser(bucket, self._endpoint, with_keys=True)
         may_sign = not context.policy.public_only
         if may_sign and bucket in buckets.private:
