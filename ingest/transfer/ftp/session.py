@@ -16,9 +16,9 @@ from ingest.core.errors import IngestError, PermanentError, TransientError, Unre
 from ingest.core.settings import Settings
 from ingest.core.text import readable
 from ingest.core.urls import Server
-from ingest.transfer.address_policy import resolve
 from ingest.transfer.credentials import login_for
 from ingest.transfer.pool import DroppedError, ServerFullError
+from ingest.transfer.route import Route
 from ingest.transfer.tls import handshake_error, tls_context
 from ingest.transfer.transport import CHUNK_BYTES, Watchdog
 
@@ -58,12 +58,13 @@ class FtpSession:
         self.is_reusable = False
         self._server = server
         self._settings = settings
+        self._route = Route(server, public_only, settings)
         self._control = _Control(timeout=settings.read_timeout, encoding="latin-1")
         self._data: socket.socket | None = None
         self._ending: Answer | None = None
         self._lacks: set[str] = set()
         try:
-            self._log_in(self._connect(public_only))
+            self._log_in(self._connect())
         except BaseException:
             self._control.close()
             raise
@@ -86,8 +87,7 @@ class FtpSession:
 
     def open_data(self) -> None:
         """Connect to the passive port, at the control connection's address whatever is named."""
-        extended = self._socket.family != socket.AF_INET
-        text = None if extended else self.ask_if_known("PASV")
+        text = None if ":" in self._peer else self.ask_if_known("PASV")
         if match := re.search(r"(?:\d+,\s*){4}(\d+),\s*(\d+)", text or ""):
             port = int(match[1]) * 256 + int(match[2])
         elif match := re.search(r"\((.)\1\1(\d+)\1\)", self.ask_if_known("EPSV") or ""):
@@ -98,7 +98,7 @@ class FtpSession:
             raise TransientError(f"{self._server} offers no passive data connection.")
         self._close_data()
         try:
-            self._data = socket.create_connection((self._peer, port), self._settings.read_timeout)
+            self._data = self._route.connect(self._peer, port)
         except OSError as error:
             raise TransientError(
                 f"the data connection to {self._server} failed: {_reason(error)}. "
@@ -163,9 +163,9 @@ class FtpSession:
         if self._data:
             self._data.close()
 
-    def _connect(self, public_only: bool) -> Answer:
+    def _connect(self) -> Answer:
         try:
-            *others, last = resolve(self._server, public_only)
+            *others, last = self._route.addresses()
             for address in others:
                 with suppress(OSError):
                     return self._greeting_from(address)
@@ -176,7 +176,7 @@ class FtpSession:
     def _greeting_from(self, address: str) -> Answer:
         self._control.close()
         self._peer = address
-        self._attach(socket.create_connection((address, self._server.port), self._control.timeout))
+        self._attach(self._route.connect(address, self._server.port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         answer = self._read_answer()
         return self._read_answer() if answer.code == 120 else answer
@@ -231,7 +231,8 @@ class FtpSession:
     def _unreachable(self, reason: str) -> UnreachableError:
         return UnreachableError(
             f"could not connect to {self._server}: {reason}. Either the server is down, or it "
-            "does not answer this network: DATASUS often times out from outside Brazil."
+            "does not answer this network: DATASUS often times out from outside Brazil. "
+            "INGEST_FTP_PROXY and INGEST_DATASUS_FALLBACKS give other ways to it."
         )
 
     def _read_answer(self) -> Answer:

@@ -14,8 +14,8 @@ from paramiko.hostkeys import InvalidHostKey
 
 from ingest.core.errors import IngestError, PermanentError, UnreachableError
 from ingest.core.settings import Settings
-from ingest.transfer.address_policy import resolve
 from ingest.transfer.pool import DroppedError
+from ingest.transfer.route import Route
 from ingest.transfer.sftp.login import Login
 from ingest.transfer.transport import Watchdog
 
@@ -113,13 +113,14 @@ class SftpSession:
         return channel
 
     def _connect(self) -> socket.socket:
-        server, timeout = self._login.server, self._settings.read_timeout
+        server = self._login.server
+        route = Route(server, self._login.public_only, self._settings)
         try:
-            *others, last = resolve(server, self._login.public_only)
+            *others, last = route.addresses()
             for address in others:
                 with suppress(OSError):
-                    return socket.create_connection((address, server.port), timeout)
-            return socket.create_connection((last, server.port), timeout)
+                    return route.connect(address, server.port)
+            return route.connect(last, server.port)
         except OSError as error:
             raise UnreachableError(f"could not connect to {server}: {error}.") from None
 

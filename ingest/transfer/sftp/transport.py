@@ -16,6 +16,7 @@ from ingest.core.value import replace
 from ingest.transfer.pool import Pool
 from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
+from ingest.transfer.writer import SpliceError
 
 if TYPE_CHECKING:
     from paramiko import SFTPAttributes, SFTPClient, SFTPFile
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # This much is asked for at once, so that a far server is not idle between reads.
 _WINDOW_BYTES = 16 * CHUNK_BYTES
+# What one SFTP request brings. A cut loses no more than this.
+_READ_BYTES = 32 * 1024
 
 Result = TypeVar("Result")
 
@@ -63,8 +66,12 @@ class SftpTransport:
         with self._begun(file.url, context, open_file) as (session, (stream, facts)):
             session.is_reusable = False
             size, stamp, modified = _described(facts)
-            chunks = _read(session, stream, facts)
-            yield Body(chunks, size, "size", stamp, modified, age=age_of(modified))
+            age = age_of(modified)
+            # Times count whole seconds, so a rewrite within the present one could go unseen.
+            version = None if age is None or -2 < age < 0 else f"{size} {stamp}"
+            start = resume.offset if resume and resume.version == version else 0
+            chunks = _read(session, stream, facts, start)
+            yield Body(chunks, size, "size", stamp, modified, start, version, age=age)
 
     @contextmanager
     def _begun(
@@ -96,15 +103,21 @@ class SftpTransport:
             yield begun
 
 
-def _read(session: "SftpSession", stream: "SFTPFile", before: "SFTPAttributes") -> Iterator[bytes]:
+def _read(
+    session: "SftpSession", stream: "SFTPFile", before: "SFTPAttributes", start: int
+) -> Iterator[bytes]:
     size = before.st_size or 0
     with session.explaining():
-        for window in range(0, size, _WINDOW_BYTES):
-            starts = range(window, min(window + _WINDOW_BYTES, size), CHUNK_BYTES)
-            yield from stream.readv([(start, min(CHUNK_BYTES, size - start)) for start in starts])
+        for window in range(start, size, _WINDOW_BYTES):
+            offsets = range(window, min(window + _WINDOW_BYTES, size), _READ_BYTES)
+            wanted = [(offset, min(_READ_BYTES, size - offset)) for offset in offsets]
+            for (_, length), chunk in zip(wanted, stream.readv(wanted), strict=True):
+                if len(chunk) != length:  # paramiko would go on, and leave a gap.
+                    raise TransientError("the file was cut, or changed while it was being read.")
+                yield chunk
         # Of the open file: one that was replaced by a rename is still read whole.
         if _described(stream.stat()) != _described(before):
-            raise TransientError("the file changed while it was being read.")
+            raise SpliceError("the file changed while it was being read.")
         stream.close()
     session.is_reusable = True
 
