@@ -41,6 +41,7 @@ def open_response(
     method: str,
     url: str,
     headers: Mapping[str, str] | None = None,
+    content: bytes | None = None,
 ) -> Iterator[httpx.Response]:
     """The reply at the end of any redirects, with its body still to be read."""
     # A client for each request, so that no cookie passes from one job to another.
@@ -54,7 +55,7 @@ def open_response(
     if context.bypass_caches:
         common["Cache-Control"] = "no-cache"
     try:
-        request = httpx.Request(method, url, headers={**common, **(headers or {})})
+        request = httpx.Request(method, url, headers={**common, **(headers or {})}, content=content)
     except (httpx.InvalidURL, ValueError):
         raise bad_url(url) from None
     if request.url.scheme not in _SCHEMES:
@@ -101,7 +102,8 @@ class _PooledTransport(httpx.BaseTransport):
         """A copy, since httpx passes the original's headers on to the next hop."""
         secrets = self._context.secret_headers if len(self._hops) == 1 else {}
         encoded = [(name.encode(), value.encode()) for name, value in secrets.items()]
-        copy = httpx.Request(request.method, request.url, headers=request.headers.raw + encoded)
+        headers = request.headers.raw + encoded
+        copy = httpx.Request(request.method, request.url, headers=headers, stream=request.stream)
         left_tls = request.url.scheme == "http" and any(h.scheme == "https" for h in self._hops)
         if left_tls or "Authorization" in copy.headers:
             return copy

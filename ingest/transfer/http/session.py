@@ -64,6 +64,7 @@ class HttpSession(httpcore.NetworkBackend):
                     request.method,
                     url,
                     headers=request.headers.raw,
+                    content=request.read(),
                     extensions={"timeout": timeouts},
                 )
             )
@@ -81,7 +82,7 @@ class HttpSession(httpcore.NetworkBackend):
 
     def _read(self, reply: httpcore.Response, response: httpx.Response) -> Iterator[bytes]:
         """The body as sent, which must have the length that was announced."""
-        has_body = response.request.method == "GET" and response.status_code != 304
+        has_body = response.request.method != "HEAD" and response.status_code not in (204, 304)
         length = announced_length(response) if has_body else 0
         assert self.stream
         received = 0

@@ -45,6 +45,20 @@ class HttpTransport:
             raise_if_transient(response)
             return _read_reply(response, decoded(response.iter_raw(), encoding_of(response)))
 
+    def ask(
+        self,
+        method: str,
+        url: str,
+        context: RequestContext,
+        headers: Mapping[str, str],
+        content: bytes,
+    ) -> Reply:
+        """As `get`, with another method. A server that lacks it answers 501, which is returned."""
+        with self._request(context, method, url, headers, content) as response:
+            if response.status_code != 501:
+                raise_if_transient(response)
+            return _read_reply(response, decoded(response.iter_raw(), encoding_of(response)))
+
     def get_page(self, url: str, context: RequestContext) -> Reply | None:
         with self._request(context, "GET", url) as response:
             demand_success(response)
