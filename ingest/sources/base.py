@@ -26,6 +26,8 @@ class Source(ABC):
 
     # Whether it reads the worker's own disk, which a job from the HTTP API may not do.
     is_local = False
+    # Whether `units` listed a copy of the origin, whose gaps do not show that a unit is gone.
+    may_lag = False
 
     def __init__(self, uri: str) -> None:
         """Check the URI, with no request. `self.uri` must mean the same on any worker."""
@@ -36,6 +38,15 @@ class Source(ABC):
     @abstractmethod
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         """What the origin offers now, newest first. `restricted` marks a job from the API."""
+
+    def units_at(
+        self, fallback: str | None, client: OriginClient, settings: Settings, restricted: bool
+    ) -> Iterator[Unit]:
+        """What one of `fallbacks` offers or, for None, the origin itself."""
+        return self.units(client, settings, restricted)
+
+    def complete_with(self, stored_ids: Collection[str]) -> None:  # noqa: B027
+        """If it `may_lag`, it is told which stored units stand in for those that it lacked."""
 
     def datasets(self) -> Collection[str]:
         """The datasets in which to look for units that have left the origin."""
@@ -52,6 +63,11 @@ class Source(ABC):
     def reconcile(self, units: Sequence[Unit], stored: StoredUnits) -> Sequence[Unit]:
         """The units to plan, given the lake: one that repeats a stored table gets a `skip`."""
         return units
+
+    @classmethod
+    def fallbacks(cls, settings: Settings) -> Sequence[str]:
+        """The addresses of the origin's copies, in the order in which to try them."""
+        return ()
 
     @classmethod
     def review(cls, unit: Unit, published: Published) -> Unit:

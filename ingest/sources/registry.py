@@ -1,7 +1,7 @@
 """The table of sources, by the scheme that starts their URI."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ingest.core.errors import UsageError
 from ingest.core.interfaces import OriginClient
@@ -66,12 +66,23 @@ def _parse_one(uri: str) -> Source:
 
 
 def relist(unit: Unit, client: OriginClient, settings: Settings, restricted: bool) -> Unit | None:
-    """The unit as its origin shows it now, under the same id and dataset; None if it is gone."""
-    before = unit.files[0]
+    """The unit as its server shows it now, under the same id and dataset; None if it is gone."""
+    return relist_at(unit.files[0].fallback, unit, client, settings, restricted)
+
+
+def fallbacks_after(unit: Unit, settings: Settings) -> Sequence[str]:
+    """The copies that are still to be tried, if the unit's own server fails."""
+    copies = list(_class_of(unit.source).fallbacks(settings))
+    own = unit.files[0].fallback
+    return copies[copies.index(own) + 1 :] if own in copies else copies
+
+
+def relist_at(
+    fallback: str | None, unit: Unit, client: OriginClient, settings: Settings, restricted: bool
+) -> Unit | None:
+    before, source = unit.files[0], _parse_one(unit.signed_source or unit.source)
     try:
-        for listed in _parse_one(unit.signed_source or unit.source).units(
-            client, settings, restricted
-        ):
+        for listed in source.units_at(fallback, client, settings, restricted):
             file = listed.files[0]
             is_same_file = not listed.skip and (
                 file.resource_id == before.resource_id

@@ -29,15 +29,19 @@ class Choice(NamedTuple):
     hold: str | None
 
 
-def choose(offers: Sequence[OfferedFile]) -> Choice:
+def choose(offers: Sequence[OfferedFile], is_copy: bool = False) -> Choice:
+    """A copy's times may be those of the copying, so they do not show which file is newer."""
     if len(offers) == 1 and not offers[0].name.part:  # Nearly every month of 180,000.
         return Choice([offers[0]], [], [], None)
     left: list[tuple[OfferedFile, str]] = []
     notes = []
 
+    def age(files: Sequence[OfferedFile]) -> float:
+        return 0 if is_copy else min(age_of(file.entry) for file in files)
+
     def leave(losers: Sequence[OfferedFile], winners: Sequence[OfferedFile], what: str) -> None:
         left.extend((loser, f"Left for {what} {_listed(winners)}.") for loser in losers)
-        if losers and _age(losers) < _age(winners):
+        if losers and age(losers) < age(winners):
             kind = "preliminary " if losers[0].preliminary > winners[0].preliminary else ""
             cause = f"The {kind}{_listed(losers)} is newer than {what} {_listed(winners)}"
             remedy = "Add release=preliminary to take it." if kind else ""
@@ -51,13 +55,13 @@ def choose(offers: Sequence[OfferedFile]) -> Choice:
         by_part.setdefault(_position(offer), []).append(offer)
     sets: dict[str, list[OfferedFile]] = {}
     for (style, _), copies in sorted(by_part.items()):
-        copies.sort(key=lambda copy: (_BEST_FIRST.index(copy.name.extension), age_of(copy.entry)))
+        copies.sort(key=lambda copy: (_BEST_FIRST.index(copy.name.extension), age([copy])))
         leave(copies[1:], copies[:1], "its twin")
         sets.setdefault(style, []).append(copies[0])
     # In a tie the parts win: a whole file is what gets left behind.
-    taken, *stale = sorted(sets.values(), key=lambda files: (_age(files), not files[0].name.part))
+    taken, *stale = sorted(sets.values(), key=lambda files: (age(files), not files[0].name.part))
     for files in stale:
-        leave(files, taken, "the newer")
+        leave(files, taken, "the parts" if is_copy else "the newer")
     return Choice(taken, left, notes, _doubt(taken) if taken[0].name.part else None)
 
 
@@ -66,10 +70,6 @@ def _position(offer: OfferedFile) -> tuple[str, int]:
     if not part:
         return "whole", 0
     return "numbered" if part.startswith("_") else "lettered", part_number(part)
-
-
-def _age(offers: Sequence[OfferedFile]) -> float:
-    return min(age_of(offer.entry) for offer in offers)
 
 
 def _listed(offers: Sequence[OfferedFile]) -> str:

@@ -12,8 +12,11 @@ def review(unit: Unit, published: Published) -> Unit:
     """Works on listed files, and again on fetched ones, whose hashes then decide."""
     if unit.hold:
         return unit
-    before = {_path(file): file for file in published.files}
-    now = {_path(file): file for file in unit.files}
+    # A copy has its own folders, and its times may be those of the copying.
+    has_copy = bool(unit.files[0].fallback or published.files[0].fallback)
+    place = _name if has_copy else _path
+    before = {place(file): file for file in published.files}
+    now = {place(file): file for file in unit.files}
     gone = [file for path, file in before.items() if path not in now]
     if not gone:
         return unit
@@ -25,7 +28,8 @@ def review(unit: Unit, published: Published) -> Unit:
     is_wanted = unit.release != published.release and (
         unit.release == "final" or "release=" in unit.source
     )
-    if not is_wanted and min(map(age_of, unit.files)) > min(map(age_of, published.files)):
+    is_older = min(map(age_of, unit.files)) > min(map(age_of, published.files))
+    if is_older and not (is_wanted or has_copy):
         return replace(
             unit,
             skip=f"{_listed(gone)} is gone from the origin, and only the older"
@@ -37,6 +41,10 @@ def review(unit: Unit, published: Published) -> Unit:
 def _path(file: RemoteFile) -> str:
     """The server ignores case, and may be reached through a mirror."""
     return urlsplit(file.url).path.lower()
+
+
+def _name(file: RemoteFile) -> str:
+    return file.name.lower()
 
 
 def _is_unchanged(file: RemoteFile, published: FetchedFile) -> bool:

@@ -4,23 +4,21 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
-from ingest.core.findings import note
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, Published, Release, Unit, UnitState
 from ingest.core.settings import Settings
-from ingest.core.text import some_of
 from ingest.core.urls import root_of
-from ingest.sources.base import NothingListedError, Source
+from ingest.sources.base import NothingListedError
 from ingest.sources.datasus import republish_rules
 from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
+from ingest.sources.datasus.copies import CopiedSource, CopyClient
 from ingest.sources.datasus.names import Period, Slice, names_in
-from ingest.sources.datasus.parts import OfferedFile, choose
+from ingest.sources.datasus.parts import Choice, OfferedFile, choose
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
 
-_NAMED = 40
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/(\w\w)/(\d{4})(?:-(\d\d))?")
 _ON_REQUEST = {
     NATIONAL: "A national file repeats the states' rows. For a dataset of its own, add state=BR.",
@@ -28,29 +26,29 @@ _ON_REQUEST = {
 }
 
 
-class DatasusSource(Source):
+class DatasusSource(CopiedSource):
     def __init__(self, uri: str) -> None:
         super().__init__(uri)
         self.query = read_query(uri)
         self._periods: set[Period] = set()
 
-    def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
+    def offered(self, client: OriginClient, settings: Settings) -> Iterator[Unit]:
         if self.query.last:
             self.query = self.query.with_newest(self._periods_of_places(client, settings))
         offers, left = self._list(client, settings)
         if not offers:
             hint = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
             raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{hint}")
-        if names := absent(self.query, offers, self._periods, datetime.now(UTC).date()):
-            cause = (
-                f"DATASUS has no file for {some_of(names, _NAMED)}."
-                " Totals over this source will leave them out."
-            )
-            self.findings.append(note("not-at-origin", cause, subject=self.uri))
         for where in sorted(offers, key=lambda at: (-at.year, -(at.month or 0), at.place)):
-            yield from self._units_of(where, offers.pop(where))
+            yield from self._units_of(
+                where, choose(offers.pop(where), isinstance(client, CopyClient))
+            )
         for entry, reason in left:
             yield self._skipped(entry, reason)
+
+    def lacking(self, unit_ids: Collection[str]) -> list[str]:
+        slices = list(filter(None, map(self._slice_of, unit_ids)))
+        return absent(self.query, slices, self._periods, datetime.now(UTC).date())
 
     def datasets(self) -> Collection[str]:
         return {self.query.group.dataset(place) for place in self.query.places}
@@ -114,9 +112,8 @@ class DatasusSource(Source):
                         left.append((entry, _ON_REQUEST[name.slice.place]))
         return offers, left
 
-    def _units_of(self, where: Slice, offers: list[OfferedFile]) -> Iterator[Unit]:
+    def _units_of(self, where: Slice, choice: Choice) -> Iterator[Unit]:
         group = self.query.group
-        choice = choose(offers)
         partitions = {"state": where.place} if where.place in STATES else {}
         partitions["year"] = period = str(where.year)
         source = f"datasus:{group.name}?state={where.place}&year={where.year}"

@@ -1,0 +1,66 @@
+"""When a copy of an origin may replace a unit's published version.
+
+A copy may lag, and its times may be those of the copying. So it needs other evidence.
+"""
+
+from collections.abc import Sequence
+
+from ingest.core.findings import Finding, note
+from ingest.core.model import Published, RemoteFile, Unit, UnitState
+from ingest.core.options import ConvertOptions
+from ingest.sources.registry import review
+
+
+def is_shown_newer(unit: Unit, published: Published) -> bool:
+    """Bytes that the unit has had before overrule this, once they are fetched."""
+    if review(unit, published).hold:
+        return False
+    if unit.is_confirmed and not have_same_sizes(unit.files, published.files):
+        return True
+    if unit.release != published.release:
+        return unit.release == "final"
+    # A copy moves only forward.
+    return unit.fallback == published.files[0].fallback
+
+
+def must_convert(state: UnitState, options: ConvertOptions, force: bool) -> bool:
+    """Whether the published bytes are needed again, so that keeping the version will not do."""
+    return force or not (state.intact and state.published and state.published.options == options)
+
+
+def is_worth_fetching(unit: Unit, state: UnitState, options: ConvertOptions, force: bool) -> bool:
+    published = state.published
+    return not published or is_shown_newer(unit, published) or must_convert(state, options, force)
+
+
+def have_same_sizes(these: Sequence[RemoteFile], those: Sequence[RemoteFile]) -> bool:
+    return _sizes(these) == _sizes(those)
+
+
+def kept(unit: Unit, published: Published) -> Finding:
+    giver = published.files[0].fallback or "the origin"
+    cause = (
+        f"The copy {unit.fallback} has another version, and nothing shows that it is newer."
+        f" The lake keeps what {giver} gave."
+    )
+    return note("copy-differs", cause)
+
+
+def lags(unit: Unit) -> Finding:
+    cause = f"The copy {unit.fallback} lags: it has an earlier version. The lake keeps its own."
+    return note("copy-lags", cause)
+
+
+def unavailable(unit: Unit) -> str:
+    return (
+        f"{unit.name} must be fetched again. Its origin does not answer, and no copy has the"
+        " version that is needed. Run again when it answers."
+    )
+
+
+def taken(unit: Unit) -> Finding:
+    return note("from-copy", f"It came from the copy {unit.fallback}: the origin did not answer.")
+
+
+def _sizes(files: Sequence[RemoteFile]) -> list[tuple[str, int | None]]:
+    return [(file.name.lower(), file.size) for file in files]
