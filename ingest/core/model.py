@@ -111,6 +111,10 @@ class Unit(Value):
     # A copy offers it with the sizes that the origin itself listed, in this job.
     is_confirmed: bool = Field(default=False, exclude_if=operator.not_)
 
+    @property
+    def fallback(self) -> str | None:
+        return self.files[0].fallback if self.files else None
+
 
 class Column(Value):
     name: str

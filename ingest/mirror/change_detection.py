@@ -9,6 +9,7 @@ from ingest.core.model import FetchedFile, Hold, Published, RemoteFile, ReviewTe
 from ingest.core.urls import normalise
 from ingest.core.value import replace
 from ingest.lake.reports import holds
+from ingest.mirror import copies
 from ingest.mirror.report import FileReport, Outcome
 from ingest.mirror.request import JobRequest
 from ingest.mirror.review import allowed
@@ -111,12 +112,39 @@ class ChangeDetector:
             if self._writes and (state.failure or state.hold):
                 self._lake_writer.mark_present(unit.dataset, unit.id)
             return UnitOutcome("skipped", findings=[note("skipped", unit.skip)])
+        if unit.fallback and (outcome := self._reject_copy(unit, state)):
+            return outcome
         unit = review(unit, state.published)
         if unit.skip:
             if self._writes and not state.missing_since:
                 self._lake_writer.mark_missing(unit.dataset, unit.id)
             return UnitOutcome("unchanged", state.published, findings=[note("skipped", unit.skip)])
         return self._hold_unfetched(unit, state)
+
+    def _reject_copy(self, unit: Unit, state: UnitState) -> UnitOutcome | None:
+        """What the lake knows from the origin stays as it is, and so do its marks."""
+        if state.missing_since:
+            cause = "Only a copy has it. The origin had stopped listing it."
+            return UnitOutcome("skipped", findings=[note("skipped", cause)])
+        if not (published := state.published):
+            return None
+        sized = replace(unit, files=tuple(self.stamped(file, unit) for file in unit.files))
+        options, force = unit.options or self._options, self._request.force
+        if copies.is_worth_fetching(sized, state, options, force):
+            return None
+        if state.hold:
+            return held(state.hold, self._lake_writer.store.location, unit)
+        is_alike = copies.have_same_sizes(sized.files, published.files)
+        findings = [] if is_alike else [copies.kept(unit, published)]
+        return UnitOutcome("unchanged", published, findings=findings)
+
+    def keep_stored(self, unit: Unit, state: UnitState) -> UnitOutcome:
+        """A unit that is published or held, and that no copy of its silent origin has."""
+        if state.hold:
+            return held(state.hold, self._lake_writer.store.location, unit)
+        if copies.must_convert(state, unit.options or self._options, self._request.force):
+            return UnitOutcome("failed", error=copies.unavailable(unit))
+        return UnitOutcome("unchanged", state.published)
 
     def _hold_unfetched(self, unit: Unit, state: UnitState) -> UnitOutcome | None:
         terms, hold = review_terms(unit, self._request), state.hold

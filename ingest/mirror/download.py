@@ -7,6 +7,7 @@ from ingest.core.value import replace
 from ingest.lake.writer import WritePrecondition
 from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, held
 from ingest.mirror.download_checks import checks_for, unsized_limit
+from ingest.mirror.failover import Failover
 from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import scratch_needed, scratch_room
 from ingest.mirror.unit_task import UnitMessage, UnitTask
@@ -28,6 +29,9 @@ def download(task: UnitTask, retry_state: RetryState) -> UnitMessage | str:
         precondition = message.seen or _observe(task, retry_state)
         if not message.seen and (ended := _settle_unfetched(task, precondition)):
             return ended
+        failover = Failover(task)
+        if ended := failover.skip_silent_server():
+            return ended
         report = task.reports[task.position]
         report = replace(report, state="downloading", attempts=report.attempts + 1)
         task.lease.begin_attempt(task.changed(task.position, report))
@@ -42,6 +46,8 @@ def download(task: UnitTask, retry_state: RetryState) -> UnitMessage | str:
                 task.position, replace(report, state="queued", attempts=report.attempts - 1)
             )
             return task.start_over(task.work, dict(waiting))
+        except (TransientError, PermanentError) as error:
+            return failover.recover(error, retry_state)
         findings = tuple(dict.fromkeys([*report.findings, *receipt.findings]))
         file = receipt.file
         fetched = task.changed(

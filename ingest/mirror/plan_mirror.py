@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
 
 from ingest.core.errors import ConflictError, PermanentError, TransientError
 from ingest.core.findings import doubt, note, settled
-from ingest.core.interfaces import OriginClient, Reply
-from ingest.core.model import Entry, Published, RemoteFile, Unit, UnitState
+from ingest.core.interfaces import OriginClient
+from ingest.core.model import Published, Unit, UnitState
+from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.core.urls import origin_of, without_signature
 from ingest.core.value import replace
@@ -20,7 +20,7 @@ from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, is_troub
 from ingest.mirror.family import Family, Listed, has_left
 from ingest.mirror.identity import LakeIndex, ListedUnit
 from ingest.mirror.leftovers import settle_doubles
-from ingest.mirror.planning import Plan
+from ingest.mirror.planning import Plan, unit_of
 from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
@@ -28,29 +28,10 @@ from ingest.mirror.runtime import Runtime
 from ingest.mirror.work import Rebuilding
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.registry import parse_source
+from ingest.transfer.job_client import JobClient
 
 # Units are planned this many at a time, so that memory does not grow with the listing.
 _BATCH = 500
-
-
-class _CachingOriginClient:
-    """Fourteen SIA groups share one folder of 54,000 files: list it once."""
-
-    def __init__(self, client: OriginClient) -> None:
-        self._client = client
-        self._list_folder = lru_cache(maxsize=4)(client.list_folder)
-
-    def list_folder(self, url: str) -> list[Entry]:
-        return self._list_folder(url)
-
-    def get(self, url: str, secret_headers: Mapping[str, str] | None = None) -> Reply:
-        return self._client.get(url, secret_headers)
-
-    def get_page(self, url: str, linked_from: str | None = None) -> Reply | None:
-        return self._client.get_page(url, linked_from)
-
-    def stat(self, file: RemoteFile) -> RemoteFile:
-        return self._client.stat(file)
 
 
 class MirrorPlanner:
@@ -72,6 +53,7 @@ class MirrorPlanner:
         self._index = LakeIndex(self._lake_writer, request)
         self._maybe_renamed: set[tuple[str, str]] = set()
         self._answered: list[Source] = []
+        self._own_options: dict[Source, ConvertOptions | None] = {}
         self._already_forced = already_forced
 
     def run(self) -> None:
@@ -110,13 +92,14 @@ class MirrorPlanner:
 
     def _list(self) -> Iterator[ListedUnit]:
         request = self._request
-        client = _CachingOriginClient(self._runtime.client(request))
+        client = JobClient(self._runtime.client(request))
         code_tables: dict[str, None] = {}
         for source in map(parse_source, request.sources):
             try:
                 for unit in source.units(client, self._runtime.settings, request.restricted):
                     if request.decoded:
                         code_tables.update(dict.fromkeys(sources_for(unit.id)))
+                    self._own_options.setdefault(source, unit.options)
                     yield ListedUnit(source, unit)
             except (TransientError, PermanentError) as error:
                 if self._will_retry(error):
@@ -246,6 +229,9 @@ class MirrorPlanner:
         """What the origin no longer lists is kept, and the lake records since when."""
         gone: dict[str, dict[str, UnitState]] = defaultdict(dict)
         for source in self._answered:
+            if source.may_lag:
+                self._keep_unlisted(source)
+                continue
             for dataset, state in self._index.unlisted(source):
                 if state.unit_id in gone[dataset]:
                     continue
@@ -253,6 +239,21 @@ class MirrorPlanner:
                 if not state.missing_since and not self._request.dry_run:
                     self._lake_writer.mark_missing(dataset, state.unit_id)
         return gone
+
+    def _keep_unlisted(self, source: Source) -> None:
+        """A unit that a copy lacks is still a part of its source, as the lake has it."""
+        kept = []
+        for dataset, state in list(self._index.unlisted(source)):
+            known = state.published or state.hold
+            manifest = self._lake_writer.manifest(dataset, state.unit_id)
+            if state.missing_since or not (known and manifest):
+                continue
+            unit = unit_of(manifest, known.files or (state.hold.listed if state.hold else ()))
+            unit = self._with_stored_filter(replace(unit, options=self._own_options[source]), state)
+            self._plan.settle(unit, self._detector.keep_stored(unit, state))
+            self._index.listed[dataset].add(unit.id)
+            kept.append(unit.id)
+        source.complete_with(kept)
 
 
 def _is_alone(unit: Unit) -> bool:

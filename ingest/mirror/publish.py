@@ -5,7 +5,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import get_args
 
-from ingest.core.errors import ConflictError, FormatError, NotDataError, TransientError
+from ingest.core.errors import (
+    ConflictError,
+    FormatError,
+    NotDataError,
+    PermanentError,
+    TransientError,
+)
 from ingest.core.findings import OF_THE_DOWNLOAD, DoubtCode, Finding, doubt, doubts, note, settled
 from ingest.core.model import Overlap, Unit, same_bytes
 from ingest.core.value import replace
@@ -16,6 +22,7 @@ from ingest.lake.commit import Draft
 from ingest.lake.maintenance import remove
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.writer import WritePrecondition
+from ingest.mirror import copies
 from ingest.mirror.baseline import baseline
 from ingest.mirror.change_detection import (
     UnitOutcome,
@@ -24,6 +31,7 @@ from ingest.mirror.change_detection import (
     listing_doubts,
     review_terms,
 )
+from ingest.mirror.failover import Failover
 from ingest.mirror.family import has_left
 from ingest.mirror.overlap import overlap_with, predecessor_of
 from ingest.mirror.retries import RetryState
@@ -47,7 +55,10 @@ def convert_and_upload(task: UnitTask, retry_state: RetryState) -> str:
             return task.replan(task.unit)  # Our copy is gone or damaged: fetch it again.
         if len(parts) > 1 and not task.work.rebuilding:
             # Parts from both sides of a republication would make a month that never existed.
-            now = task.relisted()
+            try:
+                now = task.relisted()
+            except TransientError as error:
+                return Failover(task).recover(error, retry_state)
             if _listing(now) != _listing(task.unit):
                 return task.replan(now)
         publication = _Publication(task, message.seen, parts)
@@ -89,6 +100,9 @@ class _Publication:
 
     def run(self) -> UnitOutcome:
         """Raises ConflictError if another writer came first."""
+        is_copy = self.unit.fallback and not self._work.rebuilding
+        if is_copy and (refused := self._refuse_lag()):
+            return refused
         try:
             outcome = self._if_unchanged() or self._convert(look_back=True)
         except FormatError as error:
@@ -100,7 +114,29 @@ class _Publication:
             and is_troubled(self._precondition.standing)
         ):
             self._lake_writer.mark_present(self.unit.dataset, self.unit.id)
+        if is_copy and outcome.outcome == "published":
+            return outcome._replace(findings=[copies.taken(self.unit)])
         return outcome
+
+    def _refuse_lag(self) -> UnitOutcome | None:
+        """Keep the published version, unless the copy's bytes are the same or newer."""
+        state, stored = self._precondition.standing, self._stored()
+        if not (state and stored and (old := state.published)):
+            return None
+        if same_bytes(old.files, self._files):
+            if not old.files[0].fallback:  # The lake must not forget that the origin gave them.
+                self._files = list(old.files)
+            return None
+        fetched = replace(self.unit, files=tuple(self._files))
+        is_earlier = any(same_bytes(each.files, self._files) for each in stored.versions)
+        if copies.is_shown_newer(fetched, old) and not is_earlier:
+            return None
+        if fetched.is_confirmed or copies.must_convert(
+            state, self._terms.options, self._work.force
+        ):
+            raise PermanentError(copies.unavailable(fetched))
+        finding = copies.lags(fetched) if is_earlier else copies.kept(fetched, old)
+        return UnitOutcome("unchanged", old, findings=[finding])
 
     def _if_unchanged(self) -> UnitOutcome | None:
         old, state = self._precondition.published, self._precondition.standing
