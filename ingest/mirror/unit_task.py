@@ -14,7 +14,7 @@ from ingest.core.errors import (
     UnreachableError,
 )
 from ingest.core.findings import doubt, note, notes
-from ingest.core.model import Unit
+from ingest.core.model import RemoteFile, Unit
 from ingest.core.text import plural
 from ingest.core.value import Value, replace
 from ingest.lake.writer import WritePrecondition
@@ -112,11 +112,15 @@ class UnitTask:
                 "times it was fetched. Run again when it has settled."
             )
         published = self.runtime.lake_writer(self.request.to).observe(unit).published
-        before = {r.source: (e, r) for e, r in zip(self.work.entries, self.reports, strict=True)}
+
+        def key(file: RemoteFile) -> str:
+            return file.name.lower() if unit.files[0].fallback else file.url
+
+        known = zip(self.work.entries, self.reports, strict=True)
+        before = dict(zip(map(key, self.unit.files), known, strict=True))
         reports = {}
-        for fresh in first_reports(unit):
-            is_new = fresh.source not in before
-            entry, old = (self.lease.new_entry(), fresh) if is_new else before.pop(fresh.source)
+        for file, fresh in zip(unit.files, first_reports(unit), strict=True):
+            entry, old = before.pop(key(file), None) or (self.lease.new_entry(), fresh)
             reports[entry] = replace(
                 fresh, attempts=old.attempts, attempt_errors=old.attempt_errors
             )

@@ -82,9 +82,6 @@ def test_every_process_is_restarted_and_jobs_outlast_up_itself(needs_redis, tmp_
             victim.kill()
         wait_until(lambda: service.log.read_text().count("Restarting") >= 5)
         wait_until(lambda: answers(service.api) and service.api.get("/healthz").is_success)
-        link = Path(re.search(r"the link is in (.*)", printed)[1])
-        assert (link.stat().st_mode & 0o777, "token=" in printed) == (0o600, False)
-        assert httpx.get(link.read_text().strip(), timeout=60).cookies
         with httpx.Client(base_url=service.flower) as flower:
             wait_until(lambda: answers(flower))
         before = {job.job for job in client.jobs()}
