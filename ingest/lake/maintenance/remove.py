@@ -6,10 +6,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import partial
-from urllib.parse import unquote
 
 from ingest.core.errors import ConflictError, TransientError, UsageError
 from ingest.core.model import UnitState
+from ingest.core.paths import as_typed
 from ingest.core.value import replace
 from ingest.lake.metadata import catalog, manifest_store, opening, repair
 from ingest.lake.metadata.manifest import Manifest
@@ -45,8 +45,9 @@ def retire(store: Store, manifests: Sequence[Manifest]) -> None:
 def _is_named(manifest: Manifest, source: str) -> bool:
     names = [manifest.unit_id, manifest.name, manifest.source, *manifest.data_keys]
     for file in manifest.current.restamped().files if manifest.current else ():
-        names += [file.name, file.url, unquote(file.url).removeprefix("file://")]
-    spellings = {source, os.path.abspath(source), os.path.realpath(source)}  # noqa: PTH100
+        names += [file.name, file.url, as_typed(file.url)]
+    paths = os.path.abspath(source), os.path.realpath(source)  # noqa: PTH100
+    spellings = {source, *(path.replace(os.sep, "/") for path in paths)}
     return any(
         name == one or fnmatchcase(name, one) or name.startswith(f"{one.rstrip('/')}/")
         for name in names

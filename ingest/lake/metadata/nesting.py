@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 from ingest.core.errors import TransientError, UsageError
+from ingest.core.text import fold
 from ingest.lake.metadata import catalog
 from ingest.lake.storage import object_keys, open_store
 from ingest.lake.storage.base import Store
@@ -58,6 +59,17 @@ def check_dataset(store: Store, dataset: str) -> None:
         )
 
 
+def check_case(store: Store, dataset: str) -> None:
+    """Refuse a dataset that a disk blind to case, as on Windows and macOS, takes for another."""
+    known = [] if store.location.startswith(S3) else catalog.datasets(store)
+    twin = next((name for name in known if fold(name) == fold(dataset)), None)
+    if twin and dataset not in known and any(store.objects(object_keys.manifests_of(dataset))):
+        raise UsageError(
+            f"On this disk, the dataset {dataset} would share its folder with {twin}. Nothing was "
+            f"written to it. Give --dataset {twin} to add to that one, or choose another name."
+        )
+
+
 def _lakes_under(store: Store, folder: str, datasets: set[str]) -> Iterator[str]:
     names = []
     with suppress(UsageError):  # Such as lost+found, which only root may read.
@@ -74,10 +86,10 @@ def _lakes_under(store: Store, folder: str, datasets: set[str]) -> Iterator[str]
 def _parents(location: str) -> Iterator[tuple[str, str]]:
     """Each folder above a location, with the way from there to the location."""
     scheme = S3 if location.startswith(S3) else ""
-    path = PurePosixPath(location.removeprefix(scheme))
+    path = PurePosixPath(location.removeprefix(scheme)) if scheme else PurePath(location)
     for parent in path.parents:
         if parent.parts:
-            yield f"{scheme}{parent}", str(path.relative_to(parent))
+            yield scheme + parent.as_posix(), path.relative_to(parent).as_posix()
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -1,10 +1,9 @@
 """A lake in a folder: write aside, fsync, then compare and rename under a lock."""
 
 # Paths are text here: with pathlib, naming a small object costs as much as writing it.
-# ruff: noqa: PTH102, PTH105, PTH108, PTH110, PTH112, PTH116, PTH123
+# ruff: noqa: PTH102, PTH108, PTH110, PTH112, PTH116, PTH120
 
 import errno
-import fcntl
 import os
 import secrets
 import shutil
@@ -16,6 +15,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO, Literal
 
+from ingest.core import system
 from ingest.core.errors import TransientError, UsageError
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import CHUNK, GoneError, Stored, check_expected
@@ -42,15 +42,14 @@ class DiskStore:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self._root = f"{location}/"
+        self._root = system.long_path(location).rstrip(os.sep) + os.sep
 
-    def check(self) -> list[str]:
+    def check(self) -> None:
         try:
             with self._temporary():
                 self._remove_unheld(dry_run=False)
         except OSError as error:
             raise self._refusal(error) from error
-        return []
 
     def objects(self, folder: str) -> Iterator[Stored]:
         waiting = [folder]
@@ -62,7 +61,8 @@ class DiskStore:
                         waiting.append(f"{prefix}{entry.name}/")
                         continue
                     try:
-                        yield _stored(prefix + entry.name, entry.stat())
+                        # Not the entry's own facts, which on Windows may be stale for a link.
+                        yield _stored(prefix + entry.name, os.stat(entry.path))
                     except FileNotFoundError:
                         continue
 
@@ -75,7 +75,7 @@ class DiskStore:
             return self._stat(key)
 
     def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), open(self._root + key, "rb") as file:
+        with self._translated(), suppress(*_NOT_THERE), _open(self._path(key), "rb") as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if last is not None:
                 file.seek(max(0, stored.size - last))
@@ -83,7 +83,7 @@ class DiskStore:
         return None
 
     def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), open(self._root + key, "rb") as file:
+        with self._translated(), suppress(*_NOT_THERE), _open(self._path(key), "rb") as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if start < stored.size:
                 file.seek(start)
@@ -93,7 +93,7 @@ class DiskStore:
     def chunks(self, key: str) -> Iterator[bytes]:
         with self._translated():
             try:
-                with open(self._root + key, "rb") as file:
+                with _open(self._path(key), "rb") as file:
                     while chunk := file.read(CHUNK):
                         yield chunk
             except _NOT_THERE:
@@ -109,7 +109,7 @@ class DiskStore:
     def copy(
         self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""
     ) -> None:
-        original = self._root + source.key
+        original = self._path(source.key)
         with self._translated(), self._temporary() as file:
             link = f"{file.name}.link"
             try:
@@ -127,14 +127,14 @@ class DiskStore:
                 _discard(link)
 
     def delete(self, key: str, expect: str) -> None:
-        target = self._root + key
+        target = self._path(key)
         with self._translated():
             with self._locked(key):
                 if not (found := self._stat(key)):
                     return
                 check_expected(key, found, expect)
-                os.unlink(target)
-            _sync(_parent(target))
+                system.remove(target)
+            system.sync_folder(os.path.dirname(target))
 
     def abandon(self, writer: str) -> None:
         with self._translated():
@@ -144,16 +144,19 @@ class DiskStore:
         with self._translated():
             return self._remove_unheld(dry_run)
 
+    def _path(self, key: str) -> str:
+        return self._root + key.replace("/", os.sep)
+
     def _stat(self, key: str) -> Stored | None:
         try:
-            status = os.stat(self._root + key)
+            status = os.stat(self._path(key))
         except _NOT_THERE:
             return None
         return _stored(key, status) if S_ISREG(status.st_mode) else None
 
     def _move(self, temporary: str, key: str, expect: str, durable: bool) -> str:
-        target = self._root + key
-        folder = _parent(target)
+        target = self._path(key)
+        folder = os.path.dirname(target)
         _make_folder(folder)
         with self._locked(key):
             found = self._stat(key)
@@ -161,16 +164,17 @@ class DiskStore:
             status = os.stat(temporary)
             # A link shares its time with the original, whose token must stay.
             if found and found.token == _stored(key, status).token and status.st_nlink == 1:
-                _set_time(temporary, status.st_mtime_ns + _COARSEST_CLOCK_NS)
+                with _open(temporary, "r+b") as file:
+                    system.set_time(file.fileno(), status.st_mtime_ns + _COARSEST_CLOCK_NS)
                 status = os.stat(temporary)
-            os.replace(temporary, target)
+            system.replace(temporary, target)
         if durable:
-            _sync(folder)
+            system.sync_folder(folder)
         return _stored(key, status).token
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            with os.scandir(self._root + folder) as entries:
+            with os.scandir(self._path(folder)) as entries:
                 return list(entries)
         except _NOT_THERE:
             return []
@@ -182,10 +186,10 @@ class DiskStore:
         The lock also protects a link that has the same name with a suffix.
         """
         while True:
-            path = self._root + object_keys.TEMPORARY + secrets.token_hex(8)
+            path = self._path(object_keys.TEMPORARY + secrets.token_hex(8))
             with _create(path, "xb") as file:
                 try:
-                    fcntl.flock(file, fcntl.LOCK_EX)
+                    system.lock(file.fileno())
                     if os.path.exists(path):  # Or a sweep came between the open and the lock.
                         yield file
                         return
@@ -198,8 +202,8 @@ class DiskStore:
             path = Path(entry.path)
             with suppress(BlockingIOError, PermissionError, *_NOT_THERE), ExitStack() as held:
                 with suppress(FileNotFoundError):  # A link can outlive its lock.
-                    lock = held.enter_context(path.with_suffix("").open("r+b"))
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    lock = held.enter_context(_open(str(path.with_suffix("")), "r+b"))
+                    system.lock(lock.fileno(), wait=False)
                 if not dry_run:
                     path.unlink()
                 count += 1
@@ -208,11 +212,11 @@ class DiskStore:
     @contextmanager
     def _locked(self, key: str) -> Iterator[None]:
         # Many locks, so that a process frozen inside one holds up few other keys.
-        with _create(self._root + object_keys.LOCKS + object_keys.digest(key)[:2], "ab") as file:
+        with _create(self._path(object_keys.LOCKS + object_keys.digest(key)[:2]), "ab") as file:
             deadline = time.monotonic() + LOCK_TIMEOUT
             while True:
                 try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    system.lock(file.fileno(), wait=False)
                     break
                 except BlockingIOError:
                     if time.monotonic() > deadline:
@@ -243,22 +247,27 @@ def _stored(key: str, status: os.stat_result) -> Stored:
     return Stored(key, status.st_size, token, status.st_mtime)
 
 
+def _open(path: str, mode: Literal["rb", "r+b", "xb", "ab"]) -> BinaryIO:
+    return open(path, mode, opener=system.opener)
+
+
 def _create(path: str, mode: Literal["xb", "ab"]) -> BinaryIO:
     try:
-        return open(path, mode)
+        return _open(path, mode)
     except FileNotFoundError:
-        _make_folder(_parent(path))
-        return open(path, mode)
+        _make_folder(os.path.dirname(path))
+        return _open(path, mode)
 
 
 def _write(file: BinaryIO, body: bytes | Path, durable: bool = True) -> None:
     if isinstance(body, bytes):
         file.write(body)
     else:
-        with open(body, "rb") as source:
+        with _open(str(body), "rb") as source:
             shutil.copyfileobj(source, file)
     file.flush()
-    _set_time(file.name, time.time_ns())
+    # The kernel's own stamp moves only every few milliseconds, too seldom for a token.
+    system.set_time(file.fileno(), time.time_ns())
     if durable:
         os.fsync(file.fileno())
 
@@ -268,29 +277,13 @@ def _discard(path: str) -> None:
         os.unlink(path)
 
 
-def _set_time(path: str, nanoseconds: int) -> None:
-    """The kernel's own stamp moves only every few milliseconds, too seldom for a token."""
-    os.utime(path, ns=(nanoseconds, nanoseconds))
-
-
-def _parent(path: str) -> str:
-    return path.rpartition("/")[0] or "/"
-
-
 def _make_folder(folder: str) -> None:
     if not os.path.isdir(folder):
-        _make_folder(_parent(folder))
+        if os.path.dirname(folder) != folder:  # It is the same for a drive that is missing.
+            _make_folder(os.path.dirname(folder))
         try:
             os.mkdir(folder)
         except FileExistsError:
             if not os.path.isdir(folder):
                 raise
-        _sync(_parent(folder))
-
-
-def _sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        system.sync_folder(os.path.dirname(folder))

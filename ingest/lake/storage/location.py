@@ -2,10 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
 
 from ingest.core.errors import UsageError
+from ingest.core.paths import local_path
 
 S3 = "s3://"
 
@@ -19,10 +20,10 @@ def normalise(location: str) -> str:
     scheme, separator, rest = location.partition("://")
     if not location.strip() or not location.isprintable():
         raise UsageError(f"{location!r} is not a lake. Give a folder or s3://bucket/prefix.")
-    if not separator:
-        return os.path.realpath(Path(location).expanduser())
+    if not separator or Path(location).drive:
+        return _folder(Path(location).expanduser())
     if scheme.lower() == "file" and rest.startswith("/"):
-        return os.path.realpath(unquote(rest))
+        return _folder(Path(local_path(location)))
     if scheme.lower() != "s3":
         raise UsageError(f"A lake cannot be at {scheme}://. Give a folder or s3://bucket/prefix.")
     bucket, *prefix = rest.split("/")
@@ -34,8 +35,21 @@ def normalise(location: str) -> str:
     return S3 + "/".join([bucket, *filter(None, prefix)])
 
 
+def _folder(path: Path) -> str:
+    """With forward slashes on Windows too, so that a key can follow."""
+    return Path(os.path.realpath(path)).as_posix()
+
+
 def is_within(inner: str, outer: str) -> bool:
-    return f"{normalise(inner)}/".startswith(f"{normalise(outer).rstrip('/')}/")
+    inner, outer = normalise(inner), normalise(outer)
+    if f"{inner}/".startswith(f"{outer.rstrip('/')}/"):
+        return True
+    if inner.startswith(S3) or outer.startswith(S3):
+        return False
+    # A disk that ignores case has other spellings for the folder.
+    with suppress(OSError):
+        return Path(inner[: len(outer)]).samefile(outer) and f"{inner}/"[len(outer) :][:1] == "/"
+    return False
 
 
 def check_dataset(name: str) -> None:

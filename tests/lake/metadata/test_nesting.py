@@ -39,7 +39,8 @@ def test_no_lake_begins_in_a_datasets_folder_of_a_bucket(proxied):
 def test_the_records_of_a_lake_still_to_be_written_are_protected_too(tmp_path):
     with pytest.raises(UsageError, match="_ingest folder"):
         nesting.check_place(f"{tmp_path}/_ingest/manifests/d", outer=str(tmp_path))
-    assert LakeWriter(f"{tmp_path}/_ingest/no-lake-above").check() == []
+    LakeWriter(f"{tmp_path}/_ingest/no-lake-above").check()
+    assert (tmp_path / "_ingest/no-lake-above/_ingest/format.json").exists()
 
 
 def test_credentials_for_one_prefix_alone_can_begin_a_lake(proxied, proxy):

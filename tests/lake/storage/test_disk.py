@@ -1,10 +1,10 @@
 import errno
-import fcntl
 import os
 from pathlib import Path
 
 import pytest
 
+from ingest.core import system
 from ingest.core.errors import TransientError, UsageError
 from ingest.core.findings import doubt
 from ingest.lake.storage import disk as disk_module
@@ -41,10 +41,10 @@ def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypa
 
 def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
     disk.publish(unit("first"), rows(1))
-    events, fsync, replace = [], os.fsync, os.replace
+    events, fsync, replace = [], os.fsync, system.replace
     monkeypatch.setattr(os, "fsync", lambda file: events.append("fsync") or fsync(file))
     monkeypatch.setattr(
-        os, "replace", lambda a, b: events.append(b.split("/")[-2]) or replace(a, b)
+        system, "replace", lambda a, b: events.append(Path(b).parent.name) or replace(a, b)
     )
     disk.publish(unit(), rows(2))
     assert " ".join(events) == "fsync raw fsync fsync data fsync keys fsync sih~rd fsync rd"
@@ -69,7 +69,7 @@ def test_a_lock_held_by_a_frozen_process_is_waited_for_only_so_long(disk, monkey
     disk.store.put("k", b"one", ABSENT)
     (lock,) = Path(disk.location, object_keys.LOCKS).iterdir()
     with lock.open("ab") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
+        system.lock(held.fileno())
         with pytest.raises(TransientError, match="seems frozen"):
             disk.store.put("k", b"two", ANYTHING)
     assert disk.read("k") == b"one"
