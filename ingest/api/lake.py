@@ -26,6 +26,7 @@ from ingest.lake.reports import changes, coverage, history, schema_changes
 if TYPE_CHECKING:
     from pyarrow.dataset import FileSystemDataset
 
+    from ingest.analysis.result import Tabulation
     from ingest.decoding.report import CodeList, DatasetCodes
     from ingest.decoding.table import DecodedTable
     from ingest.delivery.push import PushReport
@@ -94,6 +95,13 @@ class Lake:
             snapshots = [self._decode(taken, moment).snapshot for taken in snapshots]
         with sql.explaining_errors(datasets, unknown):
             return sql.query(self._store, snapshots, query)
+
+    def tabulate(self, dataset: str, as_of: Moment = None, **options: Any) -> "Tabulation":
+        """Counts, sums, means or rates. `options` are those of `ingest tabulate`."""
+        from ingest.analysis import engine
+        from ingest.analysis.question import Question
+
+        return engine.tabulate(self._store, dataset, Question.of(**options), _moment(as_of))
 
     def schema(self, dataset: str, decoded: bool = False) -> list[schema_changes.ColumnHistory]:
         """Each column, with its spellings and types and the periods that have them."""

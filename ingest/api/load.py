@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from platformdirs import user_data_path
 
 from ingest.api.progress import progress_line
+from ingest.core.conditions import left_out
 from ingest.core.errors import IngestError, PermanentError, UnreachableError, UsageError
 from ingest.core.findings import about, doubts, note, texts
 from ingest.core.interfaces import UnlimitedSlots
@@ -22,10 +23,13 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.metadata.opening import open_existing
 from ingest.lake.query import snapshot, sql
 from ingest.lake.query.duckdb_view import identifier
+from ingest.lake.query.gaps import FILTERED
+from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import Snapshot
+from ingest.lake.query.text_types import typed
 from ingest.lake.storage.base import Store
 from ingest.mirror.report import JobReport
-from ingest.runner.run import finished_jobs
+from ingest.runner.run import run_jobs
 from ingest.service.client import request_of
 from ingest.sources.base import Source
 from ingest.sources.datasus.absences import absent
@@ -51,14 +55,17 @@ def load(
 
     The lake is in the user's data folder unless `to` is given. If the origin cannot be reached,
     the lake answers, with a warning. Any doubt about the rows raises an IngestError.
+    Text of a format that declares no types, such as CSV, gets the type that all its values fit.
     With `decoded`, the code tables are mirrored too, and the rows have the decoded columns.
     """
     selection = _select_list(columns)
     store, taken = mirrored(source, to, decoded)
-    if decoded:
-        taken = DecodedTable(store, taken).snapshot
-        _refuse_part(taken.dataset, texts(doubts(taken.findings)))
-    for warning in taken.warnings:
+    names = [columns] if isinstance(columns, str) else columns
+    table = DecodedTable(store, taken) if decoded else None
+    _refuse_filtered(taken, table, names)
+    taken = typed(store, table.snapshot if table else taken, names)
+    _refuse_part(taken.dataset, texts(doubts(taken.findings)))
+    for warning in texts(one for one in taken.findings if one.code != FILTERED):
         warnings.warn(warning, stacklevel=2)
     with sql.explaining_errors():
         return sql.query(store, [taken], f"SELECT {selection} FROM {identifier(taken.dataset)}")
@@ -92,6 +99,21 @@ def _select_list(columns: Sequence[str] | None) -> str:
     return ", ".join(map(identifier, [columns] if isinstance(columns, str) else columns))
 
 
+def _refuse_filtered(
+    taken: Snapshot, table: DecodedTable | None, columns: Sequence[str] | None
+) -> None:
+    added = {name.casefold() for name in MergedSchema(taken).constant_types}
+    named = [name for name in columns or () if name.casefold() not in added]
+    for data_file in taken.files:
+        own = [one for name in named for one in (table and table.inputs(name, data_file)) or [name]]
+        if kept := left_out(data_file.version.options, columns=own if columns else None):
+            raise PermanentError(
+                f"{data_file.manifest.source} was not loaded, because the lake keeps {kept} of it. "
+                "Query that part with `Lake.sql`, name kept columns in `columns`, or load the "
+                "whole into another lake with `to`."
+            )
+
+
 def _check_reachable(source: Source) -> None:
     """Ask once, since a job would retry for minutes. Any other error is left to the job."""
     if source.is_local:
@@ -111,9 +133,10 @@ def _check_reachable(source: Source) -> None:
 
 
 def _mirror(source: str, location: str, decoded: bool) -> JobReport:
-    request = request_of(source, location, {"decoded": decoded})
-    with progress_line() as watch, finished_jobs([request], watch=watch) as (job,):
-        return job.status()
+    request = request_of(source, location, {"decoded": decoded, "keeps_filters": True})
+    with progress_line() as watch:
+        (job,) = run_jobs([request], watch=watch)
+    return job.status()
 
 
 def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[Store, Snapshot]:

@@ -49,7 +49,7 @@ def sql(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_json: Json = False,
     out: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write a .parquet or .csv file.")
+        Path | None, typer.Option("--output", "-o", help="Write a .parquet, .csv or .xlsx file.")
     ] = None,
 ) -> None:
     """Query a lake."""

@@ -48,8 +48,8 @@ def print_json(result: DuckDBPyRelation) -> None:
 
 
 def check_target(path: Path, lake: str) -> None:
-    if path.suffix.lower() not in (".parquet", ".csv"):
-        raise UsageError(f"{path} must end in .parquet or .csv.")
+    if path.suffix.lower() not in (".parquet", ".csv", ".xlsx"):
+        raise UsageError(f"{path} must end in .parquet, .csv or .xlsx.")
     if path.is_dir() or not path.parent.is_dir():
         raise UsageError(f"Cannot write {path}. Name a file in a folder that exists.")
     if is_within(str(path), lake):
@@ -59,7 +59,11 @@ def check_target(path: Path, lake: str) -> None:
 def write(result: DuckDBPyRelation, path: Path) -> None:
     partial = path.absolute().with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
-        if path.suffix.lower() == ".csv":
+        if path.suffix.lower() == ".xlsx":
+            from ingest.analysis.workbook import write_rows
+
+            write_rows(partial, result.columns, result.iter_rows())
+        elif path.suffix.lower() == ".csv":
             result.to_csv(str(partial))
         else:
             result.to_parquet(str(partial), compression="zstd")

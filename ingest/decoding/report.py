@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from ingest.core.errors import UsageError
 from ingest.core.text import some_of, suggest
 from ingest.core.value import Value
@@ -17,8 +14,8 @@ from ingest.decoding.labels import file_name
 from ingest.decoding.rule import count_cells
 from ingest.decoding.table import DecodedTable, cells_in
 from ingest.lake.query.merged_schema import MergedSchema
-from ingest.lake.query.snapshot import DataFile, gone
-from ingest.lake.query.store_files import open_file
+from ingest.lake.query.snapshot import DataFile
+from ingest.lake.query.store_files import batches
 from ingest.lake.storage.base import Store, each
 
 # A column, the rules of one file, the cells that make a code there, and how many rows have them.
@@ -143,15 +140,10 @@ def _counts(store: Store, table: DecodedTable, columns: Sequence[str]) -> Iterat
         inputs = {one: (rules and rules.inputs(Key(LABEL, one))) or [one] for one in columns}
         needed = set(chain.from_iterable(inputs.values()))
         counts = Counter[tuple[str, tuple[str, ...]]]()
-        try:
-            file = pq.ParquetFile(open_file(store, data_file), pre_buffer=False)
-            stored = [name for name in file.schema_arrow.names if name.upper() in needed]
-            for batch in file.iter_batches(columns=stored, use_threads=False):
-                for column, names in inputs.items():
-                    for texts, rows in count_cells(cells_in(batch, names)):
-                        counts[column, tuple(texts)] += rows
-        except pa.ArrowException as error:
-            raise gone(data_file) from error
+        for batch in batches(store, data_file, needed):
+            for column, names in inputs.items():
+                for texts, rows in count_cells(cells_in(batch, names)):
+                    counts[column, tuple(texts)] += rows
         return [(column, rules, texts, rows) for (column, texts), rows in counts.items()]
 
     return chain.from_iterable(each(store, of_file, table.snapshot.files if columns else ()))

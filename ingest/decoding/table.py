@@ -71,6 +71,12 @@ class DecodedTable:
     def rules_of(self, data_file: DataFile) -> FileRules | None:
         return self._rules.get(_kind_of(data_file))
 
+    def inputs(self, name: str, data_file: DataFile) -> Sequence[str]:
+        """That file's own columns behind a decoded one. As in SQL, case does not count."""
+        rules = self.rules_of(data_file)
+        keys = (key for own, key in self.keys.items() if own.casefold() == name.casefold())
+        return next((rules.inputs(key) for key in keys if rules), ())
+
     def _name_columns(self, merged: MergedSchema) -> dict[str, Key]:
         """In the order of their own columns. A name that a file already has gets a suffix."""
         found = {key for rules in self.rules for key in rules.keys()}  # noqa: SIM118

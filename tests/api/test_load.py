@@ -1,4 +1,6 @@
-"""`ingest.load` on real workers, and offline on a lake that is already there."""
+"""`ingest.load` on real origins, and offline on a lake that is already there."""
+
+from datetime import date
 
 import pytest
 
@@ -8,7 +10,7 @@ from ingest.api import load as loading
 from ingest.core.findings import doubt, note
 from ingest.mirror.report import FileReport, JobReport
 from tests.lake.writer import month, rows, unit
-from tests.support.builders import make_dbc
+from tests.support.builders import make_dbc, make_dbf, make_zip
 from tests.support.origins.base import put
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.http import HttpOrigin
@@ -140,3 +142,43 @@ def test_offline_an_address_of_a_template_that_was_never_mirrored_raises(disk):
     disk.publish(unit("cases", id=url, partitions={"year": "2020"}), rows(1))
     with pytest.raises(IngestError, match="it lacks year=2021"):
         ingest.load(template, disk.location)
+
+
+def test_text_gets_the_type_that_all_its_files_agree_on(tmp_path):
+    header = "casos;taxa;dia;cep;mixed;unsure\n"
+    put(tmp_path, "in/a.csv", f"{header}9;1,200;01/02/2024;69301000;1;1.200\n".encode())
+    rest = "100;0,5;31/01/2024;01310100;x;2.300\n20;;;69301000;2;\n"
+    put(tmp_path, "in/b.csv", (header + rest).encode())
+    with FtpOrigin(tmp_path / "in") as origin, pytest.warns(UserWarning, match="unsure.*ambiguous"):
+        loaded = ingest.load(f"{origin.url}/*.csv", tmp_path / "lake")
+    assert loaded.df()["casos"].sum() == 129
+    assert loaded.order("casos").select("* EXCLUDE (_source, _preliminary)").fetchall() == [
+        (9, 1.2, date(2024, 2, 1), "69301000", "1", "1.200"),
+        (20, None, None, "69301000", "2", None),
+        (100, 0.5, date(2024, 1, 31), "01310100", "x", "2.300"),
+    ]
+    lake = ingest.Lake(tmp_path / "lake")
+    assert lake.schema(lake.datasets()[0])[0].type == "string"
+
+
+@pytest.mark.parametrize("name", ["a.dbf", "a.zip"])
+def test_the_text_of_a_dbf_stays_text(tmp_path, name):
+    table = make_dbf([("CODE", "C", 3, 0)], [("140",)])
+    put(tmp_path, name, make_zip({"Dados/T 1.DBF": table}) if name == "a.zip" else table)
+    assert ingest.load(tmp_path / name, tmp_path / "lake", ["CODE"]).fetchall() == [("140",)]
+
+
+def test_a_filtered_unit_is_neither_passed_off_as_whole_nor_replaced(tmp_path):
+    source, lake = tmp_path / "cases.csv", tmp_path / "lake"
+    source.write_text("town,cases,age\na,1,30\nb,2,40\n")
+    ingest.run(source, lake, keep_columns="town,cases")
+    name = ingest.Lake(lake).datasets()[0]
+    for columns in (None, ["age"]):
+        with pytest.raises(IngestError, match="keeps only the columns town"):
+            ingest.load(source, lake, columns)
+    assert ingest.load(source, lake, ["CASES", "_preliminary"]).fetchone() == (1, False)
+    ingest.run(source, lake, keep_rows="town = 'b'")
+    with pytest.raises(IngestError, match="only the rows where town = 'b'"):
+        ingest.load(source, lake, ["cases"])
+    with pytest.warns(UserWarning, match="1 filtered unit, with only the rows where"):
+        assert ingest.Lake(lake).sql(f'SELECT cases FROM "{name}"').fetchall() == [("2",)]

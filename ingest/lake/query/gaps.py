@@ -4,11 +4,13 @@ import shlex
 from collections import defaultdict
 from datetime import datetime
 
-from ingest.core.findings import DoubtCode, Finding, doubt
+from ingest.core.conditions import left_out
+from ingest.core.findings import DoubtCode, Finding, doubt, note
 from ingest.core.text import plural, some_of
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.reports import doubles
 
+FILTERED = "filtered"
 _MOST_NAMED = 20
 _CODES: dict[str, DoubtCode] = {"held": "part-missing", "failed": "failed"}
 
@@ -32,9 +34,27 @@ def find(units: Catalog, location: str, as_of: datetime | None = None) -> list[F
         )
         for (state, is_stale), some in names.items()
     ]
+    findings += _filtered(units, as_of)
     doubled = [one for one in doubles.find(units, location) if not (as_of and as_of < one.since)]
     findings += [one.finding for one in doubled[:_MOST_NAMED]]
     if (more := len(doubled) - _MOST_NAMED) > 0:
         cause = f"{units.dataset} has {plural(more, 'more doubled unit')}."
         findings.append(doubt("doubled", cause, remedy, units.dataset))
     return findings
+
+
+def _filtered(units: Catalog, as_of: datetime | None) -> list[Finding]:
+    names = defaultdict(list)
+    for manifest in units.manifests:
+        version = manifest.at(as_of) if as_of else manifest.current
+        if version and (kept := left_out(version.options)):
+            names[kept].append(manifest.name)
+    return [
+        note(
+            FILTERED,
+            f"{units.dataset} has {plural(len(some), 'filtered unit')}, with {kept}: "
+            f"{some_of(some, _MOST_NAMED)}.",
+            subject=units.dataset,
+        )
+        for kept, some in names.items()
+    ]

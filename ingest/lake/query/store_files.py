@@ -4,10 +4,10 @@ On S3 this needs no DuckDB extension and no second search for credentials. In a 
 where a run replaces a file in place, it fails rather than give another version's bytes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
@@ -15,6 +15,9 @@ from ingest.lake.metadata.footer import MAGIC, TRAILER
 from ingest.lake.query.path_marks import unmarked
 from ingest.lake.query.snapshot import DataFile, gone
 from ingest.lake.storage.base import Store, Stored
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
 
 FOLDER = "lake://"
 
@@ -24,6 +27,20 @@ _TAIL = 128 << 10
 
 def open_file(store: Store, data_file: DataFile) -> IO[bytes]:
     return cast(IO[bytes], StoreFiles(store, [data_file]).open(data_file.place))
+
+
+def batches(store: Store, data_file: DataFile, columns: Iterable[str]) -> "Iterator[RecordBatch]":
+    """Those of the columns that the file has, in any case."""
+    import pyarrow as pa  # Slow to import, and plain SQL does without it.
+    import pyarrow.parquet as pq
+
+    wanted = set(map(str.upper, columns))
+    try:
+        file = pq.ParquetFile(open_file(store, data_file), pre_buffer=False)
+        stored = [name for name in file.schema_arrow.names if name.upper() in wanted]
+        yield from file.iter_batches(columns=stored, use_threads=False)
+    except pa.ArrowException as error:
+        raise gone(data_file) from error
 
 
 class StoreFiles(AbstractFileSystem):  # type: ignore[misc]
