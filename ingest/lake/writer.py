@@ -65,19 +65,19 @@ class LakeWriter(Marks):
     def __init__(self, location: str) -> None:
         self.store = open_store(location)
 
-    def check(self) -> list[str]:
-        """Prove that the lake can be written safely, and create or migrate it. Returns notes."""
+    def check(self) -> None:
+        """Prove that the lake can be written safely, and create or migrate it."""
         mark, token = opening.read_mark(self.store)
         if not mark:
             nesting.check_place(self.store.location)
-        notes = self.store.check()
+        self.store.check()
         opening.prepare(self.store, (mark, token))
-        return notes
 
     def dataset_state(
         self, dataset: str, only: Collection[str] | None = None, dry_run: bool = False
     ) -> DatasetState:
         """Writes only the index, and what crashed or stopped jobs left undone."""
+        nesting.check_case(self.store, dataset)
         if only is not None and not dry_run and self._is_cheaper_singly(dataset, only):
             found = each(self.store, lambda unit_id: self._state(dataset, unit_id), only)
             return DatasetState(self.store, dataset, filter(None, found))

@@ -276,7 +276,11 @@ def _check_timezone(name: str) -> None:
 
 def _beside(folder: Path, path: str) -> str:
     """Relative paths start at the config file, wherever the command is run."""
-    return path if not path.strip() or path.startswith(("/", "~")) else f"{folder}/{path}"
+    return (
+        path
+        if not path.strip() or path.startswith("~") or Path(path).anchor
+        else f"{folder}/{path}"
+    )
 
 
 def _lake(folder: Path, location: str | None) -> str | None:

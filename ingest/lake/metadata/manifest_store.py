@@ -126,4 +126,5 @@ def _is_sound(manifest: Manifest, key: str) -> bool:
         and all(map(_STORED.fullmatch, manifest.once_kept))
         and all({*manifest.places(v)} <= {*v.keys, *v.parquet_keys} for v in manifest.versions)
         and all(one.startswith(f"{manifest.dataset}/") and "/../" not in f"/{one}" for one in keys)
+        and not any("\\" in one for one in keys)
     )

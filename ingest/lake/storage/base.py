@@ -45,8 +45,8 @@ class Store(Protocol):
     location: str
     parallelism: int
 
-    def check(self) -> list[str]:
-        """Prove that writes work and that expectations are enforced. Returns warnings."""
+    def check(self) -> None:
+        """Prove that writes work and that expectations are enforced."""
 
     def objects(self, folder: str) -> Iterator[Stored]:
         """Everything under a prefix that is empty or ends in '/', in no order."""

@@ -33,7 +33,7 @@ class S3Store:
         self.client = self._bucket.client
         self._quotes_etags: bool | None = None  # None until the server has been probed.
 
-    def check(self) -> list[str]:
+    def check(self) -> None:
         def tidy() -> None:
             with suppress(IngestError):  # That can wait for the next job.
                 s3_multipart.clear_temporary(
@@ -43,7 +43,6 @@ class S3Store:
         self._quotes_etags, _ = together(
             self, partial(s3_probe.wants_quoted_etags, self._bucket), tidy
         )
-        return []
 
     def region(self) -> str:
         return self.client.meta.region_name

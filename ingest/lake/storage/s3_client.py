@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 import boto3
 import botocore.loaders
 import botocore.parsers
 import botocore.session
-from botocore import UNSIGNED, exceptions, handlers
+from botocore import exceptions, handlers
 from botocore.config import Config
 from urllib3.exceptions import HTTPError
 
@@ -45,12 +45,6 @@ _NETWORK = (
 
 # S3's description takes longer to load than a commit takes, so sessions share it.
 _LOADER = botocore.loaders.create_loader()
-
-
-def preload() -> None:
-    """For a process that will fork its workers. It makes no request."""
-    with suppress(exceptions.BotoCoreError, ValueError):  # `connect` reports bad settings.
-        _session().client("s3", config=Config(signature_version=UNSIGNED))
 
 
 def _session() -> boto3.Session:
