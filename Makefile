@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Tests and benchmarks start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all coverage lint tools wheel bench fuzz sanitize chaos mutations lock
+.PHONY: demo test test-all coverage lint tools wheels windows bench fuzz sanitize chaos mutations lock
 
 # In an environment of its own, which has none of the tools for development.
 demo: .demo/.ready
@@ -45,11 +45,14 @@ tools: .tools/bin/weed .tools/newest/bin/python
 .tools/newest/bin/python: | .tools/bin/weed
 	micromamba create -q -y -p $(CURDIR)/.tools/newest -c conda-forge python=3.14
 
-# A wheel for this machine's architecture that installs with no compiler. It is built from the sdist.
-wheel: $(READY)
-	rm -rf dist
-	$(BIN)/uv build -q -p .venv -o dist/plain
-	PATH=$(CURDIR)/$(BIN):$$PATH auditwheel repair -w dist dist/plain/*.whl
+# Zig builds them all on any machine, each from the sdist. None needs a compiler to install.
+PLATFORMS ?= manylinux_2_28_x86_64 manylinux_2_28_aarch64 macosx_12_0_x86_64 macosx_12_0_arm64 win_amd64
+wheels: $(READY)
+	for platform in $(PLATFORMS); do WHEEL_PLATFORM=$$platform $(BIN)/uv build -q -p .venv || exit; done
+
+# The demo and the quick tests on a Windows Python. It needs Wine and micromamba.
+windows: $(READY)
+	tests/windows/run $(TESTS)
 
 # DBC="a.dbc b.dbc" mirrors copies of real files, in place of a made-up one.
 bench: $(READY)

@@ -53,6 +53,8 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """What starts real servers or workers is slow, unless it is marked as a smoke test."""
     for item in items:
+        if sys.platform == "win32" and item.get_closest_marker("posix"):
+            item.add_marker(pytest.mark.skip("Windows lacks what this test needs"))
         folder = item.path.relative_to(ROOT).parts[1]
         starts_servers = folder in ("e2e", "chaos") or not SERVERS.isdisjoint(item.fixturenames)
         if starts_servers and not item.get_closest_marker("smoke"):

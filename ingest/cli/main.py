@@ -21,7 +21,7 @@ from ingest.cli import (
     sources,
     tabulate,
 )
-from ingest.cli.output import note, say
+from ingest.cli.output import note, say, use_utf8
 from ingest.core.errors import IngestError, UsageError
 
 app = typer.Typer(
@@ -51,16 +51,24 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    command = context.invoked_subcommand
+    if sys.platform == "win32" and command in ("up", "worker", "beat", "serve", "flower"):
+        raise UsageError(
+            f"`ingest {command}` needs Linux or macOS. On Windows, start the service in Docker or "
+            "WSL, or use `ingest run`, which needs no service."
+        )
 
 
 def main() -> None:
+    use_utf8()
     try:
-        app(prog_name="ingest")
+        # On Windows, click would expand a glob itself, and the `$` and `%` in a URL or a query.
+        app(prog_name="ingest", windows_expand_args=False)
     except IngestError as error:
         note(f"error: {error}", style="red")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -6,6 +6,7 @@ from importlib.metadata import requires
 from importlib.util import find_spec
 
 from ingest.core.errors import UsageError
+from ingest.core.text import shell_line, shell_word
 
 
 def missing_extra(purpose: str, extra: str) -> UsageError:
@@ -14,11 +15,12 @@ def missing_extra(purpose: str, extra: str) -> UsageError:
     needed = [
         name.strip() for name, _, when in lines if re.search(rf"extra == .{extra}['\"]", when)
     ]
-    words = [sys.executable, *needed]
-    python, *packages = (f'"{word}"' if re.search(r"[^\w./\\:-]", word) else word for word in words)
-    command = (
-        f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
-    )
+    python = shell_word(sys.executable)
+    if not find_spec("pip"):
+        command = f"uv pip install --python {python}"
+    else:
+        # PowerShell takes a line that begins with a quote for text, so the drive goes before it.
+        command = re.sub(r"""^(["'])(\w:\\)""", r"\2\1", python) + " -m pip install"
     return UsageError(
-        f"{purpose} needs the extra `{extra}`. Install it with: {command} {' '.join(packages)}"
+        f"{purpose} needs the extra `{extra}`. Install it with: {command} {shell_line(needed)}"
     )

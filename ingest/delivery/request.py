@@ -1,12 +1,12 @@
 """What to push and where to. It can be checked without a connection or a driver."""
 
 import re
-import shlex
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from ingest.core.errors import UsageError
+from ingest.core.text import shell_line
 from ingest.core.value import Value
 from ingest.lake.storage.location import S3, normalise
 
@@ -70,7 +70,7 @@ class PushRequest(Value):
         given = {"--table": self.table, "--where": self.where, "--columns": columns}
         flags = [word for pair in given.items() if pair[1] for word in map(str, pair)]
         flags += ["--decoded"] * self.decoded
-        return shlex.join(["ingest", "push", lake, dataset, self.shown, *flags])
+        return shell_line(["ingest", "push", lake, dataset, self.shown, *flags])
 
     def check(self) -> None:
         if self.shown.startswith(_DELTA) and self.table is not None:

@@ -1,12 +1,13 @@
 """Recording a person's decisions on a lake's holds, doubles and failures."""
 
+import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import unquote
 
 from ingest.core.errors import UsageError
 from ingest.core.model import Overlap
+from ingest.core.paths import as_typed
 from ingest.core.text import printable, some_of
 from ingest.core.urls import without_signature
 from ingest.core.value import replace
@@ -72,7 +73,7 @@ def _is_named(unit: Manifest, name: str) -> bool:
     names = {unit.unit_id, unit.name, unit.source, *(unit.current.keys if unit.current else ())}
     for file in files:
         names |= {file.name, stem_of(file.name), file.url}
-        names.add(unquote(file.url).removeprefix("file://"))
+        names |= {as_typed(file.url), as_typed(file.url).replace("/", os.sep)}
     return any(each == name or fnmatchcase(each, name) for each in names)
 
 

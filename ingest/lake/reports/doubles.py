@@ -1,6 +1,5 @@
 """Units that make a dataset count the same rows twice, as far as its manifests show."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from ingest.core.editions import is_alias, series_of
 from ingest.core.findings import Finding, doubt, doubts
 from ingest.core.model import FetchedFile, RemoteFile
+from ingest.core.text import shell_line
 from ingest.core.urls import normalise, without_signature
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.metadata.manifest import Manifest
@@ -37,7 +37,7 @@ def find(units: Catalog, location: str) -> list[Double]:
     found = []
     for unit in current:
         if unit.current and unit.unit_id in causes and not (unit.overlap and unit.overlap.accepted):
-            names = shlex.join([location, units.dataset, unit.current.keys[0]])
+            names = shell_line([location, units.dataset, unit.current.keys[0]])
             remedy = f"To remove the first, run `ingest rm {names}`."
             if not unit.missing_since:
                 remedy += " If a mirror still lists it, take it out of that mirror too."

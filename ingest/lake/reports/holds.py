@@ -1,10 +1,10 @@
 """A hold as its reader sees it: each doubt with the command that settles it."""
 
-import shlex
 from collections.abc import Sequence
 
 from ingest.core.findings import NEVER_ACCEPTED, NEVER_ALLOWED, Finding, doubt, doubts
 from ingest.core.model import Hold
+from ingest.core.text import shell_line
 from ingest.core.value import replace
 
 
@@ -39,7 +39,7 @@ def reason_of(findings: Sequence[Finding], name: str, *, is_published: bool) -> 
 def _command(hold: Hold, location: str, dataset: str, name: str) -> str:
     if not is_acceptable(hold):
         return ""
-    command = shlex.join(["ingest", "accept", location, dataset, f"{name}@{hold.fingerprint}"])
+    command = shell_line(["ingest", "accept", location, dataset, f"{name}@{hold.fingerprint}"])
     text = f"If it is right as it is, run `{command}`."
     codes = sorted({each.code for each in doubts(hold.findings)})
     if hold.recurs and NEVER_ALLOWED.isdisjoint(codes):
