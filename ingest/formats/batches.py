@@ -1,12 +1,12 @@
 """What every reader yields: a row group of text cells, and the types that the file gives them."""
 
-import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import count, cycle, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ingest.core.findings import Finding
+from ingest.core.system import blank_memory
 from ingest.formats import _core
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import past_limit
@@ -71,7 +71,7 @@ class Builder:
         self._cells = 0
         # A mapping costs only where it is touched, but much more than memory that was used before.
         size = 8 * width * capacity
-        memory = bytearray(size) if size <= _SMALL_TABLE else mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        memory = bytearray(size) if size <= _SMALL_TABLE else blank_memory(size)
         indices = memoryview(memory).cast("i")
         self._halves = cycle([indices, indices[width * capacity :]])
         self.table = _core.new_table(width, memory)
