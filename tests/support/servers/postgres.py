@@ -16,7 +16,7 @@ from tests.support.servers.redis import free_port
 
 PASSWORD = "s3cret-for-tests"
 # PostgreSQL refuses to run as root.
-_USER = "nobody" if os.geteuid() == 0 else None
+_USER = "nobody" if os.name == "posix" and os.geteuid() == 0 else None
 
 
 def programs():
