@@ -54,6 +54,7 @@ class Settings(BaseModel):
     legacy_tls_hosts: tuple[str, ...] = ()
     max_unsized_bytes: int = Field(default=8 * 2**30, gt=0)
     datasus_url: str = Field(default="ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
+    sigtap_url: str | None = Field(default=None, pattern=r"^ftps?://[^/\s]+")
     datasus_fallbacks: tuple[Annotated[str, Field(pattern=_COPY_URL)], ...] = ()
     ftp_proxy: SecretStr | None = None
     saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
