@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ingest.core.findings import doubt
 from ingest.core.model import Unit
-from ingest.core.urls import path_of
+from ingest.core.paths import local_path
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_name, dataset_of_folder, folder_of, name_in
@@ -44,9 +44,8 @@ class DatasetChooser:
         for name in names:
             if folder in (folders := self._folders_in(name)):
                 if rival := min(filter(_is_on_disk, folders - {folder}), default=None):
-                    cause = (
-                        f"It has the files of two folders, {_shown(rival)} and {_shown(folder)}."
-                    )
+                    both = " and ".join(map(local_path, [rival, folder]))
+                    cause = f"It has the files of two folders, {both}."
                     remedy = (
                         "If they are two tables, remove one folder's files with `ingest rm`, and"
                         f" run again. If they are one, give --dataset {name}."
@@ -75,9 +74,5 @@ class DatasetChooser:
         return unit.dataset if unit.id in current or (current and unit.id not in old) else former
 
 
-def _shown(folder: str) -> str:
-    return os.fsdecode(path_of(folder))
-
-
 def _is_on_disk(folder: str) -> bool:
-    return folder.startswith("file:") and os.path.isdir(path_of(folder))  # noqa: PTH112 (bytes)
+    return folder.startswith("file:") and os.path.isdir(local_path(folder))  # noqa: PTH112

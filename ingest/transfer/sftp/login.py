@@ -60,6 +60,8 @@ def login_at(url: str, policy: AddressPolicy) -> Login:
 def _ssh_config(host: str) -> paramiko.SSHConfigDict:
     path = Path("~/.ssh/config").expanduser()
     try:
-        return paramiko.SSHConfig.from_text(path.read_text() if path.exists() else "").lookup(host)
+        return paramiko.SSHConfig.from_text(
+            path.read_text("utf-8") if path.exists() else ""
+        ).lookup(host)
     except (OSError, ValueError, paramiko.SSHException) as error:
         raise PermanentError(f"{path} cannot be read: {error}. Correct it.") from None
