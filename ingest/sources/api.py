@@ -16,8 +16,9 @@ from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_name, name_in, stem_of
 from ingest.sources.portals.portal import json_object
+from ingest.transfer.paging.cursors import PLACEHOLDER
 
-_NUMBER = re.compile(r"\{(offset|page(:[01])?|offset_or_page)\}")
+_NUMBER = re.compile(r"\{(offset|page(:[01])?|offset_or_page|cursor(:[\w.$@-]+)?)\}")
 _PAGE_SIZE = re.compile(
     r"(?i)\$?(limite?|per_?page|(page|tamanho)_?(size|pagina)|size|top|rows|itens)"
 )
@@ -70,12 +71,18 @@ class _PagedSource(Source):
 
 class ApiSource(_PagedSource):
     def __init__(self, uri: str) -> None:
-        parts = split_url(re.sub(r"(?i)%7B(offset|page)%7D", r"{\1}", uri.removeprefix("api+")))
+        parts = split_url(
+            re.sub(r"(?i)%7B(offset|page|cursor)%7D", r"{\1}", uri.removeprefix("api+"))
+        )
         self._address = parts._replace(path=parts.path or "/", fragment="").geturl()
         super().__init__(f"api+{self._address}")
         numbers = _NUMBER.findall(self._address)
         if len(numbers) > 1:
-            raise UsageError("An API's address may have {offset} or {page}, and only once.")
+            raise UsageError(
+                "An API's address may have {offset}, {page} or {cursor}, and only once."
+            )
+        if "{cursor" in self._address and not PLACEHOLDER.search(self._address):
+            raise UsageError("{cursor} must be the value of a parameter, as in ?after={cursor}.")
         pairs = parse_qsl(urlsplit(without_signature(self._address)).query, keep_blank_values=True)
         filters = [pair for pair in pairs if not _is_about_paging(*pair)]
         path = _NUMBER.sub("", parts.path)

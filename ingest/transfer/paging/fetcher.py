@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ingest.core.errors import PermanentError, TransientError, UnreachableError, UsageError
+from ingest.core.interfaces import Reply
 from ingest.core.settings import Settings
 from ingest.core.text import plural
 from ingest.core.urls import root_of, server_of
+from ingest.transfer.http.transport import HttpTransport
 from ingest.transfer.paging.page import ApiPage, read_page
-from ingest.transfer.transport import PageGetter, RequestContext, pause
+from ingest.transfer.transport import RequestContext, pause
 
 # A longer wait is left to the task's own retry, which frees the worker and starts over.
 LONGEST_WAIT = 900
@@ -34,7 +36,7 @@ class _GaveUpError(PermanentError):
 
 
 class Fetcher:
-    def __init__(self, http: PageGetter, settings: Settings, context: RequestContext) -> None:
+    def __init__(self, http: HttpTransport, settings: Settings, context: RequestContext) -> None:
         self._http = http
         self._settings = settings
         self._context = context
@@ -42,12 +44,13 @@ class Fetcher:
         self._last: ApiPage | None = None
         self._path: tuple[str, ...] | None = None
 
-    def get(self, url: str, retries: int | None = None) -> ApiPage:
+    def get(self, url: str, retries: int | None = None, body: object = None) -> ApiPage:
+        """With a `body`, it is a POST of that JSON."""
         retries = self._settings.max_retries if retries is None else retries
         tries = 0
         while True:
             try:
-                return self._ask(url)
+                return self._ask(url, body)
             except TransientError as error:
                 asked, tries = error.retry_after or 0, tries + 1
                 if asked > LONGEST_WAIT or (isinstance(error, UnreachableError) and not self._last):
@@ -68,10 +71,21 @@ class Fetcher:
         self.get(self._last.url)  # Its silence means nothing unless the API is still up.
         return None
 
-    def _ask(self, url: str) -> ApiPage:
+    def discard(self, url: str, body: object) -> None:
+        """Ask the API to free what it keeps for us. If it does not, that expires."""
+        with suppress(TransientError, PermanentError):
+            self._send("DELETE", url, body)
+
+    def _send(self, method: str, url: str, body: object) -> Reply:
         server_of(url)
-        headers = self._keys.get(root_of(url), {})
-        reply = self._http.get(url, replace(self._context, secret_headers=headers))
+        context = replace(self._context, secret_headers=self._keys.get(root_of(url), {}))
+        if body is None:
+            return self._http.get(url, context)
+        headers = {"Content-Type": "application/json"}
+        return self._http.ask(method, url, context, headers, json.dumps(body).encode())
+
+    def _ask(self, url: str, body: object) -> ApiPage:
+        reply = self._send("POST", url, body)
         if reply.status not in (200, 203, 204, 206):
             raise NoPageError(reply.status)
         self._last = page = read_page(url, reply, self._path)

@@ -33,13 +33,18 @@ _REL = re.compile(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', re.IGNORECASE)
 
 
 class ApiPage(NamedTuple):
-    """`text` is the array of rows as it was written, and `path` its place in the reply."""
+    """`text` is the array of rows as it was written, and `path` its place in the reply.
+
+    `fields` are the reply's other values, by their dotted paths, and any cursor in its headers.
+    Numbers are strings.
+    """
 
     url: str
     path: tuple[str, ...]
     text: bytes
     rows: list[Row]
     paging: Paging
+    fields: dict[str, Any]
 
     @property
     def digest(self) -> bytes:
@@ -78,21 +83,28 @@ def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
     # The World Bank's `[paging, rows]` has null for no rows.
     text = text[:-20] + re.sub(r"(?<=\})\s*,\s*null\s*\]$", ",[]]", text[-20:])
     try:
-        array, paging = _find_rows(text, path)
+        array, others = _find_rows(text, path)
         text = text[array.position : array.position + array.size]
         rows = json.loads(text, strict=False, parse_int=str, parse_float=str)
     except (UnreadableError, ValueError, RecursionError):
         raise TransientError("the reply is not whole and valid JSON.") from None
     if not all(isinstance(row, dict) for row in rows):
         raise PermanentError("its rows are not JSON objects, so their columns have no names.")
-    return ApiPage(url, array.path, text.encode(), rows, _with_headers(paging, reply))
+    fields = {
+        name.removeprefix("x-"): text for name, text in reply.headers.items() if "cursor" in name
+    } | {
+        ".".join(one.path): one.value.decode() if isinstance(one.value, bytes) else one.value
+        for one in others
+    }
+    paging = _with_headers(paging_of(array, others), reply)
+    return ApiPage(url, array.path, text.encode(), rows, paging, fields)
 
 
-def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]:
+def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, list[Member]]:
     if not (text.startswith("{") or is_pair(JsonStream(iter([text])))):
         if not text.startswith("["):
             raise ValueError
-        return Member((), 0, size=len(text)), Paging({})
+        return Member((), 0, size=len(text)), []
     stream = JsonStream(iter([text]))
     found = list({member.position: member for member in members(stream)}.values())
     if stream.peek():
@@ -106,7 +118,7 @@ def _find_rows(text: str, path: tuple[str, ...] | None) -> tuple[Member, Paging]
     array = main_array(lists) or next((one for one in lists if not one.length), None)
     if array is None:
         raise TransientError("the reply holds no list of rows.")
-    return array, paging_of(array, [member for member in found if member is not array])
+    return array, [member for member in found if member is not array]
 
 
 def _reports_error(member: Member) -> bool:

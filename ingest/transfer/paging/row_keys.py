@@ -35,6 +35,9 @@ class RowKeys:
         """The keys that came in more than one page."""
         return set(_repeats(page.keys for page in self.pages))
 
+    def repeated_ids(self) -> int:
+        return len(self.repeated()) if self._has_ids else 0
+
     def has_moved(self, before: SeenPage, now: ApiPage, repeated: set[int]) -> bool:
         """Whether a page that is read again has other rows. An edit leaves each in its place."""
         keys = list(map(self.of, now.rows))[: len(before.keys)]

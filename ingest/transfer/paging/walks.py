@@ -7,7 +7,9 @@ from contextlib import suppress
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.text import plural
+from ingest.transfer.paging import cursors
 from ingest.transfer.paging.discovery import USUAL_SIZES, paged_address
+from ingest.transfer.paging.elasticsearch import Search
 from ingest.transfer.paging.fetcher import Fetcher, NoPageError
 from ingest.transfer.paging.page import ApiPage, are_alike
 from ingest.transfer.paging.row_keys import SeenPage
@@ -33,12 +35,19 @@ class Walk:
         self.findings: list[Finding] = []
         # The empty page that ended the walk, if one did.
         self._closing: ApiPage | None = None
-        if _EITHER in url:
+        self._cursor: cursors.Cursor | None = None
+        # The second page, if finding the cursor's parameter has fetched it.
+        self._second: ApiPage | None = None
+        is_plain = not (self._is_numbered or _EITHER in url or cursors.PLACEHOLDER.search(url))
+        self._search = Search.start(url, fetcher) if is_plain else None
+        if self._search:
+            self.first = self._search.first
+        elif _EITHER in url:
             self._resolve_either()
         else:
-            self.first = fetcher.get(self._address(self._first_number()))
-        if not (self._is_numbered or self.first.paging.next_link):
-            self._look_for_more()
+            self.first = fetcher.get(cursors.first_address(self._address(self._first_number())))
+            if not self._is_numbered:
+                self._find_way()
         self.tally = Tally(self.first)
 
     @property
@@ -47,7 +56,11 @@ class Walk:
 
     def pages(self) -> Iterator[ApiPage]:
         """Those that have rows. It raises unless they are all of them, each once."""
-        if _OFFSET in self._url:
+        if self._search:
+            walk = self._by_search(self._search)
+        elif self._cursor:
+            walk = self._by_cursor(self._cursor)
+        elif _OFFSET in self._url:
             walk = self._by_offset()
         else:
             walk = self._by_page() if self._is_numbered else self._by_links()
@@ -67,16 +80,40 @@ class Walk:
         pages = keys.pages
         if len(pages) < 2:
             return
-        if is_new and (self._is_numbered or _POSITION.search(pages[1].url)):
+        has_places = _POSITION.search(pages[1].url) and not (self._cursor or self._search)
+        if is_new and (self._is_numbered or has_places):
             twice = keys.repeated()
             suspects = [page for page in pages if not twice.isdisjoint(page.keys)]
             chosen = {page.url: page for page in (*_spread(suspects), *_spread(pages[:-1]))}
             for url, page in chosen.items():
                 if keys.has_moved(page, self._fetcher.get(url), twice):
                     raise TransientError(f"rows moved between its pages. {CHANGED} {_SORT}")
-        if copies := keys.unexplained_copies():
+        # Under a cursor, a row that is edited may come again further on.
+        is_live = self._cursor or (self._search and not self._search.is_scroll)
+        if copies := (is_live and keys.repeated_ids()) or keys.unexplained_copies():
             cause = f"The API gave {plural(copies, 'row')} again on another page, maybe for others."
             self.findings.append(doubt("rows-moved", cause, _SORT))
+
+    def _find_way(self) -> None:
+        """For an address with no number in it: a cursor, a link, or a parameter to discover."""
+        first = self.first
+        self._cursor = cursors.named_cursor(self._url, first)
+        if self._cursor:
+            return
+        field, link = cursors.cursor_field(first), first.paging.next_link
+        # A cursor that starts with a slash looks like a link.
+        if link and not (field and "next" in field.lower() and link.endswith(first.fields[field])):
+            return
+        if field and (found := cursors.find_cursor(first, field, self._fetcher.probe)):
+            self._cursor, self._second = found
+        elif not link:
+            self._look_for_more()
+            is_whole = len(first.rows) in first.paging.totals.values() and not first.paging.has_more
+            if field and first.rows and not (self._is_numbered or is_whole):
+                raise PermanentError(
+                    f"the reply has a cursor in {field!r}, and no usual parameter takes it."
+                    " Name that parameter in the address, as in ?after={cursor}."
+                )
 
     def _look_for_more(self) -> None:
         paging, count = self.first.paging, len(self.first.rows)
@@ -166,8 +203,52 @@ class Walk:
         if not self.tally.is_complete and (last.paging.has_more or is_only_page):
             raise PermanentError(
                 f"the API has more than these {self.tally.rows:,} rows, and gives no link to them."
-                " Put {offset} or {page} in the address, as in ?offset={offset}."
+                " Put {offset}, {page} or {cursor} in the address, as in ?offset={offset}."
             )
+
+    def _by_cursor(self, cursor: cursors.Cursor) -> Iterator[ApiPage]:
+        page: ApiPage | None = self.first
+        sent, empty, is_stateful = None, 0, False
+        while page:
+            yield page
+            self._closing, empty = (None, 0) if page.rows else (page, empty + 1)
+            value = cursor.value_in(page)
+            if not value or (empty and (value == sent or self.tally.is_complete)):
+                break
+            if empty > _MOST_EMPTY_PAGES:
+                raise PermanentError(f"the API gave more than {_MOST_EMPTY_PAGES} empty pages.")
+            is_stateful, sent = is_stateful or value == sent, value
+            page, self._second = self._second or self._at_cursor(cursor.address(value)), None
+        if not self.tally.totals:
+            self._check_cursor_end(cursor, is_stateful)
+
+    def _at_cursor(self, url: str) -> ApiPage | None:
+        try:
+            return self._next(url)
+        except NoPageError as error:
+            raise TransientError(
+                f"the API refused its own cursor (HTTP {error.status}). It may have expired."
+            ) from None
+
+    def _check_cursor_end(self, cursor: cursors.Cursor, is_stateful: bool) -> None:
+        """With no total to prove the rows."""
+        if self.tally.rows and not cursor.is_known_to(self.first):
+            cause = "No cursor was found in the API's reply, so it may have more rows."
+            remedy = "Name the cursor's field in the address, as in ?after={cursor:meta.next}."
+            self.findings.append(doubt("one-page", cause, remedy))
+        if is_stateful:
+            cause = "The API keeps its place by itself and gives no total, so a page could be lost."
+            self.findings.append(doubt("unproven", cause))
+        elif self._closing and self.tally.rows and not self._fetcher.get(self.first.url).rows:
+            raise _stopped(self.tally.rows)
+
+    def _by_search(self, search: Search) -> Iterator[ApiPage]:
+        yield from search.pages()
+        if not self.first.paging.totals:
+            cause = "The search gave no exact total, so nothing shows that these are all its rows."
+            self.findings.append(doubt("unproven", cause))
+        elif self.tally.rows > max(self.first.paging.totals.values()):
+            raise TransientError(f"the search gave more rows than its total. {CHANGED}")
 
     def _by_offset(self) -> Iterator[ApiPage]:
         """It advances by the rows received, since a server may give fewer than it is asked for."""

@@ -13,6 +13,7 @@ class Request(NamedTuple):
     path: str
     query: dict
     headers: dict
+    body: bytes = b""
 
 
 class Answer(NamedTuple):
@@ -190,7 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers)
+        sent = self.rfile.read(int(headers.get("content-length", 0)))
+        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, sent)
         status, body, extra = self.server.site.answer(request)
         self.send_response(status)
         if not isinstance(body, bytes):
@@ -199,11 +201,10 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (*extra, ("Content-Length", str(len(body)))):
             self.send_header(name, value)
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.wfile.write(body)
 
-    def do_HEAD(self):
-        self.do_GET()
+    do_HEAD = do_POST = do_DELETE = do_PROPFIND = do_GET  # noqa: N815
 
     def log_message(self, *_):
         pass

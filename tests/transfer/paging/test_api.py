@@ -229,7 +229,7 @@ def test_an_offset_that_counts_pages_is_noticed(api):
 )
 def test_more_rows_with_no_way_to_them_is_an_error(api, sign):
     api.wrap = lambda *_: {"data": api.rows[:20], **sign}
-    with pytest.raises(PermanentError, match=r"Put \{offset\} or"):
+    with pytest.raises(PermanentError, match=r"\{cursor\}"):
         read(api)
 
 
