@@ -10,7 +10,7 @@ from ingest.core.text import printable
 
 _PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 21, "sftp": 22}
 # In these, as in a path on disk, `?` and `#` are part of a file's name.
-_PATH_ONLY = ("ftp", "ftps", "sftp", "s3", "file")
+_PATH_ONLY = ("ftp", "ftps", "sftp", "s3", "file", "webdav+http", "webdav+https")
 
 # Parameters that grant access to a file, and never say which file it is.
 _SIGNATURE = re.compile(
@@ -89,7 +89,7 @@ def split_url(url: str) -> SplitResult:
         ) from None
     if not host or re.search(r"\s", host):
         raise UsageError(f"{without_signature(url)} names no valid host. Write scheme://host/path.")
-    is_default = port in (None, _PORTS.get(parts.scheme))
+    is_default = port in (None, _PORTS.get(parts.scheme.removeprefix("webdav+")))
     return parts._replace(netloc=user + bracketed(host) + ("" if is_default else f":{port}"))
 
 
@@ -113,7 +113,7 @@ def server_of(url: str) -> Server:
 
 def origin_of(url: str) -> str:
     """The key of connection limits and back-off. Never raises: a bad URL fails when fetched."""
-    url = url.removeprefix("api+")
+    url = url.removeprefix("api+").removeprefix("webdav+")
     if scheme_of(url) == "file":
         return "local"
     try:

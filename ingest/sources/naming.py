@@ -60,7 +60,9 @@ def dataset_name(origin: str, title: str) -> str:
 def dataset_of_folder(url: str) -> str:
     """The host and the folder's path; on disk, `local` and the folder's name."""
     parts = urlsplit(url)
-    folders = [name_in(folder) for folder in parts.path.split("/") if folder]
+    is_webdav = parts.scheme.startswith("webdav+")
+    path = parts.path.replace("/public.php/dav/files/", "/") if is_webdav else parts.path
+    folders = [name_in(folder) for folder in path.split("/") if folder]
     if parts.scheme == "file":
         return dataset_name("local", "".join(folders[-1:]))
     return dataset_name(parts.netloc, "-".join(folders))

@@ -29,6 +29,8 @@ SOURCES = Registry[type[Source]](
         "ftp": "ingest.sources.files:ServerSource",
         "ftps": "ingest.sources.files:ServerSource",
         "sftp": "ingest.sources.files:ServerSource",
+        "webdav+https": "ingest.sources.files:ServerSource",
+        "webdav+http": "ingest.sources.files:ServerSource",
         "s3": "ingest.sources.files:ServerSource",
         "file": "ingest.sources.files:LocalSource",
         "ckan+https": "ingest.sources.portals.ckan:CkanSource",

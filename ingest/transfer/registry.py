@@ -14,6 +14,8 @@ TRANSPORTS: Registry[Callable[[Settings, Pool], Transport]] = Registry(
         "https": "ingest.transfer.http.transport:HttpTransport",
         "api+http": "ingest.transfer.paging.transport:PagedTransport",
         "api+https": "ingest.transfer.paging.transport:PagedTransport",
+        "webdav+http": "ingest.transfer.webdav:WebDavTransport",
+        "webdav+https": "ingest.transfer.webdav:WebDavTransport",
         "ftp": "ingest.transfer.ftp.transport:FtpTransport",
         "ftps": "ingest.transfer.ftp.transport:FtpTransport",
         "sftp": "ingest.transfer.sftp.transport:SftpTransport",

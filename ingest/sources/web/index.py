@@ -23,7 +23,7 @@ _WILDCARD = re.compile(r"\*|\[[^/]+\]")
 
 
 class GivesDataError(Exception):
-    """The address looks like a folder or a glob, but is one file."""
+    """The address looks like a folder or a glob, but is one file. An argument says where it is."""
 
 
 def index_named_by(url: str) -> "IndexSource | None":

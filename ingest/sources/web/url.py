@@ -1,9 +1,8 @@
-"""An http or https address: one file, a directory index, or a portal's page from a browser."""
+"""An http or https address: one file, a directory index, or a portal's or a share's page."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from ingest.core.interfaces import OriginClient
@@ -26,6 +25,7 @@ from ingest.sources.portals.dadosgov import DadosGovSource
 from ingest.sources.portals.portal import RESOURCE_FILTERS
 from ingest.sources.portals.saude import SaudeSource
 from ingest.sources.web.index import GivesDataError, index_named_by
+from ingest.sources.web.nextcloud import share_named_by
 
 _DATASET_PAGE = re.compile(
     r"(?P<prefix>.*)/(?P<kind>dataset|conjuntos-dados)/(?P<name>[\w-]+)"
@@ -41,28 +41,28 @@ class UrlSource(Source):
         self._id = normalise(self.uri)
         # Whether stored units that differ from it only in a key are this one under an older key.
         self._may_be_renewed = without_keys(self._id) != self._id and not is_named_by_key(self._id)
-        self._index = index_named_by(self.uri)
+        self._index = share_named_by(self.uri) or index_named_by(self.uri)
         # The source that does the work, unless the address turns out to be one file.
         self._listing: Source | None = self._index
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         self._listing = self._find_portal(client, settings) or self._index
+        address = self.uri
         if self._listing:
             self._listing.findings = self.findings
-            with suppress(GivesDataError):
+            try:
                 yield from self._listing.units(client, settings, restricted)
                 return
-            self._listing = None
+            except GivesDataError as file:
+                self._listing, address = None, str(file) or address
         name = safe_name(unquote(self._parts.path.rpartition("/")[2]))
-        url = without_signature(self.uri)
+        url = without_signature(address)
         yield Unit(
             id=self._id,
-            source=url,
+            source=without_signature(self.uri),
             dataset=_dataset_of(self._id),
             name=stem_of(name),
-            files=(
-                RemoteFile(url=url, name=name, signed_url=None if url == self.uri else self.uri),
-            ),
+            files=(RemoteFile(url=url, name=name, signed_url=None if url == address else address),),
             required=True,
         )
 
