@@ -1,6 +1,7 @@
 """The built-in sources pass the suite that plug-ins get."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.origins.base import LONG_AGO, put
 from tests.support.origins.ftp import FtpOrigin
 from tests.support.origins.portals import Answer, Ckan, DadosGov, Saude, resource
 from tests.support.servers.nginx import Nginx
+from tests.support.servers.redis import free_port
 
 
 def in_folder(uri, folder, name="cases_{}.csv", fail=None):
@@ -57,6 +59,17 @@ class TestDatasus(SourceContract):
             monkeypatch.setenv("INGEST_DATASUS_URL", ftp.url)
             folder = tmp_path / "dissemin/publicos/SIM/CID10/DORES"
             yield in_folder("datasus:sim/do?state=RR", folder, "DORR{}.dbc")
+
+
+class TestCopyOfDatasus(SourceContract):
+    @pytest.fixture
+    def origin(self, monkeypatch):
+        with Nginx() as server:
+            monkeypatch.setenv("INGEST_DATASUS_URL", f"ftp://127.0.0.1:{free_port()}")
+            monkeypatch.setenv("INGEST_DATASUS_FALLBACKS", server.url)
+            folder = server.folder / "SIM/CID10/DORES"
+            fail = partial(shutil.rmtree, folder)
+            yield in_folder("datasus:sim/do?state=RR", folder, "DORR{}.dbc", fail)
 
 
 class TestCkan(SourceContract):

@@ -16,7 +16,7 @@ from ingest.transfer import s3
 from ingest.transfer.network import Network
 from tests.support.fleet import ingest
 from tests.support.origins.base import Fault
-from tests.support.origins.portals import Answer, Ckan
+from tests.support.origins.portals import Answer, Ckan, Site
 from tests.support.origins.relay import Relay
 
 ANYWHERE = AddressPolicy()
@@ -168,3 +168,20 @@ def test_request_is_signed_for_the_region_that_the_bucket_names(store, network):
 def test_key_with_dots_is_refused_since_http_would_fetch_another(store, network):
     with pytest.raises(PermanentError, match="cannot be fetched"):
         network.stat(RemoteFile(url="s3://data/a/../b.csv", name="b.csv"), ANYWHERE)
+
+
+@pytest.mark.parametrize("variable", ["INGEST_S3_SOURCE_URL", "AWS_ENDPOINT_URL"])
+def test_bucket_is_asked_for_in_its_own_region_of_aws(rig, monkeypatch, variable):
+    """A proxy on loopback answers for AWS, whose global endpoint only names the region."""
+
+    def route(request):
+        if request.headers["host"] == "s3.sa-east-1.amazonaws.com":
+            return Answer(200, b"n\n1\n")
+        return Answer(301, headers=(("x-amz-bucket-region", "sa-east-1"),))
+
+    with Site() as aws:
+        aws.route = route
+        monkeypatch.setenv("http_proxy", aws.url)
+        monkeypatch.setenv(variable, "http://s3.amazonaws.com")
+        rig.configure()
+        assert rig.download("s3://ckan.saude.gov.br/a.csv") == b"n\n1\n"

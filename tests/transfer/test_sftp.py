@@ -15,9 +15,10 @@ from ingest.testing.transports import ServedFolder, TransportContract
 from ingest.transfer.network import Network
 from tests.sources.test_contract import in_folder
 from tests.support.fleet import ingest
-from tests.support.origins.base import Fault, put
+from tests.support.origins.base import LONG_AGO, Fault, put
 from tests.support.origins.relay import Relay
 from tests.support.servers.ssh import OpenSsh, new_key
+from tests.transfer.rig import CONTENT
 
 ANYWHERE = AddressPolicy()
 API_JOB = AddressPolicy(public_only=True, allowed_hosts=("127.0.0.1",))
@@ -77,6 +78,19 @@ def test_folder_is_mirrored_as_a_named_user_and_only_what_changed(server, url, t
     put(server.folder, "b.csv", b"n\n3\n", mtime=1_700_000_009)
     files = ingest(*run, status=0).files
     assert (files["a.csv"]["attempts"], files["b.csv"]["state"]) == (0, "published")
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_cut_download_resumes_unless_the_file_has_changed(server, rig, is_rewritten):
+    url, starts = f"{server.folder_url}/a.bin", []
+    put(server.folder, "a.bin", CONTENT)
+    server.relay.script("", Fault(cut=200_000))
+    with pytest.raises(TransientError):
+        rig.fetch(url)
+    content = b"?" + CONTENT[1:] if is_rewritten else CONTENT
+    put(server.folder, "a.bin", content, LONG_AGO + is_rewritten)
+    assert rig.download(url, progress=lambda size, _: starts.append(size)) == content
+    assert starts[0] == 0 if is_rewritten else starts[0] > 150_000
 
 
 def test_unknown_host_key_is_refused_with_the_command_that_trusts_it(server, url):
