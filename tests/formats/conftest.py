@@ -73,6 +73,5 @@ def small_groups(monkeypatch):
     monkeypatch.setattr(limits, "_GROUP_ROWS", 100)
     monkeypatch.setattr(blobs, "CHUNK", 997)
     monkeypatch.setattr("ingest.formats.text.csv._TAIL_BYTES", 400)
-    monkeypatch.setattr("ingest.formats.json.reader._BATCH_CELLS", 500)
     monkeypatch.setattr("ingest.formats.workbooks.sheet_reader._BATCH_CELLS", 500)
     monkeypatch.setattr("ingest.formats.readers.parquet._MAX_STEP_ROWS", 30)
