@@ -35,7 +35,7 @@ from ingest.sources.base import Source
 from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.catalogue import NATIONAL
 from ingest.sources.datasus.names import Slice
-from ingest.sources.datasus.references import ReferenceSource, references
+from ingest.sources.datasus.references import references
 from ingest.sources.datasus.source import DatasusSource
 from ingest.sources.registry import parse_source
 from ingest.sources.template import TemplateSource
@@ -82,11 +82,8 @@ def mirrored(
     except UnreachableError as error:
         store, taken = _from_lake(parsed, location, error)
     else:
-        store, taken = _from_job(
-            _mirror(parsed.uri, location, decoded),
-            location,
-            decoded and not isinstance(parsed, ReferenceSource),
-        )
+        brought = references().keys() - parsed.datasets() if decoded else ()
+        store, taken = _from_job(_mirror(parsed.uri, location, decoded), location, brought)
     _refuse_part(parsed.uri, texts(doubts(taken.findings)))
     return store, taken
 
@@ -139,8 +136,8 @@ def _mirror(source: str, location: str, decoded: bool) -> JobReport:
     return job.status()
 
 
-def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[Store, Snapshot]:
-    """The units that the job found at the origin."""
+def _from_job(report: JobReport, location: str, brought: Iterable[str]) -> tuple[Store, Snapshot]:
+    """The units that the job found at the origin, less the code tables that it `brought` along."""
     name = report.sources[0]
     _refuse_part(
         name,
@@ -152,7 +149,7 @@ def _from_job(report: JobReport, location: str, has_code_tables: bool) -> tuple[
     )
     if report.state != "succeeded":
         raise PermanentError(f"{name} was not loaded: {report.error or report.state}.")
-    code_tables = tuple(f"{name}/" for name in references() if has_code_tables)
+    code_tables = tuple(f"{name}/" for name in brought)
     files = [f for f in report.files if not any(key.startswith(code_tables) for key in f.outputs)]
     keys = {key for file in files if file.state != "skipped" for key in file.outputs}
     if not keys:

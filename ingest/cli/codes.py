@@ -67,9 +67,12 @@ def _print_codes(report: "CodeList") -> None:
 def _origin(code: "CodeCount") -> str | None:
     if not code.label:
         return None
-    place = code.file if code.kit == code.file else f"{code.kit}, {code.file}, line {code.line}"
+    place = code.file if code.kit == code.file else f"{code.kit}, {code.file}"
+    if code.line and code.kit != code.file:
+        place = f"{place}, line {code.line}"
     if code.override_source:
-        return f"our words, after {code.override_source}; {place} says {code.official_label}"
+        official = f"; {place} says {code.official_label}" if code.official_label else ""
+        return f"our words, after {code.override_source}{official}"
     return place
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 # Raise it when the code gives other decoded values from the same catalogue and code tables.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 MUNICIPALITIES = "ref/municipalities"
 ICD10 = "ref/icd10"
+FACILITIES = "ref/facilities"
+SIGTAP = "sigtap"
+CNES_BASE = "cnes/base"
 # The datasets that serve decoding start with one of these.
-CODE_TABLE_PREFIXES = ("ref/", "kit/")
+CODE_TABLE_PREFIXES = ("ref/", "kit/", SIGTAP)
 
 _UNIT_ID = re.compile(r"datasus:(\w+/\w+)/\w\w/(\d{4})(?:-(\d\d))?")
-_BY_COLUMN = ("labels", "numbers")
+_BY_COLUMN = ("labels", "own_labels", "fillers", "numbers")
 
 
 class AgeRule(NamedTuple):
@@ -46,6 +49,11 @@ class Era:
     generic_definition: str | None = None
     not_generic: Sequence[str] = ()
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    own_labels: Mapping[str, str] = field(default_factory=dict)
+    fillers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    procedures: Sequence[str] = ()
+    facilities: Sequence[str] = ()
+    needs_cnes_base: bool = False
     joined: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     numbers: Mapping[str, Sequence[int]] = field(default_factory=dict)
     dates: Sequence[str] = ()
@@ -62,6 +70,10 @@ class Era:
     def kit_datasets(self) -> list[str]:
         return [f"kit/{kit}" for kit in self.kits]
 
+    def register_of(self, column: str) -> str:
+        """The key that lists the column, or nothing."""
+        return next((key for key in ("procedures", "facilities") if column in vars(self)[key]), "")
+
     def is_date(self, column: str) -> bool:
         return any(fnmatchcase(column, pattern) for pattern in self.dates)
 
@@ -72,6 +84,11 @@ class Override(NamedTuple):
     source: str
 
 
+class OwnTable(NamedTuple):
+    source: str
+    labels: Mapping[str, str]
+
+
 def era_of(unit_id: str) -> Era | None:
     """None unless a `datasus:` source listed the unit, and its group has rules."""
     found = _UNIT_ID.fullmatch(unit_id)
@@ -80,8 +97,20 @@ def era_of(unit_id: str) -> Era | None:
 
 def sources_for(unit_id: str) -> list[str]:
     """What must be mirrored to decode this unit."""
-    era = era_of(unit_id)
-    return [f"datasus:{name}" for name in (*era.kit_datasets, MUNICIPALITIES, ICD10)] if era else []
+    if not (era := era_of(unit_id)):
+        return []
+    names = [*era.kit_datasets, MUNICIPALITIES, ICD10]
+    if era.needs_cnes_base:
+        names.append(FACILITIES)
+    return [f"datasus:{name}" for name in names]
+
+
+def joined(sources: Iterable[str]) -> list[str]:
+    """One source for all the months of SIGTAP, so that its server is asked once."""
+    filters: dict[str, list[str]] = {}
+    for name, _, query in (source.partition("?") for source in sources):
+        filters.setdefault(name, []).append(query)
+    return [f"{name}?{'&'.join(some)}".rstrip("?") for name, some in filters.items()]
 
 
 def stand_ins(reference: str) -> Sequence[str]:
@@ -94,9 +123,14 @@ def overrides(dataset: str, file_name: str) -> dict[str, Override]:
     return {
         code: Override(official, label, entry["source"])
         for entry in _document("overrides")["overrides"]
-        if (f"kit/{entry['kit']}", entry["table"].casefold()) == (dataset, file_name.casefold())
+        if dataset.removeprefix("kit/") in entry["kit"].split()
+        and entry["table"].casefold() == file_name.casefold()
         for code, (official, label) in entry["labels"].items()
     }
+
+
+def own_table(name: str) -> OwnTable:
+    return OwnTable(**_document("overrides")["own"][name])
 
 
 def fingerprint() -> str:

@@ -1,7 +1,8 @@
 """The code tables that a lake holds, as of some moment. Each is read when it is first needed."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
@@ -16,17 +17,21 @@ from ingest.core.errors import PermanentError
 from ingest.decoding import catalogue
 from ingest.decoding.catalogue import ICD10, Override
 from ingest.decoding.values import is_digits
+from ingest.formats.datasus.icd10 import whole_names
 from ingest.lake.query import snapshot
 from ingest.lake.query.export import copy_checked
+from ingest.lake.query.snapshot import DataFile
 from ingest.lake.storage.base import Store
+
+_ICD_TABLE = re.compile(r"cid10\.dbf", re.IGNORECASE)
 
 
 class Label(NamedTuple):
-    """A label and where it came from. `official` is the kit's own, if an override replaced it."""
+    """A label and where it came from. `override_source` is set if the words are ours."""
 
     text: str
-    kit: str
-    file: str
+    kit: str | None
+    file: str | None
     line: int | None
     official: str | None = None
     override_source: str | None = None
@@ -65,7 +70,7 @@ class CodeTable:
                 self._ranges.append((row, self._padded(first), self._padded(last)))
             else:
                 self._single[first] = row
-                if comparison == "digits" and first:
+                if comparison == "digits" and first and not first[0].isalpha():
                     self._single[self._padded(first)] = row
 
     def code_of(self, cell: str, is_number: bool = False) -> str:
@@ -78,20 +83,22 @@ class CodeTable:
         return code.replace(" ", "0") if self._comparison == "digits" else code
 
     def text(self, code: str) -> str | None:
-        if code in self._overrides:
-            label = self.label(code)
-            return label.text if label else None
-        row = self._row_of(code)
-        return None if row is None else self._texts[row]
+        label = self.label(code)
+        return label.text if label else None
 
     def label(self, code: str) -> Label | None:
         if (row := self._row_of(code)) is None:
             return None
-        kit, file, line = (self._rows[name][row].as_py() for name in ("kit", "file", "line"))
+        (kit, file), line = self._origin, self._lines[row]
         text, better = self._texts[row], self._overrides.get(code)
         if better and better.official == text:
             return Label(better.label, kit, file, line, text, better.source)
         return Label(text, kit, file, line)
+
+    @property
+    def codes(self) -> Collection[str]:
+        """Those that it lists one by one, and not in a range."""
+        return self._single.keys()
 
     def current_code(self, code: str) -> str | None:
         """The first code on the line that has this one. Any others there are its old names."""
@@ -104,15 +111,20 @@ class CodeTable:
         return _cells(self._rows, "label")
 
     @cached_property
-    def _lines(self) -> list[str]:
+    def _origin(self) -> list[str]:
+        return [self._rows[name][0].as_py() for name in ("kit", "file")]
+
+    @cached_property
+    def _lines(self) -> list[int]:
         return _cells(self._rows, "line")
 
     @cached_property
-    def _first_codes(self) -> dict[str, str]:
+    def _first_codes(self) -> dict[int, str]:
         return dict(zip(self._lines[::-1], _cells(self._rows, "first_code")[::-1], strict=True))
 
     def _padded(self, code: str) -> str:
-        if self._comparison == "digits" and code:
+        # Some tables of ICD codes are not marked as text. `A50` there is not `0A50`.
+        if self._comparison == "digits" and code and not code[0].isalpha():
             return code.replace(" ", "0").zfill(self.width)
         return code.ljust(self.width)
 
@@ -175,9 +187,7 @@ class Mirrored:
 
     @property
     def provenance(self) -> dict[str, object]:
-        version = next(iter(self.files.values())).version
-        origin = version.files[0].model_dump(mode="json", include={"url", "modified", "sha256"})
-        return {"dataset": self.dataset, **origin, "converter_version": version.converter_version}
+        return provenance_of(next(iter(self.files.values())))
 
     def bindings(self, definitions: Iterable[str]) -> list[BoundTable]:
         rows = self._bindings.filter(
@@ -211,6 +221,8 @@ class Mirrored:
 
     def _load(self, name: str) -> CodeTable:
         rows = self._read("codes", filters=pc.field("code_table") == name)
+        if _ICD_TABLE.match(posixpath.basename(name)):
+            rows = _with_whole_names(rows, "first_code", "label")
         overrides = catalogue.overrides(self.dataset, posixpath.basename(name))
         return CodeTable(rows, *self.shapes[name], overrides)
 
@@ -218,7 +230,10 @@ class Mirrored:
         is_icd = self.dataset == ICD10
         columns = ["code", "description"] if is_icd else ["municipality", "name", "former_codes"]
         former, current = [], []
-        records = zip(*self._read(None, columns=columns).to_pydict().values(), strict=True)
+        stored = self._read(None, columns=columns)
+        if is_icd:  # A lake may hold the fragments that an earlier release stored.
+            stored = _with_whole_names(stored, *columns)
+        records = zip(*stored.to_pydict().values(), strict=True)
         for line, (code, label, *aliases) in enumerate(records, 1):
             current.append((code, code, label, line))
             # A category with no subcategories is sometimes filled out with an X.
@@ -246,6 +261,19 @@ class Mirrored:
                 f"The code tables in {self.dataset} cannot be read: {error}. "
                 f"Run `ingest run datasus:{self.dataset} --force` to mirror them again."
             ) from error
+
+
+def provenance_of(data_file: DataFile) -> dict[str, object]:
+    dataset, version = data_file.manifest.dataset, data_file.version
+    origin = version.files[0].model_dump(mode="json", include={"url", "modified", "sha256"})
+    return {"dataset": dataset, **origin, "converter_version": version.converter_version}
+
+
+def _with_whole_names(rows: pa.Table, code: str, name: str) -> pa.Table:
+    codes = _cells(rows, code)
+    named = {one: text for one, text in zip(codes, _cells(rows, name), strict=True) if text}
+    whole = pa.array(map(whole_names(named).get, codes), pa.string())
+    return rows.set_column(rows.schema.get_field_index(name), name, whole)
 
 
 def _cells(table: pa.Table, column: str) -> list[Any]:

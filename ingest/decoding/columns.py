@@ -1,14 +1,14 @@
 """The decoded columns of one file: what each reads, and the rule that gives its value."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ingest.decoding import values
+from ingest.decoding import catalogue, values
 from ingest.decoding.catalogue import Era
-from ingest.decoding.code_tables import CodeTable
+from ingest.decoding.code_tables import CodeTable, Label
 from ingest.decoding.labels import ChosenTable, EraLabels
 from ingest.decoding.rule import Rule
 from ingest.formats.datasus.icd10 import chapter_of
@@ -37,6 +37,7 @@ _EVENT = ("event_date", "epi_year", "epi_week")
 _ONSET = ("onset_date", "onset_year", "onset_week")
 _FROM_DATES = (DATE, *_EVENT, *_ONSET)
 _MUNICIPALITY_DIGITS = 6
+_SHORT_CODE = 2
 
 
 class Key(NamedTuple):
@@ -53,7 +54,7 @@ class FileRules:
         self.labels = labels
         self.era = era
         self._types = {name.upper(): kind for name, kind in schema}
-        self._rules: dict[tuple[Key, int], Rule | None] = {}
+        self._rules: dict[tuple[Key, int | None], Rule | None] = {}
 
     def keys(self) -> Iterator[Key]:
         """Found without reading a code table."""
@@ -69,12 +70,61 @@ class FileRules:
                 yield Key(NUMBER, column)
         yield from (Key(name) for name, columns in self._common.items() if columns is not None)
 
-    def rule(self, key: Key, year: int = 0) -> Rule | None:
-        """None if these files cannot give the column. Only dates depend on the file's year."""
-        year = year if key.kind in _FROM_DATES else 0
-        if (key, year) not in self._rules:
-            self._rules[key, year] = self._rule(key, year) if key in self._keys else None
-        return self._rules[key, year]
+    def rule(self, key: Key, year: int = 0, month: int = 0) -> Rule | None:
+        """None if these files cannot give the column.
+
+        Only dates depend on the file's year, and only a register's names on its month.
+        """
+        when = year if key.kind in _FROM_DATES else self.edition(key.column, year, month)
+        if (key, when) not in self._rules:
+            self._rules[key, when] = self._rule(key, when) if key in self._keys else None
+        return self._rules[key, when]
+
+    def edition(self, column: str, year: int, month: int) -> int | None:
+        register = self.labels.register(column)
+        return register.edition(100 * year + month) if register else None
+
+    def labeller(self, column: str, edition: int | None) -> Callable[..., Label | None] | None:
+        """Asks that edition of the column's register first, then the kit, then our own table."""
+        chosen, register = self.labels.choose(column), self.labels.register(column)
+        own = catalogue.own_table(name) if (name := self.era.own_labels.get(column)) else None
+        if not (chosen or own or edition is not None):
+            return None
+        fillers = self.era.fillers.get(column, ())
+        table, read = (chosen.load(), self.code_reader(column, chosen)) if chosen else (None, str)
+
+        def label(*cells: str) -> Label | None:
+            if (code := cells[0].strip()) in fillers:
+                return None
+            if register and edition is not None and (named := register.label(edition, code)):
+                return named
+            if own and code in own.labels and not (table and code in table.codes):
+                return Label(own.labels[code], None, None, None, override_source=own.source)
+            return table.label(read(*cells)) if table else None
+
+        return label
+
+    def likely_cells(self, key: Key, years: Collection[int]) -> list[tuple[str, ...]]:
+        """What most rows have in the rule's inputs. None of it depends on a file's period."""
+        inputs, era = self.inputs(key), self.era
+        if len(inputs) != 1:
+            return [(unit, str(amount)) for unit in "012345" for amount in range(100) if inputs]
+        cells: Iterable[str] = ()
+        if key.kind in _FROM_DATES:
+            is_text = self._types[inputs[0]].endswith("string")
+            form = next((one for one in era.date_formats if is_text and "YYYY" in one), values.ISO)
+            cells = values.days_written(form, years)
+        elif key.kind == "sex":
+            cells = [*era.sexes, *"09I"]
+        elif key.kind == "age_years":
+            age = next(rule for rule in era.age or () if rule.columns == inputs)
+            width = max(age.digits - 1, 2)
+            cells = (f"{unit}{n:0{width}}" for unit in age.units or [""] for n in range(130))
+        elif not self.labels.register(inputs[0]) and (chosen := self.labels.choose(inputs[0])):
+            table = chosen.load()
+            numbers = range(10**table.width if table.width <= _SHORT_CODE else 0)
+            cells = [*table.codes, *(f"{number:0{table.width}}" for number in numbers)]
+        return [(cell,) for cell in dict.fromkeys(cells) if cell]
 
     def inputs(self, key: Key) -> Sequence[str]:
         if key.column:
@@ -111,15 +161,14 @@ class FileRules:
             "icd_chapter": era.diagnosis,
         }
 
-    def _rule(self, key: Key, year: int) -> Rule | None:
+    def _rule(self, key: Key, when: int | None) -> Rule | None:
         if not (inputs := self.inputs(key)):
             return None
         if key.kind in (LABEL, "municipality_name"):
-            if not (chosen := self.labels.choose(inputs[0])):
+            if not (label := self.labeller(inputs[0], when)):
                 return None
-            table, code = chosen.load(), self.code_reader(inputs[0], chosen)
-            return Rule(inputs, TYPES[key.kind], lambda *cells: table.text(code(*cells)))
-        value = self._value(key.kind, inputs, year)
+            return Rule(inputs, _TEXT, lambda *cells: (found := label(*cells)) and found.text)
+        value = self._value(key.kind, inputs, when or 0)
         return Rule(inputs, TYPES[key.kind], lambda *cells: value(*map(str.strip, cells)))
 
     def _value(self, kind: str, inputs: Sequence[str], year: int) -> Callable[..., object]:

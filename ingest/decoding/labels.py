@@ -16,6 +16,7 @@ from unicodedata import normalize
 from ingest.decoding import catalogue
 from ingest.decoding.catalogue import Era
 from ingest.decoding.code_tables import BoundTable, CodeTable, Mirrored
+from ingest.decoding.registers import Register
 
 
 class ChosenTable(NamedTuple):
@@ -30,7 +31,10 @@ class ChosenTable(NamedTuple):
 
 
 class EraLabels:
-    def __init__(self, era: Era, mirrored: Mapping[str, Mirrored]) -> None:
+    def __init__(
+        self, era: Era, mirrored: Mapping[str, Mirrored], registers: Mapping[str, Register]
+    ) -> None:
+        self._registers = registers
         self._era = era
         self._mirrored = mirrored
         self._kits = [mirrored[name] for name in era.kit_datasets if mirrored[name]]
@@ -38,6 +42,13 @@ class EraLabels:
 
     def has_label(self, column: str) -> bool:
         """Whether it is meant to have one. Its table may still be missing."""
+        era = self._era
+        return column in era.own_labels or bool(era.register_of(column)) or self._is_coded(column)
+
+    def register(self, column: str) -> Register | None:
+        return self._registers.get(self._era.register_of(column))
+
+    def _is_coded(self, column: str) -> bool:
         if column in self._era.labels:
             return bool(self._era.labels[column])
         bound = self._bindings.get(column, ())
@@ -65,7 +76,7 @@ class EraLabels:
         return next((one.title for one in own or bound), None)
 
     def _candidates(self, column: str) -> Iterator[ChosenTable]:
-        if not self.has_label(column):
+        if not self._is_coded(column):
             return
         if column not in self._era.labels:
             yield from (chosen for one, chosen in self._bound(column) if one.start == 1)

@@ -12,20 +12,20 @@ from ingest.decoding.columns import LABEL, FileRules, Key
 from ingest.decoding.descriptions import MODEL_WRITTEN, describe
 from ingest.decoding.labels import file_name
 from ingest.decoding.rule import count_cells
-from ingest.decoding.table import DecodedTable, cells_in
+from ingest.decoding.table import DecodedTable, cells_in, period_of
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import DataFile
 from ingest.lake.query.store_files import batches
 from ingest.lake.storage.base import Store, each
 
-# A column, the rules of one file, the cells that make a code there, and how many rows have them.
-_Count = tuple[str, FileRules | None, tuple[str, ...], int]
+# A column, a file, the cells that make a code there, and how many rows have them.
+_Count = tuple[str, DataFile, tuple[str, ...], int]
 
 
 class ColumnCodes(Value):
     """The counts are None for a column that has no label.
 
-    They leave out blanks, and the zeros that fill an unused field and are no code of its table.
+    They leave out blanks, and the codes that only fill an unused field.
     """
 
     name: str
@@ -72,12 +72,14 @@ class CodeList(Value):
 def of_dataset(store: Store, table: DecodedTable) -> DatasetCodes:
     coded = [key.column for key in table.keys.values() if key.kind == LABEL]
     cells, labelled = Counter[str](), Counter[str]()
-    for column, rules, texts, rows in _counts(store, table, coded):
-        if rules and any(map(str.strip, texts)):
-            rule = rules.rule(Key(LABEL, column))
+    for column, data_file, texts, rows in _counts(store, table, coded):
+        if (rules := table.rules_of(data_file)) and any(map(str.strip, texts)):
+            rule = rules.rule(Key(LABEL, column), *period_of(data_file))
             if rule and rule.value(*texts):
                 labelled[column] += rows
-            elif rule and not "".join(texts).strip("0"):
+            elif rule and (
+                not "".join(texts).strip("0") or texts[0] in rules.era.fillers.get(column, ())
+            ):
                 continue
             cells[column] += rows
     columns = []
@@ -106,14 +108,10 @@ def of_column(store: Store, table: DecodedTable, wanted: str, grouping: str | No
     if grouping is not None:
         grouping = _grouping_named(grouping, groupings, name)
     counts = Counter[tuple[str, Label | None]]()
-    for _, rules, texts, rows in _counts(store, table, [column]):
-        label = None
+    for _, data_file, texts, rows in _counts(store, table, [column]):
+        label, rules = None, table.rules_of(data_file)
         if rules and rules.inputs(Key(LABEL, column)):
-            labels = rules.labels
-            chosen = labels.groupings(column).get(grouping) if grouping else labels.choose(column)
-            label = (
-                chosen.load().label(rules.code_reader(column, chosen)(*texts)) if chosen else None
-            )
+            label = _label(rules, data_file, column, grouping, texts)
         counts["+".join(texts).strip("+"), label] += rows
     codes = [
         CodeCount(
@@ -134,6 +132,16 @@ def of_column(store: Store, table: DecodedTable, wanted: str, grouping: str | No
     )
 
 
+def _label(
+    rules: FileRules, data_file: DataFile, column: str, grouping: str | None, texts: Sequence[str]
+) -> Label | None:
+    if grouping:
+        chosen = rules.labels.groupings(column).get(grouping)
+        return chosen.load().label(rules.code_reader(column, chosen)(*texts)) if chosen else None
+    label = rules.labeller(column, rules.edition(column, *period_of(data_file)))
+    return label(*texts) if label else None
+
+
 def _counts(store: Store, table: DecodedTable, columns: Sequence[str]) -> Iterator[_Count]:
     def of_file(data_file: DataFile) -> list[_Count]:
         rules = table.rules_of(data_file)
@@ -144,7 +152,7 @@ def _counts(store: Store, table: DecodedTable, columns: Sequence[str]) -> Iterat
             for column, names in inputs.items():
                 for texts, rows in count_cells(cells_in(batch, names)):
                     counts[column, tuple(texts)] += rows
-        return [(column, rules, texts, rows) for (column, texts), rows in counts.items()]
+        return [(column, data_file, texts, rows) for (column, texts), rows in counts.items()]
 
     return chain.from_iterable(each(store, of_file, table.snapshot.files if columns else ()))
 

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
-from itertools import count
+from functools import cache, partial
+from itertools import count, starmap, takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +17,8 @@ from ingest.decoding.catalogue import ICD10, MUNICIPALITIES, Era
 from ingest.decoding.code_tables import Mirrored
 from ingest.decoding.columns import TYPES, FileRules, Key
 from ingest.decoding.labels import EraLabels
-from ingest.lake.query.computed import ComputedColumn
+from ingest.decoding.registers import LAYOUTS, Register
+from ingest.lake.query.computed import ComputedColumn, Known
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
 from ingest.lake.storage.base import Store
@@ -36,7 +37,12 @@ class DecodedTable:
         self._mirrored = {
             name: Mirrored(store, name, as_of) for name in dict.fromkeys(needed if eras else ())
         }
-        labels = {era: EraLabels(era, self._mirrored) for era in eras}
+        own = {name.upper() for schema in snapshot.schemas.values() for name, _ in schema}
+        used = {era.register_of(column) for era in eras for column in own}
+        self._registers = {
+            name: Register(store, layout, as_of) for name, layout in LAYOUTS.items() if name in used
+        }
+        labels = {era: EraLabels(era, self._mirrored, self._registers) for era in eras}
         self._rules: dict[tuple[Era | None, str], FileRules] = {}
         for data_file in reversed(snapshot.examples):
             era, schema_id = kind = _kind_of(data_file)
@@ -57,8 +63,9 @@ class DecodedTable:
 
     @property
     def code_tables(self) -> list[dict[str, object]]:
-        """The origin's file behind each kit and reference table in use."""
-        return [one.provenance for _, one in sorted(self._mirrored.items()) if one]
+        """The origin's file behind each kit, reference table and register in use."""
+        kits = [one.provenance for _, one in sorted(self._mirrored.items()) if one]
+        return kits + [one for register in self._registers.values() for one in register.provenance]
 
     @property
     def fingerprint(self) -> str:
@@ -93,13 +100,32 @@ class DecodedTable:
     def _computed(self, name: str) -> ComputedColumn:
         key = self.keys[name]
         inputs = sorted({column for rules in self.rules for column in rules.inputs(key)})
-        return ComputedColumn(name, TYPES[key.kind], inputs, partial(self._compute, key))
+        compute, known = partial(self._compute, key), partial(self._known, key)
+        return ComputedColumn(name, TYPES[key.kind], inputs, compute, known)
 
     def _compute(self, key: Key, data_file: DataFile, batch: pa.RecordBatch) -> "pa.Array[Any]":
         rules = self.rules_of(data_file)
-        if not (rule := rules and rules.rule(key, int(data_file.manifest.partitions["year"]))):
+        if not (rule := rules and rules.rule(key, *period_of(data_file))):
             return pa.nulls(len(batch)).cast(TYPES[key.kind])
         return rule.apply(cells_in(batch, rule.inputs))
+
+    def _known(self, key: Key, files: Sequence[DataFile]) -> Known | None:
+        """By the newest file's rules, for it and for those before it that give the same values."""
+        kinds = list(map(self.rules_of, files))
+        if not ((newest := kinds[-1]) and (rule := newest.rule(key))):
+            return None
+        years = {period_of(one)[0] for one, rules in zip(files, kinds, strict=True) if rules}
+        if not (cells := newest.likely_cells(key, {*years, min(years) - 1})):
+            return None
+        cells.append(("",) * len(rule.inputs))
+
+        @cache
+        def values(rules: FileRules | None) -> list[object] | None:
+            own = rules and rules.rule(key)
+            return list(starmap(own.value, cells)) if own and own.inputs == rule.inputs else None
+
+        alike = list(takewhile(lambda rules: values(rules) == values(newest), reversed(kinds)))
+        return Known(rule.inputs, cells, values(newest) or [], len(files) - len(alike))
 
     def _findings(self, dataset: str, as_of: datetime | None) -> list[Finding]:
         if not self._rules:
@@ -115,6 +141,12 @@ class DecodedTable:
             remedy = "" if as_of else "Run the job with --decoded to mirror what the origin has."
             findings.append(note("no-code-tables", cause, remedy))
         return findings
+
+
+def period_of(data_file: DataFile) -> tuple[int, int]:
+    """The year, and the month or 0."""
+    partitions = data_file.manifest.partitions
+    return int(partitions["year"]), int(partitions.get("month", 0))
 
 
 def cells_in(batch: pa.RecordBatch, columns: Sequence[str]) -> "list[pa.Array[Any]]":

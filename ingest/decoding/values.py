@@ -8,7 +8,7 @@ from functools import cache
 from ingest.decoding.catalogue import AgeRule
 
 # A column that is a date in some files and text in others shows its dates in this form.
-_ISO = "YYYY-MM-DD"
+ISO = "YYYY-MM-DD"
 _DATE_PARTS = {"YYYY": "year", "YY": "year", "MM": "month", "DD": "day"}
 # Outside these are fillers, such as 01/01/9000, and slips of the hand.
 _YEARS = range(1850, 2100)
@@ -22,7 +22,7 @@ def is_digits(text: str) -> bool:
 
 def parse_date(text: str, formats: Sequence[str], file_year: int) -> date | None:
     """A year of two digits is the last such year that is not after the file's."""
-    for form in (*formats, _ISO):
+    for form in (*formats, ISO):
         if found := _date_pattern(form).fullmatch(text):
             year = int(found["year"])
             if len(found["year"]) == 2:
@@ -34,6 +34,12 @@ def parse_date(text: str, formats: Sequence[str], file_year: int) -> date | None
             except ValueError:
                 return None
     return None
+
+
+def days_written(form: str, years: Collection[int]) -> list[str]:
+    pattern = form.replace("YYYY", "%Y").replace("MM", "%m").replace("DD", "%d")
+    days = (date(year, 1, 1) + timedelta(day) for year in years for day in range(366))
+    return [day.strftime(pattern) for day in days]
 
 
 @cache

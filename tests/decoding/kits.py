@@ -62,12 +62,12 @@ class DecodedLake(Writer):
         return ingest.Lake(self.location, on_warning=self.warnings.append)
 
     def kit(self, name, members):
-        self._reference(f"kit/{name}", compiled(self.folder, make_zip(members))[0])
+        self.reference(f"kit/{name}", compiled(self.folder, make_zip(members))[0])
 
     def references(self):
         for name, content in (("municipalities", TERRITORY), ("icd10", ICD10)):
             tables, _ = compiled(self.folder, content, f"datasus-{name}")
-            self._reference(f"ref/{name}", tables[None])
+            self.reference(f"ref/{name}", tables[None])
 
     def data(self, group, period, state="RR", **columns):
         year, _, month = str(period).partition("-")
@@ -80,5 +80,5 @@ class DecodedLake(Writer):
         rows = self.lake.sql(f'SELECT {expression} FROM "{group}"', as_of, decoded=True).fetchall()
         return [row if len(row) > 1 else row[0] for row in rows]
 
-    def _reference(self, dataset, content):
+    def reference(self, dataset, content):
         self.publish(unit(dataset.partition("/")[2], dataset, id=f"datasus:{dataset}"), content)

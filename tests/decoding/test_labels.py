@@ -1,9 +1,11 @@
 """Which table serves a column, and which of its lines a code matches."""
 
+import pyarrow as pa
 import pytest
 
-from tests.decoding.kits import SEXES, cnv, dbf, definition
+from tests.decoding.kits import SEXES, cnv, compiled, dbf, definition
 from tests.lake.writer import now
+from tests.support.builders import make_zip
 
 
 def labels_of(site, table, cells):
@@ -28,6 +30,10 @@ def labels_of(site, table, cells):
         ),
         (cnv("2 2", ("Rest", "00-99"), ("Ten", "10"), ("One", "01")), {"1": None, " 1": "One"}),
         (cnv("2 2", ("Five", "5"), ("Many", "10-99")), {5: "Five", 12: "Many", 3: None}),
+        (
+            cnv("2 4", ("Gut", "A00 -A099"), ("Syphilis", "A50 -A509"), ("Heart", "I10")),
+            {"A09": "Gut", "A150": None, "A50": "Syphilis", "A509": "Syphilis", "I10": "Heart"},
+        ),
         (cnv("2 3 F", ("Short", "007"), ("Long", "030")), {"7": "Short", "8": "Long", "31": None}),
     ],
 )
@@ -124,3 +130,81 @@ def test_the_past_has_the_labels_of_its_day_and_an_override_yields_to_a_new_labe
     ]
     assert labels == [[None], ["Indígena"], ["Povos indígenas"]]
     assert held.fetchall() == [("Indígena",)]
+
+
+ICD = {
+    "C50": ("Neopl malig da mama", "Neopl malig da mama"),
+    "C500": ("Mamilo", "Neopl malig da mama: Mamilo"),
+    "J18": ("Pneumonia p/microorg NE", "Pneumonia p/microorg NE"),
+    "J181": ("Pneumonia lobar", "Pneumonia lobar"),
+    "Q72": ("Defeitos", "Defeitos"),
+    "Q724": ("Da tibia", "Defeitos: Da tibia (Q724)"),
+    "Q725": ("Da tibia", "Defeitos: Da tibia (Q725)"),
+    "X95": ("Agressao", "Agressao"),
+    "X959": ("Local NE", "Agressao: Local NE"),
+}
+
+
+@pytest.mark.parametrize("table", ["compiled", "stored with fragments", "the kit's"])
+def test_a_diagnosis_has_a_name_that_stands_alone(site, table):
+    fragments, whole = map(list, zip(*ICD.values(), strict=True))
+    file = dbf({"CID10": 4, "DESCR": 30}, *zip(ICD, fragments, strict=True))
+    if table == "compiled":
+        rows = compiled(site.folder, file, "datasus-icd10")[0][None]
+        assert rows["description"].to_pylist() == whole
+        site.reference("ref/icd10", rows)
+    elif table == "the kit's":
+        lines = definition("XA, DIAG_PRINC, DESCR, cid10.dbf")
+        site.kit("sih", {"RD2008.DEF": lines, "cid10.dbf": file})
+    else:
+        site.reference("ref/icd10", pa.table({"code": list(ICD), "description": fragments}))
+    site.data("sih/rd", "2022-03", DIAG_PRINC=list(ICD))
+    assert site.column("sih/rd", "DIAG_PRINC_label") == whole
+
+
+def test_a_health_region_has_the_name_of_the_active_one_or_none(tmp_path):
+    places = {"CO_MUNICIP": 6, "CO_MUNICDV": 7, "CO_STATUS": 6, "DS_NOME": 9, "CO_ALTER": 1}
+    regions = [
+        ("1", "ATIVO", "Now"),
+        ("1", "IGNOR", "Old"),
+        ("2", "IGNOR", "A"),
+        ("2", "IGNOR", "B"),
+    ]
+    members = {
+        "tb_municip.dbf": dbf(places, *((code, code, "ATIVO", "Town", "") for code in "12")),
+        "rl_municip_regsaud.dbf": dbf({"CO_MUNICIP": 6, "CO_REGSAUD": 5}, ("1", "1"), ("2", "2")),
+        "tb_regsaud.dbf": dbf({"CO_REGSAUD": 5, "CO_STATUS": 6, "DS_NOME": 9}, *regions),
+    }
+    tables, _ = compiled(tmp_path, make_zip(members), "datasus-municipalities")
+    assert tables[None]["health_region_name"].to_pylist() == ["Now", None]
+
+
+def test_a_filler_has_no_label_and_a_code_has_its_narrowest(site):
+    lines = definition("XA, GESTRISCO, 1, SIMNAO.CNV", "XB, IND_VDRL, 1, SIMNAO.CNV")
+    answers = cnv("2 1", ("Sim", "1"), ("Não", "0"))
+    natures = cnv("2 4", ("Pública", "1000-1999"), ("The kit's Estado", "1236"))
+    site.kit("sih", {"RD2008.DEF": lines, "SIMNAO.CNV": answers, "natjur.cnv": natures})
+    codes = ["1244", "1236", "1000"]
+    site.data("sih/rd", "2022-03", GESTRISCO=list("110"), IND_VDRL=list("100"), NAT_JUR=codes)
+    assert site.column("sih/rd", "GESTRISCO_label, IND_VDRL_label, NAT_JUR_label") == [
+        (None, "Sim", "Município"),
+        (None, None, "The kit's Estado"),
+        (None, None, "Pública"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("disease", "expected"),
+    [
+        ("deng", ["Dengue com complicações", "Descartado", "Dengue grave"]),
+        ("chik", ["Descartado", "Descartado", "Dengue grave"]),
+        ("zika", ["Descartado", None, None]),
+    ],
+)
+def test_each_arbovirus_has_its_own_classes_and_a_week_of_onset(site, disease, expected):
+    lines = definition(f"A{disease}*.dbf", "XA, CLASSI_FIN, 1, Narrow.cnv")
+    site.kit("sinan-online", {"Own.def": lines, "Narrow.cnv": cnv("1 1", ("Wrong", "0-9"))})
+    days = {"DT_NOTIFIC": ["20210104"] * 3, "DT_SIN_PRI": ["20210102"] * 3}
+    site.data(f"sinan/{disease}", 2021, CLASSI_FIN=["2", "5", "12"], **days)
+    found = site.column(f"sinan/{disease}", "CLASSI_FIN_label, epi_week, onset_year, onset_week")
+    assert found == [(label, 1, 2020, 53) for label in expected]

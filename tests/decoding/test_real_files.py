@@ -30,7 +30,12 @@ UNITS = {
     "ZIKABR21": ("sinan/zika", 2021),
 }
 # Where our label is knowingly not the kit's text less its code.
-OUR_LABELS = {"Indig": "Indígena", "MUNICIPIO IGNORADO - RR": "Município ignorado - RR"}
+OUR_LABELS = {
+    ("RACACOR", "5"): "Indígena",
+    ("CODMUNRES", "140000"): "Município ignorado - RR",
+    ("LOCNASC", "5"): "Aldeia indígena",
+    ("DIAG_PRINC", "O800"): "Parto espontaneo cefalico",
+}
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +72,9 @@ def has_code(columns, codes):
 
 def test_every_known_label_whose_table_is_at_hand(lake, samples):
     for file, column, code, label, rows, source in known(samples, "label,no label"):
-        is_at_hand = not source.endswith((".pdf", "not in samples)"))
-        plain = re.sub(r"^(\d+-|[A-Z]?[\d.]{2,} +(?=[A-Z]))", "", OUR_LABELS.get(label, label))
+        is_at_hand = not source.endswith(".pdf")
+        ours = OUR_LABELS.get((column, code), label)
+        plain = re.sub(r"^(\d+-|[A-Z]?[\d.]{2,} +(?=[A-Z]))", "", ours)
         found = counted(lake, file, f"{column.split('+')[0]}_label", has_code(column, code))
         assert found == [(plain or None if is_at_hand else None, int(rows))], (file, column, code)
 
@@ -107,6 +113,42 @@ def test_decoded_values_agree_with_what_the_files_say_elsewhere(lake):
     assert counted(lake, "RDAC2203", same_age, "true") == [(True, 4185)]
     assert counted(lake, "DORR1997", "municipality_name IS NOT NULL", "true") == [(True, 926)]
     assert len(counted(lake, "LTSP2307", "ATIVIDAD_label", "true")) > 1
+
+
+def test_no_two_diseases_share_a_name_and_none_is_a_fragment(lake):
+    shared = """SELECT description FROM "ref/icd10" WHERE length(code) = 4
+        GROUP BY 1 HAVING count(DISTINCT code) > 1"""
+    assert lake.sql(shared).fetchall() == []
+    shot = "Agressao disparo outr arma de fogo ou NE: Local NE"
+    assert counted(lake, "DORR2022", "CAUSABAS_label", "CAUSABAS = 'X959'")[0][0] == shot
+    for file, column in (
+        ("DORR2022", "CAUSABAS"),
+        ("RDAC2203", "DIAGSEC1"),
+        ("LTSP2307", "CODLEITO"),
+    ):
+        pairs = [pair for pair, _ in counted(lake, file, f"({column}, {column}_label)", "true")]
+        assert len({label for _, label in pairs}) == len(pairs) > 20
+
+
+def test_a_health_region_has_todays_name(lake):
+    query = """SELECT name, health_region_name FROM "ref/municipalities"
+        WHERE municipality IN ('351880', '354850') ORDER BY 1"""
+    expected = [("Guarulhos", "Alto do Tietê"), ("Santos", "Baixada Santista")]
+    assert lake.sql(query).fetchall() == expected
+
+
+def test_a_range_of_icd_codes_takes_no_code_outside_it(lake):
+    found = lake.codes("sih/rd", "DIAG_PRINC", grouping="SENSIVEISATB01").codes
+    labels = {one.code: one.label or "" for one in found}
+    assert labels["A09"].endswith("Gastroenterites")
+    assert labels["A150"].endswith("Tuberculose Pulmonar")
+    assert {code[:3] for code in labels if "congênita" in labels[code]} == {"A50"}
+
+
+def test_fillers_have_no_label_and_onset_has_sinans_own_week(lake):
+    assert counted(lake, "RDAC2203", "GESTRISCO_label", "true") == [(None, 4185)]
+    same_week = "SEM_PRI = (onset_year * 100 + onset_week)::TEXT AND onset_date = DT_SIN_PRI"
+    assert counted(lake, "ZIKABR21", same_week, "true") == [(True, 19_090)]
 
 
 def test_most_coded_cells_have_a_label_where_the_kit_is_whole(lake):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ingest import UsageError
 from ingest.decoding import catalogue
 from ingest.decoding.table import DecodedTable
-from ingest.lake.query import duckdb_functions, snapshot
+from ingest.lake.query import duckdb_functions, snapshot, sql
 from ingest.sources.datasus.catalogue import groups
 from ingest.sources.registry import parse_source
 from tests.decoding.kits import SEXES, DecodedLake, cnv, definition
@@ -130,6 +130,34 @@ def test_rows_of_several_files_in_one_batch_get_each_their_own_rules(site):
     mixed = "VALUES (2, '20220101'), (1, '950101'), (1, '950102'), (2, NULL)"
     dates = connection.sql(f"SELECT {function}(col0, col1)::VARCHAR FROM ({mixed})").fetchall()
     assert dates == [("2022-01-01",), ("1995-01-01",), ("1995-01-02",), (None,)]
+
+
+@pytest.mark.parametrize(
+    "column", ["sex", "SEXO_label", "municipality", "age_years", "epi_week", "icd_chapter"]
+)
+def test_a_lookup_gives_what_the_function_does_and_spares_its_calls(site, monkeypatch, column):
+    def month(period, *cells):
+        names = ["SEXO", "MUNIC_RES", "COD_IDADE", "IDADE", "DT_INTER", "DIAG_PRINC"]
+        site.data(
+            "sih/rd", period, **dict(zip(names, map(list, zip(*cells, strict=True)), strict=True))
+        )
+
+    def counts(where="true"):
+        query = f'SELECT year, {column}, count(*) FROM "sih/rd" WHERE {where} GROUP BY ALL'
+        return set(site.lake.sql(query, decoded=True).fetchall())
+
+    site.kit("sih", KIT)
+    site.kit("sih-1992", {"SEXO.CNV": cnv("1 1", ("Of old", "3"))})
+    site.references()
+    usual = ("3", "140010", "4", 30, "20220105", "I219")
+    odd = [(None,) * 6, (" 1", "5300205", "3", 120, "220105", "A00"), usual]
+    for period, cells in {"1995-01": odd, "2021-01": odd, "2022-01": [usual] * 2}.items():
+        month(period, *cells)
+    expected = counts()
+    monkeypatch.setattr(sql, "_ROWS_FOR_LOOKUPS", 0)
+    assert counts() == expected
+    monkeypatch.setattr(DecodedTable, "_compute", lambda *_: 1 / 0)
+    assert counts("year >= 2022") == {row for row in expected if row[0] == 2022}
 
 
 def test_schema_and_export_have_the_columns_of_the_query(admissions, tmp_path):

@@ -1,7 +1,11 @@
-"""The chapters of ICD-10, which are the same in every edition that DATASUS has used."""
+"""ICD-10: its chapters, which are the same in every edition, and the names of its codes."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
+
+_SUBCATEGORY = 4  # characters
 
 
 class Chapter(NamedTuple):
@@ -45,3 +49,24 @@ def chapter_of(code: str) -> Chapter | None:
     if not re.match(r"[A-Z][0-9]{2}", code):
         return None
     return next((each for each in CHAPTERS if each.first <= code[:3] <= each.last), None)
+
+
+def whole_names(names: Mapping[str, str]) -> dict[str, str]:
+    """DATASUS names many subcategories by a fragment: X95.9 is `Local NE`, as are 300 others.
+
+    Such a name gets its category's in front. A name that is already whole does not change.
+    """
+    times = Counter(name for code, name in names.items() if len(code) == _SUBCATEGORY)
+    whole = dict(names)
+    for code, name in names.items():
+        if len(code) == _SUBCATEGORY and (category := names.get(code[:3])):
+            subject = category.partition(" ")[0]
+            repeats_subject = name.startswith(f"{subject} ") and not subject.startswith("Outr")
+            if not (name.startswith(category) or (repeats_subject and times[name] == 1)):
+                whole[code] = f"{category}: {name}"
+    # The table itself gives a few diseases the name of their neighbour.
+    times = Counter(name for code, name in whole.items() if len(code) == _SUBCATEGORY)
+    return {
+        code: f"{name} ({code})" if len(code) == _SUBCATEGORY and times[name] > 1 else name
+        for code, name in whole.items()
+    }

@@ -1,6 +1,7 @@
 """The tables of municipalities, ICD-10 and population, with the decoded table's column names."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from ingest.core.findings import note
 from ingest.formats.blobs import Blob
 from ingest.formats.datasus.arrow_tables import MadeTable, field_widths, read_fields
-from ingest.formats.datasus.icd10 import chapter_of
+from ingest.formats.datasus.icd10 import chapter_of, whole_names
 from ingest.formats.datasus.text import plain_label
 from ingest.formats.errors import UnreadableError
 
@@ -61,8 +62,9 @@ def municipalities(name: str, members: Sequence[Blob]) -> MadeTable:
     if not source:
         raise UnreadableError("it has no tb_municip.dbf, so its layout has changed.")
     fields = _CADMUN_FIELDS if "MUNCOD" in field_widths(source) else _TERRITORY_FIELDS
-    regions = _pairs(files.get("rl_municip_regsaud.dbf"), "CO_MUNICIP", "CO_REGSAUD")
-    region_names = _pairs(files.get("tb_regsaud.dbf"), "CO_REGSAUD", "DS_NOME")
+    links = files.get("rl_municip_regsaud.dbf")
+    regions = dict(_records(links, ("CO_MUNICIP", "CO_REGSAUD"))) if links else {}
+    region_names = _region_names(files.get("tb_regsaud.dbf"))
     rows = {}
     for code, long_code, title, status, former in _records(source, fields):
         if code:
@@ -75,13 +77,14 @@ def municipalities(name: str, members: Sequence[Blob]) -> MadeTable:
 
 
 def icd10(file: Blob) -> MadeTable:
-    rows = {}
-    for code, description in _records(file, ("CID10", "DESCR")):
-        if code:
-            chapter = chapter_of(code)
-            label = description and plain_label(description, [code])
-            rows[code] = (code, label, chapter and chapter.number, chapter and chapter.name)
-    table = _text_table(("code", "description", "chapter", "chapter_name"), list(rows.values()))
+    records = {code: text for code, text in _records(file, ("CID10", "DESCR")) if code}
+    names = whole_names({code: plain_label(text, [code]) for code, text in records.items() if text})
+    rows = [
+        (code, names.get(code), chapter and chapter.number, chapter and chapter.name)
+        for code in records
+        for chapter in [chapter_of(code)]
+    ]
+    table = _text_table(("code", "description", "chapter", "chapter_name"), rows)
     return MadeTable(file.name, lambda: [table])
 
 
@@ -133,8 +136,16 @@ def _records(file: Blob, fields: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     return zip(*read_fields(file, fields).to_pydict().values(), strict=True)
 
 
-def _pairs(file: Blob | None, key: str, value: str) -> Mapping[str | None, str]:
-    return dict(_records(file, (key, value))) if file else {}
+def _region_names(file: Blob | None) -> Mapping[str | None, str | None]:
+    """The table also has abolished regions, whose codes today's regions took over."""
+    if not file:
+        return {}
+    status = ["CO_STATUS"] if "CO_STATUS" in field_widths(file) else []
+    active: dict[str | None, set[str]] = defaultdict(set)
+    others: dict[str | None, set[str]] = defaultdict(set)
+    for code, name, *state in _records(file, ["CO_REGSAUD", "DS_NOME", *status]):
+        (active if state == ["ATIVO"] else others)[code].add(name)
+    return {code: min(names) for code, names in (others | active).items() if len(names) == 1}
 
 
 def _text_table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> pa.Table:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate, groupby
 
 from ingest.core.text import printable
+from ingest.lake.query.computed import Known
 from ingest.lake.query.duckdb_types import converted, is_plain_cast, sql_type
 from ingest.lake.query.merged_schema import SOURCE, MergedColumn, MergedSchema
 from ingest.lake.query.path_marks import PathMarks
@@ -20,6 +21,7 @@ _TERMINAL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u
 _PATH = "_ingest_path"
 # DuckDB nests a UNION ALL, and refuses one that is too deep.
 _MOST_SCANS_IN_ORDER = 100
+_LONGEST_LIST = 128
 
 
 def identifier(name: str) -> str:
@@ -53,8 +55,11 @@ class TableSql:
         self._marks = PathMarks(folder, values)
         self._paths = self._marks.paths([data_file.place for data_file in snapshot.files])
 
-    def select(self, functions: Sequence[str] = ()) -> str:
-        """`functions` give the computed columns, from a file's number and their inputs as text."""
+    def select(self, functions: Sequence[str], known: Mapping[str, Known]) -> str:
+        """`functions` give the computed columns, from a file's number and their inputs as text.
+
+        A function costs ten times a lookup, so it is called only for cells that are not `known`.
+        """
         merged, file = self._merged, self._marks.position(SOURCE, _PATH)
         cells = {column.name: f"c{n}" for n, column in enumerate(merged.columns)}
         columns = dict(cells)
@@ -65,11 +70,19 @@ class TableSql:
                 distinct = _list(self._marks.distinct[name], f"{sql_type(kind)}")
                 columns[name] = f"{distinct}[{self._marks.position(name, _PATH)}]"
         by_upper = {name.upper(): cell for name, cell in reversed(cells.items())}
+        joins = ""
         for function, computed in zip(functions, self._snapshot.computed, strict=True):
             inputs = (f"{by_upper.get(name, 'NULL')}::VARCHAR" for name in computed.inputs)
-            columns[computed.name] = f"{function}({', '.join([file, *inputs])})"
+            value = f"{function}({', '.join([file, *inputs])})"
+            if some := known.get(computed.name):
+                keys = [f"{by_upper[name]}::VARCHAR" for name in some.inputs]
+                kind = f"{sql_type(str(computed.type))}"
+                found, result, join = _lookup(some, keys, kind, f"{function}_known")
+                found += f" AND {file} > {some.other_files}" if some.other_files else ""
+                value, joins = f"CASE WHEN {found} THEN {result} ELSE {value} END", joins + join
+            columns[computed.name] = value
         shown = ", ".join(f"{value} AS {identifier(name)}" for name, value in columns.items())
-        return f"SELECT {shown} FROM ({' UNION ALL '.join(self._scans())})"
+        return f"SELECT {shown} FROM ({' UNION ALL '.join(self._scans())}){joins}"
 
     def _scans(self) -> list[str]:
         """Files that can be read by name share a scan. Each other schema has its own."""
@@ -114,6 +127,26 @@ class TableSql:
             for number, column in enumerate(self._merged.columns)
         )
         return f"SELECT {', '.join([*cells, _PATH])}, file_row_number AS position FROM {table}"
+
+
+def needs_join(known: Known) -> bool:
+    return len(known.inputs) > 1 or len(known.cells) > _LONGEST_LIST
+
+
+def _lookup(known: Known, keys: Sequence[str], kind: str, alias: str) -> tuple[str, str, str]:
+    """SQL for whether the cells are known, for their value, and for a join if it takes one."""
+    cells = [
+        _list((cell or None for cell in column), "VARCHAR")
+        for column in zip(*known.cells, strict=True)
+    ]
+    values = _list(known.values, kind)
+    if not needs_join(known):  # DuckDB searches once for each entry of a Parquet dictionary.
+        place = f"list_position({cells[0]}, {keys[0]})"
+        return f"{place} > 0", f"{values}[{place}]", ""
+    listed = (f"unnest({column}) AS k{number}" for number, column in enumerate(cells))
+    same = (f"{key} IS NOT DISTINCT FROM {alias}.k{number}" for number, key in enumerate(keys))
+    table = f"(SELECT {', '.join(listed)}, unnest({values}) AS value, true AS found) AS {alias}"
+    return f"{alias}.found", f"{alias}.value", f" LEFT JOIN {table} ON {' AND '.join(same)}"
 
 
 def _read_by_name(merged: MergedSchema) -> set[str]:
@@ -189,7 +222,7 @@ def _source(data_files: list[DataFile], file: str) -> str:
 
 def _list(values: Iterable[object], kind: str) -> str:
     """As one JSON text, which DuckDB parses far faster than 10,000 literals."""
-    return f"({literal(json.dumps(list(values)))}::JSON::{kind}[])"
+    return f"({literal(json.dumps(list(values), default=str))}::JSON::{kind}[])"
 
 
 def literal(value: str) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ingest.core.errors import PermanentError, UsageError
+from ingest.core.system import long_path
 from ingest.lake.query.snapshot import DataFile, Snapshot, gone
 from ingest.lake.storage.base import GoneError, Store, each
 from ingest.lake.storage.location import is_within
@@ -39,7 +40,7 @@ def export(
             f"{snapshot.dataset} held no data at {as_of:%Y-%m-%d %H:%M:%S %Z}. "
             "`ingest history` shows when it did."
         )
-    staging = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part")
+    staging = Path(long_path(folder.with_name(f".{folder.name}.{secrets.token_hex(4)}.part")))
     entries = [_entry(data_file) for data_file in snapshot.files]
     provenance = {
         "dataset": snapshot.dataset,
@@ -62,6 +63,8 @@ def export(
             for data_file, entry in zip(snapshot.files, entries, strict=True):
                 entry |= _rewritten(rewrite, data_file, staging / _path(data_file))
         (staging / PROVENANCE).write_text(json.dumps(provenance, indent=2) + "\n")
+        if folder.exists():
+            folder.rmdir()  # Windows replaces no folder, not even an empty one.
         staging.replace(folder)
     except OSError as error:
         raise UsageError(f"Cannot write {folder}: {error}. Nothing was exported.") from error

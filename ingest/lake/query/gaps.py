@@ -1,12 +1,11 @@
 """What a reader of a dataset must be told: rows that are absent, out of date or counted twice."""
 
-import shlex
 from collections import defaultdict
 from datetime import datetime
 
 from ingest.core.conditions import left_out
 from ingest.core.findings import DoubtCode, Finding, doubt, note
-from ingest.core.text import plural, some_of
+from ingest.core.text import plural, shell_line, some_of
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.reports import doubles
 
@@ -23,7 +22,7 @@ def find(units: Catalog, location: str, as_of: datetime | None = None) -> list[F
         if trouble and not (as_of and as_of < trouble.since):
             is_stale = bool(manifest.at(as_of) if as_of else manifest.current)
             names["held" if manifest.hold else "failed", is_stale].append(manifest.name)
-    remedy = f"`{shlex.join(['ingest', 'coverage', location, units.dataset])}` gives the cause."
+    remedy = f"`{shell_line(['ingest', 'coverage', location, units.dataset])}` gives the cause."
     findings = [
         doubt(
             _CODES[state],

@@ -13,7 +13,8 @@ from typing import Any, cast
 import duckdb
 
 from ingest.core.errors import PermanentError, UsageError
-from ingest.lake.query.duckdb_view import GLOB_SIGNS, TableSql, identifier
+from ingest.lake.query.computed import Known
+from ingest.lake.query.duckdb_view import GLOB_SIGNS, TableSql, identifier, needs_join
 from ingest.lake.query.pruning import pruned
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
@@ -21,6 +22,8 @@ from ingest.lake.storage.location import S3
 
 _MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _DATASETS_SHOWN = 20
+# Below this, making a lookup takes longer than it saves.
+_ROWS_FOR_LOOKUPS = 200_000
 _PART = "_ingest_part"
 
 
@@ -47,17 +50,19 @@ def query(store: Store, snapshots: Iterable[Snapshot], text: str) -> Relation:
         # Under another name, so that no later query takes the part for the whole.
         text = f"WITH {identifier(part.dataset)} AS (FROM {_PART})\n{text}"
         tables = [replace(part, dataset=_PART)]
-    _create_views(connection, store, tables)
+    _create_views(connection, store, tables, text)
     relation = connection.sql(text)
     if relation is None:
         raise UsageError("The query gives no rows. End it with a SELECT.")
     return Relation(relation)
 
 
-def connect(store: Store, snapshots: Sequence[Snapshot]) -> duckdb.DuckDBPyConnection:
-    """A connection in which each snapshot is a table."""
+def connect(
+    store: Store, snapshots: Sequence[Snapshot], grouped: Iterable[str] = ()
+) -> duckdb.DuckDBPyConnection:
+    """Each snapshot is a table. The computed columns in `grouped` are faster, but reorder rows."""
     connection = _connect_with_spill()
-    _create_views(connection, store, snapshots)
+    _create_views(connection, store, snapshots, f"GROUP BY {', '.join(map(identifier, grouped))}")
     return connection
 
 
@@ -147,7 +152,10 @@ def _connect(spill: str) -> duckdb.DuckDBPyConnection:
 
 
 def _create_views(
-    connection: duckdb.DuckDBPyConnection, store: Store, snapshots: Sequence[Snapshot]
+    connection: duckdb.DuckDBPyConnection,
+    store: Store,
+    snapshots: Sequence[Snapshot],
+    text: str = "",
 ) -> None:
     folder = f"{store.location}/"
     if not all(has_plain_paths(store, snapshot) for snapshot in snapshots):
@@ -161,8 +169,22 @@ def _create_views(
             from ingest.lake.query.duckdb_functions import register
 
             functions = register(connection, snapshot, f"_ingest_{number}")
-        select = TableSql(folder, snapshot).select(functions)
+        select = TableSql(folder, snapshot).select(functions, _known(snapshot, text))
         connection.execute(f"CREATE VIEW {identifier(snapshot.dataset)} AS {select}")
+
+
+def _known(snapshot: Snapshot, text: str) -> dict[str, Known]:
+    """For the computed columns that the query names. A join reorders rows, so only for groups."""
+    if not snapshot.computed or sum(one.output.rows for one in snapshot.files) < _ROWS_FOR_LOOKUPS:
+        return {}
+    words = {word.strip('"').casefold() for word in _tokens(text)}
+    return {
+        column.name: known
+        for column in snapshot.computed
+        if column.name.casefold() in words
+        and (known := column.known and column.known(snapshot.files))
+        and ("group" in words or not needs_join(known))
+    }
 
 
 def _tokens(text: str) -> Iterator[str]:
