@@ -29,7 +29,7 @@ def may_read_differently(converter: int, names: Iterable[str], options: ConvertO
     endings = {name.lower().rpartition(".")[2] for name in names}
     # Version 2 changed how types are inferred, and 3 what is dropped from nested values and how
     # Parquet's maps become text. Both changed how text, JSON, workbooks and archives are read.
-    if converter < 2 and options.types == "infer":
+    if (converter < 2 and options.types == "infer") or options.format == "datasus-icd10":
         return True
     is_retyped = options.drop_columns or options.column_types or options.types == "text"
     return not endings <= ({"dbc", "dbf"} if is_retyped else {"dbc", "dbf", "parquet"})

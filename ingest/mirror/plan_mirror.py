@@ -14,7 +14,7 @@ from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.core.urls import origin_of, without_signature
 from ingest.core.value import replace
-from ingest.decoding.catalogue import sources_for
+from ingest.decoding.catalogue import joined, sources_for
 from ingest.lake.storage.object_keys import raw_key
 from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, is_troubled
 from ingest.mirror.family import Family, Listed, has_left
@@ -119,7 +119,7 @@ class MirrorPlanner:
                 if not isinstance(error, NothingListedError):
                     continue
             self._answered.append(source)
-        for source in map(parse_source, code_tables):
+        for source in map(parse_source, joined(code_tables)):
             yield from self._list_code_tables(source, client)
 
     def _list_code_tables(self, source: Source, client: OriginClient) -> Iterator[ListedUnit]:
@@ -130,7 +130,9 @@ class MirrorPlanner:
         except (TransientError, PermanentError) as error:
             if self._will_retry(error):
                 raise
-            cause = f"{error} Its labels are null, unless the lake has an earlier copy of it."
+            cause = (
+                f"{error} Labels that only it gives are null, unless the lake has an older copy."
+            )
             self._plan.findings.append(note("no-code-tables", cause))
 
     def _will_retry(self, error: Exception) -> bool:
