@@ -13,7 +13,7 @@ commands = typer.Typer()
 @commands.command()
 def sources(
     text: Annotated[
-        list[str] | None, typer.Argument(help="Words to look for, in Portuguese or English.")
+        list[str] | None, typer.Argument(help="Words in Portuguese or English, states and years.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -29,6 +29,10 @@ def sources(
             ["Source", "Title", "Título", "Filters"],
             ([one.source, one.title_en, one.title_pt, ", ".join(one.filters)] for one in found),
         )
+        if unused := dict.fromkeys(word for one in found for word in one.unused):
+            which = "The first source is" if found[0].unused else "Some of these sources are"
+            words = ", ".join(found[0].unused or unused)
+            note(f"{which} not narrowed to {words}. Filter the rows when you query.")
     else:
         note(
             f"No built-in dataset matches {words!r}. `ingest sources` lists them all, and the"

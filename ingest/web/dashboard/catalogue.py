@@ -16,6 +16,7 @@ from ingest.sources.search import KnownSource, search
 from ingest.web import links
 from ingest.web.dashboard.forms import Form, once
 from ingest.web.dashboard.jobs import show
+from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import Service, Shared, Submission
 
@@ -35,13 +36,23 @@ class SourceForm(NamedTuple):
     def source(self) -> str:
         for year in (self.first, self.last):
             if not re.fullmatch(r"([0-9]{4})?", year):
-                raise UsageError(f"“{year}” is not a year. Write four digits, such as 2024.")
+                raise UsageError(
+                    _("“%(year)s” is not a year. Write four digits, such as 2024.", year=year)
+                )
         if self.first > self.last > "":
-            raise UsageError(f"The first year, {self.first}, is after the last, {self.last}.")
+            raise UsageError(
+                _(
+                    "The first year, %(first)s, is after the last, %(last)s.",
+                    first=self.first,
+                    last=self.last,
+                )
+            )
         if unknown := [state for state in self.states if state not in STATES]:
-            raise UsageError(f"“{unknown[0]}” is not a state. Choose among those of the list.")
+            raise UsageError(
+                _("“%(state)s” is not a state. Choose among those of the list.", state=unknown[0])
+            )
         if self.onwards and self.last:
-            raise UsageError("Choose a last year or “Onwards”, but not both.")
+            raise UsageError(_("Choose a last year or “Onwards”, but not both."))
         last = "" if self.onwards else self.last or self.first
         years = last if self.first == last else f"{self.first}-{last}"
         filters = {"state": ",".join(self.states), "year": years}
@@ -51,7 +62,7 @@ class SourceForm(NamedTuple):
 
 @routes.get("/sources")
 def all_sources(request: Request, q: str = "") -> Response:
-    return page(request, "sources", q=q, sources=search(q))
+    return page(request, "sources", q=q, sources=search(q), link=_link)
 
 
 @routes.get("/sources/{name:path}")
@@ -75,10 +86,24 @@ def submit_source(request: Request, service: Shared, name: str, form: Form) -> R
     return RedirectResponse(links.source(name, **chosen, plan=job.id) + "#plan", 303)
 
 
+def _link(known: KnownSource) -> str:
+    """The dataset's page, with the search's states and years in its form."""
+    name, query = known.source.partition("?")[::2]
+    filters = QueryParams(query)
+    years = re.split("[-,]", filters.get("year", ""))
+    return links.source(
+        name,
+        state=re.findall(r"\w+", filters.get("state", "")),
+        first=years[0],
+        last=years[-1],
+        onwards="on" if years[1:] and not years[-1] else "",
+    )
+
+
 def _selection(name: str, given: QueryParams) -> SourceForm:
     known = next((each for each in search("") if each.source == name), None)
     if not known:
-        raise HTTPException(404, f"The catalogue has no source {name!r}.")
+        raise HTTPException(404, _("The catalogue has no source “%(name)s”.", name=name))
     first, last = (given.get(end, "").strip() for end in ("first", "last"))
     states = given.getlist("state") if "state" in known.filters else []
     return SourceForm(known, states, first, last, "onwards" in given, "decoded" in given)
