@@ -4,6 +4,7 @@ A note says what Ingest did, and the result is right if nobody reads it. A doubt
 result may be wrong, partial, doubled or leaking, so it is not published until someone settles it.
 """
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Annotated, Literal, get_args
 
@@ -88,7 +89,8 @@ class Finding(Value):
     @property
     def text(self) -> str:
         """With the subject in front, unless the cause names it."""
-        prefix = "" if self.subject in self.cause else f"{self.subject}: "
+        is_named = re.search(rf"(?<![\w-]){re.escape(self.subject)}(?![\w-])", self.cause)
+        prefix = "" if is_named or not self.subject else f"{self.subject}: "
         return f"{prefix}{self.cause} {self.remedy}".rstrip()
 
 
