@@ -1,0 +1,1 @@
+"""The Portuguese of findings, errors and descriptions. `ingest.core.translation` reads it."""
