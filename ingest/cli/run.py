@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ingest.cli import flags
+from ingest.cli.arrow_setup import use_system_allocator
 from ingest.cli.jobs import announce
 from ingest.cli.summary import conclude
 from ingest.core.options import JobOptions
@@ -84,6 +85,7 @@ def _run_here(requests: Sequence[dict[str, Any]], concurrency: int | None, as_js
     from ingest.cli.progress import progress
     from ingest.runner.run import run_jobs
 
+    use_system_allocator()
     # Unwind as for Ctrl-C, so that nothing is left when the command returns.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress() as watch:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -45,9 +46,13 @@ class UnitMessage(Value):
     receipts: tuple[Receipt, ...] = ()
 
     @property
+    def size(self) -> int:
+        return sum(receipt.file.size for receipt in self.receipts)
+
+    @property
     def is_large(self) -> bool:
         """Whether its conversion may take much memory."""
-        return sum(receipt.file.size for receipt in self.receipts) > _LARGE_BYTES
+        return self.size > _LARGE_BYTES
 
 
 class UnitTask:
@@ -150,6 +155,11 @@ class UnitTask:
             return TransientError(
                 f"{self.unit.name}: the disk is full. Free some space, or set INGEST_SCRATCH_DIR "
                 "to a larger disk."
+            )
+        if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() == "ascii":
+            return PermanentError(
+                f"{self.unit.name}: this Python can name only ASCII files. Start it with "
+                "PYTHONUTF8=1."
             )
         log.error("Unexpected error.", exc_info=error, extra=self._context)
         return PermanentError(f"{self.unit.name}: unexpected {error!r}. The worker's log has more.")

@@ -1,7 +1,6 @@
 """Jobs run to their end inside the caller's process, by the same Celery tasks as on a fleet."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from loky import cpu_count
@@ -20,6 +19,8 @@ from ingest.transfer.scratch import Scratch
 Watcher = Callable[[Sequence[JobView], Sequence[JobReport]], None]
 
 _WATCH_SECONDS = 0.2
+# A commit to S3 waits for five round trips, and here a thread that waits costs nothing.
+_S3_COMMITS = 24
 
 
 @takes(JobOptions)
@@ -41,6 +42,8 @@ def run_jobs(
     requests = [checked_request(each, settings) for each in given]
     uses_s3 = any(request.to.startswith("s3:") for request in requests)
     capacity = Capacity.of(cpu_count(), concurrency, uses_s3)
+    if uses_s3 and not concurrency:
+        capacity = capacity._replace(converters=max(capacity.converters, _S3_COMMITS))
     with errors_only(settings), Scratch.own(settings.scratch_dir) as scratch:
         scratch.sweep()
         runtime = LocalRuntime(settings, scratch, capacity)
@@ -57,10 +60,3 @@ def run_jobs(
         if summary.misconfigured:
             raise UsageError(summary.error)
     return jobs
-
-
-@contextmanager
-def finished_jobs(
-    requests: Sequence[Mapping[str, Any]], watch: Watcher = lambda *_: None
-) -> Iterator[list[JobView]]:
-    yield run_jobs(requests, None, watch)

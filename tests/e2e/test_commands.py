@@ -7,11 +7,10 @@ import subprocess
 import pyarrow.parquet as pq
 import pytest
 
-import ingest as library
 from tests.support.builders import make_dbc
 from tests.support.fleet import INGEST, Fleet, environment, ingest
 from tests.support.origins.http import Fault, HttpOrigin, put
-from tests.support.servers.redis import fake_redis, free_port, path_without_redis
+from tests.support.servers.redis import fake_redis, free_port
 
 CSV = b"code,name\n007,Acre\n012,Bahia\n"
 
@@ -37,61 +36,6 @@ def test_a_dry_run_writes_nothing_even_where_a_run_would_repair(http, lake):
     assert ingest(*command, "--dry-run", status=0).json["counts"]["unchanged"] == 1
     ingest("rebuild", lake, "--dry-run", status=0)
     assert set(lake.rglob("*")) == before
-
-
-def test_a_file_is_fetched_only_when_it_or_the_options_change_or_it_is_forced(
-    fleet, client, http, lake
-):
-    fleet.worker()
-
-    def mirror(**options):
-        http.log.clear()
-        (file,) = client.submit(f"{http.url}/states.csv", lake, **options).wait(90).files
-        assert file.attempts == len(http.requests("GET"))
-        return file.state, file.attempts
-
-    assert mirror(dry_run=True) == ("planned", 0)
-    assert not lake.exists()
-    assert mirror() == ("published", 1)
-    (output,) = lake.glob("**/*.parquet")
-    first = output.read_bytes()
-    assert mirror() == ("unchanged", 0)
-    put(http.folder, "states.csv", CSV, mtime=1.6e9)
-    assert mirror() == ("unchanged", 1)
-    assert mirror() == ("unchanged", 0)
-    assert output.read_bytes() == first
-    assert mirror(force=True) == ("published", 1)
-    assert mirror(drop_columns=["name"]) == ("published", 1)
-    put(http.folder, "states.csv", CSV.replace(b"007", b"008"), mtime=1.65e9)
-    assert mirror() == ("held", 1)
-    assert mirror(restore_columns=True) == ("published", 1)
-    assert pq.read_table(output)["code"].to_pylist() == ["008", "012"]
-
-
-def test_any_mirror_can_opt_in_to_holding_what_shrinks(fleet, client, http, lake):
-    fleet.worker()
-
-    def mirror(**options):
-        job = client.submit(f"{http.url}/states.csv", lake, max_shrink=0.25, **options)
-        return [(file.state, file.attempts) for file in job.wait(90).files]
-
-    assert mirror() == [("published", 1)]
-    put(http.folder, "states.csv", b"code,name\n007,Acre\n", mtime=1.6e9)
-    assert mirror() == [("held", 1)]
-    assert mirror() == [("held", 0)]
-    assert mirror(accept_shrink=True) == [("published", 1)]
-
-
-def test_python_runs_the_same_job_with_no_redis_installed(http, lake, scratch_dir, monkeypatch):
-    monkeypatch.setenv("PATH", path_without_redis())
-    http.script("/states.csv", Fault(cut=12))
-    report = library.run([f"{http.url}/states.csv", f"{http.url}/gone.csv"], to=lake, dataset="br")
-
-    assert report.state == "failed"
-    assert report.counts == {"published": 1, "unchanged": 0, "skipped": 0, "held": 0, "failed": 1}
-    assert [(file.attempts, file.rows) for file in report.files] == [(2, 2), (1, None)]
-    assert pq.read_table(lake / "br" / "states.parquet")["code"].to_pylist() == ["007", "012"]
-    assert list(scratch_dir.iterdir()) == []
 
 
 def test_the_service_works_on_fakeredis_too(tmp_path, http, lake):

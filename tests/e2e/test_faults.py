@@ -1,6 +1,7 @@
 """What each fault of an origin gets, through the real command.
 
-Starting it costs seconds, so one run meets every fault and each test reads its own file's result.
+Starting it costs seconds, so one job meets every fault and each test reads its own file's result.
+That job runs once in one process, and once on a worker of the service.
 """
 
 import csv
@@ -22,10 +23,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.builders import make_dbc, make_zip
-from tests.support.fleet import ingest
+from tests.support.fleet import Fleet, ingest
 from tests.support.origins.base import LONG_AGO, Fault, put
 from tests.support.origins.ftp import FULL, FtpOrigin
 from tests.support.origins.http import HttpOrigin
+from tests.support.servers.redis import RedisServer
 
 
 def table(seed):
@@ -118,8 +120,8 @@ def ftp_sources(ftp, deaf, moody):
     yield f"{moody.url}/dir/"
 
 
-@pytest.fixture(scope="module")
-def night(tmp_path_factory):
+@pytest.fixture(scope="module", params=["in one process", "on the fleet"])
+def night(request, tmp_path_factory):
     root = tmp_path_factory.mktemp("night")
     lake, scratch, asked_at = root / "lake", root / "scratch", []
     env = {
@@ -140,9 +142,25 @@ def night(tmp_path_factory):
             ],
         )
         sources = [*http_sources(http, bare, asked_at), *ftp_sources(ftp, deaf, moody)]
-        files = ingest("run", *sources, "--to", lake, "--json", env=env, status=1).files
+        command = ["run"]
+        if request.param == "on the fleet":
+            request.getfixturevalue("needs_redis")
+            redis = stack.enter_context(RedisServer(tmp_path_factory.mktemp("redis")))
+            fleet = stack.enter_context(Fleet(root, redis.url, env))
+            fleet.worker(concurrency=8, env=env)
+            command, env = ["submit", "--wait"], fleet.env
+
+        def mirror(sources, status):
+            return ingest(*command, *sources, "--to", lake, "--json", env=env, status=status).files
+
         yield SimpleNamespace(
-            files=files, lake=lake, scratch=scratch, env=env, http=http, ftp=ftp, asked_at=asked_at
+            files=mirror(sources, 1),
+            mirror=mirror,
+            lake=lake,
+            scratch=scratch,
+            http=http,
+            ftp=ftp,
+            asked_at=asked_at,
         )
 
 
@@ -219,7 +237,8 @@ def test_conversion_never_starts_after_a_failure(night):
 
 
 def test_nothing_is_left_in_scratch(night):
-    assert list(night.scratch.iterdir()) == []
+    """A live worker keeps only the folder that is its lock."""
+    assert [*night.scratch.glob("[!.]*"), *night.scratch.glob("*/*")] == []
 
 
 def test_corrupt_file_fails_by_name_and_is_not_reused(night, tmp_path):
@@ -227,7 +246,7 @@ def test_corrupt_file_fails_by_name_and_is_not_reused(night, tmp_path):
         assert_failed(night, name, 1, name)
     # The same size and time: only a fresh download can tell that they were mended.
     sources = [serve(night.http, name, content) for name, content in CORRUPT.items()]
-    files = ingest("run", *sources, "--to", night.lake, "--json", env=night.env, status=0).files
+    files = night.mirror(sources, 0)
     assert {name: file["rows"] for name, file in files.items()} == {
         "corrupt.dbc": 100,
         "corrupt.zip": len(ROWS),

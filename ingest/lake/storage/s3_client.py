@@ -60,7 +60,7 @@ def connect(location: str) -> "S3Client":
     config = Config(
         connect_timeout=10,
         read_timeout=READ_TIMEOUT,
-        max_pool_connections=CONNECTIONS,
+        max_pool_connections=5 * CONNECTIONS,  # A run makes many commits at once.
         parameter_validation=False,
         retries={"mode": "standard"},
         # Every body carries Content-MD5. The newer default, a trailer, breaks several servers.

@@ -1,5 +1,6 @@
 """Where a run converts a unit: in the task's own thread, or in a process started for the need."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from typing import IO, Any, cast
 from ingest.core.errors import LeaseLostError
 from ingest.core.registry import BUILT_IN
 from ingest.core.settings import Settings
+from ingest.formats.base import Format
 from ingest.formats.registry import FORMATS, HEAD_BYTES, format_named
 from ingest.mirror.retries import RetryState
 from ingest.mirror.unit_task import UnitTask
@@ -25,6 +27,8 @@ from ingest.transfer.writer import final_path
 _MAY_CRASH = ("7z", "parquet")
 # A process takes as long to start as some dozens of small units take to convert.
 _UNITS_WORTH_A_PROCESS = 150
+# Of the units in our own threads together, which bounds the memory that they take.
+_MOST_BYTES_HERE = 6 << 20
 # It imports what we would. The run decides when it stops, also at Ctrl-C.
 _PROGRAM = """
 import signal, sys
@@ -47,6 +51,7 @@ class _Converter:
             [*python(), "-c", _PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env={"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ},  # It takes less memory.
         )
         self._setup = (settings, scratch.root, scratch.owner)
 
@@ -95,15 +100,14 @@ class Converters:
         self._changed = threading.Condition()
         self._all: set[_Converter] = set()
         self._idle: list[_Converter] = []
+        self._bytes_here = 0
         self._is_stopped = False
 
     def convert(self, task: UnitTask, retry_state: RetryState) -> str:
         lease = cast(LocalLease, task.lease)
-        converter = self._take(task.message.is_large or bool(lease.crashes) or _may_crash(task))
+        converter = self._take(task)
         if not converter:
-            from ingest.mirror import publish  # A run that finds nothing new needs no pyarrow.
-
-            return publish.convert_and_upload(task, retry_state)
+            return self._convert_here(task, retry_state)
         try:
             return converter.convert(task, retry_state)
         except _CrashError as crash:
@@ -116,7 +120,7 @@ class Converters:
             with self._changed:
                 if converter in self._all:
                     self._idle.append(converter)
-                self._changed.notify()
+                self._changed.notify_all()
 
     def stop(self) -> None:
         with self._changed:
@@ -126,7 +130,25 @@ class Converters:
         for converter in running:
             converter.kill()
 
-    def _take(self, is_needed: bool) -> _Converter | None:
+    def _convert_here(self, task: UnitTask, retry_state: RetryState) -> str:
+        from ingest.mirror import publish  # A run that finds nothing new needs no pyarrow.
+
+        with self._changed:
+            self._changed.wait_for(lambda: self._bytes_here < _MOST_BYTES_HERE)
+            self._bytes_here += task.message.size
+        try:
+            task.lease.ensure()
+            return publish.convert_and_upload(task, retry_state)
+        finally:
+            with self._changed:
+                self._bytes_here -= task.message.size
+                self._changed.notify_all()
+
+    def _take(self, task: UnitTask) -> _Converter | None:
+        is_needed = task.message.is_large or task.lease.crashes or _may_crash(task)
+        # A process takes one unit at a time, and would mostly wait for S3.
+        if not is_needed and task.request.to.startswith("s3:"):
+            return None
         with self._changed:
             if is_needed:
                 self._changed.wait_for(
@@ -151,12 +173,17 @@ class Converters:
     def _forget(self, converter: _Converter) -> None:
         with self._changed:
             self._all.discard(converter)
-            self._changed.notify()
+            self._changed.notify_all()
 
 
 @cache
 def _has_plugins() -> bool:
     return any(each.package != BUILT_IN for each in FORMATS.describe())
+
+
+@cache
+def _risky_formats() -> list[Format]:
+    return [format_named(name) for name in _MAY_CRASH]
 
 
 def _may_crash(task: UnitTask) -> bool:
@@ -166,6 +193,6 @@ def _may_crash(task: UnitTask) -> bool:
         path = final_path(task.runtime.scratch.root / receipt.directory, receipt.file.name)
         with suppress(OSError), path.open("rb") as file:  # One that is gone is fetched again.
             head = file.read(HEAD_BYTES)
-            if any(format_named(name).matches(head) for name in _MAY_CRASH):
+            if any(kind.matches(head) for kind in _risky_formats()):
                 return True
     return False

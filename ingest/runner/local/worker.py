@@ -84,7 +84,9 @@ class LocalCelery(PrivateCelery):
         return DisabledBackend(self)  # Looking it up by name would read every installed package.
 
     def _new_tracer(self, name: str) -> Any:
-        return build_tracer(name, self.tasks[name], app=self, eager=True, propagate=True)
+        task = self.tasks[name]
+        task.resultrepr_maxsize = 1  # Nobody watches, and describing a result is slow.
+        return build_tracer(name, task, app=self, eager=True, propagate=True)
 
     def _start(self, queue: str, call: Call) -> None:
         if self._is_stopped:
