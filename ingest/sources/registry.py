@@ -41,7 +41,7 @@ SOURCES = Registry[type[Source]](
     },
     requires=("units", "stored_id", "review"),
 )
-_REFERENCE = re.compile(r"datasus:/*(ref|kit)(/|\?|$)", re.IGNORECASE)
+_REFERENCE = re.compile(r"datasus:/*(ref|kit|sigtap|cnes/base)(/|\?|$)", re.IGNORECASE)
 _SCHEME = re.compile(r"([A-Za-z][\w+-]+:)")
 
 
@@ -126,9 +126,9 @@ def secret_headers(
 def _class_of(uri: str) -> type[Source]:
     scheme = "file" if is_path(uri) else scheme_of(uri)
     if _REFERENCE.match(uri):
-        from ingest.sources.datasus.references import ReferenceSource
+        from ingest.sources.datasus.references import source_class
 
-        return ReferenceSource
+        return source_class(uri)
     try:
         found = SOURCES.get(scheme)
         # A plug-in's transport makes its URLs sources too, unless a source has that scheme.

@@ -24,6 +24,8 @@ _NAMED = 40
 class CopiedSource(Source):
     """A source on DATASUS's main server. A subclass writes `offered` in place of `units`."""
 
+    _listed: Sequence[str] = ()
+
     @abstractmethod
     def offered(self, client: OriginClient, settings: Settings) -> Iterator[Unit]:
         """List the folders under `settings.datasus_url`. The client may take them to a copy."""
@@ -40,7 +42,7 @@ class CopiedSource(Source):
         try:
             units = self._at_datasus(client, settings)
         except TransientError as error:
-            if isinstance(error, RefusedError) or not settings.datasus_fallbacks:
+            if isinstance(error, RefusedError) or not self.fallbacks(settings):
                 raise
             units = self._at_copies(client, settings, error)
         self._listed = [unit.id for unit in units]
@@ -79,7 +81,7 @@ class CopiedSource(Source):
         try:
             return list(self.offered(client, settings))
         except TransientError as error:
-            if isinstance(error, UnreachableError) or not settings.datasus_fallbacks:
+            if isinstance(error, UnreachableError) or not self.fallbacks(settings):
                 raise
         # One broken connection is no reason to settle for a copy.
         return list(self.offered(client, settings))
