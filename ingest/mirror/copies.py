@@ -51,6 +51,11 @@ def lags(unit: Unit) -> Finding:
     return note("copy-lags", cause)
 
 
+def unlike_origin(unit: Unit) -> Finding:
+    cause = f"The origin listed other sizes than the copy {unit.fallback} has, so the copy may lag."
+    return note("copy-lags", cause)
+
+
 def unavailable(unit: Unit) -> str:
     return (
         f"{unit.name} must be fetched again. Its origin does not answer, and no copy has the"

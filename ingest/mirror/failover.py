@@ -36,6 +36,7 @@ class Failover:
             task.runtime, task.message.ticket.job, task.runtime.policy(task.request)
         )
         self._origin = origin_of(task.unit.files[0].url)
+        self._is_origins_listing = task.unit.is_confirmed or not task.unit.fallback
         settings = task.runtime.settings
         self._fallbacks = () if task.work.rebuilding else fallbacks_after(task.unit, settings)
 
@@ -62,6 +63,9 @@ class Failover:
                 self._client.given_up.add(self._origin)
         elif not is_last:
             raise error
+        elif isinstance(error, TransientError) and not self._task.unit.fallback:
+            # It may take connections and then stall. Spare the other units the same retries.
+            self._client.silent[self._origin] = error
         if unit := self._at_a_copy(is_last_resort=is_last):
             return self._task.replan(unit)
         if is_last and isinstance(error, UnreachableError):
@@ -70,30 +74,31 @@ class Failover:
         raise error
 
     def _at_a_copy(self, is_last_resort: bool) -> Unit | None:
-        task, unconfirmed = self._task, None
+        task, other = self._task, None
         state = task.runtime.lake_writer(task.request.to).observe(task.unit).standing
         options = review_terms(task.unit, task.request).options
-        is_origins_word = task.unit.is_confirmed or not task.unit.fallback
         for unit in filter(None, map(self._listed_at, self._fallbacks)):
             if state and not copies.is_worth_fetching(unit, state, options, task.work.force):
                 continue
-            if unit.is_confirmed or not is_origins_word:
+            if unit.is_confirmed or not self._is_origins_listing:
                 return unit
-            unconfirmed = unconfirmed or unit
-        return unconfirmed if is_last_resort else None
+            other = other or unit
+        if other and is_last_resort and not (state and state.published):
+            return replace(other, findings=(*other.findings, copies.unlike_origin(other)))
+        return None
 
     def _listed_at(self, fallback: str) -> Unit | None:
         task, client = self._task, self._client
-        if origin_of(fallback) in client.silent:
-            return None
         with suppress(TransientError, PermanentError):
             settings, restricted = task.runtime.settings, task.request.restricted
             unit = relist_at(fallback, task.unit, client, settings, restricted)
             if unit and not unit.hold:
-                sized = [client.stat(file) if file.size is None else file for file in unit.files]
-                is_confirmed = copies.have_same_sizes(sized, task.unit.files) and (
-                    task.unit.is_confirmed or not task.unit.fallback
+                files = tuple(client.stat(one) if one.size is None else one for one in unit.files)
+                is_alike = copies.have_same_sizes(files, task.unit.files)
+                return replace(
+                    unit,
+                    files=files,
+                    is_confirmed=is_alike and self._is_origins_listing,
+                    options=task.unit.options,
                 )
-                options = task.unit.options
-                return replace(unit, files=tuple(sized), is_confirmed=is_confirmed, options=options)
         return None

@@ -9,7 +9,7 @@ import pytest
 
 from ingest.lake.writer import LakeWriter
 from tests.support.builders import make_dbc, make_dbf
-from tests.support.fleet import ingest
+from tests.support.fleet import Fleet, ingest
 from tests.support.origins.ftp import FULL, Fault, FtpOrigin, put
 
 SIA = "dissemin/publicos/SIASUS/200801_/Dados"
@@ -258,3 +258,21 @@ def test_a_dry_run_of_a_configured_mirror_gives_files_and_bytes_newest_first(ori
     assert (origin.requests("RETR"), (tmp_path / "lake").exists()) == ([], False)
     ingest("run", "--config", config, "acre", status=0)
     assert rows_in(tmp_path / "lake").total() == 30
+
+
+def test_workers_go_on_at_a_copy_when_the_server_dies(redis_server, tmp_path):
+    names = [f"{SIM}/DORR{year}.dbc" for year in range(2010, 2020)]
+    with FtpOrigin(tmp_path / "tree") as datasus, FtpOrigin(tmp_path / "tree") as copy:
+        for name in names:
+            put(datasus.folder, name, make_dbc([("V", "C", 60)], [(name,)]))
+        datasus.script(f"/{names[-3]}", Fault(cut=20, after=datasus.__exit__))
+        env = {"INGEST_DATASUS_URL": datasus.url, "INGEST_DATASUS_FALLBACKS": copy.url}
+        with Fleet(tmp_path, redis_server.url, env) as fleet:
+            fleet.worker()
+            arguments = ("datasus:sim/do?state=RR", "--to", tmp_path / "lake", "--wait", "--json")
+            report = ingest("submit", *arguments, env=fleet.env, status=0).json
+    assert report["counts"]["published"] == len(report["files"]) == 10
+    assert {file["source"].split("/")[2] for file in report["files"]} == {
+        datasus.address,
+        copy.address,
+    }

@@ -62,8 +62,7 @@ class TestShare(SourceContract):
 
 
 def mirror(source, lake):
-    with in_process.runtime() as runtime:
-        return in_process.run({"sources": source, "to": str(lake), "dataset": "d"}, runtime)
+    return in_process.run({"sources": source, "to": str(lake), "dataset": "d"})
 
 
 def test_share_of_an_older_nextcloud_is_mirrored_once_with_its_token_as_the_login(tmp_path):
