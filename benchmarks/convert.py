@@ -3,7 +3,7 @@
 Contenders take turns, as whole processes, and CPU is the median of user plus system time.
 The peers need Python 3.12 or later (PEER_PYTHON names one) and are installed under .bench/.
 The reference input is real records, which are not ours to publish: without them, only the parts
-`fixed` and `memory` are measured. BASELINE_PYTHON names the Python of another Ingest to compare.
+`fixed`, `json` and `memory` are measured. BASELINE_PYTHON names the Python of another Ingest.
 """
 
 import argparse
@@ -30,6 +30,9 @@ ENVIRONMENTS = {
 }
 COUNT_ROWS = """import sys, pyarrow.parquet as pq
 print({pq.read_metadata(path).num_rows for path in sys.argv[1:]})"""
+SAME_TABLES = """import sys, pyarrow.parquet as pq
+first, *others = map(pq.read_table, sys.argv[1:])
+print(all(first.equals(other.cast(first.schema)) for other in others))"""
 # Every contender gets compiled modules, as it would once installed.
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 ENV["PYTHONPYCACHEPREFIX"] = str(BENCH / "pycache")
@@ -114,6 +117,7 @@ def compare(source, peers, folder, rounds):
         wall, size = statistics.median(one.wall for one in runs), target.stat().st_size / 1e6
         times = f"{cpu:.2f} s | {cpu / ours:.1f} | {wall:.2f} s"
         print(f"| {name} | {times} | {peak:.0f} MB | {size:.1f} MB |")
+    return targets
 
 
 def compare_printed(title, commands, rounds):
@@ -175,6 +179,27 @@ def fixed(folder, rounds):
     compare(source, peers, folder, rounds)
 
 
+def json(folder, rounds):
+    python = peer_python("peers")
+    peers = {"DuckDB": lambda *files: (python, DRIVERS, "duckdb-json", *files)}
+    for source in (folder / "nested.json", folder / "nested.jsonl"):
+        run(sys.executable, "-m", "benchmarks.convert_inputs", source, "200")
+        targets = compare(source, peers, folder, rounds)
+        if "True" not in run(sys.executable, "-c", SAME_TABLES, *targets).printed:
+            sys.exit("The contenders made different tables.")
+        source.unlink()
+
+
+def keep(folder, rounds):
+    """The residents of one municipality, beside the whole file."""
+    rule = "--keep-rows", "CODMUNRES = '355030'"
+    commands = [ingest(reference("dbc"), folder / "out.parquet") + more for more in ((), rule)]
+    print("\n| big.dbc | CPU | Wall | Peak memory |\n|---|--:|--:|--:|")
+    for name, runs in zip(("All rows", rule[1]), take_turns(commands, rounds), strict=True):
+        cpu, wall = (statistics.median(one[at] for one in runs) for at in (0, 1))
+        print(f"| {name} | {cpu:.2f} s | {wall:.2f} s | {max(r.megabytes for r in runs):.0f} MB |")
+
+
 def memory(folder, _rounds):
     print("\n| Peak memory | 150 MB of input | 1.5 GB of input |\n|---|--:|--:|")
     for kind in ("dbc", "csv", "json"):
@@ -187,7 +212,8 @@ def memory(folder, _rounds):
 
 
 def main():
-    parts = {part.__name__: part for part in (small, dbc, pysus, explode, csv, fixed, memory)}
+    known = small, dbc, keep, pysus, explode, csv, fixed, json, memory
+    parts = {part.__name__: part for part in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     parser.add_argument("--rounds", type=int, default=5)
@@ -197,7 +223,7 @@ def main():
     BENCH.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=BENCH) as folder:
         for name in arguments.parts or parts:
-            if name in ("fixed", "memory") or (SHARED / "bench").is_dir():
+            if name in ("fixed", "json", "memory") or (SHARED / "bench").is_dir():
                 parts[name](Path(folder), arguments.rounds)
             else:
                 print(f"Skipped {name}: the reference input is not on this machine.")

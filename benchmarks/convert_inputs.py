@@ -1,5 +1,8 @@
 """Make a synthetic input: python -m benchmarks.convert_inputs OUT.{dbc,csv,json,txt} MEGABYTES
 
+nested.json is an array of nested records, nested.jsonl has one on each line, and wrapped.json has
+them within an object, as an API does.
+
 A block of records is repeated. It is longer than a row group, so repeats flatter no dictionary.
 """
 
@@ -18,6 +21,11 @@ END_MARK_BITS = 16
 # Each column's size, and how many different values it has.
 COLUMNS = [(13, 10**12), (8, 30_000), (7, 5000), (30, 2000)] + [(6, 500), (2, 27), (1, 3)] * 20
 NAMES = [f"C{at}" for at in range(len(COLUMNS))]
+NESTED = {
+    "nested.json": (b"[", b",\n", b"]"),
+    "nested.jsonl": (b"", b"\n", b"\n"),
+    "wrapped.json": (b'{"next": null, "results": [', b",\n", b"]}"),
+}
 
 
 def block():
@@ -66,6 +74,43 @@ def write_json(file, rows, size):
     file.write(b"]")
 
 
+def nested_records(size):
+    """No two are the same. They have numbers, nulls, accents, an object and a list of objects."""
+    rng = random.Random(1)
+    places = [
+        {"codigo": str(110000 + at), "nome": f"São José {at}", "uf": {"sigla": f"U{at % 27}"}}
+        for at in range(5570)
+    ]
+    while size > 0:
+        day = f"2024-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}"
+        doses = [
+            {"vacina": f"V{rng.randrange(40)}", "lote": rng.randrange(10**6), "reforço": not at}
+            for at in range(rng.randrange(4))
+        ]
+        record = {
+            "id": size,
+            "documento": f"{rng.getrandbits(96):024x}",
+            "data": day,
+            "idade": rng.choice([None, *[rng.randrange(100)] * 9]),
+            "peso": rng.randrange(2000, 12000) / 100,
+            "internado": rng.random() < 0.1,
+            "nota": rng.choice(["Não informado", 'Disse "não"', "Retorno em 30 dias", None]),
+            "municipio": rng.choice(places),
+            "local": {"type": "Point", "coordinates": [rng.randrange(10**6) / -1e4 for _ in "xy"]},
+            "doses": doses,
+        }
+        size -= len(line := json.dumps(record, ensure_ascii=False).encode()) + 2
+        yield line
+
+
+def write_nested(file, size):
+    opening, separator, closing = NESTED[Path(file.name).name]
+    records = nested_records(size)
+    file.write(opening + next(records))
+    file.writelines(separator + record for record in records)
+    file.write(closing)
+
+
 def write_fixed(file, rows, size):
     """Its layout goes beside it, with the ending .layout."""
     widths = [width for width, _ in COLUMNS]
@@ -79,7 +124,10 @@ def main():
     path, size = Path(sys.argv[1]), int(sys.argv[2]) * 10**6
     writers = {".dbc": write_dbc, ".csv": write_csv, ".json": write_json, ".txt": write_fixed}
     with path.open("wb") as file:
-        writers[path.suffix](file, block(), size)
+        if path.name in NESTED:
+            write_nested(file, size)
+        else:
+            writers[path.suffix](file, block(), size)
 
 
 if __name__ == "__main__":

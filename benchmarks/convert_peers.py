@@ -55,6 +55,20 @@ def duckdb(source, target):
         )
 
 
+def duckdb_json(source, target):
+    """It is told the columns, which saves it a search. Nested values stay JSON, as in Ingest."""
+    import duckdb
+
+    columns = {"id": "BIGINT", "documento": "VARCHAR", "data": "VARCHAR", "idade": "BIGINT"}
+    columns |= {"peso": "DOUBLE", "internado": "BOOLEAN", "nota": "VARCHAR"}
+    columns |= dict.fromkeys(("municipio", "local", "doses"), "JSON")
+    duckdb.execute(
+        f"COPY (FROM read_json($1, columns = {columns})) TO $2 "
+        "(FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)",
+        [str(source), str(target)],
+    )
+
+
 def print_seconds(action):
     start = time.process_time()
     action()

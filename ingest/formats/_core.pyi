@@ -5,6 +5,9 @@ from typing import NewType, TypeAlias
 from _typeshed import ReadableBuffer, WriteableBuffer
 
 _Table = NewType("_Table", object)
+_JsonRows = NewType("_JsonRows", object)
+# The rows, how many they may hold, whether features are flattened, and a label for each object.
+_JsonTarget: TypeAlias = tuple[_JsonRows, int, bool, bytes | None]
 # int32 offsets, and the text that they cut.
 _Strings: TypeAlias = tuple[bytes, bytes]
 # A bitmap of the filled rows, how many are empty, and the distinct values.
@@ -51,6 +54,20 @@ def read_fixed(
 
 def take(table: _Table, /) -> tuple[int, list[_Column]]:
     """Returns how many rows there were and the columns, and empties the table."""
+
+def new_json(named: int, /) -> _JsonRows:
+    """The items of an array go to the first `named` columns, and then to column_N."""
+
+def read_json(
+    text: bytes, at: int, in_array: bool, final: bool, depth: int, target: _JsonTarget = ..., /
+) -> tuple[int, int, int, int]:
+    """Returns the status, how many records it read, their end, and their size in characters."""
+
+def json_size(rows: _JsonRows, /) -> tuple[int, int, int]:
+    """Returns how many rows and columns there are, and whether the last read filled them."""
+
+def take_json(rows: _JsonRows, /) -> list[tuple[bytes, int, bytes, _Column]]:
+    """Returns each column's name, kinds, indices and values, and empties the rows."""
 
 def intern(cells: list[str | bytes | None], /) -> tuple[bytes, _Column]: ...
 def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int]:

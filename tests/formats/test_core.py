@@ -250,6 +250,8 @@ def table():
         lambda: _core.read_csv(
             table(), Dialect(44).of(b"a", True), 0, 2, shape(1), LineLog(1).counters
         ),
+        lambda: _core.read_json(b"1", 2, False, True, 9),
+        lambda: _core.read_json(b"1", 0, False, True, 10**6),
         lambda: _core.add_row(table(), [b"a"]),
         lambda: _core.read_fixed(table(), b"a\n", b"", False, LineLog(1).counters),
         lambda: _core.split_row(Dialect(44).of(b"a", True), 2, 1),

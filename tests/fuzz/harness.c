@@ -165,6 +165,36 @@ static void fuzz_fixed(const uint8_t *settings, Bytes input) {
     free(indices);
 }
 
+static void fuzz_json(const uint8_t *settings, Bytes input) {
+    const Json json = {input,
+                       settings[0] & 1,
+                       settings[0] >> 1 & 1,
+                       settings[0] >> 2 & 1,
+                       {settings[0] & 8 ? settings : NULL, settings[0] >> 4 & 3},
+                       settings[1] % 12};
+    JsonRows *rows = json_open(settings[0] >> 6);
+    rows->table.capacity = 1 + (size_t)settings[2];
+    for (size_t at = 0; at < input.size; at++) {
+        JsonProgress read = {.at = at}, counted = read;
+        const JsonStatus status = json_read(rows, &json, &read);
+        if (status == JSON_TOO_WIDE) break;
+        assert(status != JSON_NO_MEMORY && read.records == rows->table.rows);
+        assert(read.at <= input.size && (read.at > at) == (read.records > 0));
+
+        /* Counting takes the same records, and they end at the same place. */
+        const Json same = {{input.data, read.at}, json.in_array, true, .depth = json.depth + 1};
+        json_read(NULL, &same, &counted);
+        assert(counted.records == read.records && counted.at == read.at);
+
+        for (size_t column = 0; column < rows->table.width; column++)
+            assert(json_fill(rows, column, read.records));
+        if (rows->table.width) check_table(&rows->table);
+        json_clear(rows);
+        at = read.at;
+    }
+    json_close(rows);
+}
+
 static void fuzz_text(const uint8_t *settings, Strings strings) {
     static TextTally tally;
     static CodePage page;
@@ -216,12 +246,13 @@ static void with_strings(void (*fuzz)(const uint8_t *, Strings), const uint8_t *
 
 static void fuzz_part(const uint8_t *data, size_t size) {
     const Bytes input = {data + 4, size - 4};
-    switch (data[0] % 6) {
+    switch (data[0] % 7) {
     case 0: fuzz_explode(data + 1, input); break;
     case 1: fuzz_dbf(data + 1, input); break;
     case 2: fuzz_csv(data + 1, input); break;
     case 3: with_strings(fuzz_text, data + 1, input); break;
     case 4: with_strings(fuzz_values, data + 1, input); break;
+    case 6: fuzz_json(data + 1, input); break;
     default: fuzz_fixed(data + 1, input);
     }
 }

@@ -8,6 +8,11 @@ from tests.support.builders import implode
 CSV = 'id,"na""me", x\r\n1,"a\nb","c" d\n\n2,"São "x" y",3,4\r3\n,,\n"long enough to hash",5,"open'
 ESCAPED = 'a,b\n"x\\"y",z\\,\\\r\n\n\ufeffa,b\n1,"p\n2,q, r\n3,s"\n"42"","t"\n\'u,v\',w\\'
 FIXED = "2022 São Paulo  1\r\n2023 €😀\n\n   \n2024 Natal      2 and more\n2025 Acre       3  \ncut"
+JSON = (
+    r'{"a": -1.5e+3, "a": "é\u00e9\ud83d\ude00\ud800\n", "": [null, {"b": "\/\u001f"}, true]}',
+    '{"geometry": {"x": NaN}, "attributes": {"c": false, "d": "\t"}, "geometry": -Infinity}',
+    *('[0, "long enough to hash", []]', '"text"', "null", "{}"),
+)
 VALUES = (
     "0|-12|007|+5|1.234,56|1,234.56|1\xa0234|\u22121.5e-3|1e308|NaN|-Infinity|9223372036854775808|"
     f"0.{'1' * 90}|true|N|?|não|2024-02-29|31/01/2024|1.31.2024|20240131|23:59:59.5|"
@@ -33,6 +38,8 @@ def seeds():
         yield bytes([2, *settings]) + ESCAPED.encode()
     for settings in ([5, 17, 0], [128 + 5, 17, 200], [128 + 1, 1, 1]):
         yield bytes([5, *settings]) + FIXED.encode() * 3
+    for flags, separator in ((0, "\n"), (3, ","), (6, " "), (159, ", ")):
+        yield bytes([6, flags, 5, 3]) + separator.join(JSON * 2).encode()
     texts = ["São Paulo €😀".encode(), "AÇÃO nº 1".encode("cp850"), b"\xed\xa0\x80\xf4\x90\xe0"]
     for keep_utf8 in (0, 1):
         yield bytes([3, keep_utf8, 3, 0]) + strings(texts)

@@ -103,6 +103,8 @@ typedef struct {
 
 /* `indices` has room for `capacity` rows of each column in turn, and stays the caller's. */
 bool table_open(Table *table, size_t width, size_t capacity, int32_t *indices);
+/* Adds a column, with no `indices`, to a table that started as all zeros. */
+bool table_widen(Table *table);
 void table_clear(Table *table);
 void table_close(Table *table);
 size_t table_room(const Table *table);
@@ -201,6 +203,59 @@ typedef struct {
  * and the last is for what lies past a line's due length. With `utf8`, fields count characters. */
 size_t fixed_read(Table *table, Bytes input, const FixedField *fields, bool utf8, LineLog *log);
 
+/* json.c */
+
+#define JSON_MAX_WIDTH 16384
+
+/* What a column's values were. Nested ones count as text. */
+enum { JSON_TEXT = 1, JSON_NUMBER = 2, JSON_BOOLEAN = 4, JSON_POINT = 8 };
+
+/* Links to columns are an index plus one, or 0. */
+typedef struct {
+    int32_t key;       /* among the names; EMPTY_CELL for "" */
+    uint32_t repeat;   /* the column for the same key, when a record has it once more */
+    size_t rows, room; /* of its indices */
+    uint8_t kinds;
+} JsonColumn;
+
+typedef struct {
+    uint32_t first, *next; /* `next` is the link to follow if it comes again in `record` */
+    uint64_t record;
+} JsonKey;
+
+typedef struct {
+    Table table, names;
+    size_t named; /* this many of the first columns are those of an array's items */
+    uint64_t records;
+    JsonColumn columns[JSON_MAX_WIDTH];
+    JsonKey keys[JSON_MAX_WIDTH + 2];
+} JsonRows;
+
+typedef struct {
+    Bytes input;   /* UTF-8 */
+    bool in_array; /* commas part the records, and not white space alone */
+    bool final;    /* the file ends where the input does */
+    bool flat;     /* a feature's attributes are its columns */
+    Bytes label;   /* unless its data is NULL, each object's last value, under "key" */
+    int depth;     /* the most levels that a value may have */
+} Json;
+
+typedef struct {
+    size_t at, records, characters;
+} JsonProgress;
+
+/* After the last two, the rows can only be closed. */
+typedef enum { JSON_OK, JSON_NEEDS_MORE, JSON_ODD, JSON_TOO_WIDE, JSON_NO_MEMORY } JsonStatus;
+
+JsonRows *json_open(size_t named);
+/* Reads whole records from `at`, and leaves it just after the last. It stops when the table is full
+ * or has widened. With no rows, it only counts them. */
+JsonStatus json_read(JsonRows *rows, const Json *json, JsonProgress *done);
+/* Gives a column `count` indices, and room for one more. Its gaps cost nothing until then. */
+bool json_fill(JsonRows *rows, size_t column, size_t count);
+void json_clear(JsonRows *rows);
+void json_close(JsonRows *rows);
+
 /* text.c */
 
 enum { NEAR_OTHER, NEAR_LOWER, NEAR_UPPER, NEAR_DIGIT, NEAR_HIGH, NEAR_KINDS };
@@ -214,6 +269,7 @@ typedef struct {
 /* For each byte from 0x80: the size of its UTF-8 form, then that form. */
 typedef uint8_t CodePage[128][4];
 
+size_t utf8_length(Bytes utf8);
 void text_tally(Strings strings, TextTally *tally);
 /* `text` needs room for 3 bytes per input byte, plus one. */
 void text_recode(Strings strings, const CodePage page, bool keep_utf8, int32_t *offsets,

@@ -5,7 +5,7 @@
 
 #include "intern.h"
 
-enum { MAX_WIDTH = 1 << 16, MAX_TEXT = 1 << 29 };
+enum { MAX_WIDTH = 1 << 16, MAX_TEXT = 1 << 29, MAX_DEPTH = 1000 };
 
 static PyObject *bad_arguments(void) {
     PyErr_SetString(PyExc_ValueError, "arguments out of range");
@@ -393,6 +393,78 @@ static PyObject *py_take(PyObject *module, PyObject *capsule) {
     return result;
 }
 
+static void drop_json(PyObject *capsule) { json_close(PyCapsule_GetPointer(capsule, "json")); }
+
+static PyObject *py_new_json(PyObject *module, PyObject *args) {
+    Py_ssize_t named;
+    if (!PyArg_ParseTuple(args, "n", &named)) return NULL;
+    JsonRows *rows = json_open((size_t)named);
+    if (!rows) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(rows, "json", drop_json);
+    if (!capsule) json_close(rows);
+    return capsule;
+}
+
+static int as_json_rows(PyObject *capsule, JsonRows **rows) {
+    if (!(*rows = PyCapsule_GetPointer(capsule, "json"))) return 0;
+    return !(*rows)->table.failed || bad_arguments();
+}
+
+static PyObject *py_read_json(PyObject *module, PyObject *args) {
+    Json json = {0};
+    JsonRows *rows = NULL;
+    Py_ssize_t at, capacity = 0, label_size = 0;
+    int in_array, final, flat = false;
+    if (!PyArg_ParseTuple(args, "O&nppi|(O&npz#)", as_bytes, &json.input, &at, &in_array, &final,
+                          &json.depth, as_json_rows, &rows, &capacity, &flat, &json.label.data,
+                          &label_size))
+        return NULL;
+    if (json.input.size > MAX_TEXT || (size_t)at > json.input.size || label_size > MAX_TEXT ||
+        json.depth < 0 || json.depth > MAX_DEPTH)
+        return bad_arguments();
+    json.in_array = in_array, json.final = final, json.flat = flat;
+    json.label.size = (size_t)label_size;
+    if (rows) rows->table.capacity = (size_t)capacity;
+    JsonProgress done = {.at = (size_t)at};
+    const JsonStatus status = json_read(rows, &json, &done);
+    if (status == JSON_NO_MEMORY) return PyErr_NoMemory();
+    if (status == JSON_TOO_WIDE) rows->table.failed = true;
+    return Py_BuildValue("innn", status, (Py_ssize_t)done.records, (Py_ssize_t)done.at,
+                         (Py_ssize_t)done.characters);
+}
+
+static PyObject *py_json_size(PyObject *module, PyObject *args) {
+    JsonRows *rows;
+    if (!PyArg_ParseTuple(args, "O&", as_json_rows, &rows)) return NULL;
+    return Py_BuildValue("nni", (Py_ssize_t)rows->table.rows, (Py_ssize_t)rows->table.width,
+                         !table_room(&rows->table));
+}
+
+static PyObject *json_column(JsonRows *rows, size_t at) {
+    const size_t count = rows->table.rows;
+    if (!json_fill(rows, at, count)) return PyErr_NoMemory();
+    const Column *names = rows->names.columns, *column = &rows->table.columns[at];
+    const JsonColumn *state = &rows->columns[at];
+    Bytes name = {0};
+    if (state->key != EMPTY_CELL)
+        name = string_at((Strings){names->offsets, names->text, 0}, (size_t)state->key);
+    return Py_BuildValue("NiNN", copied(name.data, name.size), state->kinds,
+                         copied(column->indices, count * sizeof(int32_t)),
+                         column_tuple(column, count));
+}
+
+static PyObject *py_take_json(PyObject *module, PyObject *args) {
+    JsonRows *rows;
+    if (!PyArg_ParseTuple(args, "O&", as_json_rows, &rows)) return NULL;
+    PyObject *list = PyList_New((Py_ssize_t)rows->table.width);
+    for (size_t at = 0; list && at < rows->table.width; at++) {
+        PyObject *item = json_column(rows, at);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)at, item) < 0) Py_CLEAR(list);
+    }
+    json_clear(rows);
+    return list;
+}
+
 #define FUNCTION(name, flags)                                                                      \
     { #name, py_##name, flags, NULL }
 
@@ -412,6 +484,10 @@ static PyMethodDef functions[] = {
     FUNCTION(read_values, METH_VARARGS),
     FUNCTION(spread, METH_VARARGS),
     FUNCTION(read_fixed, METH_VARARGS),
+    FUNCTION(new_json, METH_VARARGS),
+    FUNCTION(read_json, METH_VARARGS),
+    FUNCTION(json_size, METH_VARARGS),
+    FUNCTION(take_json, METH_VARARGS),
     FUNCTION(choose_instructions, METH_VARARGS),
     {NULL, NULL, 0, NULL},
 };

@@ -108,6 +108,17 @@ bool table_open(Table *table, size_t width, size_t capacity, int32_t *indices) {
     return true;
 }
 
+bool table_widen(Table *table) {
+    const size_t width = table->width;
+    if (!(width & (width - 1))) { /* the room is a power of two */
+        Column *columns = realloc(table->columns, (width ? 2 * width : 1) * sizeof *columns);
+        if (!columns) return false;
+        table->columns = columns;
+    }
+    table->columns[table->width++] = (Column){0};
+    return resize(&table->columns[width], MIN_SLOTS);
+}
+
 void table_clear(Table *table) {
     for (Column *column = table->columns; column < table->columns + table->width; column++) {
         /* The next rows are likely to have as many distinct values as the last. */
@@ -138,7 +149,8 @@ void table_close(Table *table) {
 }
 
 size_t table_room(const Table *table) {
-    return table->failed || table->weight > MAX_WEIGHT ? 0 : table->capacity - table->rows;
+    const bool is_full = table->weight > MAX_WEIGHT || table->rows > table->capacity;
+    return table->failed || is_full ? 0 : table->capacity - table->rows;
 }
 
 #ifdef __x86_64__

@@ -22,12 +22,23 @@ static int kind_of(uint8_t byte) {
     return byte >= 0x80 ? NEAR_HIGH : NEAR_OTHER;
 }
 
+size_t utf8_length(Bytes utf8) {
+    size_t count = utf8.size, at = 0;
+    for (; utf8.size - at >= 8; at += 8) {
+        const uint64_t word = load64(utf8.data + at);
+        count -= (word >> 7 & ~word >> 6 & EACH_BYTE(1)) * EACH_BYTE(1) >> 56;
+    }
+    for (; at < utf8.size; at++) count -= (utf8.data[at] & 0xC0) == 0x80;
+    return count;
+}
+
 void text_tally(Strings strings, TextTally *tally) {
     for (size_t index = 0; index < strings.count; index++) {
         Bytes text = string_at(strings, index);
         for (size_t at = 0, size; at < text.size;) {
-            if (text.size - at >= 8 && !(load64(text.data + at) & EACH_BYTE(0x80))) {
-                at += 8;
+            if (text.size - at >= 8 && text.data[at] < 0x80) {
+                const uint64_t high = load64(text.data + at) & EACH_BYTE(0x80);
+                at += high ? (size_t)__builtin_ctzll(high) / 8 : 8;
             } else if (text.data[at] < 0x80) {
                 at++;
             } else if ((size = sequence_size(text, at))) {
@@ -52,7 +63,13 @@ void text_recode(Strings strings, const CodePage page, bool keep_utf8, int32_t *
     for (size_t index = 0; index < strings.count; index++) {
         Bytes text = string_at(strings, index);
         for (size_t at = 0, size; at < text.size;) {
-            if (text.data[at] < 0x80) {
+            if (text.size - at >= 8 && text.data[at] < 0x80) {
+                const uint64_t high = load64(text.data + at) & EACH_BYTE(0x80);
+                memcpy(output + end, text.data + at, 8);
+                size = high ? (size_t)__builtin_ctzll(high) / 8 : 8;
+                end += size;
+                at += size;
+            } else if (text.data[at] < 0x80) {
                 output[end++] = text.data[at++];
             } else if (keep_utf8 && (size = sequence_size(text, at))) {
                 memcpy(output + end, text.data + at, size);

@@ -57,8 +57,7 @@ def is_pair(stream: JsonStream) -> bool:
     if stream.peek() != "[":
         return False
     places = stream.places()
-    next(places)
-    if stream.peek() != "{":
+    if next(places, None) is None or stream.peek() != "{":
         return False
     stream.value()
     return next(places, None) is not None and stream.peek() == "["
@@ -80,10 +79,11 @@ def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
             value = stream.value()
             yield Member(place, position, None if opening == "{" else value)
         elif stream.position == position:
-            items = stream.items()
+            places = stream.places()
             kept = _LINKS_KEPT if _letters(key) in LINK_LISTS else 1
-            start = list(islice(items, MAX_COLUMNS + 1 if key in _NAME_LISTS else kept))
-            length = len(start) + sum(1 for _ in items)
+            first = islice(places, MAX_COLUMNS + 1 if key in _NAME_LISTS else kept)
+            start = [stream.value() for _ in first]
+            length = len(start) + sum(stream.skip() for _ in places)
             yield Member(place, position, start, length, stream.position - position)
 
 

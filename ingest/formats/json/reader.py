@@ -8,16 +8,13 @@ from typing import Any, NamedTuple
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
 from ingest.formats.batches import Batch, Cells, Reader, Series, check_sparseness
-from ingest.formats.blobs import drain
 from ingest.formats.decoded_text import DecodedText
 from ingest.formats.json.envelope import members
 from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
 from ingest.formats.tables.header import check_name_count
 
-# Parsed values take some twenty times the memory of their text.
-_BATCH_CHARACTERS = 8 << 20
-_BATCH_CELLS = 1 << 20
+_BATCH_CHARACTERS = 16 << 20
 _FEATURE_KEYS = {"attributes", "geometry", "centroid"}
 _SAMPLE_RECORDS = 20
 _WORDS = re.compile(r"[^\W\d_]{3}")
@@ -31,16 +28,32 @@ class Wrapped(NamedTuple):
     names: list[str] | None
 
 
-def wrapped_records(stream: JsonStream, wrapped: Wrapped) -> Iterator[Any]:
+class _Place(NamedTuple):
+    """Where one or more records are next in a stream. `row` is one that had to be parsed."""
+
+    in_array: bool
+    label: str | None = None
+    row: list[Any] | None = None
+
+    def record(self, stream: JsonStream) -> Any:
+        record = self.row or stream.value()
+        is_labelled = self.label is not None and isinstance(record, tuple)
+        return (*_flat(record), ("key", self.label)) if is_labelled else record
+
+
+def _wrapped_places(stream: JsonStream, wrapped: Wrapped) -> Iterator[_Place]:
     last = max(wrapped.labels)
     for member in members(stream):
         if (label := wrapped.labels.get(member.position)) is None:
             continue
-        for record in stream.items():
-            is_labelled = len(wrapped.labels) > 1 and isinstance(record, tuple)
-            yield (*_flat(record), ("key", label)) if is_labelled else record
+        place = _Place(True, label if len(wrapped.labels) > 1 else None)
+        yield from (place for _ in stream.places())
         if member.position == last:
             return
+
+
+def wrapped_records(stream: JsonStream, wrapped: Wrapped) -> Iterator[Any]:
+    return (place.record(stream) for place in _wrapped_places(stream, wrapped))
 
 
 class JsonReader(Reader):
@@ -67,49 +80,60 @@ class JsonReader(Reader):
     def _stream(self) -> JsonStream:
         return JsonStream(self._text.texts())
 
-    def _records(self, stream: JsonStream) -> Iterator[Any]:
+    def _places(self, stream: JsonStream) -> Iterator[_Place]:
         if self._wrapped:
-            yield from wrapped_records(stream, self._wrapped)
+            yield from _wrapped_places(stream, self._wrapped)
             return
         # Several arrays in a row are pages, unless they hold no records: then each is a row.
         while stream.peek() == "[":
-            items = stream.items()
-            first = list(islice(items, 1))
-            if first and not isinstance(first[0], tuple | list) and self._is_array_per_line():
-                yield [*first, *items]
+            turns = stream.places()
+            first = list(islice(turns, 1))
+            if first and stream.peek() not in "{[" and self._is_array_per_line():
+                yield _Place(False, row=[stream.value() for _ in chain(first, turns)])
                 break
-            yield from chain(first, items)
-        yield from stream.values()
+            yield from (_Place(True) for _ in chain(first, turns))
+        while stream.peek():
+            yield _Place(False)
+
+    def _records(self) -> Iterator[Any]:
+        stream = self._stream()
+        return (place.record(stream) for place in self._places(stream))
 
     def _is_array_per_line(self) -> bool:
         stream = self._stream()
-        drain(stream.items())
+        for _ in stream.places():
+            stream.skip()
         return bool(stream.peek())
 
     def batches(self) -> Iterator[Batch]:
         stream = self._stream()
-        records = self._records(stream)
+        places = self._places(stream)
         self.findings = list(self._given_findings)
-        names, first = self._wrapped.names if self._wrapped else None, list(islice(records, 1))
+        names, is_flat = self._wrapped.names if self._wrapped else None, False
+        first = [place.record(stream) for place in islice(places, 1)]
         if first and isinstance(first[0], list):
             self.obeys |= {"no_header", "column_names"}
             if {*map(type, first[0])} == {str} and not (names or self._options.no_header):
                 names, first = first[0], []
             names = self._given_names(names, first) or names
         elif first and _flat(first[0]) is not first[0]:
-            records, first = map(_flat, records), [_flat(first[0])]
+            is_flat, first = True, [_flat(first[0])]
         elif first and self._are_labels(first[0]):
             first = []
         rows = JsonRows(names or ())
-        start = count = 0
-        for record in chain(first, records):
+        for record in first:
             rows.add(record)
-            count += 1
-            if rows.is_full(_BATCH_CELLS) or stream.position - start >= _BATCH_CHARACTERS:
-                check_sparseness(count * rows.width, stream.position)
+        start = taken = 0
+        for place in places:
+            if rows.is_full or stream.position - start >= _BATCH_CHARACTERS:
+                taken += rows.count
+                check_sparseness(taken * rows.width, stream.position)
                 yield rows.take()
                 start = stream.position
-        check_sparseness(count * rows.width, stream.position)
+            flattens = is_flat or place.label is not None
+            if place.row or not rows.scan(stream, place.in_array, flattens, place.label):
+                rows.add(_flat(place.record(stream)) if is_flat else place.record(stream))
+        check_sparseness((taken + rows.count) * rows.width, stream.position)
         last = rows.take()
         # Parquet needs a column, even for [].
         nulls = Cells.of([None] * last.rows)
@@ -123,7 +147,7 @@ class JsonReader(Reader):
         labels, options = dict(first), self._options
         is_sidra = labels.get("V") in ("Valor", "Value") and bool(labels.keys() & {"D1C", "D1N"})
         is_plain = is_sidra or (len(labels) > 1 and list(labels) == list(labels.values()))
-        rest = islice(self._records(self._stream()), 1, _SAMPLE_RECORDS)
+        rest = islice(self._records(), 1, _SAMPLE_RECORDS)
         if not (is_plain or options.header_row == "1" or _heads_numbers(labels, list(rest))):
             return False
         self.obeys |= {"no_header", "header_row"}

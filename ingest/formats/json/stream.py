@@ -1,4 +1,5 @@
-"""Walking a JSON text of any size, with the standard library parsing one value at a time.
+"""Walking a JSON text of any size. The C core reads runs of records; the standard library parses
+single values, and says what is wrong with any that the core leaves.
 
 Objects come as tuples of pairs, so a repeated key is not lost, and numbers as the bytes that
 were written, so no digit is.
@@ -10,11 +11,21 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from ingest.formats import _core
 from ingest.formats.errors import DamagedError, UnreadableError
-from ingest.formats.limits import MAX_JSON_ITEMS, MAX_ROW_BYTES, past_limit
+from ingest.formats.limits import (
+    MAX_COLUMNS,
+    MAX_JSON_ITEMS,
+    MAX_ROW_BYTES,
+    check_width,
+    past_limit,
+)
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+# JsonStatus of core/core.h.
+_NEEDS_MORE, _TOO_WIDE = 1, 3
+# A deeper record is parsed first, which shows whether Python can still work with it.
+_USUAL_DEPTH, _MAX_DEPTH = 100, 1000
 # A failure this near the end of what has been read may only mean that more is needed.
 _LONGEST_TOKEN = 16
 _parse = json.JSONDecoder(
@@ -42,6 +53,25 @@ def too_deep() -> UnreadableError:
     return UnreadableError("its JSON is past the limit on nesting, of some hundreds of levels.")
 
 
+def encoded(text: str) -> bytes:
+    """Half a surrogate pair has no UTF-8 form, so it stays the escape that it was."""
+    return text.encode(errors="backslashreplace")
+
+
+def store(record: Any, target: "_core._JsonTarget") -> None:
+    """Adds a record that has been parsed."""
+    try:
+        status, records, *_ = _core.read_json(
+            encoded(to_text(record)), 0, False, True, _MAX_DEPTH, target
+        )
+    except RecursionError:
+        raise too_deep() from None
+    if status == _TOO_WIDE:
+        check_width(MAX_COLUMNS + 1)
+    if not records:
+        raise too_deep()
+
+
 class JsonStream:
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks = chunks
@@ -49,6 +79,9 @@ class JsonStream:
         self._at = 0
         self._lines_before = 0
         self._size_before = 0
+        # The text for the core, and one place in both: as characters, and as bytes.
+        self._utf8 = b""
+        self._mark = 0, 0
 
     @property
     def position(self) -> int:
@@ -66,6 +99,7 @@ class JsonStream:
             self._lines_before += self._text.count("\n", 0, self._at)
             self._size_before += self._at
             self._text, self._at = "".join(pieces), 0
+            self._utf8, self._mark = b"", (0, 0)
         return size > 0
 
     def _line(self, at: int) -> int:
@@ -107,6 +141,31 @@ class JsonStream:
                     self._at = end
                     return value
 
+    def scan(self, in_array: bool, *target: "_core._JsonTarget") -> int:
+        """Reads the next values into `target`, or past them, and returns how many.
+
+        It stops just after a value. If it reads none, the next is for `value` to parse or refuse.
+        """
+        self.peek()
+        is_final = False
+        while True:
+            self._utf8 = self._utf8 or self._text.encode()
+            start = self._mark[1] + len(self._text[self._mark[0] : self._at].encode())
+            status, records, end, characters = _core.read_json(
+                self._utf8, start, in_array, is_final, _USUAL_DEPTH, *target
+            )
+            self._at += characters
+            self._mark = self._at, end
+            if records or status != _NEEDS_MORE:
+                if status == _TOO_WIDE:
+                    check_width(MAX_COLUMNS + 1)
+                return records
+            is_final = not self._extend_value()
+
+    def skip(self) -> int:
+        """Passes one or more items of an array, and returns how many."""
+        return self.scan(True) or len([self.value()])
+
     def _extend_value(self) -> bool:
         for amount, limit, unit in (
             (len(self._text) - self._at, MAX_ROW_BYTES, "bytes for a cell or a row"),
@@ -116,24 +175,14 @@ class JsonStream:
                 raise past_limit(f"the JSON value at line {self._line(self._at)}", limit, unit)
         return self._read_more()
 
-    def items(self) -> Iterator[Any]:
-        """The values of the array that is next."""
+    def places(self) -> Iterator[int]:
+        """Counts the turns in the array that is next. In each, the caller reads an item or more."""
         self._expect("[")
         if self.peek() == "]":
             self._at += 1
             return
-        while True:
-            yield self.value()
-            if comma := _COMMA.match(self._text, self._at):
-                self._at = comma.end()
-            elif self._expect(",]") == "]":
-                return
-
-    def places(self) -> Iterator[int]:
-        """The indexes of the array that is next, which is not empty. The caller reads each item."""
-        self._expect("[")
-        for index in count():
-            yield index
+        for turn in count():
+            yield turn
             if self._expect(",]") == "]":
                 return
 
