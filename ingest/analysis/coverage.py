@@ -4,7 +4,7 @@ A zero is a fact only where every file of the cell is there.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -28,6 +28,7 @@ from ingest.lake.query.snapshot import DataFile
 # Why a cell has no value at all, and why it may be too low.
 _NO_VALUE = {"absent", "held"}
 _TOO_LOW = {"lacking", "no-column", "unfinished"}
+_USUAL = {"state": "string", "year": "int32", "month": "int32"}
 _MARKS = {
     **dict.fromkeys(_TOO_LOW, "partial"),
     "absent": "missing",
@@ -171,8 +172,9 @@ class Coverage:
         if not any(one.has_rows for one in slices) and "held" not in troubles:
             troubles = {"absent"}
         periods = {one.period for one in slices}
-        if self.is_monthly and "year" in fixed and "month" not in fixed and len(periods) < 12:
-            marks.add("part-of-year")
+        if self.is_monthly and self._means_whole_years(fixed) and not days:
+            months = Counter(year for year, _ in periods)
+            marks |= {"part-of-year"} if min(months.values()) < 12 else set()
         is_summed_stock = self._columns.system.is_stock and len(periods) > 1
         return Standing(
             frozenset(marks | {_MARKS[one] for one in troubles}),
@@ -180,6 +182,10 @@ class Coverage:
             has_zero=has_zero and troubles.isdisjoint(_TOO_LOW),
             has_rate=troubles <= {"preliminary"},
         )
+
+    def _means_whole_years(self, fixed: Collection[str]) -> bool:
+        named = {*fixed, *(name for term in self._terms for name in term.names)}
+        return "year" in named and "month" not in named
 
     def _index(self, names: tuple[str, ...]) -> Mapping[tuple[Any, ...], list[Slice]]:
         if names not in self._indexes:
@@ -212,7 +218,7 @@ class Coverage:
         found = {
             "older": is_held,
             "preliminary": version.release == "preliminary",
-            "unfinished": is_yearly and written.year <= int(year),
+            "unfinished": is_yearly and version.release != "final" and str(written.year) == year,
             "no-column": not all(map(self._can_answer, files)),
         }
         return frozenset(name for name, holds in found.items() if holds)
@@ -252,7 +258,7 @@ class Coverage:
     def _unknown(self, known: Sequence[Slice]) -> list[Slice]:
         """Each state and period that the question names, or that the other files suggest."""
         partitions = self._columns.partitions
-        if partitions.get("year") != "int32" or partitions.keys() - {"state", "year", "month"}:
+        if "year" not in partitions or not partitions.items() <= _USUAL.items():
             return []
         states = {one.state for one in self.slices}
         periods = {one.period for one in self.slices}
@@ -276,7 +282,8 @@ class Coverage:
             # Names repeat across states, and the ones in the lake are meant.
             is_met = terms_name_homes and not set(self.residents or ()).isdisjoint(known)
             return set() if is_met else set(self.residents or ())
-        if self._columns.is_national or not (terms := within(self._terms, ["state"])):
+        is_brazilian = set(known) <= set(STATE_BY_CODE.values())
+        if not (is_brazilian and (terms := within(self._terms, ["state"]))):
             return set()
         states = ", ".join(f"'{state}'" for state in (*STATE_BY_CODE.values(), places.NOWHERE))
         query = f"SELECT state FROM unnest([{states}]) AS states(state) WHERE {all_of(terms)}"

@@ -257,6 +257,10 @@ class OtherRows:
         self._refuse_lacking(needed)
         self.snapshot = other.snapshot(self._rows.coverage.unit_ids)
         self.notes = [message("per", dataset=dataset, files=names_of(self._rows.coverage.present))]
+        used = (one for term in events.terms for one in term.columns)
+        is_narrowed = any(one.role in ("age", "event") or one.instead for one in (*used, *events.keys))
+        if "sim/do" in events.columns.groups and not is_narrowed:
+            self.notes.append(message("per-all-ages"))
         self.is_preliminary = any(one.troubles for one in self._rows.coverage.present)
 
     def into(self, table: str) -> str:
@@ -267,7 +271,7 @@ class OtherRows:
         self._session.keep(table, f"SELECT {keys}count AS population FROM {table} WHERE count > 0")
         self.notes += self._rows.notes
         self.notes += [one for one in self._rows.coverage.notes() if one.key == "preliminary"]
-        return self._rows.sql
+        return self._rows.sql()
 
     def _names(self, other: Columns) -> dict[str, bool]:
         """Whether each column narrows the other dataset too, or is known to concern the events."""

@@ -1,6 +1,7 @@
 """Answering a question: choose the files, count once, and work out the cells and their totals."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -17,10 +18,12 @@ from ingest.analysis.messages import Language, Message, RefusalError, message
 from ingest.analysis.question import Question
 from ingest.analysis.result import MEASURES, VALUES, Dimension, Tabulation
 from ingest.analysis.session import Limits, Session
+from ingest.core.errors import IngestError
 from ingest.decoding.catalogue import MUNICIPALITIES
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.query import snapshot
+from ingest.lake.query.duckdb_view import literal
 from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
 
@@ -113,7 +116,7 @@ class _Work:
                 dict.fromkeys([*texts, *(self._mirrored.notes if self._mirrored else ())])
             ),
             sources=[*_sources(read), *self._columns.decoded.code_tables],
-            sql=";\n\n".join([*queries, events.sql]),
+            sql=";\n\n".join([*queries, events.sql(self._source_terms())]),
             target=(self._mirrored.source,)
             if self._mirrored
             else (session.store.location, self._columns.dataset),
@@ -155,7 +158,8 @@ class _Work:
                 "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
             )
         if fetch and self._is_asked("icd_block"):
-            fetch(f"datasus:{names.KIT_OF_BLOCKS}")
+            with suppress(IngestError):  # It gives only names, and a note tells of their lack.
+                fetch(f"datasus:{names.KIT_OF_BLOCKS}")
         events = Events(
             session,
             columns,
@@ -169,6 +173,13 @@ class _Work:
             return events, None
         kind = OtherRows if question.per else Population
         return events, kind(session, events, question, self._as_of, fetch)
+
+    def _source_terms(self) -> list[str]:
+        """For the SQL that is shown, since the dataset may have more files than the source."""
+        if not self._mirrored:
+            return []
+        urls = (literal(file.url) for one in self._columns.files for file in one.version.files)
+        return [f"_source IN ({', '.join(dict.fromkeys(urls))})"]
 
     def _is_asked(self, name: str) -> bool:
         return any(one.name == name and not one.stored for one in self._asked)
@@ -234,6 +245,8 @@ class _Work:
     def _definitions(self, events: Events) -> Iterator[Message]:
         columns, coverage = self._columns, events.coverage
         used = [*self._asked, *(one for term in events.terms for one in term.columns)]
+        if any(one.code == "no-code-tables" for one in columns.decoded.findings):
+            yield message("no-code-tables")
         if self._is_asked("week"):
             yield message("week-of-onset" if columns.day == "onset_date" else "week-of-event")
         homes = (one.role == "place" or one.instead == "municipality" for one in used)

@@ -57,8 +57,7 @@ class Events:
     def adds_left_out(self) -> bool:
         return bool(self._left_out) and self.columns.system.adds_left_out
 
-    @property
-    def sql(self) -> str:
+    def sql(self, more_terms: Sequence[str] = ()) -> str:
         """`unknown` counts the rows that a condition on place, sex or age could not judge."""
         personal = self._personal_terms()
         known = f"({all_of(personal)})" if personal else ""
@@ -78,9 +77,13 @@ class Events:
             values["last_day"] = f"max({self.last_day})"
         conditions = [f"({term.sql})" for term in self.terms if term not in personal]
         conditions += [f"{known} IS NOT FALSE"] if personal else []
+        conditions += more_terms
         used = [*self.keys, *(one for term in self.terms for one in term.columns)]
         used += [one.column for one in self.measures]
-        selected = [key.quoted for key in self.keys]
+        selected = [
+            f"{key.quoted} AS k{number}" if key.name.lower() in values else key.quoted
+            for number, key in enumerate(self.keys)
+        ]
         selected += [f'{value} AS "{name}"' for name, value in values.items()]
         return (
             f"SELECT {', '.join(selected)}\nFROM {self.columns.table_sql(used)}\n"
@@ -91,7 +94,7 @@ class Events:
     def count_into(self, table: str) -> None:
         """The keys become k0, k1 and so on, so that no name of the user's meets one of ours."""
         names = ", ".join(f"k{number}" for number in range(len(self.keys)))
-        self._session.keep(table, f"FROM ({self.sql}) AS counted{f'({names})' if names else ''}")
+        self._session.keep(table, f"FROM ({self.sql()}) AS counted{f'({names})' if names else ''}")
 
         def total(value: str) -> int:
             return int(self._session.values(f"SELECT sum({value}) FROM {table}")[0] or 0)
