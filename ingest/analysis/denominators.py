@@ -258,7 +258,9 @@ class OtherRows:
         self.snapshot = other.snapshot(self._rows.coverage.unit_ids)
         self.notes = [message("per", dataset=dataset, files=names_of(self._rows.coverage.present))]
         used = (one for term in events.terms for one in term.columns)
-        is_narrowed = any(one.role in ("age", "event") or one.instead for one in (*used, *events.keys))
+        is_narrowed = any(
+            one.role in ("age", "event") or one.instead for one in (*used, *events.keys)
+        )
         if "sim/do" in events.columns.groups and not is_narrowed:
             self.notes.append(message("per-all-ages"))
         self.is_preliminary = any(one.troubles for one in self._rows.coverage.present)

@@ -23,7 +23,14 @@ except ImportError as error:
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDEST = 60
-_HEADING = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top", "bg_color": "#E8EEF4"}
+_HEADING = {
+    "bold": True,
+    "bottom": 1,
+    "text_wrap": True,
+    "align": "center",
+    "valign": "vcenter",
+    "bg_color": "#E8EEF4",
+}
 
 
 class _Sheet:
@@ -85,7 +92,7 @@ class _Sheet:
                 sheet.write_rich_string(*at, text[0], text[1], text[2:], styled("@"))
             else:
                 sheet.write_string(*at, text, styled("@" if len(text) < 256 else "General"))
-            return len(text) // 2 if style.get("text_wrap") else len(text)
+            return len(text) // 2 + 2 if style.get("text_wrap") else len(text)
         return 0
 
 
@@ -119,6 +126,7 @@ def _table(sheet: _Sheet, result: Tabulation) -> None:
         groups = groupby(one.group for one in page.headings)
         firsts = [None if n else text for text, same in groups for n, _ in enumerate(same)]
         sheet.add(firsts, **_HEADING | {"bottom": 0})
+    sheet.sheet.set_row(sheet.row, 32)
     sheet.add([one.text for one in page.headings], **_HEADING)
     sheet.sheet.freeze_panes(sheet.row, 0)
     formats = [
@@ -142,14 +150,14 @@ def _about(sheet: _Sheet, result: Tabulation) -> None:
     made = f"ingest {version('ingest')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
     entries = [("question", result.title), ("command", result.command), ("made-by", made)]
     for name, text in (*entries, *(("note", note) for note in result.notes)):
-        sheet.add([heading(name, language), text], fits=False, text_wrap=True, valign="top")
+        sheet.add([heading(name, language), text], fits=False)
     sheet.add([])
     fields = ("dataset", "url", "modified", "published_at", "release", "sha256")
     sheet.add([heading(f"source-{name}", language) for name in fields], **_HEADING)
     for source in result.sources:
         sheet.add([source.get(name) for name in fields])
     sheet.fit()
-    sheet.sheet.set_column(1, 1, 100)
+    sheet.sheet.set_column(1, 1, 80)
     sheet.sheet.set_column(5, 5, 70)
     sheet.sheet.set_landscape()
     sheet.sheet.fit_to_pages(1, 0)

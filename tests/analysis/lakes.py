@@ -60,8 +60,9 @@ class Country(DecodedLake):
         self.publish(_unit(group, period, state, release), table, options=options)
 
     def hold(self, group, period, state="RR"):
-        attempt = self.begin(_unit(group, period, state, "final"), pa.table({"SEXO": ["1"]}))
-        @@HOLD@@
+        self.lake_writer.marks.hold(
+            _unit(group, period, state, "final"), [doubt("rows-lost", "It shrank.")]
+        )
 
     def ask(self, dataset="sim/do", **options):
         return self.lake.tabulate(dataset, **options)
