@@ -68,7 +68,7 @@ class Population:
         fetch: Fetch | None,
     ) -> None:
         self._session, self._events, self._standard = session, events, question.standard
-        columns = events.columns
+        columns, self._scope = events.columns, _scope(events)
         names = _matched_names(columns, ("place", "sex", "age", "period"))
         if columns.system.counts == "births":
             _refuse_any(events, "mother-or-child", lambda one: one.role in ("sex", "age"))
@@ -77,7 +77,6 @@ class Population:
             raise RefusalError(
                 "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
             )
-        self._scope = _scope(events)
         years = {year for _, (year, _) in self._scope}
         self._standard_year = int(self._standard[-4:]) if self._standard not in (None, "who") else 0
         self.snapshot = self._take(years | {self._standard_year} - {0}, as_of, fetch)

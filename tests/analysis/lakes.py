@@ -60,7 +60,7 @@ class Country(DecodedLake):
         self.publish(_unit(group, period, state, release), table, options=options)
 
     def hold(self, group, period, state="RR"):
-        self.lake_writer.marks.hold(
+        self.lake_writer.hold(
             _unit(group, period, state, "final"), [doubt("rows-lost", "It shrank.")]
         )
 

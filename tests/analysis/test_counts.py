@@ -49,7 +49,7 @@ def test_groups_and_labels_come_in_their_own_order(country):
     [
         ("raça", "RACACOR"),
         ("skin colour", "RACACOR"),
-        ("idade", "age_years"),
+        ("faixa etária", "age_group"),
         ("município", "municipality"),
     ],
 )

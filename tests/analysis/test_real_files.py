@@ -50,7 +50,7 @@ def test_deaths_and_their_population(lake, samples, tmp_path):
         path = archive.extract(archive.namelist()[0], tmp_path)
     people = Counter()
     for one in DBF(path, raw=True):
-        if one["COD_MUN"].startswith(b"14") and one["SEXO"] == b"2" and int(one["IDADE"]) >= 60:
+        if one["COD_MUN"].startswith(b"14") and int(one["SEXO"]) == 2 and int(one["IDADE"]) >= 60:
             people[one["COD_MUN"][:6].decode(),] += int(one["POP"])
     old = (one for one in deaths if one["SEXO"] == "2" and one["IDADE"] >= "460")
     result = lake.tabulate(
