@@ -14,7 +14,7 @@ import pyarrow as pa
 from benchmarks.query import publish
 from ingest.analysis.intervals import WHO_STANDARD
 from ingest.formats.datasus.references import STATE_BY_CODE
-from tests.decoding.kits import ICD10, SEXES, DecodedLake, compiled, dbf
+from tests.decoding.kits import ICD10, DecodedLake, cnv, compiled, dbf
 from tests.lake.writer import unit
 
 BENCH = Path(__file__).parent.parent / ".bench" / "tabulate"
@@ -81,12 +81,12 @@ def fill(folder, rows):
     for name, content in (("municipalities", territory), ("icd10", ICD10)):
         table = compiled(folder, content, f"datasus-{name}")[0][None]
         site.publish(unit(name, f"ref/{name}", id=f"datasus:ref/{name}"), table)
-    site.kit("sim", {"SEXO.CNV": SEXES})
+    site.kit("sim", {"RACACOR.CNV": cnv("5 1", *((f"Race {code}", code) for code in "12345"))})
     size = -(-rows // (len(YEARS) * len(places)))
     values = {
         "IDADE": [str(400 + age) for age in range(100)],
         "CAUSABAS": [f"{letter}{number:03}" for letter in "CIJX" for number in range(400)],
-        **{"SEXO": ["1", "2"], "RACACOR": list("12345"), "TIPOBITO": ["2"]},
+        "SEXO": ["1", "2"], "RACACOR": list("12345"), "TIPOBITO": ["2"],
     }
     place, sex, age = np.indices((len(everywhere), 2, 81)).reshape(3, -1)
     for year in YEARS:

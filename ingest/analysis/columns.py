@@ -26,6 +26,7 @@ from ingest.lake.query.computed import ComputedColumn
 from ingest.lake.query.duckdb_view import identifier
 from ingest.lake.query.merged_schema import MergedSchema
 from ingest.lake.query.snapshot import DataFile, Snapshot
+from ingest.lake.query.text_types import typed
 from ingest.lake.storage.base import Store
 
 # The population is split by the first four. A "date" is finer than it, or of another calendar.
@@ -86,7 +87,7 @@ class Columns:
     def __init__(
         self, store: Store, units: Catalog, as_of: datetime | None = None, table: str | None = None
     ) -> None:
-        self.units = units
+        self._store, self.units = store, units
         self._whole = snapshot.of_units(store, units, as_of, table)
         self.dataset = self._whole.dataset
         if not self._whole.examples:
@@ -100,6 +101,7 @@ class Columns:
         self.decoded = DecodedTable(store, self._whole, as_of)
         self.orders: dict[str, dict[str, int]] = {}
         self._groupings: dict[str, ComputedColumn] = {}
+        self._typed: dict[str, ComputedColumn] = {}
         self.all = {column.name: column for column in self._own()}
         taken = {name.casefold() for name in self.all}
         self.all |= {one.name: one for one in self._derived() if one.name not in taken}
@@ -140,6 +142,26 @@ class Columns:
         has_table = any(rules.labels.choose(key.column) for rules in self.decoded.rules)
         return next((self.all[name] for name in names if has_table), None)
 
+    def sole_rule(self, column: Column) -> Rule | None:
+        """The rule of its label, if every file reads that column alone, with the same table."""
+        key = Key(LABEL, column.stored)
+        found = {
+            (one.labels.choose(key.column), *one.inputs(key)): one
+            for one in self.decoded.rules
+            if one.inputs(key)
+        }
+        if len(found) != 1 or column.type != "string" or not self.label_of(column):
+            return None
+        rule = found.popitem()[1].rule(key)
+        return rule if rule and list(rule.inputs) == [key.column] else None
+
+    def as_number(self, column: Column) -> Column:
+        """A text column of a CSV with the type that `load` would give it, if it reads one way."""
+        for one in typed(self._store, self._whole, [column.name]).computed:
+            self._typed[one.name] = one
+            self.all[one.name] = column._replace(type=str(one.type))
+        return self.all[column.name]
+
     def is_in(self, column: Column, data_file: DataFile) -> bool:
         """Whether that file can give the column any value."""
         rules = self.decoded.rules_of(data_file)
@@ -157,7 +179,8 @@ class Columns:
         """Those units, with every column that has been found."""
         whole = self.decoded.snapshot
         files = [one for one in whole.files if one.manifest.unit_id in unit_ids]
-        return replace(whole, files=files, computed=[*whole.computed, *self._groupings.values()])
+        added = self._groupings | self._typed
+        return replace(whole, files=files, computed=[*whole.computed, *added.values()])
 
     def table_sql(self, used: Sequence[Column]) -> str:
         """The dataset, with those of `used` that are computed in SQL."""

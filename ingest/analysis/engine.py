@@ -1,7 +1,7 @@
 """Answering a question: choose the files, count once, and work out the cells and their totals."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -78,13 +78,20 @@ class _Work:
         if len(set(self._asked)) < len(self._asked):
             raise RefusalError("column-twice")
         self._keys = self._keys_of(self._asked)
-        is_listed = places.is_listed(self._columns)
-        self._references = [snapshot.take(store, MUNICIPALITIES, as_of)] if is_listed else []
+        is_needed = (
+            question.conditions or question.scale or any(one.role == "place" for one in self._asked)
+        )
+        is_read = is_needed and places.is_listed(self._columns)
+        self._references = [snapshot.take(store, MUNICIPALITIES, as_of)] if is_read else []
         self._notes: list[Message] = []
 
     def result(self) -> Tabulation:
         session, question = self._session, self._question
-        with session.reading(self._references):
+        with (
+            session.reading(self._references)
+            if question.conditions or question.scale
+            else nullcontext()
+        ):
             events, denominator = self._plan()
         read = [self._columns.snapshot(events.coverage.unit_ids)]
         read += [denominator.snapshot] if denominator else []
@@ -134,7 +141,7 @@ class _Work:
         )
 
     def _keys_of(self, asked: Sequence[Column]) -> list[Column]:
-        """A label is grouped by too, since a code may change its meaning between eras."""
+        """A label is grouped by too, where a code may change its meaning between eras."""
         keys = [key for one in asked for key in (one, self._label(one)) if key]
         if self._question.standard:
             if any(one.role == "age" for one in asked):
@@ -146,7 +153,7 @@ class _Work:
 
     def _label(self, column: Column) -> Column | None:
         label = self._columns.label_of(column)
-        return None if label in self._asked else label
+        return None if label in self._asked or self._columns.sole_rule(column) else label
 
     def _plan(self) -> tuple[Events, Denominator | None]:
         session, question, columns = self._session, self._question, self._columns
@@ -279,7 +286,9 @@ class _Work:
                 continue
             found[dimension.name] = codes = table[f"k{number}"]
             if dimension.label and naming:
-                known = {code: naming.name_of(code) for code in codes.unique().to_pylist() if code}
+                known = {
+                    code: naming.name_of(code) for code in codes.unique().drop_null().to_pylist()
+                } | {None: naming.of_blank}
                 found[dimension.label] = pa.array(map(known.get, codes.to_pylist()), naming.type)
             elif dimension.label:
                 found[dimension.label] = table[f"k{number + 1}"]

@@ -61,14 +61,14 @@ class Events:
         """`unknown` counts the rows that a condition on place, sex or age could not judge."""
         personal = self._personal_terms()
         known = f"({all_of(personal)})" if personal else ""
-        counted = " AND ".join(filter(None, [known, self._left_out and f"NOT {self._left_out}"]))
-        added = known if self.adds_left_out else counted
-        values = {"count": _count(counted)}
+        kept = f"{self._left_out} IS NOT TRUE" if self._left_out else ""
+        added = known if self.adds_left_out else _both(known, kept)
+        values = {"count": _count(known)}
         if self._left_out:
-            values["left_out"] = _count(" AND ".join(filter(None, [known, self._left_out])))
+            values["left_out"] = _count(_both(known, self._left_out))
+            values["count"] += f" - {values['left_out']}"
         if personal:
-            kept = f" AND NOT {self._left_out}" if self._left_out else ""
-            values["unknown"] = _count(f"{known} IS NULL{kept}")
+            values["unknown"] = _count(_both(f"{known} IS NULL", kept))
         if self.measures:
             values["records"] = _count(added)
         for measure in self.measures:
@@ -138,9 +138,9 @@ class Events:
         judge = column if rule.codes else column and columns.label_of(column)
         if judge and rule.codes:
             codes = ", ".join(map(literal, rule.codes))
-            self._left_out = f"coalesce({judge.quoted}::VARCHAR IN ({codes}), false)"
+            self._left_out = f"({judge.quoted}::VARCHAR IN ({codes}))"
         elif judge:
-            self._left_out = f"coalesce({judge.quoted} ILIKE '%descart%', false)"
+            self._left_out = f"({judge.quoted} ILIKE '%descart%')"
         files = [one for one in columns.files if one.manifest.unit_id in self.coverage.unit_ids]
         if not (rule.is_rare or (judge and all(columns.is_in(judge, one) for one in files))):
             # A form that never had the column has no such records.
@@ -154,6 +154,8 @@ class Events:
         if number and number.stored == column.stored:
             self.notes.append(message("as-number", column=column.name, number=number.name))
             return Measure(kind, number)
+        if column.type == "string" and not self.columns.groups:
+            column = self.columns.as_number(column)
         measure = Measure(kind, column)
         if column.instead == "age_years" and column.name.upper() == column.stored:
             raise RefusalError("age-code", column=column.name)
@@ -161,6 +163,10 @@ class Events:
         if measure.is_text and (is_coded or "string" not in column.type):
             raise RefusalError("not-a-quantity", column=column.name)
         return measure
+
+
+def _both(first: str, second: str) -> str:
+    return " AND ".join(filter(None, [first, second]))
 
 
 def _count(condition: str) -> str:

@@ -1,4 +1,4 @@
-"""The names of the codes that no decoded column labels: places, weeks and groups of ICD-10."""
+"""The names of codes, looked up once for each row of a table and not for each record."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -23,11 +23,14 @@ class Naming(NamedTuple):
     column: str
     name_of: Callable[[Any], object]
     type: pa.DataType = pa.string()
+    of_blank: object = None
 
 
 def naming(
     session: Session, columns: Columns, column: Column, as_of: datetime | None
 ) -> Naming | None:
+    if (rule := columns.sole_rule(column)) and (label := columns.label_of(column)):
+        return Naming(label.name, rule.value, of_blank=rule.value(""))
     if column.stored or not columns.groups:
         return None
     name = column.name

@@ -197,13 +197,18 @@ def test_fetal_deaths_and_unknown_ages_are_left_out_aloud(country):
 
 def test_any_dataset_has_counts_and_sums(country):
     cells = {"count": ["a", "a", None], "n": ["9", "100", ""], "dot": ["1.234", "5", "6"]}
-    country.publish(unit("file", "plain"), pa.table(cells | {"comma": ["1,5", "2", "3"]}))
+    country.publish(
+        unit("file", "plain"),
+        pa.table(cells | {"word": ["x", "2", "3"], "br": ["1.000,5", "2", "3"]}),
+        ending="csv",
+    )
     assert country.ask("plain", by="count", measure="count,sum:n").rows == [
         {"count_2": "a", "count": 2, "sum": 109},
         {"count_2": None, "count": 1, "sum": None},
     ]
     assert country.refusal("plain", measure="sum:dot") == "ambiguous-numbers"
-    assert country.refusal("plain", measure="sum:comma") == "not-numbers"
+    assert country.refusal("plain", measure="sum:word") == "not-numbers"
+    assert country.cells("sum", dataset="plain", measure="sum:br") == [(1005.5,)]
     assert country.refusal("plain", rate=1000) == "no-rates"
     country.hold("plain", 2022)
     assert country.refusal("plain") == "no-answer"
