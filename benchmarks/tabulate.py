@@ -86,7 +86,9 @@ def fill(folder, rows):
     values = {
         "IDADE": [str(400 + age) for age in range(100)],
         "CAUSABAS": [f"{letter}{number:03}" for letter in "CIJX" for number in range(400)],
-        "SEXO": ["1", "2"], "RACACOR": list("12345"), "TIPOBITO": ["2"],
+        "SEXO": ["1", "2"],
+        "RACACOR": list("12345"),
+        "TIPOBITO": ["2"],
     }
     place, sex, age = np.indices((len(everywhere), 2, 81)).reshape(3, -1)
     for year in YEARS:

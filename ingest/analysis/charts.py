@@ -61,7 +61,7 @@ def as_svg(figure: Figure) -> str:
     root.attrib |= {
         "xmlns": _SVG,
         "role": "img",
-        "aria-label": figure.get_label() or "",
+        "aria-label": str(figure.get_label()),
         "stroke-linejoin": "round",
     }
     return ElementTree.tostring(root, encoding="unicode")

@@ -1,7 +1,8 @@
 """What can be asked of a dataset: its own columns, the decoded ones, and groups of them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
@@ -19,7 +20,7 @@ from ingest.decoding.catalogue import MUNICIPALITIES, era_of
 from ingest.decoding.columns import LABEL, FileRules, Key
 from ingest.decoding.descriptions import describe
 from ingest.decoding.rule import Rule
-from ingest.decoding.table import DecodedTable, cells_in
+from ingest.decoding.table import DecodedTable, cells_in, period_of
 from ingest.lake.metadata.catalog import Catalog
 from ingest.lake.query import snapshot
 from ingest.lake.query.computed import ComputedColumn
@@ -139,21 +140,43 @@ class Columns:
         """The decoded label, if a file of the dataset has its table."""
         key = Key(LABEL, column.name.upper())
         names = (name for name, one in self.decoded.keys.items() if one == key)
-        has_table = any(rules.labels.choose(key.column) for rules in self.decoded.rules)
+        has_table = any(
+            one.labels.choose(key.column)
+            or one.labels.register(key.column)
+            or key.column in one.era.own_labels
+            for one in self.decoded.rules
+        )
         return next((self.all[name] for name in names if has_table), None)
 
-    def sole_rule(self, column: Column) -> Rule | None:
-        """The rule of its label, if every file reads that column alone, with the same table."""
+    def labeller(self, column: Column) -> Callable[[str], object] | None:
+        """Gives a code's newest label. None where its meaning differs between the files."""
         key = Key(LABEL, column.stored)
-        found = {
-            (one.labels.choose(key.column), *one.inputs(key)): one
-            for one in self.decoded.rules
-            if one.inputs(key)
-        }
-        if len(found) != 1 or column.type != "string" or not self.label_of(column):
+        if column.type != "string" or not self.label_of(column):
             return None
-        rule = found.popitem()[1].rule(key)
-        return rule if rule and list(rule.inputs) == [key.column] else None
+        kinds = [one for one in self.decoded.rules if one.inputs(key)]
+        meanings = {
+            (
+                one.labels.choose(key.column),
+                one.era.own_labels.get(key.column),
+                *one.era.fillers.get(key.column, ()),
+            )
+            for one in kinds
+        }
+        if len(meanings) > 1 or any(len(one.inputs(key)) > 1 for one in kinds):
+            return None
+        files = self.files[::-1] if kinds[0].labels.register(key.column) else []
+
+        def label(code: str) -> object:
+            rules = (self._rule(key, one) for one in files) if files else [kinds[0].rule(key)]
+            return next(filter(None, (rule and rule.value(code) for rule in rules)), None)
+
+        return label
+
+    def copy(self) -> "Columns":
+        """A question adds its groupings and types to its own copy."""
+        other = copy(self)
+        other.all, other.orders, other._groupings, other._typed = dict(self.all), {}, {}, {}
+        return other
 
     def as_number(self, column: Column) -> Column:
         """A text column of a CSV with the type that `load` would give it, if it reads one way."""
@@ -169,7 +192,7 @@ class Columns:
             grouping = column.name.rpartition(":")[2]
             return bool(rules and _grouping_rule(rules, column.stored, grouping, {}))
         if key := self.decoded.keys.get(column.name):
-            return bool(rules and rules.rule(key, int(data_file.manifest.partitions["year"])))
+            return bool(self._rule(key, data_file))
         if column.reads:
             return self.is_in(self.all[column.reads[0]], data_file)
         own = (one for one in self._merged.columns if one.name == column.name)
@@ -218,6 +241,10 @@ class Columns:
     def heading(self, column: Column, language: Language) -> str:
         is_ours = column.name in self.partitions or (self.groups and not column.stored)
         return heading(column.name, language) if is_ours else column.name
+
+    def _rule(self, key: Key, data_file: DataFile) -> Rule | None:
+        rules = self.decoded.rules_of(data_file)
+        return rules.rule(key, *period_of(data_file)) if rules else None
 
     def _own(self) -> Iterator[Column]:
         stand_ins = {

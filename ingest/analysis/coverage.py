@@ -156,7 +156,8 @@ class Coverage:
         slices = self._index(tuple(fixed)).get(tuple(fixed.values()), [])
         marks, has_zero = set(), True
         if days:
-            own = calendar.periods_of(*[days[0] + (days[1] - days[0]) / 2] * 2, self.is_monthly)
+            middle = days[0] + (days[1] - days[0]) / 2
+            own = calendar.periods_of(middle, middle, self.is_monthly)
             needed = calendar.periods_of(*days, self.is_monthly, self._columns.system.late_months)
             periods = {one.period for one in slices}
             slices = [one for one in slices if one.period in needed]
@@ -189,9 +190,9 @@ class Coverage:
 
     def _index(self, names: tuple[str, ...]) -> Mapping[tuple[Any, ...], list[Slice]]:
         if names not in self._indexes:
-            self._indexes[names] = index = defaultdict(list)
+            index = self._indexes[names] = {}
             for one in self.slices:
-                index[tuple(one.partitions.get(name) for name in names)].append(one)
+                index.setdefault(tuple(map(one.partitions.get, names)), []).append(one)
         return self._indexes[names]
 
     def _about(self, trouble: str, slices: Sequence[Slice]) -> Message:

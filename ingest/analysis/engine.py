@@ -1,5 +1,6 @@
 """Answering a question: choose the files, count once, and work out the cells and their totals."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
@@ -39,12 +40,12 @@ class Mirrored(NamedTuple):
 
 def choices(store: Store, dataset: str, language: Language = "en") -> list[Choice]:
     """What can be asked of a dataset. It reads no row."""
-    return _columns(store, dataset, None).choices(language)
+    return columns_of(store, dataset, None).choices(language)
 
 
 def tabulate(
     store: Store,
-    dataset: str | Mirrored,
+    dataset: str | Columns | Mirrored,
     question: Question,
     as_of: datetime | None = None,
     limits: Limits | None = None,
@@ -58,19 +59,25 @@ def tabulate(
         raise
 
 
-def _columns(store: Store, name: str, as_of: datetime | None) -> Columns:
+def columns_of(store: Store, name: str, as_of: datetime | None = None) -> Columns:
     dataset, table = snapshot.split_name(name, catalog.datasets(store))
     return Columns(store, catalog.read(store, dataset, thorough=bool(as_of)), as_of, table)
 
 
 class _Work:
     def __init__(
-        self, session: Session, dataset: str | Mirrored, question: Question, as_of: datetime | None
+        self,
+        session: Session,
+        dataset: str | Columns | Mirrored,
+        question: Question,
+        as_of: datetime | None,
     ) -> None:
         self._session, self._question, self._as_of = session, question, as_of
         store = session.store
         if isinstance(dataset, str):
-            self._columns, self._mirrored = _columns(store, dataset, as_of), None
+            self._columns, self._mirrored = columns_of(store, dataset, as_of), None
+        elif isinstance(dataset, Columns):
+            self._columns, self._mirrored = dataset.copy(), None
         else:
             self._columns, self._mirrored = Columns(store, dataset.units), dataset
         self._asked = [self._columns.find(name) for name in (*question.by, question.across) if name]
@@ -95,7 +102,7 @@ class _Work:
             events, denominator = self._plan()
         read = [self._columns.snapshot(events.coverage.unit_ids)]
         read += [denominator.snapshot] if denominator else []
-        with session.reading([*read, *self._references]):
+        with session.reading([*read, *self._references], re.findall(r"\w+", events.sql())):
             queries = [denominator.into("_people")] if denominator else []
             events.count_into("_counted")
             cells = Cells(session, events, question, denominator)
@@ -153,7 +160,7 @@ class _Work:
 
     def _label(self, column: Column) -> Column | None:
         label = self._columns.label_of(column)
-        return None if label in self._asked or self._columns.sole_rule(column) else label
+        return None if label in self._asked or self._columns.labeller(column) else label
 
     def _plan(self) -> tuple[Events, Denominator | None]:
         session, question, columns = self._session, self._question, self._columns

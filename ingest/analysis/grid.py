@@ -65,7 +65,7 @@ def _homes(events: Events, names: set[str]) -> str | None:
     terms = places.terms_on_place(events.terms)
     condition = all_of(terms)
     if columns.state_is_residence:
-        condition += f" AND state IN {sorted({one.state for one in coverage.slices})}"
+        condition += f" AND state IN {sorted({str(one.state) for one in coverage.slices})}"
     if names.union(*(term.names for term in terms)) <= places.STATE_COLUMNS:
         return f"{places.STATES} WHERE {condition}"
     if places.is_listed(columns):

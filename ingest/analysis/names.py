@@ -29,8 +29,8 @@ class Naming(NamedTuple):
 def naming(
     session: Session, columns: Columns, column: Column, as_of: datetime | None
 ) -> Naming | None:
-    if (rule := columns.sole_rule(column)) and (label := columns.label_of(column)):
-        return Naming(label.name, rule.value, of_blank=rule.value(""))
+    if (name_of := columns.labeller(column)) and (label := columns.label_of(column)):
+        return Naming(label.name, name_of, of_blank=name_of(""))
     if column.stored or not columns.groups:
         return None
     name = column.name

@@ -36,7 +36,7 @@ class Page:
         has_marks = any(part["marks"].null_count < len(part) for part in result.parts)
         names = result.table.column_names if is_plain else result.parts[0].column_names
         self._values = [one for one in VALUES if one in names and (one != "marks" or has_marks)]
-        self._columns: list[Row] = result.parts[2].to_pylist() if self._across else []
+        self._columns: Sequence[Row] = result.parts[2].to_pylist() if self._across else []
         if len(self._columns) > _MOST_ACROSS:
             refusal = RefusalError("too-wide", most=_MOST_ACROSS)
             refusal.language = self._language

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import duckdb
 import pyarrow as pa
@@ -36,11 +36,11 @@ class Session:
         self._connection: duckdb.DuckDBPyConnection
 
     @contextmanager
-    def reading(self, snapshots: Sequence[Snapshot]) -> Iterator[None]:
-        """Within it, each snapshot is a table."""
+    def reading(self, snapshots: Sequence[Snapshot], used: Sequence[str] = ()) -> Iterator[None]:
+        """Within it, each snapshot is a table. The decoded columns in `used` are made faster."""
         done = Event()
         watcher = Thread(target=self._watch, args=[done], daemon=True)
-        with sql.explaining_errors(), sql.connect(self.store, snapshots) as self._connection:
+        with sql.explaining_errors(), sql.connect(self.store, snapshots, used) as self._connection:
             self._restrict()
             watcher.start()
             try:
@@ -68,7 +68,7 @@ class Session:
 
     def table(self, query: str) -> pa.Table:
         self._check()
-        return self._connection.sql(query).to_arrow_table()
+        return cast(pa.Table, self._connection.sql(query).to_arrow_table())
 
     def keep(self, name: str, query: str) -> None:
         self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")

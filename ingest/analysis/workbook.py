@@ -23,7 +23,7 @@ except ImportError as error:
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _WIDEST = 60
-_HEADING = {
+_HEADING: dict[str, Any] = {
     "bold": True,
     "bottom": 1,
     "text_wrap": True,

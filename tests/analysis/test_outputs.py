@@ -152,14 +152,18 @@ def test_the_command_that_a_result_gives_asks_the_same(country):
 
 def test_a_count_needs_no_extra(country):
     country.file("sim/do", 2022, some(2))
-    script = (
-        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'matplotlib', 'xlsxwriter']))\n"
-        "import ingest; lake = ingest.Lake(sys.argv[1]); result = lake.tabulate('sim/do', by='sex')\n"
-        "print(result, result.to_bytes('csv'))\n"
-        "for call in (result.chart, lambda: result.to_bytes('xlsx'), lambda: lake.tabulate('sim/do', rate=1)):\n"
-        "    try: call()\n"
-        "    except ingest.UsageError as error: print(error)"
-    )
+    script = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(['scipy', 'matplotlib', 'xlsxwriter']))
+        import ingest
+        ask = lambda **options: ingest.Lake(sys.argv[1]).tabulate('sim/do', **options)
+        print(ask(), ask(by='sex').to_bytes('csv'))
+        for call in (ask().chart, lambda: ask().to_bytes('xlsx'), lambda: ask(rate=1)):
+            try:
+                call()
+            except ingest.UsageError as error:
+                print(error)
+    """
     printed = subprocess.check_output([sys.executable, "-c", script, country.location], text=True)
     assert (printed.count("M,2"), printed.count("needs the extra `analysis`")) == (1, 3)
 
