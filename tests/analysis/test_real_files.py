@@ -44,7 +44,8 @@ def test_deaths_and_their_population(lake, samples, tmp_path):
     deaths = records(samples / "dbc/DORR2022.dbc", tmp_path)
     expected = Counter((one["CAUSABAS"][:3], " MF"[int(one["SEXO"])]) for one in deaths)
     assert cells(lake.tabulate("sim/do", by="icd_category", across="sex")) == expected
-    assert all(row["icd_block_label"] for row in lake.tabulate("sim/do", by="icd_block").rows)
+    named = lake.tabulate("sim/do", by="icd_block,icd_category").rows
+    assert all(row["icd_block_label"] and row["icd_category_label"] for row in named)
 
     with zipfile.ZipFile(samples / "codes/population/POPSBR22.zip") as archive:
         path = archive.extract(archive.namelist()[0], tmp_path)

@@ -39,7 +39,7 @@ FILES = {
 }
 # The notebook's name for the table, some of its columns, and their first rows.
 ANSWERS = {
-    "leading-causes": ("causas", "icd_category_label count population", [("Infarto", 3, 3240)]),
+    "leading-causes": ("causas", "icd_category count population", [("I21", 3, 3240)]),
     "death-rates": (
         "taxas",
         "municipality_name count population",
