@@ -8,6 +8,7 @@ either form. A translation places a value with:
 
 - `{0}`: as it is, but for a number's separators and any message inside it;
 - `{0!t}`: the same, where the value is known to be our own words, however few;
+- `{0!r}`: exactly as it is;
 - `{0!n}`: with the separators of the numbers in it changed, as for a size;
 - `{0:1=linha|linhas}`: the choice for that value, or else the last, or else the value.
 
@@ -39,6 +40,7 @@ _NUMBER = r"-?\d[\d,]{0,26}(?:\.\d{1,9})?%?"
 _QUOTED = r"""(?<!\w)(?:'[^'\n]{0,300}+'|"[^"\n]{0,300}+"|`[^`\n]{0,600}+`)(?!\w)"""
 _SENTENCE_END = re.compile(rf"{_QUOTED}|((?<=[.?]) +|\n+)")
 _CLAUSE_END = re.compile(rf"{_QUOTED}|([:;] |(?<=\]) | \((?=[^()]{{1,300}}\)$))")
+_ENGLISH = re.compile(r"(?<!\S)(?:the|an|is|are|was|were|has|have|not|of|to|it|its|that)(?!\S)")
 _SEPARATORS = str.maketrans(",.", ".,")
 
 
@@ -48,6 +50,7 @@ class _Template(NamedTuple):
     # Its longest run of fixed text, and the length of all of it.
     clue: str
     weight: int
+    words: int
     # A name could fit it by chance, as with `{0} or {1}`.
     is_weak: bool
 
@@ -112,15 +115,14 @@ class _Translator:
         if self._searches > _MOST_SEARCHES or len(text) > _LONGEST_SENTENCE:
             return None
         before, core, after = _trimmed(text)
-        lowered = core.lower()
         for template in _entries()[1]:
-            if template.clue not in lowered or (template.is_weak and not is_ours):
+            if template.clue not in core or (template.is_weak and not is_ours):
                 continue
             if found := _pattern(template.english).match(core):
                 said = self._filled(template, found.groups(), depth)
-                if template.english[0].isalpha() and core[0] != template.english[0]:
-                    said = said[0].swapcase() + said[1:] if template.portuguese[0] != "{" else said
-                return before + said + after
+                # "It has {0}." fits many sentences that are not that one.
+                if template.words > 3 or not _ENGLISH.search(re.sub(_QUOTED, "", said)):
+                    return before + said + after
         return None
 
     def _filled(self, template: _Template, values: tuple[str, ...], depth: int) -> str:
@@ -133,7 +135,9 @@ class _Translator:
                 return choices.get(value, choices.get("", value))
             if kind == ":," or how == "!n":
                 return re.sub(r"(?<=\d)[,.](?=\d)", lambda it: it[0].translate(_SEPARATORS), value)
-            return value if kind else self.text(value, depth + 1, is_ours=how == "!t")
+            return (
+                value if kind or how == "!r" else self.text(value, depth + 1, is_ours=how == "!t")
+            )
 
         return PLACEHOLDER.sub(shown, template.portuguese)
 
@@ -152,13 +156,11 @@ def _pattern(english: str) -> re.Pattern[str]:
 
 
 def _pattern_parts(english: str) -> Iterator[str]:
-    for at, part in enumerate(re.split(r"(\{\d+(?:!r|:,)?\}|\(s\)|^[A-Za-z])", english)):
+    for at, part in enumerate(re.split(r"(\{\d+(?:!r|:,)?\}|\(s\))", english)):
         if at % 2 == 0:
             yield re.escape(part)
         elif part == "(s)":
             yield "s?"
-        elif part.isalpha():
-            yield f"(?i:{part})"
         elif part.endswith(":,}"):
             yield rf"(?<![\d,])({_NUMBER})"
         elif part.endswith("!r}"):
@@ -179,16 +181,20 @@ def _entries() -> tuple[dict[str, str], list[_Template]]:
         if entry.context == DESCRIPTION:
             whole[english] = portuguese
         elif portuguese and portuguese != english:
-            fixed = re.split(r"\{\d[^{}]*\}|\(s\)", english.removesuffix(".").lower())
-            words = re.findall("[a-z]+", " ".join(fixed))
-            is_weak = len(words) < 3 and ":," not in english and not english.endswith((".", "?"))
-            templates.append(
-                _Template(
-                    english.removesuffix("."),
-                    portuguese.removesuffix("."),
-                    max(fixed, key=len),
-                    len("".join(fixed)),
-                    is_weak,
-                )
-            )
+            templates.append(_template(english, portuguese))
     return whole, sorted(templates, key=lambda each: -each.weight)
+
+
+def _template(english: str, portuguese: str) -> _Template:
+    fixed = re.split(r"\{\d[^{}]*\}|\(s\)", english.removesuffix("."))
+    words = len(re.findall("[A-Za-z]+", " ".join(fixed)))
+    is_sentence = english[-1] in ".?" or not (english[0].islower() or english[-1] == "}")
+    is_sentence = is_sentence and (words > 1 or (english[0].isalpha() and english[-1] == "."))
+    return _Template(
+        english.removesuffix("."),
+        portuguese.removesuffix("."),
+        clue=max(fixed, key=len),
+        weight=len("".join(fixed)),
+        words=words,
+        is_weak=words < 3 and ":," not in english and not is_sentence,
+    )

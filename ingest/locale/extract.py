@@ -9,7 +9,8 @@ from itertools import count, islice, product
 _VALUE = re.compile("\0([^\1]*)\1([^\2]*)\2")
 _MARK = "\0[^\2]*\2"
 _MOST_WORDINGS = 16
-_PROSE = re.compile(r"(?<![\w/.=<-])[A-Za-z][a-z]+,? | [a-z]{2,}(?![\w/=(-])")
+_PROSE = re.compile(r"(?<![\w/.=<-])[A-Za-z][a-z]+[,:]? | [a-z]{2,}(?![\w/=-]|\((?!s\)))")
+_PREDICATE = re.compile(r"(is|has|have|are|does|ends|still|spells|said|names) ")
 _SQL = re.compile(
     r"\b(SELECT|FROM|WHERE|CREATE|ALTER|INSERT|DELETE|UPDATE|DROP|SET|CASE|COPY|AS|ON|AND|IS)\b"
 )
@@ -21,7 +22,8 @@ _UNSEEN = re.compile(
 
 def templates(source: str) -> Iterator[tuple[str, list[str]]]:
     """Each template, with the code of its values."""
-    for text in _texts(ast.parse(source), {}):
+    module = ast.parse(source)
+    for text in _texts(module, _constants(module)):
         if not _SQL.search(_VALUE.sub("", text)):
             for sentence in _sentences(text):
                 if _PROSE.search(re.sub(f"{_MARK}|`[^`]*`", "0", sentence)):
@@ -33,16 +35,28 @@ def _texts(node: ast.AST, names: dict[str, ast.expr]) -> Iterator[str]:
         return
     if isinstance(node, ast.Call) and _UNSEEN.fullmatch(ast.unparse(node.func)):
         return
-    if isinstance(node, ast.Compare) or any(node is each for each in names.values()):
+    if isinstance(node, ast.Compare):
+        return
+    if isinstance(node, ast.IfExp) and node in names.values():
         return
     if isinstance(node, ast.FunctionDef):
-        names = _fragments(node)
+        names = names | _fragments(node)
     rest = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.expr) and _is_text(node):
         rest = []
         yield from _wordings(node, names, rest)
     for child in rest:
         yield from _texts(child, names)
+
+
+def _constants(module: ast.Module) -> dict[str, ast.expr]:
+    """Those that hold some words, which belong to each sentence that takes them."""
+    return {
+        node.targets[0].id: node.value
+        for node in module.body
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        if isinstance(node.value, ast.Constant) and " " in str(node.value.value)
+    }
 
 
 def _fragments(function: ast.FunctionDef) -> dict[str, ast.expr]:
@@ -107,10 +121,11 @@ def _sentences(text: str) -> Iterator[str]:
     # These are joined to another text.
     text = re.sub(r"^(?=[,;:]? [a-z(])", "\0\1before\2", text)
     text = re.sub(r"(?<=[a-z,] )$", "\0\1after\2", text)
+    text = f"\0\1subject\2 {text}" if _PREDICATE.match(text) else text
     for sentence in re.split(r"(?<=[.?])\s+|\n", text):
-        # The subject in front, and a cause behind, are translated apart.
-        sentence = re.sub(rf"^(?:{_MARK})?[:;.] ", "", sentence.strip())
-        yield re.sub(rf":(?: {_MARK}\.?)?$", "", sentence)
+        # A subject or a sentence in front, and a cause behind, are translated apart.
+        sentence = re.sub(rf"^(?:{_MARK})?[:;.] |^{_MARK} (?=[A-Z`])", "", sentence.strip())
+        yield re.sub(rf"( .*):(?: {_MARK}\.?)?$", r"\1", sentence)
 
 
 def _numbered(sentence: str) -> str:

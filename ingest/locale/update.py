@@ -14,6 +14,11 @@ from ingest.core.translation import DESCRIPTION, PORTUGUESE, read_catalogue
 from ingest.locale.extract import templates
 
 PACKAGE = Path(__file__).parents[1]
+_HEADER = rb"""# Model translations. Update this file with `python -m ingest.locale.update`.
+msgid ""
+msgstr "Language: pt_BR\nContent-Type: text/plain; charset=utf-8\n"
+
+"""
 # The pages have their own catalogue, and the rest of these never speak on a page.
 _ELSEWHERE = (
     "api/",
@@ -30,7 +35,7 @@ _ELSEWHERE = (
 
 def current() -> Catalog:
     """What the source says now, with no translations."""
-    catalogue = Catalog("pt_BR", project="Ingest", fuzzy=False)
+    catalogue = Catalog("pt_BR")
     for path in sorted(PACKAGE.rglob("*.py")):
         name = path.relative_to(PACKAGE).as_posix()
         if not name.startswith(_ELSEWHERE):
@@ -47,7 +52,6 @@ def current() -> Catalog:
 def updated() -> Catalog:
     """Entries that left the source stay as obsolete ones, since lakes and reports hold them."""
     catalogue = current()
-    catalogue.header_comment = "# Model translations. Update with `python -m ingest.locale.update`."
     for old in read_catalogue():
         if new := catalogue.get(old.id, old.context):
             new.string = old.string
@@ -56,10 +60,15 @@ def updated() -> Catalog:
     return catalogue
 
 
+def save(catalogue: Catalog) -> None:
+    with PORTUGUESE.open("wb") as file:
+        file.write(_HEADER)
+        write_po(file, catalogue, width=0, omit_header=True, include_lineno=False)
+
+
 def main() -> int:
     catalogue = updated()
-    with PORTUGUESE.open("wb") as file:
-        write_po(file, catalogue, width=0, include_lineno=False)
+    save(catalogue)
     missing = [each for each in catalogue if each.id and not each.string]
     for each in missing:
         sys.stdout.write(f"{each.id}\n")
