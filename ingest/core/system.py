@@ -30,7 +30,7 @@ if sys.platform == "win32":
     from ingest.core.system_windows import lock, opener, set_time, unlock
 
     # Windows locks no folder, so this file in it stands for it.
-    FOLDER_LOCK = ".lock"
+    FOLDER_LOCK = ".owner-lock"
 
     def blank_memory(size: int) -> mmap.mmap:
         return mmap.mmap(-1, size)

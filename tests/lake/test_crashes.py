@@ -125,6 +125,7 @@ def tell(story, new_lake, crashed):
 
 
 @pytest.mark.parametrize("story", STORIES)
+@pytest.mark.posix
 def test_a_kill_at_any_write_on_disk_loses_nothing(story, tmp_path):
     assert tell(story, lambda n: Writer(str(tmp_path / f"lake{n}"), tmp_path), killed_on_disk) > 10
 
@@ -164,6 +165,7 @@ def test_gc_aborts_an_upload_that_nobody_abandoned(proxied, proxy, small_parts):
     assert proxied.keys(object_keys.TEMPORARY) == []
 
 
+@pytest.mark.posix
 def test_no_glob_ever_sees_a_temporary_file(disk):
     disk.publish(unit(), rows(1))
     assert killed_on_disk(disk, disk.begin(unit(), rows(2), keep_raw=False).commit, 2)

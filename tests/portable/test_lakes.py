@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -51,8 +52,9 @@ def test_names_that_windows_keeps_for_devices_have_the_same_keys_everywhere(tmp_
 
 
 def test_long_paths_with_spaces_and_accents(tmp_path):
-    folder = tmp_path.joinpath(*["Área de Trabalho " + "x" * 60] * 4)
-    write(folder / "in" / "ação.csv", "Macapá")
+    """The files pass 260 characters. The folders do not, since Wine could not resolve them."""
+    folder = tmp_path / "Área de Trabalho ".ljust(230 - len(str(tmp_path)), "x")
+    write(folder / "in" / f"{'ação' * 15}.csv", "Macapá")
     mirror(folder / "in" / "*.csv", folder / "lake")
     assert names(folder / "lake") == ["Macapá"]
     assert ingest.Lake(folder / "lake").dataset("people").to_table().num_rows == 1
@@ -89,9 +91,10 @@ def test_datasets_that_differ_by_case_never_mix(tmp_path):
     write(tmp_path / "a.csv", "Ana")
     write(tmp_path / "b.csv", "Bia")
     mirror(tmp_path / "a.csv", tmp_path / "lake")
-    report = ingest.run([str(tmp_path / "b.csv")], to=str(tmp_path / "lake"), dataset="People")
     is_blind = ignores_case(tmp_path)
-    assert ("share its folder with people" in str(report)) == is_blind
+    refusal = pytest.raises(ingest.UsageError, match="share its folder with people")
+    with refusal if is_blind else nullcontext():
+        mirror(tmp_path / "b.csv", tmp_path / "lake", "People")
     assert is_within(str(tmp_path / "LAKE" / "out"), str(tmp_path / "lake")) == is_blind
     assert [file.rows for file in ingest.Lake(tmp_path / "lake").ls("people")] == [1]
     assert not ingest.Lake(tmp_path / "lake").verify().problems

@@ -31,6 +31,7 @@ def test_file_changed_while_it_is_read_is_retried(rig, folder):
     assert rig.leftovers() == []
 
 
+@pytest.mark.posix
 def test_what_cannot_be_read_fails_alone_and_at_once(rig, folder):
     (folder / "link.csv").symlink_to("nowhere")
     os.mkfifo(folder / "pipe.csv")
@@ -41,7 +42,7 @@ def test_what_cannot_be_read_fails_alone_and_at_once(rig, folder):
 
 
 def test_missing_folder_is_refused_not_empty(rig, folder):
-    with pytest.raises(RefusedError, match="No such file"):
+    with pytest.raises(RefusedError, match="Check the path"):
         rig.list((folder / "gone").as_uri())
 
 

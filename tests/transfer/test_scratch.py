@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ingest.core import system
 from ingest.core.errors import TransientError, UsageError
 from ingest.transfer.scratch import Scratch
 from tests.support.origins.ftp import Fault, put
@@ -24,7 +25,7 @@ with Scratch.own(Path(sys.argv[1])) as scratch:
 
 
 def names(root):
-    return {path.name for path in root.iterdir()}
+    return {path.name for path in root.iterdir()} - {system.FOLDER_LOCK}
 
 
 def test_only_8_hex_names_are_swept(tmp_path):
@@ -52,6 +53,7 @@ def test_clean_run_leaves_nothing_at_all(scratch_dir):
     assert (names(scratch.root), scratch.tags()) == (set(), set())
 
 
+@pytest.mark.posix
 def test_sweep_waits_for_the_owner_and_its_children_to_die(scratch_dir):
     command = [sys.executable, "-c", FAMILY, scratch_dir]
     with (

@@ -39,6 +39,7 @@ def test_a_full_disk_leaves_the_old_version_and_no_temporary_file(disk, monkeypa
     assert (disk.glob(), disk.keys(object_keys.TEMPORARY)) == ({KEY: [1]}, [])
 
 
+@pytest.mark.posix
 def test_bytes_reach_the_disk_before_their_name_does(disk, monkeypatch):
     disk.publish(unit("first"), rows(1))
     events, fsync, replace = [], os.fsync, system.replace
