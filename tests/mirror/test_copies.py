@@ -255,6 +255,18 @@ def test_job_goes_on_at_the_copy_that_has_what_datasus_listed(world):
     assert report.files[-1].attempts == 1, "the last unit waited for DATASUS again"
 
 
+def test_change_at_datasus_is_finished_at_a_copy_over_http(world):
+    world.give(world.datasus, {A: OLD, B: NEW})
+    world.run(VISITS)
+    with Nginx() as web:
+        for server in (world.datasus, web):
+            world.give(server, {A: table("a2", 30), B: table("b2", 30)})
+        world.use(web.url)
+        world.dies_at(B)
+        world.run(VISITS)
+    assert (world.values, {file.fallback for file in world.files}) == (["a2", "b2"], {web.url})
+
+
 def test_server_that_cuts_every_transfer_gives_way_to_a_copy(world):
     for server in (world.datasus, world.copy):
         world.give(server, {FILE: NEW})

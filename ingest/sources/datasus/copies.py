@@ -13,7 +13,7 @@ from ingest.core.settings import Settings
 from ingest.core.text import some_of
 from ingest.core.urls import normalise, root_of, scheme_of
 from ingest.core.value import replace
-from ingest.sources.base import Source
+from ingest.sources.base import NothingListedError, Source
 from ingest.sources.datasus.catalogue import ROOT
 from ingest.sources.web.index_reader import IndexReader
 from ingest.transfer.job_client import JobClient
@@ -95,6 +95,9 @@ class CopiedSource(Source):
         for fallback in self.fallbacks(settings):
             try:
                 listed = list(self.units_at(fallback, client, settings, False))
+            except NothingListedError:
+                failures.append(f"The copy {fallback} has no such file.")
+                continue
             except (TransientError, PermanentError) as error:
                 failures.append(f"The copy {fallback} failed too: {error}")
                 continue
@@ -137,7 +140,7 @@ class CopyClient(JobClient):
     def _list(self, url: str) -> list[Entry]:
         if not scheme_of(url).startswith("http"):
             return self._client.list_folder(url)
-        return _read_index(self._client, f"{url.rstrip('/')}/")
+        return _read_index(self._client, f"{url.rstrip('/')}/")  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4)

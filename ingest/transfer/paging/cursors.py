@@ -35,6 +35,8 @@ class Cursor(NamedTuple):
             return None
         fields = {**(page.rows[-1] if page.rows else {}), **page.fields}
         value = fields.get(self.field)
+        if page.fields.get(self.field) in ("0", "-1"):  # As numbered cursors end.
+            return None
         return value if value and isinstance(value, str) else None
 
     def is_known_to(self, page: ApiPage) -> bool:

@@ -32,6 +32,7 @@ STYLES = {
     "Facebook": ("after", lambda rows, at: {"data": rows, "paging": {"cursors": {"after": at}}}),
     "plain": ("cursor", lambda rows, at: {"total": 95, "results": rows, "cursor": at}),
     "next": ("cursor", lambda rows, at: {"results": rows, "next_cursor": at, "has_more": bool(at)}),
+    "zero": ("cursor", lambda rows, at: {"results": rows, "next_cursor": at or 0}),
     "header": ("cursor", lambda rows, at: Answer(200, rows, (("X-Next-Cursor", at or ""),))),
 }
 
