@@ -15,10 +15,26 @@ def of_index(*names):
 
 MUTATIONS = [
     Mutation(
+        "copy that replaces what the origin gave",
+        "ingest/mirror/copies.py",
+        "return unit.fallback == published.files[0].fallback",
+        "return True",
+        within("mirror/test_copies.py", "copy_with_other_bytes_does_not_replace_what_datasus_gave"),
+    ),
+    Mutation(
+        "copy whose gaps mark units as missing",
+        "ingest/sources/datasus/copies.py",
+        "self.may_lag = True",
+        "pass",
+        within(
+            "mirror/test_copies.py", "unit_that_a_copy_lacks_is_not_missing_and_is_still_loaded"
+        ),
+    ),
+    Mutation(
         "source that stores a signature",
         URL,
-        "url = without_signature(self.uri)",
-        "url = self.uri",
+        "url = without_signature(address)",
+        "url = address",
         within("sources/test_one_unit.py", "a_secret_is_sent_with_each_request_and_kept_nowhere"),
     ),
     Mutation(
