@@ -38,7 +38,7 @@ _DEEPEST = 8
 
 _NUMBER = r"-?\d[\d,]{0,26}(?:\.\d{1,9})?%?"
 _QUOTED = r"""(?<!\w)(?:'[^'\n]{0,300}+'|"[^"\n]{0,300}+"|`[^`\n]{0,600}+`)(?!\w)"""
-_SENTENCE_END = re.compile(rf"{_QUOTED}|((?<=[.?]) +|\n+)")
+_SENTENCE_END = re.compile(rf"{_QUOTED}|((?:(?<=[.?])|(?<=\.\))) +|\n+)")
 _CLAUSE_END = re.compile(rf"{_QUOTED}|([:;] |(?<=\]) | \((?=[^()]{{1,300}}\)$))")
 _ENGLISH = re.compile(r"(?<!\S)(?:the|an|is|are|was|were|has|have|not|of|to|it|its|that)(?!\S)")
 _SEPARATORS = str.maketrans(",.", ".,")
