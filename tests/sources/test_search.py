@@ -72,6 +72,10 @@ médicos | cnes/pf
 CNES | cnes/st
 health facilities | cnes/st
 CAPS | sia/ps
+SIGTAP 2024 | sigtap?year=2024
+tabela de procedimentos | sigtap
+base completa do CNES | cnes/base
+cnes/base 2023 | cnes/base?year=2023
 hemodiálise | sia/atd
 câncer | oncology/po
 câncer de colo de útero | siscan/cc
