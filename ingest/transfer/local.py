@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
@@ -96,7 +96,8 @@ def _stamp(facts: os.stat_result) -> str:
 
 
 def _modified(facts: os.stat_result) -> datetime:
-    return datetime.fromtimestamp(facts.st_mtime, UTC)
+    """Windows has no `fromtimestamp` for a time before 1970."""
+    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=facts.st_mtime)
 
 
 @contextmanager

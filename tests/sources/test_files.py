@@ -118,6 +118,7 @@ def test_a_dbf_beside_its_dbc_is_left_unless_it_was_published_first(client, tmp_
     assert taken(parse_source(str(tmp_path)).reconcile(units, stored(first))) == [first]
 
 
+@pytest.mark.posix
 def test_a_local_path_means_the_same_from_any_folder(client, tmp_path, monkeypatch):
     file = put(tmp_path, "in [new]/a[1].csv", b"x")
     (tmp_path / "link").symlink_to(file.parent)
@@ -139,6 +140,7 @@ def test_names_that_are_not_utf8_are_listed(root, client, tmp_path):
     assert relist(unit, client, Settings(), False) == unit
 
 
+@pytest.mark.posix
 def test_a_loop_of_folders_on_a_server_ends_in_an_error(ftp, client, tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     with pytest.raises(PermanentError, match="links may form a loop"):
@@ -249,6 +251,7 @@ def test_a_link_to_a_folder_is_followed_only_when_it_is_named(ftp, client, tmp_p
     assert names(taken(list_units(link.url, WithLink()))) == ["a.csv"]
 
 
+@pytest.mark.posix
 def test_on_disk_a_star_follows_only_the_links_that_repeat_nothing(client, tmp_path):
     put(tmp_path, "pub/2024/a.csv", b"x")
     put(tmp_path, "disk2/b.csv", b"x")

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.transfer.rig import CONTENT, listed
 
 
 def test_listed_files_are_copied_with_the_listings_stamp(rig, folder):
-    put(folder, os.fsdecode(b"S\xe3o #1.csv"), CONTENT)
+    put(folder, os.fsdecode(b"S\xe3o #1.csv") if sys.platform == "linux" else "São #1.csv", CONTENT)
     (folder / "sub").mkdir()
     file, sub = rig.list(folder.as_uri())
     assert (file.name, file.size, sub.is_folder) == ("São #1.csv", 300_000, True)
@@ -20,10 +21,10 @@ def test_listed_files_are_copied_with_the_listings_stamp(rig, folder):
 
 def test_file_changed_while_it_is_read_is_retried(rig, folder):
     path = put(folder, "a.csv", CONTENT)
-    first = path.stat().st_ctime_ns
+    first = path.stat().st_mtime_ns
 
     def rewrite(received, _):
-        while received and path.stat().st_ctime_ns == first:
+        while received and path.stat().st_mtime_ns == first:
             put(folder, "a.csv", CONTENT[::-1])
 
     with pytest.raises(TransientError, match="changed while it was being read"):

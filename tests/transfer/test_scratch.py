@@ -28,6 +28,7 @@ def names(root):
     return {path.name for path in root.iterdir()} - {system.FOLDER_LOCK}
 
 
+@pytest.mark.posix
 def test_only_8_hex_names_are_swept(tmp_path):
     root = tmp_path / "scratch"
     spared = {"0123abc", "0123abcde", "0123ABCD", "0123abcg", "0123abcd\n", "notes", ".owner-mine"}
@@ -115,6 +116,7 @@ def test_unwritable_scratch_names_the_setting(tmp_path):
 
 
 @pytest.mark.parametrize("use", [Scratch.sweep, Scratch.free_bytes, Scratch.total_bytes, None])
+@pytest.mark.posix
 def test_deleted_scratch_folder_is_made_again_and_still_owned(scratch_dir, use):
     with Scratch.own(scratch_dir) as scratch:
         shutil.rmtree(scratch_dir)
@@ -125,6 +127,7 @@ def test_deleted_scratch_folder_is_made_again_and_still_owned(scratch_dir, use):
             assert (other.sweep(), directory.exists()) == (0, True)
 
 
+@pytest.mark.posix
 def test_scratch_deleted_during_a_download_costs_one_attempt(rig, http, folder):
     put(folder, "a.dbc", CONTENT)
     http.script("/a.dbc", Fault(before=lambda: shutil.rmtree(rig.scratch.root)))

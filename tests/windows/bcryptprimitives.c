@@ -5,4 +5,4 @@ __declspec(dllexport) int ProcessPrng(void *buffer, unsigned long long size) {
     return SystemFunction036(buffer, (unsigned long)size);
 }
 
-int _DllMainCRTStartup(void *library, unsigned long reason, void *reserved) { return 1; }
+int DllMainCRTStartup(void *library, unsigned long reason, void *reserved) { return 1; }

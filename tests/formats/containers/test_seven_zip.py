@@ -39,6 +39,7 @@ def test_a_changed_byte_fails_the_checksum(convert):
         convert(content.replace(b"x;y", b"x;z"))
 
 
+@pytest.mark.posix
 def test_a_link_is_not_a_table(convert, tmp_path):
     (tmp_path / "a.csv").write_bytes(CSV)
     (tmp_path / "latest.csv").symlink_to("a.csv")

@@ -31,6 +31,7 @@ def test_a_damaged_header_is_not_taken_for_the_end(convert):
         convert(tar(MEMBERS).replace(b"norte", b"morte"))
 
 
+@pytest.mark.posix
 def test_a_member_that_was_updated_is_read_once_and_a_link_is_not_followed(convert, tmp_path):
     (tmp_path / "a.csv").write_bytes(b"a;b\nold;old\n")
     (tmp_path / "link.csv").symlink_to(tmp_path / "a.csv")

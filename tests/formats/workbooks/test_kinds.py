@@ -123,6 +123,7 @@ def test_the_two_times_of_a_part_may_differ(convert):
 
 
 @pytest.mark.parametrize("error", ["ValueError", "OSError"])
+@pytest.mark.posix
 def test_a_system_that_refuses_the_memory_limit_still_has_one(
     convert, monkeypatch, tmp_path, error
 ):

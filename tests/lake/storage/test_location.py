@@ -4,6 +4,7 @@ from ingest.core.errors import UsageError
 from ingest.lake.storage.location import check_dataset, is_within, normalise
 
 
+@pytest.mark.posix
 def test_a_lake_has_one_spelling(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "link").symlink_to("my lake")
