@@ -30,26 +30,34 @@ class Family:
         self._new = [unit for unit in data if not self._commit_of(unit.id)]
         self._stored = [unit for unit in stored if unit.current and unit.current.rows and self._new]
         self._editions = Editions(self._stored)
-        self._gone: dict[str, Manifest] = {}
+        self._gone = Editions(())
         self._queued: set[str] = set()
 
     def find_gone(self, unlisted: Collection[str], has_left: Callable[[Unit], bool]) -> None:
         """The origin is asked only of an edition of a new file that no source of the job covers."""
-        self._gone = {
+        gone = {
             old.unit_id: old
             for old in self._stored
             if old.unit_id in unlisted or (old.missing_since and old.unit_id not in self._states)
         }
-        asked = {*self._states, *self._gone}
+        asked = {*self._states, *gone}
         # The lake has no secrets, and without its secret a file may seem gone.
         unsigned = (unit for unit in self._new if not unit.files[0].signed_url)
         for old in (old for unit in unsigned for old in self._editions.of(unit)[:1]):
             if old.unit_id not in asked and has_left(unit_of(old, [file_of(old)])):
-                self._gone[old.unit_id] = old
+                gone[old.unit_id] = old
             asked.add(old.unit_id)
+        self._gone = Editions(gone.values())
 
     def predecessors(self, unit: Unit) -> tuple[Predecessor, ...]:
-        return self._editions.predecessors(unit, self._gone.values(), self._states)
+        return tuple(
+            Predecessor(
+                unit_id=old.unit_id,
+                listed_as=old.listed_as,
+                beside=tuple(other.unit_id for other in self._editions.beside(old, self._states)),
+            )
+            for old in self._gone.likeliest_before(unit)
+        )
 
     def commits_around(self, unit: Unit) -> tuple[str, ...] | None:
         """Those of the unit's containers, or None if this job may change one."""

@@ -1,8 +1,10 @@
 """Doubles that are already in the lake: retire a unit if another has all its rows, else report."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from ingest.core.findings import Finding, doubt, note, settled
@@ -71,7 +73,7 @@ class _Mender:
         by_listed = {unit.listed_as or unit.unit_id: unit for unit in self._current.values()}
         for part, wholes in containers(members, twins=True).items():
             yield from self._compare_with_containers(by_listed[part], map(by_listed.get, wholes))
-        for unit in sorted(gone, key=lambda unit: unit.versions[0].published_at):
+        for unit in sorted(gone, key=_arrival):
             if not self._request.keep_editions:
                 yield from self._compare_with_successors(unit)
 
@@ -118,14 +120,10 @@ class _Mender:
     def _successors(self, gone: Manifest) -> list[Manifest]:
         """The units of its partition that came on the first night after it left."""
         assert gone.missing_since
-        later = sorted(
-            (unit.versions[0].published_at, unit.unit_id)
-            for unit in self._current.values()
-            if unit.partitions == gone.partitions
-            and unit.versions[0].published_at >= gone.missing_since
-        )
-        first_night = (unit_id for at, unit_id in later if at - later[0][0] < _ONE_NIGHT)
-        return [self._current[unit_id] for unit_id in first_night][:_MOST_SUCCESSORS]
+        units = self._by_arrival[frozenset(gone.partitions.items())]
+        start = bisect_left(units, gone.missing_since, key=_arrival)
+        later = [u for u in units[start : start + _MOST_SUCCESSORS] if u.unit_id in self._current]
+        return [unit for unit in later if _arrival(unit) - _arrival(later[0]) < _ONE_NIGHT]
 
     def _is_new_question(self, unit: Manifest, compared: tuple[str, ...]) -> bool:
         overlap = unit.overlap or Overlap()
@@ -141,6 +139,13 @@ class _Mender:
         self._lake_writer.mark_overlap(unit.dataset, unit.unit_id, overlap)
 
     @cached_property
+    def _by_arrival(self) -> dict[Hashable, list[Manifest]]:
+        units = defaultdict[Hashable, list[Manifest]](list)
+        for unit in sorted(self._current.values(), key=_arrival):
+            units[frozenset(unit.partitions.items())].append(unit)
+        return units
+
+    @cached_property
     def _editions(self) -> Editions:
         return Editions(self._current.values())
 
@@ -149,3 +154,7 @@ class _Mender:
         folder = self._scratch.new_directory(self._tag)
         self._cleanup.callback(self._scratch.remove, folder, self._tag)
         return RowComparer(self._lake_writer.store, folder)
+
+
+def _arrival(unit: Manifest) -> datetime:
+    return unit.versions[0].published_at

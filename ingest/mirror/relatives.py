@@ -1,18 +1,22 @@
 """Which units may hold the same rows, judged by their names and their times at the origin."""
 
+import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from heapq import nlargest
+from operator import itemgetter
 from typing import NamedTuple
 
 from ingest.core.editions import is_alias, series_of, shared_start, wholes_of, words_of
 from ingest.core.model import RemoteFile, Unit
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of, folder_of, were_side_by_side
-from ingest.mirror.work import Predecessor
 from ingest.sources.naming import ARCHIVE_ENDINGS, TABLE_ENDINGS, stem_of
 
 # Each costs a reading of its rows.
 _MOST_COMPARED = 4
+_NEIGHBOURS = 30
 
 
 class Relative(NamedTuple):
@@ -38,11 +42,12 @@ def containers(members: Iterable[Relative], *, twins: bool = False) -> dict[str,
         by_words: dict[tuple[str, ...], list[Relative]] = defaultdict(list)
         for member in sorted(folder, key=_format_rank):
             by_words[tuple(words_of(stem_of(member.file.name)))].append(member)
+        dated = [each for each in folder if not is_alias(stem_of(each.file.name))]
         for member in folder:
             stem = stem_of(member.file.name)
             others = [each for name in wholes_of(stem) for each in by_words.get(name, ())]
             if is_alias(stem):
-                others += _copied_by(member, folder)
+                others += _copied_by(member, dated)
             if twins and (best := by_words[tuple(words_of(stem))][0]) is not member:
                 others += [best] if _format_rank(best) < _format_rank(member) else []
             if others:
@@ -50,13 +55,12 @@ def containers(members: Iterable[Relative], *, twins: bool = False) -> dict[str,
     return found
 
 
-def _copied_by(alias: Relative, folder: Sequence[Relative]) -> list[Relative]:
+def _copied_by(alias: Relative, dated: Sequence[Relative]) -> list[Relative]:
     def likeness(other: Relative) -> tuple[bool, float, str]:
         time = other.file.modified.timestamp() if other.file.modified else 0
         return other.file.size == alias.file.size, time, other.file.name
 
-    dated = (each for each in folder if not is_alias(stem_of(each.file.name)))
-    return sorted(dated, key=likeness, reverse=True)
+    return nlargest(_MOST_COMPARED, dated, key=likeness)
 
 
 def _format_rank(member: Relative) -> int:
@@ -66,64 +70,54 @@ def _format_rank(member: Relative) -> int:
 
 
 class Editions:
-    """A dataset's published units, by partition and by their names without dates."""
+    """Published units, by partition and by name. No look-up grows with their number."""
 
     def __init__(self, manifests: Iterable[Manifest]) -> None:
-        self._series: dict[Hashable, list[Manifest]] = defaultdict(list)
-        for manifest in manifests:
-            if manifest.current and manifest.current.rows:
-                self._series[_series(manifest.partitions, file_of(manifest))].append(manifest)
+        self._groups: dict[Hashable, list[tuple[str, Manifest]]] = defaultdict(list)
+        named = [(file_of(m).name, m) for m in manifests if m.current and m.current.rows]
+        for name, manifest in sorted(named, key=itemgetter(0)):
+            self._groups[_series(manifest.partitions, name)].append((name, manifest))
+        self._latest: dict[Hashable, list[Manifest]] = defaultdict(list)
+        for _, manifest in sorted(named, key=lambda pair: -_left_at(pair[1])):
+            self._latest[frozenset(manifest.partitions.items())].append(manifest)
 
     def of(self, unit: Unit) -> list[Manifest]:
-        """The closest names first."""
-        return _closest(
-            unit.files[0], self._series.get(_series(unit.partitions, unit.files[0]), [])
-        )
+        """Those with its name, but for dates and numbers. The closest names come first."""
+        return self._around(unit.partitions, unit.files[0].name)
 
     def beside(self, gone: Manifest, listed: Collection[str] = ()) -> list[Manifest]:
         """Other editions of its name that are `listed`, or that the origin once had beside it."""
-        others = [
+        return [
             other
-            for other in self._series[_series(gone.partitions, file_of(gone))]
+            for other in self._around(gone.partitions, file_of(gone).name)
             if other is not gone and (other.unit_id in listed or were_side_by_side(other, gone))
-        ]
-        return _closest(file_of(gone), others)
+        ][:_MOST_COMPARED]
 
-    def predecessors(
-        self, unit: Unit, gone: Iterable[Manifest], listed: Collection[str]
-    ) -> tuple[Predecessor, ...]:
-        """Of the units that left the origin, those that this new one is likeliest to continue."""
-        file = unit.files[0]
-        series = _series(unit.partitions, file)
+    def likeliest_before(self, unit: Unit) -> list[Manifest]:
+        """If these have left the origin: those that a new unit is likeliest to continue."""
+        file, editions = unit.files[0], self.of(unit)
+        latest = self._latest.get(frozenset(unit.partitions.items()), [])[:_NEIGHBOURS]
+        closeness = {old.unit_id: -place for place, old in enumerate(editions)}
 
         def likeness(old: Manifest) -> tuple[bool, bool, bool, float, int]:
-            was = file_of(old)
-            return (
-                was.name == file.name,
-                was.size == file.size,
-                _series(old.partitions, was) == series,
-                old.missing_since.timestamp() if old.missing_since else float("inf"),
-                shared_start(was.name, file.name),
-            )
+            was, place = file_of(old), closeness.get(old.unit_id)
+            is_same = was.name == file.name, was.size == file.size
+            return *is_same, place is not None, _left_at(old), place or 0
 
-        alike = (old for old in gone if old.partitions == unit.partitions)
-        return tuple(
-            Predecessor(
-                unit_id=old.unit_id,
-                listed_as=old.listed_as,
-                beside=tuple(other.unit_id for other in self.beside(old, listed)),
-            )
-            for old in sorted(alike, key=likeness, reverse=True)[:_MOST_COMPARED]
-        )
+        candidates = {old.unit_id: old for old in (*editions, *latest)}
+        return nlargest(_MOST_COMPARED, candidates.values(), key=likeness)
+
+    def _around(self, partitions: Mapping[str, str], name: str) -> list[Manifest]:
+        group = self._groups.get(_series(partitions, name), [])
+        at = bisect_left(group, name, key=itemgetter(0))
+        near = group[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
+        return [unit for _, unit in sorted(near, key=lambda pair: -shared_start(pair[0], name))]
 
 
-def _series(partitions: Mapping[str, str], file: RemoteFile) -> Hashable:
-    return frozenset(partitions.items()), series_of(stem_of(file.name))
+def _series(partitions: Mapping[str, str], name: str) -> Hashable:
+    return frozenset(partitions.items()), series_of(stem_of(name))
 
 
-def _closest(file: RemoteFile, others: Iterable[Manifest]) -> list[Manifest]:
-    def closeness(other: Manifest) -> tuple[int, float]:
-        shared = shared_start(file.name, file_of(other).name)
-        return -shared, abs(file_of(other).size - (file.size or 0))
-
-    return sorted(others, key=closeness)[:_MOST_COMPARED]
+def _left_at(unit: Manifest) -> float:
+    """A unit with no mark has left just now."""
+    return unit.missing_since.timestamp() if unit.missing_since else math.inf

@@ -76,10 +76,10 @@ def mirror(tmp_path):
 class Nights:
     """A folder on disk, mirrored night after night into the dataset `d`."""
 
-    def __init__(self, folder, runtime):
+    def __init__(self, folder):
         self.origin, self.location = folder / "origin", str(folder / "lake")
         self.origin.mkdir()
-        self._runtime, self._clock = runtime, 1_700_000_000
+        self._clock = 1_700_000_000
 
     def offer(self, files):
         """The origin then has exactly these files."""
@@ -98,16 +98,16 @@ class Nights:
         if files is not None:
             self.offer(files)
         request = {"sources": source or f"{self.origin}/", "to": self.location, "dataset": "d"}
-        return in_process.run(request | options, self._runtime)
+        return in_process.run(request | options)
 
     def accept(self, *names):
-        return in_process.run(acceptance.accept(self.location, "d", names), self._runtime)
+        return in_process.run(acceptance.accept(self.location, "d", names))
 
     def obey(self, text):
         """Run the `ingest accept` command that the text gives."""
         (command,) = [part for part in text.split("`") if part.startswith("ingest accept")]
         _, _, lake, dataset, *names = shlex.split(command)
-        return in_process.run(acceptance.accept(lake, dataset, names), self._runtime)
+        return in_process.run(acceptance.accept(lake, dataset, names))
 
     @property
     def lake(self):
@@ -124,5 +124,4 @@ class Nights:
 
 @pytest.fixture
 def nights(tmp_path):
-    with in_process.runtime() as runtime:
-        yield Nights(tmp_path, runtime)
+    return Nights(tmp_path)

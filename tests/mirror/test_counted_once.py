@@ -8,6 +8,7 @@ import pytest
 
 from ingest.mirror.family import Family
 from tests.mirror.files import codes, csv
+from tests.support.origins.portals import Ckan, resource
 
 OLD, NEW = "INFLUD24-16-03.csv", "INFLUD24-23-03.csv"
 
@@ -26,6 +27,17 @@ def test_a_renamed_file_is_the_next_version_of_the_one_that_left(nights, name, r
     quiet = nights.run()
     assert (quiet.counts["unchanged"], downloads(quiet), quiet.findings) == (1, 0, ())
     assert (nights.run({name: csv(110)}).state, nights.rows) == ("succeeded", 110)
+
+
+def test_a_portals_resource_under_a_new_id_and_title_is_the_same_unit(nights):
+    with Ckan() as portal:
+        for week, title in enumerate(["SRAG 2024 - 16/03", "Banco vivo", "SRAG de 30 de março"]):
+            url = portal.put(f"/files/{week}.csv", csv(100 + week))
+            portal.add("srag", resource(f"id{week}", title, url))
+            source = f"ckan+{portal.url}/dataset/srag"
+            assert (nights.run(source=source).state, nights.rows) == ("succeeded", 100 + week)
+            quiet = nights.run(source=source)
+            assert (quiet.counts["unchanged"], quiet.findings) == (1, ())
 
 
 def test_changes_shows_a_rename_as_one_replacement(nights):

@@ -1,20 +1,13 @@
 """A whole mirror in the test's own process, a unit at a time and with no wait between retries."""
 
 import os
-from contextlib import nullcontext
 from unittest.mock import patch
 
-from ingest.mirror.leftovers import settle_doubles
 from ingest.runner.run import run_jobs
 
-runtime = nullcontext
 
-
-def run(given, _=None):
+def run(given):
     """`given` has the fields of a request."""
-    with (
-        patch.dict(os.environ, INGEST_MAX_RETRIES="2", INGEST_MAX_RETRY_DELAY="0"),
-        patch("ingest.service.finalize.settle_doubles", settle_doubles),
-    ):
+    with patch.dict(os.environ, INGEST_MAX_RETRIES="2", INGEST_MAX_RETRY_DELAY="0"):
         (job,) = run_jobs([given], concurrency=1)
     return job.status()
