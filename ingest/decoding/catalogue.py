@@ -100,6 +100,8 @@ def sources_for(unit_id: str) -> list[str]:
     if not (era := era_of(unit_id)):
         return []
     names = [*era.kit_datasets, MUNICIPALITIES, ICD10]
+    if era.procedures:
+        names.append(f"{SIGTAP}?period={unit_id.rpartition('/')[2]}")
     if era.needs_cnes_base:
         names.append(FACILITIES)
     return [f"datasus:{name}" for name in names]
