@@ -15,7 +15,8 @@ class SigtapSource(MonthlyArchives):
     dataset = "sigtap"
     stem = "TabelaUnificada_"
     # Decoding brings it along, and the reading options of that job are meant for other files.
-    options = ConvertOptions()
+    # Its tables are named tb_ or rl_. The other members are its manual.
+    options = ConvertOptions(tables="*[tr][bl]_*")
 
     @classmethod
     def fallbacks(cls, settings: Settings) -> Sequence[str]:
