@@ -70,6 +70,11 @@ def take_json(rows: _JsonRows, /) -> list[tuple[bytes, int, bytes, _Column]]:
     """Returns each column's name, kinds, indices and values, and empties the rows."""
 
 def intern(cells: list[str | bytes | None], /) -> tuple[bytes, _Column]: ...
+def keep(
+    indices: ReadableBuffer, strings: _Strings, rows: ReadableBuffer, /
+) -> tuple[bytes, _Column]:
+    """The cells of these rows, which are int32, with none of the other rows' values."""
+
 def split_row(csv: _Csv, at: int, room: int, /) -> tuple[int, list[bytes], int, int, int]:
     """Returns the status, the cells, the row's end, its lines, and whether it has a stray quote."""
 

@@ -1,6 +1,7 @@
 """What every reader yields: a row group of text cells, and the types that the file gives them."""
 
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import count, cycle, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -54,6 +55,11 @@ class Cells(NamedTuple):
     def distinct(self) -> list[str]:
         offsets, text = self.strings
         return [text[start:end].decode() for start, end in pairwise(memoryview(offsets).cast("i"))]
+
+    def at_rows(self, rows: "array[int]") -> Self:
+        """It keeps no value of the other rows, as Parquet would write it in the dictionary."""
+        indices, column = _core.keep(self.indices, self.strings, rows)
+        return type(self)(memoryview(indices).cast("i"), *column)
 
     def select(self, wanted: Sequence[bool]) -> Iterator[tuple[int, str]]:
         """The row and text of each cell whose distinct value is wanted."""

@@ -31,9 +31,8 @@ from ingest.formats.columns.arrow import (
 from ingest.formats.columns.schema_builder import Plan, RowGroup
 from ingest.formats.columns.types import TEXT, ColumnType
 from ingest.formats.limits import MAX_RESCUED_BYTES, past_limit
-from ingest.formats.row_filter import RowFilter
+from ingest.formats.row_filter import RowFilter, with_rows
 
-_UNPLACED = "_line"
 _BUFFER_BYTES = 1 << 16
 # In cells. A smaller group is not worth a thread.
 _LARGE_GROUP = 1 << 20
@@ -69,15 +68,6 @@ def _row_of(cell: tuple[tuple[int, str], str]) -> int:
     return cell[0][0]
 
 
-def _compacted(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """A dictionary is written whole, so it must not keep the values of rows that were left out."""
-    arrays = [
-        array.cast(pa.string()).dictionary_encode() if pa.types.is_dictionary(array.type) else array
-        for array in batch.columns
-    ]
-    return pa.RecordBatch.from_arrays(arrays, names=batch.schema.names).cast(batch.schema)
-
-
 def replace_metadata(path: Path, metadata: Mapping[str, str]) -> None:
     """Gives a finished file a new footer, and leaves its pages as they are."""
     with pq.ParquetFile(path) as file:
@@ -107,6 +97,8 @@ class ParquetOutput:
         self.filter = (
             RowFilter(options, [name for name, _ in plan]) if options.is_filtered else None
         )
+        self._wanted = set(self.filter.columns if self.filter else dict(plan))
+        self._written = tuple(each for each in plan if each[0] in self._wanted)
         self._path = path
         self._rescues = rescues
         self._writer: pq.ParquetWriter | None = None
@@ -124,18 +116,18 @@ class ParquetOutput:
         A large group is written while the next is read. Write that one too, or close, before
         reading a third: it takes the memory of the first.
         """
+        if self.filter:
+            group = self._filtered(self.filter, group)
         rescued: dict[str, Misfits] = {}
-        arrays = {name: self._array(name, choice, group, rescued) for name, choice in self.plan}
+        arrays = {name: self._array(name, choice, group, rescued) for name, choice in self._written}
         if (surplus := group.surplus) and surplus.distinct_count:
             rescued[group.surplus_key] = surplus.select([True] * surplus.distinct_count)
-        kept = self._filtered(arrays, rescued) if self.filter else None
         if rescued and self._writer and not self._rescues:
             return False
         if rescued or self._rescues:
             self._rescues = True
             arrays[RESCUED] = self._text(_documents(rescued, group.rows))
         batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
-        batch = batch if kept is None else _compacted(batch.filter(kept))
         self.rows[group.part] += (rows := batch.num_rows)
         self._writer = self._writer or self._open(batch.schema, group)
         self._wait()
@@ -146,22 +138,16 @@ class ParquetOutput:
             self._writer.write_batch(batch, rows)
         return True
 
-    def _filtered(self, arrays: dict[str, Array], rescued: dict[str, Misfits]) -> "Array | None":
-        """Takes the other columns out of both. Returns which rows to keep, or None for all."""
-        assert self.filter
-        kept = self.filter.rows_to_keep(arrays) if self.filter.filters_rows else None
-        if kept is not None and _UNPLACED in rescued:  # Nothing shows that these are other rows.
-            lines = list(rescued[_UNPLACED])
-            rescued[_UNPLACED] = iter(lines)
-            mask = kept.fill_null(False).to_numpy(zero_copy_only=False).copy()
-            mask[[row for row, _ in lines]] = True
-            kept = pa.array(mask)
-        if unwanted := arrays.keys() - self.filter.columns:
-            for name in unwanted:
-                del arrays[name]
-            for name in rescued.keys() - arrays.keys():
-                del rescued[name]
-        return kept
+    def _filtered(self, row_filter: RowFilter, group: RowGroup) -> RowGroup:
+        columns = {name: one for name, one in group.columns.items() if name in self._wanted}
+        narrow = group._replace(columns=columns)
+        if len(self._written) < len(self.plan):  # It may hold values of the other columns.
+            narrow = narrow._replace(surplus=None)
+        if not row_filter.reads:
+            return narrow
+        choices = dict(self.plan)
+        read = {name: self._array(name, choices[name], group, {}) for name in row_filter.reads}
+        return with_rows(narrow, row_filter.rows_to_keep(read, group))
 
     def _wait(self) -> None:
         writing, self._writing = self._writing, None
@@ -201,9 +187,7 @@ class ParquetOutput:
     def _open(self, schema: pa.Schema, first: RowGroup) -> pq.ParquetWriter:
         # The minimum and maximum of text take half the writer's time, and seldom prune anything.
         texts = TEXT, pa.string()
-        ranged = [
-            name for name, choice in self.plan if choice not in texts and name in schema.names
-        ]
+        ranged = [name for name, choice in self._written if choice not in texts]
         unique = {name for name, series in first.columns.items() if _is_unique(series.values)}
         repeating: Any = [name for name in schema.names if name not in unique]
         file = self._cleanup.enter_context(pa.OSFile(str(self._path), "wb"))
@@ -222,11 +206,7 @@ class ParquetOutput:
         return self._cleanup.enter_context(writer)
 
     def columns(self, *, whole: bool = False) -> tuple[Column, ...]:
-        wanted = self.filter.columns if self.filter and not whole else dict(self.plan)
-        plan = (
-            *(each for each in self.plan if each[0] in wanted),
-            *[(RESCUED, TEXT)] * self._rescues,
-        )
+        plan = (*(self.plan if whole else self._written), *[(RESCUED, TEXT)] * self._rescues)
         return tuple(starmap(_column, plan))
 
     def findings(self) -> list[Finding]:

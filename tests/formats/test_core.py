@@ -252,6 +252,8 @@ def table():
         ),
         lambda: _core.read_json(b"1", 2, False, True, 9),
         lambda: _core.read_json(b"1", 0, False, True, 10**6),
+        lambda: _core.keep(offsets(0), (offsets(0, 1), b"a"), offsets(1)),
+        lambda: _core.keep(offsets(1), (offsets(0, 1), b"a"), offsets(0)),
         lambda: _core.add_row(table(), [b"a"]),
         lambda: _core.read_fixed(table(), b"a\n", b"", False, LineLog(1).counters),
         lambda: _core.split_row(Dialect(44).of(b"a", True), 2, 1),

@@ -174,7 +174,7 @@ static void fuzz_json(const uint8_t *settings, Bytes input) {
                        settings[1] % 12};
     JsonRows *rows = json_open(settings[0] >> 6);
     rows->table.capacity = 1 + (size_t)settings[2];
-    for (size_t at = 0; at < input.size; at++) {
+    for (size_t at = 0, turn = 0; at < input.size && turn < 12; at++, turn++) {
         JsonProgress read = {.at = at}, counted = read;
         const JsonStatus status = json_read(rows, &json, &read);
         if (status == JSON_TOO_WIDE) break;

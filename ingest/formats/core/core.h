@@ -105,6 +105,8 @@ typedef struct {
 bool table_open(Table *table, size_t width, size_t capacity, int32_t *indices);
 /* Adds a column, with no `indices`, to a table that started as all zeros. */
 bool table_widen(Table *table);
+/* Fills a table of one column with the cells of these rows, and so with their values alone. */
+bool table_gather(Table *table, Strings strings, const int32_t *indices, const int32_t *rows);
 void table_clear(Table *table);
 void table_close(Table *table);
 size_t table_room(const Table *table);

@@ -260,6 +260,32 @@ static PyObject *py_intern(PyObject *module, PyObject *args) {
     return Py_BuildValue("NN", indices, column);
 }
 
+static PyObject *py_keep(PyObject *module, PyObject *args) {
+    Strings strings;
+    Bytes indices, rows;
+    PyObject *column = NULL;
+    Table table;
+    uint8_t *memory;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_bytes, &indices, as_strings, &strings, as_bytes,
+                          &rows))
+        return NULL;
+    const int32_t *index = (const int32_t *)indices.data, *row = (const int32_t *)rows.data;
+    const size_t count = rows.size / 4;
+    if ((uintptr_t)index % 4 || (uintptr_t)row % 4) return bad_arguments();
+    for (size_t at = 0; at < count; at++)
+        if ((size_t)row[at] >= indices.size / 4 || (size_t)index[row[at]] + 1 > strings.count)
+            return bad_arguments();
+    PyObject *kept = zeroed(count * sizeof(int32_t), &memory);
+    if (!kept) return NULL;
+    if (table_open(&table, 1, count, (int32_t *)memory) &&
+        table_gather(&table, strings, index, row))
+        column = column_tuple(table.columns, count);
+    else
+        PyErr_NoMemory();
+    table_close(&table);
+    return Py_BuildValue("NN", kept, column);
+}
+
 typedef struct {
     Table table;
     Py_buffer indices;
@@ -477,6 +503,7 @@ static PyMethodDef functions[] = {
     FUNCTION(add_row, METH_VARARGS),
     FUNCTION(take, METH_O),
     FUNCTION(intern, METH_VARARGS),
+    FUNCTION(keep, METH_VARARGS),
     FUNCTION(split_row, METH_VARARGS),
     FUNCTION(tally, METH_VARARGS),
     FUNCTION(recode, METH_VARARGS),

@@ -119,6 +119,21 @@ bool table_widen(Table *table) {
     return resize(&table->columns[width], MIN_SLOTS);
 }
 
+bool table_gather(Table *table, Strings strings, const int32_t *indices, const int32_t *rows) {
+    /* For each old index plus one: the new one plus two, or 0 if not yet seen. */
+    int32_t *known = calloc(strings.count + 1, sizeof *known);
+    if (!known) return false;
+    known[0] = EMPTY_CELL + 2;
+    for (; table->rows < table->capacity; table->rows++) {
+        const int32_t index = indices[rows[table->rows]];
+        if (!known[index + 1])
+            known[index + 1] = intern(table, table->columns, string_at(strings, (size_t)index)) + 2;
+        table->columns->indices[table->rows] = known[index + 1] - 2;
+    }
+    free(known);
+    return !table->failed;
+}
+
 void table_clear(Table *table) {
     for (Column *column = table->columns; column < table->columns + table->width; column++) {
         /* The next rows are likely to have as many distinct values as the last. */

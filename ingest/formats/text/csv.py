@@ -1,7 +1,7 @@
 """CSV, TSV and the like. The core reads the ordinary rows, and stops at each odd one."""
 
+from array import array
 from collections.abc import Iterator
-from itertools import compress
 
 from ingest.core.options import ConvertOptions
 from ingest.formats import _core
@@ -164,12 +164,11 @@ class _Pass:
 
 
 def _without(batch: Batch, rows: set[int]) -> Batch:
-    kept = [row not in rows for row in range(batch.rows)]
+    kept = array("i", [row for row in range(batch.rows) if row not in rows])
 
     def others(cells: object) -> Cells:
         assert isinstance(cells, Cells)
-        texts = [*cells.distinct(), None]
-        return Cells.of([texts[index] for index in compress(cells.indices, kept)])
+        return cells.at_rows(kept)
 
     columns = [series._replace(values=others(series.values)) for series in batch.columns]
     return Batch(batch.rows - len(rows), columns, others(batch.surplus))
