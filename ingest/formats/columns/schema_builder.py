@@ -113,7 +113,8 @@ class SchemaBuilder:
                 return series._replace(values=self._dropping.array_without_keys(name, values))
             series = Series(name, values, _stated(values.type))
             values = as_cells(name, values)
-        return series._replace(values=self._dropping.without_keys(name, values))
+        kept = self._dropping.without_keys(name, values)
+        return series if kept is series.values else series._replace(values=kept)
 
     def _needs_text(self, name: str, native: pa.DataType) -> bool:
         options = self._options

@@ -141,6 +141,13 @@ def _rival(titles: Sequence[NumberedRow], header: Row) -> int | None:
 
 
 def side_by_side(names: Row, sample: TableSample) -> list[Finding]:
+    if start := _past_empty_column(names, sample) or _where_header_repeats(names, sample):
+        cause = f"Another table starts at column {start + 1}, beside the first."
+        return [doubt("other-table", cause, "Put each table in a sheet or a file of its own.")]
+    return []
+
+
+def _past_empty_column(names: Row, sample: TableSample) -> int | None:
     """An empty column parts two tables if what follows it starts anew, with labels of its own."""
     used = [bool(name or column.cells) for name, column in zip(names, sample.columns, strict=False)]
     runs = [list(run) for is_used, run in groupby(range(len(used)), used.__getitem__) if is_used]
@@ -153,9 +160,20 @@ def side_by_side(names: Row, sample: TableSample) -> list[Finding]:
         last = sample.rows[-1] if sample.rows else ()
         is_uneven = any(last[left[0] : left[-1] + 1]) != any(last[right[0] : right[-1] + 1])
         if is_repeated or has_labels or (is_uneven and not first.is_numeric):
-            cause = f"Another table starts at column {right[0] + 1}, beside the first."
-            return [doubt("other-table", cause, "Put each table in a sheet or a file of its own.")]
-    return []
+            return right[0]
+    return None
+
+
+def _where_header_repeats(names: Row, sample: TableSample) -> int | None:
+    """The first name comes again, over other labels. The same labels would make it one table."""
+    keys = list(map(name_key, takewhile(bool, names[: len(sample.columns)])))
+    if not keys or keys[0] not in keys[2:-1]:
+        return None
+    start = keys.index(keys[0], 2)
+    if all(row[0] == row[start] for row in sample.rows if len(row) > start + 1 and any(row[1:])):
+        return None
+    has_amounts = {at > start for at in sample.numeric if at not in (0, start)} == {False, True}
+    return start if has_amounts or keys[start:] == keys[:-start] else None
 
 
 def _numbered_names(rows: Sequence[Row]) -> list[str]:

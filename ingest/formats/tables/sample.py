@@ -45,11 +45,9 @@ class ColumnSample:
         self.cells = filled(cells)
         self.has_gaps = len(self.cells) < len(cells)
         self.numbers = list(filter(NUMERIC.fullmatch, self.cells))
-        self._words = [
-            cell
-            for cell in self.cells
-            if not (NUMERIC.fullmatch(cell) or MISSING.fullmatch(cell) or TOTAL.match(cell))
-        ]
+        others = set(self.cells).difference(self.numbers)
+        words = {cell for cell in others if not (MISSING.fullmatch(cell) or TOTAL.match(cell))}
+        self._words = [cell for cell in self.cells if cell in words]
         self.is_numeric = len(self.numbers) > 2 * len(self._words)
         # A word that comes once among numbers may be of a row that is not data.
         lone = {word for word, count in Counter(self._words).items() if count == 1}
@@ -123,8 +121,8 @@ class TableSample:
         self.rows = rows
         # Rows of one cell at the end may be notes.
         end = next((at for at in range(len(rows), 0, -1) if len(filled(rows[at - 1])) > 1), None)
-        columns = zip_longest(range(width), *(row[:width] for row in rows[:end]), fillvalue="")
-        self.columns = [ColumnSample(list(map(str, cells))) for _, *cells in columns]
+        columns = zip_longest([""] * width, *(row[:width] for row in rows[:end]), fillvalue="")
+        self.columns = [ColumnSample(cells[1:]) for cells in columns]
         self.numeric = [at for at, column in enumerate(self.columns) if column.is_numeric]
 
     def pairs(self, row: Row) -> Iterator[tuple[ColumnSample, str]]:

@@ -22,7 +22,7 @@ _MAX_TITLE_ROWS = 60
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     """The width that most cells of multi-cell rows are in, and how many rows have it."""
-    widths = Counter(len(row) for row in rows if len(filled(row)) > 1)
+    widths = Counter([len(row) for row in rows if len(row) - row.count("") > 1])
     return max(widths.items(), key=lambda item: item[0] * item[1], default=(1, 0))
 
 
@@ -39,7 +39,7 @@ def find_header(rows: Sequence[Row]) -> int:
 
 
 def _is_title(row: Row, following: Sequence[Row], width: int) -> bool:
-    below = [other for other in following if any(other)]
+    below = list(filter(any, following))
     gap = not any(following[0])
     if width == 1:
         return gap and len(below) > 1 and " " in filled(row)[0] and " " not in filled(below[0])[0]

@@ -1,8 +1,9 @@
 """Rows that are totals of the others. A label makes a row a suspect, and the numbers decide."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import accumulate
 from math import isnan, nan
 from operator import sub
 from typing import NamedTuple
@@ -24,6 +25,15 @@ _GRAND_TOTAL = re.compile(r"(?i)(grand total|total gen?eral):?")
 _WHOLE = re.compile(
     r"(?i)bra[sz]il|br|soma|sum|m[eé]dia|mean|average|geral|tod[oa]s( .*)?|all|overall"
 )
+# Each may be the sum of rows beside it, in any part of the table. The smaller come first.
+_AREAS = [
+    re.compile(rf"(?i)[\W\d]{{0,8}}({names})")
+    for names in ("(regi[aã]o )?(norte|nordeste|sudeste|sul|centro[- ]oeste)", "bra[sz]il")
+]
+_AREA_HINTS = b"norte", b"deste", b"sul", b"oeste", b"brasil", b"brazil"
+_MAX_AREA_ROWS = 10_000
+# Below this, one number may be the sum of a few others by chance.
+_LARGE = 1000
 _AVERAGE = re.compile(r"(?i)m[eé]dia|mean|average")
 _TABNET_TITLE = re.compile(r"(?i)per.{1,2}odo ?:")
 _AMOUNT = re.compile(r"(?:R?\$ ?)?(-?\d[\d., ]{0,30})%?")
@@ -47,6 +57,11 @@ class _Suspect(NamedTuple):
         return _plus(self.sums_above, self.amounts)
 
 
+class _Block(NamedTuple):
+    sums: list[float]
+    rows: int
+
+
 class Totals:
     """The first pass only looks for labels. If it finds one, `revise` adds the columns up.
 
@@ -63,6 +78,8 @@ class Totals:
         ]
         self._is_settled = options.keep_footer or not (self._measures and self._labels)
         self._first = self._last = self._within = False
+        self._areas: dict[int, str] = {}
+        self._only: Batch | None = None  # A table of one batch need not be read again to add up.
         self._rows = 0
         self.rows: set[int] = set()
         """Those to leave out."""
@@ -75,15 +92,22 @@ class Totals:
             self._first = self._label(batch, 0) is not None
         self._last = self._label(batch, batch.rows - 1) is not None
         self._within = not self._rows and any(map(_says_total, self._label_cells(batch)))
+        self._areas = {} if self._rows else self._area_rows(batch)
+        self._only = batch if self._has_suspects and not self._rows else None
         self._rows += batch.rows
+
+    @property
+    def _has_suspects(self) -> bool:
+        return self._first or self._last or self._within or bool(self._areas)
 
     def revise(self, read: Callable[[], Iterator[Batch]], has_notes: bool) -> bool:
         """Whether there are totals, so that the table must be read again without them."""
         if self._is_settled:
             return False
         self._is_settled = True
-        if self._first or self._last or self._within:
-            self._decide(*self._add_up(read()), has_notes)
+        only, self._only = self._only, None
+        if self._has_suspects:
+            self._decide(*self._add_up([only] if only else read()), has_notes)
         return bool(self.rows)
 
     def findings(self) -> list[Finding]:
@@ -107,7 +131,24 @@ class Totals:
         found = [*filter(TOTAL.match, texts), *filter(_WHOLE.fullmatch, filled(texts)[:2])]
         return found[0] if found else None
 
-    def _add_up(self, batches: Iterator[Batch]) -> tuple[list[_Suspect], list[float]]:
+    def _area_rows(self, batch: Batch) -> dict[int, str]:
+        """Where most rows name a region, only those that lack another label may be its sum."""
+        labels, found = self._label_cells(batch), {}
+        for cells in filter(_may_name_area, labels):
+            names = [text.strip() for text in cells.distinct()]
+            wanted = [any(area.fullmatch(name) for area in _AREAS) for name in names]
+            count = sum(map([*wanted, False].__getitem__, cells.indices)) if any(wanted) else 0
+            gappy = [other.indices for other in labels if other.empty_count]
+            is_common = 2 * count > batch.rows and any(other is not cells for other in labels)
+            if count and (gappy or not is_common):
+                found |= {
+                    row: text.strip()
+                    for row, text in cells.select(wanted)
+                    if not is_common or any(indices[row] < 0 for indices in gappy)
+                }
+        return found if len(found) <= _MAX_AREA_ROWS else {}
+
+    def _add_up(self, batches: Iterable[Batch]) -> tuple[list[_Suspect], list[float]]:
         suspects: list[_Suspect] = []
         sums, start = [0.0] * 2 * len(self._measures), 0
         for batch in batches:
@@ -117,8 +158,9 @@ class Totals:
                 rows.update(start + row for row, _ in cells.select(wanted))
             found = [
                 _Suspect(row, label, self._has_blank_labels(batch, row - start), [], [])
-                for row in sorted(rows)
+                for row in sorted({*rows, *self._areas})
                 if (label := self._label(batch, row - start)) is not None
+                or (label := self._areas.get(row))
             ]
             for at, amounts in enumerate(self._amounts(batch)):
                 known = (0.0 if isnan(amount) else amount for amount in amounts)
@@ -146,11 +188,20 @@ class Totals:
     def _decide(self, suspects: list[_Suspect], sums: list[float], has_notes: bool) -> None:
         last = self._rows - 1
         named = [one for one in suspects if TOTAL.match(one.label)]
-        self.rows = self._subtotals(named, sums)
+        for level, area in enumerate(_AREAS):
+            wider = {
+                one.row
+                for one in suspects
+                if TOTAL.match(one.label)
+                or any(p.fullmatch(one.label) for p in _AREAS[level + 1 :])
+            }
+            areas = [one for one in suspects if area.fullmatch(one.label)]
+            self.rows |= _sums_of_areas(areas, self._blocks(areas, suspects, wider, sums))
+        self.rows |= _subtotals(named, self._blocks(named, suspects, set(), sums))
         for one in sorted(suspects, key=lambda one: one.row != last):
             if _AVERAGE.fullmatch(one.label):
                 self.rows |= {one.row} if one.row - 1 in self.rows else set()
-            elif one.row in (0, last) and one.row not in self.rows:
+            elif one.row in {0, last} - self.rows and not _AREAS[0].fullmatch(one.label):
                 others = [other for other in suspects if other.row in self.rows]
                 rest = _minus(sums, [one, *others])
                 if self._is_grand_total(one, rest, last - len(others), has_notes):
@@ -159,29 +210,23 @@ class Totals:
             if one.row not in self.rows and _ONLY_TOTAL.fullmatch(one.label):
                 self._kept.add(one.row + 1)
 
-    def _subtotals(self, named: list[_Suspect], sums: list[float]) -> set[int]:
-        """Each is the sum of the rows above it, or below it; or together they are of all others."""
-        if len(named) < 2:
-            return {
-                one.row for one in named if one.row > 1 and _matches(one.amounts, one.sums_above)
-            }
-        start = _Suspect(-1, "", False, [nan] * len(sums), [0.0] * len(sums))
-        end = start._replace(row=self._rows, sums_above=sums)
-        blocks = [
-            (list(map(sub, below.sums_above, above.sums_through)), below.row - above.row - 1)
-            for above, below in pairwise([start, *named, end])
-        ]
-        for side in (blocks, blocks[1:]):
-            found = {
-                one.row
-                for one, (block, rows) in zip(named, side, strict=False)
-                if rows and _matches(one.amounts, block)
-            }
-            if len(found) > 1 and 2 * len(found) > len(named):
-                return found
-        rest = _minus(sums, named)
-        is_block = _matches(list(map(sub, sums, rest)), rest) and 2 * len(named) < self._rows
-        return {one.row for one in named} if is_block else set()
+    def _blocks(
+        self,
+        parting: list[_Suspect],
+        suspects: list[_Suspect],
+        skipped: set[int],
+        sums: list[float],
+    ) -> list[_Block]:
+        """The rows before, between and after `parting`, but for `skipped` and the known totals."""
+        edges, skipped = {one.row for one in parting}, skipped | self.rows
+        blocks, before, start = [], [0.0] * len(sums), 0
+        for one in suspects:
+            if one.row in edges:
+                blocks.append(_Block(list(map(sub, one.sums_above, before)), one.row - start))
+                before, start = one.sums_through, one.row + 1
+            elif one.row in skipped:
+                before, start = _plus(before, one.amounts), start + 1
+        return [*blocks, _Block(list(map(sub, sums, before)), self._rows - start)]
 
     def _is_grand_total(self, one: _Suspect, rest: list[float], rows: int, has_notes: bool) -> bool:
         matches = _matches(one.amounts, rest)
@@ -202,6 +247,53 @@ class Totals:
         is_withheld = any(len(column.numbers) < len(column.cells) for column in columns)
         exceeds = any(amount > total > 0 for amount, total in zip(one.amounts, rest, strict=True))
         return exceeds and (is_report or is_withheld or rows >= _MANY_ROWS)
+
+
+def _subtotals(named: list[_Suspect], blocks: list[_Block]) -> set[int]:
+    """Each is the sum of the rows above it, or below it; or together they are of all others."""
+    if len(named) < 2:
+        above = blocks[0]
+        return {one.row for one in named if above.rows > 1 and _matches(one.amounts, above.sums)}
+    for side in (blocks, blocks[1:]):
+        if found := _summing(named, side, 1):
+            return found
+    amounts, rest = _together(named, blocks)
+    is_block = _matches(amounts, rest.sums) and len(named) < rest.rows
+    return {one.row for one in named} if is_block else set()
+
+
+def _sums_of_areas(areas: list[_Suspect], blocks: list[_Block]) -> set[int]:
+    """As `_subtotals`, on more evidence, since most such rows are data."""
+    for side in (blocks[1:], blocks):
+        if _summing(areas, side, 2):  # The others differ by withheld cells, or a row of unknowns.
+            return {one.row for one, block in zip(areas, side, strict=False) if block.rows}
+    amounts, rest = _together(areas, blocks)
+    matches = _matches(amounts, rest.sums)
+    is_chance = matches < 2 and rest.rows < _MANY_ROWS and max(amounts) < _LARGE
+    is_sum = 2 * matches >= max(sum(map(bool, amounts[::2])), 1) and len(areas) < rest.rows
+    return {one.row for one in areas} if is_sum and not is_chance else set()
+
+
+def _summing(suspects: list[_Suspect], blocks: list[_Block], least_rows: int) -> set[int]:
+    """Those that are the sums of their blocks, if most are."""
+    found = {
+        one.row
+        for one, block in zip(suspects, blocks, strict=False)
+        if block.rows >= least_rows and _matches(one.amounts, block.sums)
+    }
+    return found if len(found) > 1 and 2 * len(found) > len(suspects) else set()
+
+
+def _together(suspects: list[_Suspect], blocks: list[_Block]) -> tuple[list[float], _Block]:
+    zeros = [0.0] * len(blocks[0].sums)
+    rest = reduce(_plus, (one.sums for one in blocks), zeros)
+    amounts = reduce(_plus, (one.amounts for one in suspects), zeros)
+    return amounts, _Block(rest, sum(one.rows for one in blocks))
+
+
+def _may_name_area(cells: Cells) -> bool:
+    text = cells.strings[1].lower()
+    return any(hint in text for hint in _AREA_HINTS)
 
 
 def _cells(batch: Batch, at: int) -> Cells:

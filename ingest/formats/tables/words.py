@@ -37,7 +37,7 @@ _IDENTIFIER = re.compile(r"#?[a-z][a-z\d_.+]*|[A-Za-z][A-Za-z\d]*_\w+")
 
 
 def filled(row: Row) -> list[str]:
-    return [cell for cell in row if cell]
+    return [*filter(None, row)]
 
 
 def is_value(cell: str) -> bool:

@@ -88,7 +88,10 @@ class Dialect(NamedTuple):
             status, cells, end, lines, stray_quote = _core.split_row(csv, at, MAX_COLUMNS + 1)
             if status != OK:
                 return
-            texts = list(map(rough_text, cells))
+            try:
+                texts = [cell.decode().strip() for cell in cells]
+            except UnicodeError:
+                texts = list(map(rough_text, cells))
             line = Line(at, end, breaks, lines, data[at:end], cells, texts, stray_quote)
             yield self.unwrap(line) if self.wrapped else line
             at, breaks = end, breaks + lines
