@@ -37,14 +37,13 @@ def run(tmp_path):
     """One night. Returns the rows of each dataset, and leaves the report in `run.report`."""
 
     def run(*sources, state="succeeded", **options):
-        run.report = in_process.run({"sources": sources, "to": str(run.lake), **options}, runtime)
+        run.report = in_process.run({"sources": sources, "to": str(run.lake), **options})
         assert run.report.state == state, run.report
         lake = Lake(run.lake, on_warning=lambda _: None)
         return {each.dataset: each.rows for each in lake.coverage()}
 
     run.lake = tmp_path / "lake"
-    with in_process.runtime() as runtime:
-        yield run
+    return run
 
 
 @pytest.fixture
