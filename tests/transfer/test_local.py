@@ -19,17 +19,24 @@ def test_listed_files_are_copied_with_the_listings_stamp(rig, folder):
     assert receipt.file.stamp == file.stamp == rig.stat(file.url).stamp
 
 
+@pytest.mark.posix
 def test_file_changed_while_it_is_read_is_retried(rig, folder):
     path = put(folder, "a.csv", CONTENT)
-    first = path.stat().st_mtime_ns
+    first = path.stat().st_ctime_ns
 
     def rewrite(received, _):
-        while received and path.stat().st_mtime_ns == first:
+        while received and path.stat().st_ctime_ns == first:
             put(folder, "a.csv", CONTENT[::-1])
 
     with pytest.raises(TransientError, match="changed while it was being read"):
         rig.fetch(path.as_uri(), progress=rewrite)
     assert rig.leftovers() == []
+
+
+def test_file_that_gets_a_new_time_while_it_is_read_is_retried(rig, folder):
+    path = put(folder, "a.csv", CONTENT)
+    with pytest.raises(TransientError, match="changed while it was being read"):
+        rig.fetch(path.as_uri(), progress=lambda *_: os.utime(path))
 
 
 @pytest.mark.posix
