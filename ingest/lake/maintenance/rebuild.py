@@ -14,7 +14,7 @@ from ingest.lake.storage.base import Store, each
 MayDiffer = Callable[[int, Iterable[str], ConvertOptions], bool]
 
 # Decoding reads these tables, so they keep the options that their source gave them.
-_FIXED_OPTIONS = ("datasus:kit/", "datasus:ref/")
+_FIXED_OPTIONS = ("datasus:kit/", "datasus:ref/", "datasus:sigtap/")
 _OLDER = "older converter"
 
 
