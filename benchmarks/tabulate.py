@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -131,7 +132,9 @@ def main():
     if not (folder / "filled").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        fill(folder, arguments.rows)
+        # In another process, or each child would inherit this one's peak of memory.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(fill, folder, arguments.rows).result()
     print("| Table | By hand | `tabulate` | Ratio | CPU ratio | Memory |\n" + "|---" * 6 + "|")
     for name, options, query in CASES:
         runs = [

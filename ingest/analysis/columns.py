@@ -349,7 +349,8 @@ class Columns:
                 for text, weight in texts
                 if all(any(one.startswith(word) for one in _words(text or "")) for word in words)
             )
-            return max(alike, 0.8 + alike / 5 if joined in name else 0, *described)
+            is_part = joined in name or (len(name) > 2 and joined.startswith(name))
+            return max(alike, 0.8 + alike / 5 if is_part else 0, *described)
 
         plain = [one for one in self.all.values() if one.stored in ("", one.name.upper())]
         scores = {column.name: score(column) for column in plain if words}

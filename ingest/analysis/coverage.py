@@ -279,7 +279,9 @@ class Coverage:
 
     def _named_states(self, known: Collection[str | None]) -> set[str | None]:
         if self._columns.state_is_residence:
-            terms_name_homes = any("municipality_name" in term.names for term in self._terms)
+            terms_name_homes = any(
+                term.names & {"municipality_name", "health_region_name"} for term in self._terms
+            )
             # Names repeat across states, and the ones in the lake are meant.
             is_met = terms_name_homes and not set(self.residents or ()).isdisjoint(known)
             return set() if is_met else set(self.residents or ())

@@ -32,6 +32,7 @@ Fetch = Callable[[str], None]
 _CODE_OF_STATE = {state: code for code, state in STATE_BY_CODE.items()}
 # A condition that holds up to this age is taken to hold for all the oldest group.
 _OLDEST = 110
+_AGES = {"age_years", "age_group"}
 # SIM repeats these from the certificate of birth, with the same codes, when an infant dies.
 _OF_THE_BIRTH = {
     "PESO",
@@ -85,8 +86,8 @@ class Population:
     def into(self, table: str) -> str:
         session = self._session
         people = self._people()
-        if columns := self._on_age():
-            self._refuse_split_bands(people, columns)
+        if self._used() & _AGES:
+            self._refuse_split_bands(people)
         keys = ", ".join(f"{one.quoted} AS k{self._events.keys.index(one)}" for one in self.shared)
         query = (
             f"SELECT {keys}{', ' if keys else ''}series, sum(population * months) / 12 AS "
@@ -132,50 +133,42 @@ class Population:
         for state, (year, month) in self._scope:
             for one in [month] if month else range(1, 13):
                 months[state, year, one if by_month else 0] += 1
-        is_national = any(state is None for state, _, _ in months)
+        states = Counter((year, month, count) for (_, year, month), count in months.items())
+        if set(states.values()) == {len(STATE_BY_CODE)}:  # All of Brazil needs no test of each row.
+            months = Counter({(None, year, month): count for year, month, count in states})
         rows = ", ".join(
             f"('{_CODE_OF_STATE.get(state or '', '')}', {year}, {month}, {count})"
             for (state, year, month), count in sorted(months.items())
         )
-        on = "" if is_national else " AND left(people.municipality, 2) = code"
+        joins = (
+            f"JOIN (VALUES {rows}) AS files(code, year, month, months) ON people.year = files.year"
+        )
+        if any(state for state, _, _ in months):
+            joins += " AND left(people.municipality, 2) = code"
+        listed = ", ".join(sorted(self._used() & places.LISTED_COLUMNS))
+        if listed:
+            names = f"SELECT municipality, {listed} FROM {places.PLACES}"
+            joins += f" LEFT JOIN ({names}) USING (municipality)"
         return (
             f"(SELECT people.*, month, months, {derived.age_group()} AS age_group, "
-            f"{derived.state_of('people.municipality')} AS residence_state, residence_state "
-            "AS state, "
-            "name AS municipality_name, health_region, health_region_name "
-            f'FROM "{POPULATION}" AS people JOIN (VALUES {rows}) AS files(code, year, '
-            "month, months) "
-            f"ON people.year = files.year{on} LEFT JOIN (SELECT municipality, name, health_region, "
-            f'health_region_name FROM "{MUNICIPALITIES}") USING (municipality))'
+            f"{derived.state_of('people.municipality')} AS residence_state, "
+            f'residence_state AS state, {listed} FROM "{POPULATION}" AS people {joins})'
         )
 
     def _refuse_lacking_states(self) -> None:
-        query = f'SELECT DISTINCT left(municipality, 2), year FROM "{POPULATION}"'
-        needed = {(state, year) for state, (year, _) in self._scope if state}
-        there = (
-            {(STATE_BY_CODE.get(code), year) for code, year in self._session.rows(query)}
-            if needed
-            else ()
-        )
-        if lacking := needed.difference(there):
+        """The oldest group is enough to look at, and far quicker."""
+        lacking = {(state, year) for state, (year, _) in self._scope if state}
+        query = f'SELECT DISTINCT left(municipality, 2), year FROM "{POPULATION}" WHERE '
+        for condition in ("last_age_years IS NULL", "true"):
+            rows = self._session.rows(query + condition) if lacking else ()
+            lacking -= {(STATE_BY_CODE.get(code), year) for code, year in rows}
+        if lacking:
             raise RefusalError("no-population-of-state", files=_named(lacking))
 
-    def _on_age(self) -> list[str]:
-        """The columns to tell apart when looking for a band of ages that the question cuts."""
-        used = self._used()
-        return (
-            sorted(used - {"age_years", "age_group"} | {"year"})
-            if used & {"age_years", "age_group"}
-            else []
-        )
-
-    def _refuse_split_bands(self, people: str, others: Sequence[str]) -> None:
+    def _refuse_split_bands(self, people: str) -> None:
         """Every age of a row of the population must fall in the same cell, or in none."""
-        terms = [term for term in self._terms if term.names & {"age_years", "age_group"}]
-        others = sorted(
-            {"year"} | {name for term in terms for name in term.names if name in others}
-        )
-        listed = ", ".join(others)
+        terms = [term for term in self._terms if term.names & _AGES]
+        listed = ", ".join(sorted({"year"}.union(*(term.names for term in terms)) - _AGES))
         cell = ", ".join(one.name for one in self.shared if one.role == "age") or "0"
         bands = self._session.rows(
             f"WITH bands AS (SELECT DISTINCT {listed}, age_years AS first, last_age_years AS last "
@@ -366,7 +359,7 @@ def _refuse_any(events: Events, key: str, is_wrong: Callable[[Column], bool]) ->
 
 def _ages_kept(session: Session, terms: Sequence[Term]) -> dict[str, tuple[bool, bool]]:
     """For each age group, whether the terms on age keep some of it, and whether all."""
-    kept = f"coalesce({all_of(within(terms, ['age_years', 'age_group']))}, false)"
+    kept = f"coalesce({all_of(within(terms, _AGES))}, false)"
     ages = (
         f"SELECT *, {derived.age_group()} AS age_group FROM range({_OLDEST + 1}) AS ages(age_years)"
     )

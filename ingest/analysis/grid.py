@@ -21,6 +21,14 @@ def axes(
     named = {events.keys[number].name: number for number in keys}
     roles = {name: events.keys[number].role for name, number in named.items()}
 
+    for name, number in list(named.items()):
+        if roles[name] in ("date", "period"):
+            query = f"SELECT count(*) > 0 AND count(k{number}) = 0 FROM _counted WHERE count > 0"
+            if session.values(query)[
+                0
+            ]:  # Where no event has a date, no period is known to be empty.
+                del named[name], roles[name]
+
     def taken(names: Sequence[str], table: str) -> Iterator[tuple[list[int], str]]:
         numbers = [named.pop(name) for name in names]
         values = ", ".join(f"{events.keys[n].quoted} AS k{n}" for n in numbers)

@@ -13,6 +13,7 @@ from ingest.formats.datasus.references import STATE_BY_CODE
 # A condition that holds here too, such as `state <> 'SP'`, names no state.
 NOWHERE = "ZZ"
 STATE_COLUMNS = {"state", "residence_state"}
+LISTED_COLUMNS = {"municipality_name", "health_region", "health_region_name"}
 
 PLACES = (
     "(SELECT municipality, name AS municipality_name, state, state AS residence_state, "

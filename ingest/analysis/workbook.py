@@ -125,7 +125,7 @@ def _table(sheet: _Sheet, result: Tabulation) -> None:
     if result.question.across:
         groups = groupby(one.group for one in page.headings)
         firsts = [None if n else text or None for text, same in groups for n, _ in enumerate(same)]
-        sheet.add(firsts, **_HEADING | {"bottom": 0})
+        sheet.add(firsts, **dict(_HEADING, bottom=0))
     sheet.sheet.set_row(sheet.row, 32)
     sheet.add([one.text for one in page.headings], **_HEADING)
     sheet.sheet.freeze_panes(sheet.row, 0)

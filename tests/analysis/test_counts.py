@@ -122,6 +122,12 @@ def test_files_that_lack_a_column_give_no_zero_for_it(country):
     assert country.refusal(where="RACACOR = '4' AND year = 2021") == "no-answer"
 
 
+def test_events_with_no_date_leave_no_month_at_zero(country):
+    country.file("sim/do", 2022, some(2, DTOBITO="00002022"))
+    for by in ("month", "week"):
+        assert country.cells(by, "count", by=by) == [(None, 2)]
+
+
 def test_a_filtered_mirror_answers_only_within_its_filter(country):
     options = ConvertOptions(keep_rows=f"CODMUNRES = '{BOA_VISTA}'")
     country.file("sim/do", 2022, some(2), options=options)

@@ -161,6 +161,14 @@ def test_admissions_by_residence_need_every_state(country):
     assert country.refusal(by="state", **asked) == "unmatched"
 
 
+def test_every_state_gives_the_rate_of_brazil(country):
+    country.population(2022, [(f"{code}0010", "M", 60, 60, 10) for code in STATE_BY_CODE])
+    for state in STATE_BY_CODE.values():
+        country.file("sim/do", 2022, some(), state=state)
+    assert country.cells("count", "population", rate=1) == [(27, 270)]
+    assert country.cells("count", "population", rate=1, where="state <> 'SP'") == [(26, 260)]
+
+
 def test_a_national_file_has_the_rates_of_any_state(country):
     country.population(2022)
     country.file(
