@@ -25,8 +25,7 @@ def lake(samples, tmp_path_factory):
         patch.setenv("INGEST_DATASUS_URL", origin.url)
         patch.setenv("INGEST_SCRATCH_DIR", str(folder / "scratch"))
         request = {"sources": [f"datasus:{one}" for one in SOURCES], "to": str(folder / "lake")}
-        with in_process.runtime() as runtime:
-            assert in_process.run(request | {"decoded": True}, runtime).state == "succeeded"
+        assert in_process.run(request | {"decoded": True}).state == "succeeded"
     return ingest.Lake(folder / "lake")
 
 

@@ -72,10 +72,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def no_workers(monkeypatch):
     def mirror(source, location, decoded):
-        with in_process.runtime() as runtime:
-            report = in_process.run(
-                {"sources": [source], "to": location, "decoded": decoded}, runtime
-            )
+        report = in_process.run({"sources": [source], "to": location, "decoded": decoded})
         return report.model_copy(update={"sources": [source]})
 
     monkeypatch.setattr("ingest.api.load._mirror", mirror)
