@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
@@ -133,6 +134,7 @@ def bad_url(url: str) -> PermanentError:
     return PermanentError(f"'{shown}' is not a valid http, https, ftp or ftps address.")
 
 
+@lru_cache(maxsize=16384)  # A plan asks about each file six times.
 def normalise(url: str) -> str:
     """One form for all the ways to write a file's URL. It is for comparing, not for fetching.
 
