@@ -4,7 +4,9 @@ import argparse
 import asyncio
 import os
 import threading
+from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 from statistics import median_low
 
 from benchmarks.nightly import measure, tabulate
@@ -48,15 +50,22 @@ def quiet(folder, options):
                     *("--http-url", url, "--config", os.devnull),
                 ],
             }
-            for tool, command in commands.items():
-                measure(command)
-                log.write_text("")
-                seconds = median_low(measure(command).seconds for _ in range(options.repeat))
-                requests = [line.split('"')[1] for line in log.read_text().splitlines()]
+            if options.baseline:
+                commands["The baseline"] = [*INGEST, "run", url, "--to", out / "old", "--json"]
+            envs = {"The baseline": {"PYTHONPATH": str(options.baseline)}}
+            runs, asked = defaultdict(list), {}
+            for _ in range(1 + options.repeat):  # The first turn makes the copy.
+                for tool, command in commands.items():
+                    log.write_text("")
+                    runs[tool].append(measure(command, envs.get(tool)))
+                    asked[tool] = [line.split('"')[1] for line in log.read_text().splitlines()]
+            for tool, requests in asked.items():
+                seconds = median_low(run.seconds for run in runs[tool][1:])
+                cpu = median_low(run.cpu for run in runs[tool][1:])
                 downloads = sum(each.startswith("GET") and ".csv" in each for each in requests)
                 yield (
                     f"{tool}, {options.files:,} unchanged files, {milliseconds} ms away",
-                    f"{seconds:.2f} s, {len(requests) // options.repeat:,} requests,"
+                    f"{seconds:.2f} s, {cpu:.2f} s of CPU, {len(requests):,} requests,"
                     f" {downloads} downloads",
                 )
 
@@ -66,6 +75,7 @@ def main():
     parser.add_argument("--files", type=int, default=1000)
     parser.add_argument("--round-trip", type=int, nargs="+", default=[0, 20], metavar="MS")
     parser.add_argument("--repeat", type=int, default=3, help="its median is shown")
+    parser.add_argument("--baseline", type=Path, help="a built checkout of another version")
     parser.set_defaults(only=None)
     tabulate({"quiet": quiet}, parser.parse_args())
 

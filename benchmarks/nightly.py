@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,7 @@ FIELDS = [(f"C{n}", "C", 8) for n in range(15)] + [(f"N{n}", "N", 6) for n in ra
 
 class Run(NamedTuple):
     seconds: float
+    cpu: float
     megabytes: float
     output: str
 
@@ -39,11 +41,16 @@ class Run(NamedTuple):
         return [file for file in json.loads(self.output)["files"] if file["state"] == state]
 
 
+def children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(command, env=None, memory=False):
     """`memory` samples the proportional set size of the command and all its children."""
     peak = 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        start = time.monotonic()
+        start, cpu = time.monotonic(), children_cpu()
         process = subprocess.Popen(
             [*map(str, command)], env=os.environ | (env or {}), stdout=output, stderr=log
         )
@@ -52,14 +59,14 @@ def measure(command, env=None, memory=False):
                 parent = psutil.Process(process.pid)
                 family = [parent, *parent.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            time.sleep(0.25)
+            time.sleep(0.1)
         status = process.wait()
         seconds = time.monotonic() - start
         output.seek(0)
         log.seek(0)
         if status:
             sys.exit(f"{command[0]} exited with {status}:\n{log.read()[-3000:]}")
-        return Run(seconds, peak / 1e6, output.read())
+        return Run(seconds, children_cpu() - cpu, peak / 1e6, output.read())
 
 
 def mirror(origin, sources, lake, *flags, env=None, memory=False):

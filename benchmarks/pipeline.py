@@ -15,10 +15,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.nightly import fill, measure, tabulate
-from tests.support.builders import make_dbc
 from tests.support.fleet import INGEST
 from tests.support.origins.ftp import FtpOrigin, put
-from tests.support.servers.redis import path_without_redis
+from tests.support.origins.http import HttpOrigin
 from tests.support.servers.s3 import seaweedfs
 
 PROJECT = Path(__file__).parent.parent
@@ -104,20 +103,28 @@ def _peak_memory(process):
 
 
 def small(folder, options):
-    put(folder / "origin", "small.dbc", make_dbc([("N", "N", 4)], [(n,) for n in range(1000)]))
-    with FtpOrigin(folder / "origin") as ftp, seaweedfs() as s3:
-        for case, new_lake, path in (
-            ("to a folder, on Redis", lambda: tempfile.mkdtemp(dir=folder), os.environ["PATH"]),
-            (
-                "to a folder, on fakeredis",
-                lambda: tempfile.mkdtemp(dir=folder),
-                path_without_redis(),
-            ),
-            ("to S3, on Redis", lambda: f"s3://{s3.new_bucket()}", os.environ["PATH"]),
-        ):
-            command, env = [*INGEST, "run", f"{ftp.url}/small.dbc"], {**s3.env, "PATH": path}
-            times = [measure([*command, "--to", new_lake()], env).seconds for _ in range(5)]
-            yield f"One small file {case}", f"{statistics.median(times):.1f} s"
+    """The contenders take turns, and each figure is a median."""
+    rows = b"".join(b"%d,name %d,%d\n" % (n, n, 3 * n) for n in range(350))
+    path = put(folder / "origin", "small.csv", b"id,name,cases\n" + rows)
+    with HttpOrigin(path.parent) as http:
+        commands = {
+            "`convert`": lambda out: ["convert", path, "-o", out / "small.parquet"],
+            "`run`, from a folder": lambda out: ["run", path, "--to", out],
+            "`run`, over HTTP": lambda out: ["run", f"{http.url}/small.csv", "--to", out],
+        }
+        turns = [
+            [
+                measure([*INGEST, *words(Path(tempfile.mkdtemp(dir=folder)))])
+                for words in commands.values()
+            ]
+            for _ in range(9)
+        ]
+    cpu = [statistics.median(run.cpu for run in runs) for runs in zip(*turns, strict=True)]
+    for name, seconds in zip(commands, cpu, strict=True):
+        yield (
+            f"One small CSV: {name}",
+            f"{seconds:.2f} s of CPU, {seconds / cpu[0]:.2f} times `convert`",
+        )
 
 
 def main():

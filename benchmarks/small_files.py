@@ -7,7 +7,6 @@ without the servers. The files are made up, unless --dbc names real ones to copy
 import argparse
 import math
 import os
-import resource
 import shutil
 import time
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from benchmarks.convert import peer_python
 from benchmarks.nightly import (
     SIH,
     SIH_SOURCES,
+    children_cpu,
     fill,
     made_up_dbc,
     measure,
@@ -104,19 +104,14 @@ class Race:
     def _timed(self, costs):
         self.origin.log.clear()
         os.sync()  # Or one contender's fsync would wait for what the other left unwritten.
-        start, cpu = time.monotonic(), _children_cpu()
+        start, cpu = time.monotonic(), children_cpu()
         yield
-        costs.append(Cost(time.monotonic() - start, _children_cpu() - cpu, len(self.origin.log)))
+        costs.append(Cost(time.monotonic() - start, children_cpu() - cpu, len(self.origin.log)))
         shutil.rmtree(self.out, ignore_errors=True)
 
     def _rclone(self, *arguments):
         command = ["rclone", "copy", *arguments, "--config", os.devnull]
         measure(command, self.env | {"AWS_CA_BUNDLE": ""})
-
-
-def _children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 class _SlowLog(list):
@@ -139,6 +134,13 @@ def loopback(folder, options):
         yield from Race(folder, origin).results("on loopback", files, options.rounds)
 
 
+def memory(folder, options):
+    files = options.files or 1000
+    with _origin(folder, files, options) as origin:
+        run = mirror(origin, SIH_SOURCES, folder / "lake", memory=True)
+    yield f"{files:,} files: peak memory, all processes together", f"{run.megabytes:.0f} MB"
+
+
 def far_origin(folder, options):
     files = options.files or 200
     with _origin(folder, files, options) as origin:
@@ -156,7 +158,7 @@ def far_s3(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (loopback, far_origin, far_s3)}
+    parts = {part.__name__: part for part in (loopback, far_origin, far_s3, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--dbc", type=Path, nargs="+", default=[], help="mirror copies of these")
