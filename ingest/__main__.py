@@ -12,6 +12,9 @@ def main() -> None:
         # Python could name no accented file, and it takes another encoding only at its start.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     collect_less_often()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # pyarrow imports numpy, whose threads spin.
+    # httpx does without its own command, which would import rich and pygments.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     from ingest.cli import main as cli
 
     try:

@@ -1,8 +1,9 @@
 """The INGEST_* environment variables."""
 
 import os
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from platformdirs import user_cache_path
 from pydantic import (
@@ -55,7 +56,7 @@ class Settings(BaseModel):
     max_unsized_bytes: int = Field(default=8 * 2**30, gt=0)
     datasus_url: str = Field(default="ftp://ftp.datasus.gov.br", pattern=r"^ftps?://[^/\s]+")
     sigtap_url: str | None = Field(default=None, pattern=r"^ftps?://[^/\s]+")
-    datasus_fallbacks: tuple[Annotated[str, Field(pattern=_COPY_URL)], ...] = ()
+    datasus_fallbacks: tuple[str, ...] = ()
     ftp_proxy: SecretStr | None = None
     saude_url: str = Field(default="https://dadosabertos.saude.gov.br", pattern=_HTTP_URL)
     dadosgov_url: str = Field(default="https://dados.gov.br", pattern=_HTTP_URL)
@@ -81,7 +82,13 @@ class Settings(BaseModel):
     @field_validator("datasus_fallbacks", mode="before")
     @classmethod
     def _split_urls(cls, value: object) -> object:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+        urls = value.replace(",", " ").split() if isinstance(value, str) else value
+        if isinstance(urls, list) and not all(re.match(_COPY_URL, url) for url in urls):
+            raise ValueError(
+                "each copy must be an ftp://, ftps://, http://, https:// or s3:// address, with "
+                "no login or query. A login goes in ~/.netrc"
+            )
+        return urls
 
 
 def load_settings() -> Settings:

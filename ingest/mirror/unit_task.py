@@ -125,7 +125,8 @@ class UnitTask:
         before = dict(zip(map(key, self.unit.files), known, strict=True))
         reports = {}
         for file, fresh in zip(unit.files, first_reports(unit), strict=True):
-            entry, old = before.pop(key(file), None) or (self.lease.new_entry(), fresh)
+            is_new = key(file) not in before
+            entry, old = (self.lease.new_entry(), fresh) if is_new else before.pop(key(file))
             reports[entry] = replace(
                 fresh, attempts=old.attempts, attempt_errors=old.attempt_errors
             )

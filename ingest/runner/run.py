@@ -1,9 +1,8 @@
 """Jobs run to their end inside the caller's process, by the same Celery tasks as on a fleet."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-
-from loky import cpu_count
 
 from ingest.core.errors import UsageError
 from ingest.core.logs import errors_only
@@ -41,7 +40,7 @@ def run_jobs(
     settings = load_settings()
     requests = [checked_request(each, settings) for each in given]
     uses_s3 = any(request.to.startswith("s3:") for request in requests)
-    capacity = Capacity.of(cpu_count(), concurrency, uses_s3)
+    capacity = Capacity.of(os.cpu_count() or 1, concurrency, uses_s3)
     if uses_s3 and not concurrency:
         capacity = capacity._replace(converters=max(capacity.converters, _S3_COMMITS))
     with errors_only(settings), Scratch.own(settings.scratch_dir) as scratch:

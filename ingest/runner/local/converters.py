@@ -20,6 +20,7 @@ from ingest.mirror.unit_task import UnitTask
 from ingest.runner.children import python
 from ingest.runner.local.converter import EXPECTED, Assignment, RemoteCall, send
 from ingest.runner.local.leases import LocalLease
+from ingest.service.jobs.capacity import Capacity
 from ingest.transfer.scratch import Scratch
 from ingest.transfer.writer import final_path
 
@@ -27,8 +28,11 @@ from ingest.transfer.writer import final_path
 _MAY_CRASH = ("7z", "parquet")
 # A process takes as long to start as some dozens of small units take to convert.
 _UNITS_WORTH_A_PROCESS = 150
+# The run's own process, which downloads, can feed no more. Each takes about 45 MB.
+_MOST_HELPERS = 3
 # Of the units in our own threads together, which bounds the memory that they take.
 _MOST_BYTES_HERE = 6 << 20
+_LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 # It imports what we would. The run decides when it stops, also at Ctrl-C.
 _PROGRAM = """
 import signal, sys
@@ -51,7 +55,7 @@ class _Converter:
             [*python(), "-c", _PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ},  # It takes less memory.
+            env={**_LEAN, **os.environ},
         )
         self._setup = (settings, scratch.root, scratch.owner)
 
@@ -149,17 +153,17 @@ class Converters:
         # A process takes one unit at a time, and would mostly wait for S3.
         if not is_needed and task.request.to.startswith("s3:"):
             return None
+        most = self._most_needed() if is_needed else self._most_helpers()
         with self._changed:
             if is_needed:
                 self._changed.wait_for(
-                    lambda: self._idle or len(self._all) < self._most or self._is_stopped
+                    lambda: self._idle or len(self._all) < most or self._is_stopped
                 )
             if self._is_stopped:
                 raise LeaseLostError
             if self._idle:
                 return self._idle.pop()
-            worthwhile = min(self._most, self._units_left() // _UNITS_WORTH_A_PROCESS)
-            if not is_needed and len(self._all) >= worthwhile:
+            if len(self._all) >= most:
                 return None
             converter = _Converter(self._settings, self._scratch)
             self._all.add(converter)
@@ -170,10 +174,24 @@ class Converters:
             raise ChildProcessError(f"a converter ended with {crash} as it started") from None
         return converter
 
+    def _most_needed(self) -> int:
+        return Capacity.of(_cores(), self._most, uses_s3=False).processes
+
+    def _most_helpers(self) -> int:
+        worthwhile = min(self._units_left() // _UNITS_WORTH_A_PROCESS, self._most - 1)
+        return worthwhile and min(worthwhile, _cores() - 1, _MOST_HELPERS)
+
     def _forget(self, converter: _Converter) -> None:
         with self._changed:
             self._all.discard(converter)
             self._changed.notify_all()
+
+
+@cache
+def _cores() -> int:
+    from loky import cpu_count  # It knows a container's limit, and is slow to import.
+
+    return int(cpu_count())
 
 
 @cache

@@ -15,7 +15,6 @@ from ingest.mirror.report import JobReport, PushState, PushStatus
 from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
 from ingest.mirror.validation import checked_request
-from ingest.service.config import with_password
 from ingest.service.followups.outbox_task import attempt
 from ingest.service.host import HostRuntime
 from ingest.service.interfaces import Owed
@@ -106,6 +105,7 @@ class _PushTask(Watch):
 
     def _push(self) -> str:
         from ingest.delivery.push import push  # Only a worker that pushes pays for pyarrow.
+        from ingest.service.config import with_password
 
         status = replace(self._status, attempts=self._status.attempts + 1)
         self._save(status if self._is_catching_up else replace(status, state="running", error=None))
