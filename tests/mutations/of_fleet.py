@@ -11,4 +11,11 @@ MUTATIONS = [
         "key('leases'), '-inf', '-inf'",
         CHAOS,
     ),
+    Mutation(
+        "run that succeeds over a failed file",
+        "ingest/runner/local/jobs.py",
+        'summary.counts["failed"] or ',
+        "",
+        within("runner/test_run.py", "a_cut_is_retried_and_a_failure_costs_one_file"),
+    ),
 ]
