@@ -19,6 +19,7 @@ from ingest.transfer.pool import Pool
 from ingest.transfer.stillness import age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 
+_INVALID_NAME = 123
 _JUNCTION = 0xA0000003
 
 
@@ -104,9 +105,10 @@ def _modified(facts: os.stat_result) -> datetime:
 def _reading(absent: type[IngestError] = PermanentError) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
-        raise absent(f"{error.strerror}. Check the path on the worker's host.") from None
     except ValueError:
         raise PermanentError("a path cannot hold a NUL character.") from None
     except OSError as error:
+        is_absent = isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError)
+        if is_absent or getattr(error, "winerror", None) == _INVALID_NAME:
+            raise absent(f"{error.strerror}. Check the path on the worker's host.") from None
         raise TransientError(f"it could not be read: {error.strerror}.") from None

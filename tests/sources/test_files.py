@@ -133,6 +133,7 @@ def test_a_local_path_means_the_same_from_any_folder(client, tmp_path, monkeypat
         assert [unit.id for unit in taken(list_units(source.uri, client))] == [file.as_uri()]
 
 
+@pytest.mark.posix
 def test_names_that_are_not_utf8_are_listed(root, client, tmp_path):
     put(tmp_path, os.fsdecode("old/saúde/órgão.csv".encode("latin-1")), b"x")
     [unit] = list_units(f"{root}/old/*/*.csv", client)

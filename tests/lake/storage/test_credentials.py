@@ -27,6 +27,7 @@ def test_no_store_is_made_until_there_are_credentials(without_keys, monkeypatch)
     assert open_store(without_keys).stat("k") is None
 
 
+@pytest.mark.posix
 def test_a_credential_helper_that_fails_is_worth_a_retry(without_keys, tmp_path):
     (tmp_path / "AWS_CONFIG_FILE").write_text("[default]\ncredential_process = false\n")
     with pytest.raises(TransientError, match="did not come"):
