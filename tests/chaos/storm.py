@@ -179,5 +179,5 @@ def _strike(faults, most, reader, submitter):
 
 def _unexpected_keys(redis):
     # A taken `ingest.sync` stays on record until its redelivery, which finds nothing to do.
-    known = (*RECORDS, "mirror", "unacked", "unacked-index", "unacked-mutex")
+    known = (*RECORDS, "mirror", "mirrors", "unacked", "unacked-index", "unacked-mutex")
     return [key for key in redis.client.keys("ingest[:.]*") if key[7:].split(":")[0] not in known]
