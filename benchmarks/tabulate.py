@@ -15,7 +15,7 @@ import pyarrow as pa
 from benchmarks.query import publish
 from ingest.analysis.intervals import WHO_STANDARD
 from ingest.formats.datasus.references import STATE_BY_CODE
-from tests.decoding.kits import ICD10, DecodedLake, cnv, compiled, dbf
+from tests.decoding.kits import DecodedLake, cnv, compiled, dbf
 from tests.lake.writer import unit
 
 BENCH = Path(__file__).parent.parent / ".bench" / "tabulate"
@@ -79,14 +79,16 @@ def fill(folder, rows):
     everywhere = [place for some in places.values() for place in some]
     fields = {"MUNCOD": 6, "MUNCODDV": 7, "MUNNOME": 20, "SITUACAO": 6, "MUNSINON": 6}
     territory = dbf(fields, *((one, f"{one}0", f"Town {one}", "ATIVO", "") for one in everywhere))
-    for name, content in (("municipalities", territory), ("icd10", ICD10)):
+    causes = [f"{letter}{number:03}" for letter in "CIJX" for number in range(400)]
+    icd10 = dbf({"CID10": 4, "DESCR": 12}, *((code, f"Cause {code}") for code in causes))
+    for name, content in (("municipalities", territory), ("icd10", icd10)):
         table = compiled(folder, content, f"datasus-{name}")[0][None]
         site.publish(unit(name, f"ref/{name}", id=f"datasus:ref/{name}"), table)
     site.kit("sim", {"RACACOR.CNV": cnv("5 1", *((f"Race {code}", code) for code in "12345"))})
     size = -(-rows // (len(YEARS) * len(places)))
     values = {
         "IDADE": [str(400 + age) for age in range(100)],
-        "CAUSABAS": [f"{letter}{number:03}" for letter in "CIJX" for number in range(400)],
+        "CAUSABAS": causes,
         "SEXO": ["1", "2"],
         "RACACOR": list("12345"),
         "TIPOBITO": ["2"],

@@ -11,7 +11,6 @@ import ingest
 from ingest.cli.main import app
 from tests.decoding.kits import ICD10, TERRITORY, dbf
 from tests.docs.pages import ROOT, blocks
-from tests.support import in_process
 from tests.support.builders import make_dbf, make_zip
 from tests.support.origins.base import put
 from tests.support.origins.ftp import FtpOrigin
@@ -69,22 +68,13 @@ def home(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture
-def no_workers(monkeypatch):
-    def mirror(source, location, decoded):
-        report = in_process.run({"sources": [source], "to": location, "decoded": decoded})
-        return report.model_copy(update={"sources": [source]})
-
-    monkeypatch.setattr("ingest.api.load._mirror", mirror)
-
-
 def check(page, rows):
     _, names, expected = ANSWERS[page]
     assert [tuple(row[name] for name in names.split()) for row in rows[: len(expected)]] == expected
 
 
 @pytest.mark.parametrize("page", ANSWERS)
-def test_a_how_to_is_one_command(page, home, no_workers):
+def test_a_how_to_is_one_command(page, home):
     (command,) = blocks(f"docs/how-to/{page}.md", "sh")
     words = shlex.split(command)[1:]
     done = CliRunner().invoke(app, [*words, "--json"], catch_exceptions=False)
@@ -92,7 +82,7 @@ def test_a_how_to_is_one_command(page, home, no_workers):
     assert (home / words[-1]).stat().st_size
 
 
-def test_the_notebook_gives_the_same_in_portuguese(home, no_workers):
+def test_the_notebook_gives_the_same_in_portuguese(home):
     notebook, names = json.loads((ROOT / "examples/tabulacoes.ipynb").read_text("utf-8")), {}
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
@@ -104,7 +94,6 @@ def test_the_notebook_gives_the_same_in_portuguese(home, no_workers):
         check(page, names[name].rows)
 
 
-@pytest.mark.slow
 def test_a_source_means_only_its_own_files_even_offline(home, monkeypatch):
     ingest.run(["datasus:sim/do?state=RR&year=2021"], "lake")
     asked = {"source": "datasus:sim/do?state=RR&year=2022", "to": "lake", "rate": 1000}
