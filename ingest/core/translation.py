@@ -39,8 +39,12 @@ _DEEPEST = 8
 _NUMBER = r"-?\d[\d,]{0,26}(?:\.\d{1,9})?%?"
 _QUOTED = r"""(?<!\w)(?:'[^'\n]{0,300}+'|"[^"\n]{0,300}+"|`[^`\n]{0,600}+`)(?!\w)"""
 _SENTENCE_END = re.compile(rf"{_QUOTED}|((?:(?<=[.?])|(?<=\.\))) +|\n+)")
-_CLAUSE_END = re.compile(rf"{_QUOTED}|([:;] |(?<=\]) | \((?=[^()]{{1,300}}\)$))")
+_CLAUSE_END = re.compile(rf"{_QUOTED}|([:;] |(?<=\]) )")
 _ENGLISH = re.compile(r"(?<!\S)(?:the|an|is|are|was|were|has|have|not|of|to|it|its|that)(?!\S)")
+# What no name has: a number or a quoted text in its place, or the shape of a sentence.
+_FIRM = re.compile(
+    r":,\}|!r\}|^[A-Z].*([.?]$| [a-z]+$|\} [a-z])|(^| [a-z].* )[a-z].*\.$|^\{0\} \w+ \w+"
+)
 _SEPARATORS = str.maketrans(",.", ".,")
 
 
@@ -85,36 +89,26 @@ class _Translator:
             return text
         cuts = [0, *(end.end() for end in _SENTENCE_END.finditer(text) if end[1]), len(text)]
         pieces, done = [text[start:end] for start, end in pairwise(cuts)], []
-        while pieces:
+        while pieces and self._searches < _MOST_SEARCHES:
             # A value may hold what looks like the end of a sentence.
             for taken in range(1, min(len(pieces), 3) + 1):
                 if said := self._sentence("".join(pieces[:taken]), depth, is_ours):
+                    del pieces[:taken]
                     break
             else:
-                taken, said = 1, self._clauses(pieces[0], depth, is_ours)
+                said = pieces.pop(0)
+                # As in `subject: cause`.
+                if cut := next((end for end in _CLAUSE_END.finditer(said) if end[1]), None):
+                    pieces.insert(0, said[cut.end() :])
+                    said = self.text(said[: cut.start()], depth + 1, is_ours) + cut[1]
             done.append(said)
-            del pieces[:taken]
-        return "".join(done)
-
-    def _clauses(self, text: str, depth: int, is_ours: bool) -> str:
-        """As in `subject: cause`."""
-        before, core, after = _trimmed(text)
-        cut = next((end for end in _CLAUSE_END.finditer(core) if end[1]), None)
-        if not cut:
-            return text
-        first, rest = core[: cut.start()], core[cut.end() :]
-        if "(" in cut[1]:
-            rest, after = rest[:-1], f"){after}"
-        else:
-            rest, after = rest + after, ""
-        first = self.text(first, depth + 1, is_ours)
-        return before + first + cut[1] + self.text(rest, depth + 1, is_ours) + after
+        return "".join(done + pieces)
 
     def _sentence(self, text: str, depth: int, is_ours: bool) -> str | None:
         self._searches += 1
         if self._searches > _MOST_SEARCHES or len(text) > _LONGEST_SENTENCE:
             return None
-        before, core, after = _trimmed(text)
+        core = text.strip().removesuffix(".")
         for template in _entries()[1]:
             if template.clue not in core or (template.is_weak and not is_ours):
                 continue
@@ -122,7 +116,7 @@ class _Translator:
                 said = self._filled(template, found.groups(), depth)
                 # "It has {0}." fits many sentences that are not that one.
                 if template.words > 3 or not _ENGLISH.search(re.sub(_QUOTED, "", said)):
-                    return before + said + after
+                    return text.replace(core, said, 1)
         return None
 
     def _filled(self, template: _Template, values: tuple[str, ...], depth: int) -> str:
@@ -135,18 +129,11 @@ class _Translator:
                 return choices.get(value, choices.get("", value))
             if kind == ":," or how == "!n":
                 return re.sub(r"(?<=\d)[,.](?=\d)", lambda it: it[0].translate(_SEPARATORS), value)
-            return (
-                value if kind or how == "!r" else self.text(value, depth + 1, is_ours=how == "!t")
-            )
+            if kind or how == "!r":
+                return value
+            return self.text(value, depth + 1, is_ours=how == "!t")
 
         return PLACEHOLDER.sub(shown, template.portuguese)
-
-
-def _trimmed(text: str) -> tuple[str, str, str]:
-    """The spaces before it, the text, and its full stop with the spaces after."""
-    core = text.strip().removesuffix(".")
-    start = len(text) - len(text.lstrip())
-    return text[:start], core, text[start + len(core) :]
 
 
 @cache
@@ -164,7 +151,7 @@ def _pattern_parts(english: str) -> Iterator[str]:
         elif part.endswith(":,}"):
             yield rf"(?<![\d,])({_NUMBER})"
         elif part.endswith("!r}"):
-            yield f")(?>((?>{_QUOTED}|.)*?)"
+            yield rf""")(?>(?=\w*['"[(]|\d)((?>{_QUOTED}|.)*?)"""
         elif part == "{0}" and english.startswith(part):
             # It takes no subject, and no earlier sentence.
             yield r")(?>((?:(?![:;.] ).)*?)"
@@ -188,13 +175,11 @@ def _entries() -> tuple[dict[str, str], list[_Template]]:
 def _template(english: str, portuguese: str) -> _Template:
     fixed = re.split(r"\{\d[^{}]*\}|\(s\)", english.removesuffix("."))
     words = len(re.findall("[A-Za-z]+", " ".join(fixed)))
-    is_sentence = english[-1] in ".?" or not (english[0].islower() or english[-1] == "}")
-    is_sentence = is_sentence and (words > 1 or (english[0].isalpha() and english[-1] == "."))
     return _Template(
         english.removesuffix("."),
         portuguese.removesuffix("."),
         clue=max(fixed, key=len),
         weight=len("".join(fixed)),
         words=words,
-        is_weak=words < 3 and ":," not in english and not is_sentence,
+        is_weak=words < 3 and not _FIRM.search(english),
     )

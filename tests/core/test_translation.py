@@ -28,18 +28,12 @@ def test_a_translation_keeps_every_value_option_and_command():
     assert [each.id for each in entries if kept(each.id) != kept(each.string)] == []
 
 
-def test_every_template_finds_its_own_sentence():
-    """No other template takes it, and no splitting at a full stop or colon loses it."""
-    missed = []
-    for entry in read_catalogue():
-        if entry.string and not entry.context and entry.id[-1] in ".?" and entry.id[0].isupper():
-            english = PLACEHOLDER.sub("7", entry.id).replace("(s)", "s")
-            if (
-                translate(f"a.csv: {english}", "pt") == f"a.csv: {english}"
-                and entry.id != entry.string
-            ):
-                missed.append(entry.id)
-    assert missed == []
+def test_every_sentence_is_found_behind_a_subject():
+    entries = [it for it in read_catalogue() if it.string not in ("", it.id) and not it.context]
+    sentences = [it.id for it in entries if it.id[-1] in ".?" and re.search("[a-z] [a-z]", it.id)]
+    texts = [f"a.csv: {PLACEHOLDER.sub('7', it).replace('(s)', 's')}" for it in sentences]
+    assert len(texts) > 500
+    assert [text for text in texts if translate(text, "pt") == text] == []
 
 
 @pytest.mark.parametrize(
