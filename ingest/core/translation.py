@@ -43,7 +43,7 @@ _CLAUSE_END = re.compile(rf"{_QUOTED}|([:;] |(?<=\]) )")
 _ENGLISH = re.compile(r"(?<!\S)(?:the|an|is|are|was|were|has|have|not|of|to|it|its|that)(?!\S)")
 # What no name has: a number or a quoted text in its place, or the shape of a sentence.
 _FIRM = re.compile(
-    r":,\}|!r\}|^[A-Z].*([.?]$| [a-z]+$|\} [a-z])|(^| [a-z].* )[a-z].*\.$|^\{0\} \w+ \w+"
+    r":,\}|!r\}|^[A-Z].*([.?]$| [a-z]+$|\} [a-z])|(^| [a-z].* )[a-z].*\.$|^\{0\},? \w+ \w+"
 )
 _SEPARATORS = str.maketrans(",.", ".,")
 
@@ -125,8 +125,9 @@ class _Translator:
         def shown(place: re.Match[str]) -> str:
             value, kind, how = values[int(place[1])], kinds[int(place[1])], place[2] or ""
             if how.startswith(":"):
-                choices = dict(each.rpartition("=")[::2] for each in how[1:].split("|"))
-                return choices.get(value, choices.get("", value))
+                pairs = (each.rpartition("=") for each in how[1:].split("|"))
+                choices = {key: words for key, _, words in pairs}
+                return choices[value] if value in choices else choices.get("", value)
             if kind == ":," or how == "!n":
                 return re.sub(r"(?<=\d)[,.](?=\d)", lambda it: it[0].translate(_SEPARATORS), value)
             if kind or how == "!r":

@@ -56,7 +56,7 @@ def updated() -> Catalog:
         if new := catalogue.get(old.id, old.context):
             new.string = old.string
         elif old.string and old.string != old.id and not old.context:
-            catalogue.obsolete[old.id] = old
+            catalogue.obsolete[str(old.id)] = old
     return catalogue
 
 

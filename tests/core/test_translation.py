@@ -80,6 +80,12 @@ def test_sentences_are_found_however_they_are_built(source, found):
             "It has a smell that is odd. Nothing was published.",
             "It has a smell that is odd. Nada foi publicado.",
         ),
+        (
+            "A change of type would break the table's readers: n from int64 to string."
+            " To let the change through, run once: ingest push lake d --accept-types",
+            "Uma mudança de tipo quebraria os programas que leem a tabela: n de int64 para string."
+            " Para aceitar a mudança, execute uma vez: ingest push lake d --accept-types",
+        ),
         (describe("sim/do", "PESO"), "O peso ao nascer, em gramas."),
         (describe("sim/do", "PESO_label"), "O rótulo do código em PESO."),
     ],
