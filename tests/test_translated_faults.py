@@ -45,7 +45,7 @@ def test_english_is_noticed(english):
 
 
 def test_odd_and_broken_files_over_two_nights(tmp_path, english):
-    nights = Nights(tmp_path, None)
+    nights = Nights(tmp_path)
     files = {
         "a.csv": csv(1500),
         "b.csv": csv(30, start=2000),
@@ -78,7 +78,7 @@ def test_failed_transfers(tmp_path, english, server):
         "c.csv": Fault(status=503 if server is HttpOrigin else 450),
         "d.csv": Fault(status=403 if server is HttpOrigin else 550),
     }
-    nights = Nights(tmp_path, None)
+    nights = Nights(tmp_path)
     with server(nights.origin) as origin:
         for name, fault in faults.items():
             put(nights.origin, name, csv(500))
@@ -91,7 +91,7 @@ def test_failed_transfers(tmp_path, english, server):
 
 
 def test_sources_and_pushes_that_fail(tmp_path, english):
-    nights = Nights(tmp_path, None)
+    nights = Nights(tmp_path)
     nights.run({"a.csv": csv(5)})
     put(tmp_path / "outra", "a.txt", b"")
     with socket.socket() as closed:
