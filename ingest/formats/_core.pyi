@@ -6,7 +6,7 @@ from _typeshed import ReadableBuffer, WriteableBuffer
 
 _Table = NewType("_Table", object)
 _JsonRows = NewType("_JsonRows", object)
-# The rows, how many they may hold, whether features are flattened, and a label for each object.
+# The rows, how many they may hold, whether they are flattened, and a label for each object.
 _JsonTarget: TypeAlias = tuple[_JsonRows, int, bool, bytes | None]
 # int32 offsets, and the text that they cut.
 _Strings: TypeAlias = tuple[bytes, bytes]

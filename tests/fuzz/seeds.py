@@ -11,6 +11,7 @@ FIXED = "2022 São Paulo  1\r\n2023 €😀\n\n   \n2024 Natal      2 and more\n
 JSON = (
     r'{"a": -1.5e+3, "a": "é\u00e9\ud83d\ude00\ud800\n", "": [null, {"b": "\/\u001f"}, true]}',
     '{"geometry": {"x": NaN}, "attributes": {"c": false, "d": "\t"}, "geometry": -Infinity}',
+    '{"_id": "1", "_score": null, "_source": {"a": 1}}',
     *('[0, "long enough to hash", []]', '"text"', "null", "{}"),
 )
 VALUES = (

@@ -207,7 +207,9 @@ size_t fixed_read(Table *table, Bytes input, const FixedField *fields, bool utf8
 
 /* json.c */
 
+#ifndef JSON_MAX_WIDTH /* MAX_COLUMNS of limits.py. The fuzzer has less, so that it gets there. */
 #define JSON_MAX_WIDTH 16384
+#endif
 
 /* What a column's values were. Nested ones count as text. */
 enum { JSON_TEXT = 1, JSON_NUMBER = 2, JSON_BOOLEAN = 4, JSON_POINT = 8 };
@@ -237,7 +239,7 @@ typedef struct {
     Bytes input;   /* UTF-8 */
     bool in_array; /* commas part the records, and not white space alone */
     bool final;    /* the file ends where the input does */
-    bool flat;     /* a feature's attributes are its columns */
+    bool flat;     /* the columns of a feature or a hit are lifted */
     Bytes label;   /* unless its data is NULL, each object's last value, under "key" */
     int depth;     /* the most levels that a value may have */
 } Json;

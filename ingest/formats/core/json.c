@@ -223,24 +223,32 @@ static bool scan_record(Scan *scan, int depth) {
     return copy_mark(scan, closing);
 }
 
-/* As json/reader.py's _flat: an ArcGIS feature's attributes, then its other keys, each once. */
-static void flatten(Scan *scan, int depth) {
-    const Bytes keys[] = {WORD("attributes"), WORD("geometry"), WORD("centroid")};
+/* As json/reader.py's _flat. The first key holds the columns, and the next `kept` follow them. */
+static bool lift(Scan *scan, int depth, const Bytes *keys, size_t kept) {
     Field last[3] = {0};
-    size_t order[3], known = 0;
-    if (scan->count > JSON_MAX_WIDTH) return;
+    size_t order[2], known = 0;
     for (size_t at = 0; at < scan->count; at++) {
         size_t key = 0;
         while (!are_equal(scan->fields[at].key, keys[key]))
-            if (++key == 3) return;
+            if (!keys[++key].data) return false;
+        if (key > kept) continue;
         if (key && !last[key].source) order[known++] = key;
         last[key] = scan->fields[at];
     }
     Scan inner = {last[0].source, scan->end, scan->out, scan->fields, 0};
-    if (!inner.at || peek(&inner) != '{') return;
+    if (!inner.at || peek(&inner) != '{') return false;
     scan_record(&inner, depth);
     scan->count = inner.count;
     for (size_t at = 0; at < known; at++) push(scan, last[order[at]]);
+    return true;
+}
+
+static void flatten(Scan *scan, int depth) {
+    const Bytes feature[] = {WORD("attributes"), WORD("geometry"), WORD("centroid"), {0}};
+    const Bytes hit[] = {WORD("_source"),  WORD("_id"),  WORD("_index"),   WORD("_type"),
+                         WORD("_score"),   WORD("sort"), WORD("_version"), WORD("_routing"),
+                         WORD("_ignored"), {0}};
+    if (scan->count <= JSON_MAX_WIDTH && !lift(scan, depth, feature, 2)) lift(scan, depth, hit, 1);
 }
 
 static int32_t key_by_position(JsonRows *rows, size_t at) {

@@ -15,7 +15,11 @@ from ingest.formats.json.stream import JsonStream
 from ingest.formats.tables.header import check_name_count
 
 _BATCH_CHARACTERS = 16 << 20
-_FEATURE_KEYS = {"attributes", "geometry", "centroid"}
+# As in core/json.c: the key that holds the columns, those that follow them, and those left out.
+_WRAPPERS = [
+    ("attributes", {"geometry", "centroid"}, set[str]()),
+    ("_source", {"_id"}, {"_index", "_type", "_score", "sort", "_version", "_routing", "_ignored"}),
+]
 _SAMPLE_RECORDS = 20
 _WORDS = re.compile(r"[^\W\d_]{3}")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
@@ -117,6 +121,9 @@ class JsonReader(Reader):
                 names, first = first[0], []
             names = self._given_names(names, first) or names
         elif first and _flat(first[0]) is not first[0]:
+            if "_source" in dict(first[0]):
+                cause = "Read each hit's _source and _id, and left out the search's own keys."
+                self.findings.append(note("hits", cause))
             is_flat, first = True, [_flat(first[0])]
         elif first and self._are_labels(first[0]):
             first = []
@@ -176,11 +183,12 @@ class JsonReader(Reader):
 
 
 def _flat(record: Any) -> Any:
-    """ArcGIS keeps a feature's columns under `attributes`."""
+    """ArcGIS keeps a feature's columns under `attributes`, and Elasticsearch under `_source`."""
     fields = dict(record) if isinstance(record, tuple) else {}
-    if not isinstance(fields.get("attributes"), tuple) or not fields.keys() <= _FEATURE_KEYS:
-        return record
-    return (*fields.pop("attributes"), *fields.items())
+    for inner, kept, others in _WRAPPERS:
+        if isinstance(fields.get(inner), tuple) and fields.keys() <= {inner, *kept, *others}:
+            return (*fields[inner], *(field for field in fields.items() if field[0] in kept))
+    return record
 
 
 def _heads_numbers(labels: Mapping[str, str], rest: Sequence[Any]) -> bool:

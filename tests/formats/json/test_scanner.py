@@ -108,3 +108,12 @@ def test_a_record_too_deep_for_a_run_is_still_read(convert):
     assert convert(f'[{{"a": "x"}}, {{"a": {deep}}}, {{"a": "y"}}]').columns == {
         "a": ["x", deep, "y"]
     }
+
+
+def test_the_columns_of_a_hit_are_those_of_its_source(convert):
+    hits = [
+        f'{{"_index": "x", "_id": "{n}", "_score": 1, "_source": {{"uf": "{uf}"}}, "sort": [1]}}'
+        for n, uf in enumerate(["AC", "RR", "SP"])
+    ]
+    result = convert(f'{{"hits": {{"hits": [{",".join(hits)}]}}}}')
+    assert result.columns == {"uf": ["AC", "RR", "SP"], "_id": ["0", "1", "2"]}
