@@ -1,4 +1,4 @@
-"""The built-in formats of one table. Their readers are imported late if they need pyarrow."""
+"""The built-in formats of one table. Readers that are slow to import are imported late."""
 
 import re
 from typing import ClassVar
@@ -14,7 +14,6 @@ from ingest.formats.errors import PROSE, NoTableError
 from ingest.formats.names import is_document
 from ingest.formats.readers.dbf import DbfReader, DbfRecords, is_dbf
 from ingest.formats.registry import has_data_ending
-from ingest.formats.text.csv import DelimitedReader
 from ingest.formats.text.fixed_width import FixedWidthReader, NoRecords
 
 _TABWIN_FILES = {".cnv": "a TabWin code table (CNV)", ".def": "a TabWin definition file (DEF)"}
@@ -88,6 +87,8 @@ class Csv(Format):
     is_text = True
 
     def open(self, file: Blob, context: ReadContext) -> Reader:
+        from ingest.formats.text.csv import DelimitedReader
+
         is_chosen = context.options.format is not None
         if context.among_others or not is_chosen:
             _refuse_document(file.name, context.among_others)

@@ -133,7 +133,7 @@ class Totals:
 
     def _area_rows(self, batch: Batch) -> dict[int, str]:
         """Where most rows name a region, only those that lack another label may be its sum."""
-        labels, found = self._label_cells(batch), {}
+        labels, found = self._label_cells(batch), dict[int, str]()
         for cells in filter(_may_name_area, labels):
             names = [text.strip() for text in cells.distinct()]
             wanted = [any(area.fullmatch(name) for area in _AREAS) for name in names]

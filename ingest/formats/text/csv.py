@@ -12,8 +12,8 @@ from ingest.formats.errors import NoTableError
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
 from ingest.formats.tables.totals import Totals
 from ingest.formats.text.csv_dialect import NEEDS_MORE, OK
-from ingest.formats.text.csv_head import DOS_END_MARK, CsvHead, too_long
-from ingest.formats.text.line_log import LineLog, Oddity, may_leak
+from ingest.formats.text.csv_head import CsvHead
+from ingest.formats.text.line_log import DOS_END_MARK, LineLog, Oddity, may_leak, too_long
 from ingest.formats.text.odd_lines import OddLines
 
 # Held back from the core, so that an odd line can be seen with those that follow it.

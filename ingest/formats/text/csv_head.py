@@ -16,9 +16,9 @@ from ingest.formats.tables.header import choose_header, join_names, side_by_side
 from ingest.formats.tables.titles import heads_numbers, usual_width
 from ingest.formats.tables.words import NumberedRow, could_be_header, is_prose
 from ingest.formats.text.csv_dialect import Dialect, Line, detect_dialect, end_of, other_separator
+from ingest.formats.text.line_log import DOS_END_MARK, too_long
 from ingest.formats.text.row_shape import RowShape
 
-DOS_END_MARK = b"\x1a"
 _HEAD_BYTES = 1 << 18
 _LINE_END = re.compile(rb"\r\n?|\n")
 _MIN_FIXED_WIDTH = 12
@@ -246,7 +246,3 @@ def open_quote(line: int) -> OpenQuoteError:
         "apart. The file is cut short, or that line needs correcting. If its quotes are text, "
         "use --quote none; if they are escaped, use --escape."
     )
-
-
-def too_long(line: int) -> UnreadableError:
-    return past_limit(f"the row at line {line}", MAX_ROW_BYTES, "bytes for a cell or a row")

@@ -16,9 +16,8 @@ from ingest.formats.encoding import TextStream
 from ingest.formats.errors import DamagedError, NoTableError, UnreadableError
 from ingest.formats.limits import MAX_ROW_BYTES, group_rows
 from ingest.formats.options import header_rows
-from ingest.formats.text.csv_head import DOS_END_MARK, too_long
 from ingest.formats.text.layout import LayoutField, parse_layout
-from ingest.formats.text.line_log import LineLog, Oddity
+from ingest.formats.text.line_log import DOS_END_MARK, LineLog, Oddity, too_long
 
 _SAMPLE_BYTES = 1 << 16
 _TO_THE_END = 0xFFFFFFFF

@@ -5,7 +5,10 @@ from enum import IntEnum
 
 from ingest.core.findings import Finding
 from ingest.formats.errors import UnreadableError
+from ingest.formats.limits import MAX_ROW_BYTES, past_limit
 from ingest.formats.tables.report import LINES_KEPT, RowCount
+
+DOS_END_MARK = b"\x1a"
 
 
 class Oddity(IntEnum):
@@ -73,3 +76,7 @@ def may_leak(cause: str) -> UnreadableError:
     return UnreadableError(
         f"{cause}, so dropped values could end up in other columns. Correct it, or drop no columns."
     )
+
+
+def too_long(line: int) -> UnreadableError:
+    return past_limit(f"the row at line {line}", MAX_ROW_BYTES, "bytes for a cell or a row")
