@@ -61,6 +61,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive holds the time, so its bytes would give each worker another id."""
+    return argname if isinstance(val, bytes) and b"\0" in val else None
+
+
 def pytest_collection_finish():
     """Thousands of tests and their libraries stay in memory, and need not be walked each time."""
     collect_less_often()
