@@ -175,7 +175,8 @@ class Columns:
     def copy(self) -> "Columns":
         """A question adds its groupings and types to its own copy."""
         other = copy(self)
-        other.all, other.orders, other._groupings, other._typed = dict(self.all), {}, {}, {}
+        other.all, other.orders = dict(self.all), dict(self.orders)
+        other._groupings, other._typed = dict(self._groupings), dict(self._typed)
         return other
 
     def as_number(self, column: Column) -> Column:
