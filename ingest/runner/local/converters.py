@@ -28,7 +28,7 @@ from ingest.transfer.writer import final_path
 _MAY_CRASH = ("7z", "parquet")
 # A process takes as long to start as some dozens of small units take to convert.
 _UNITS_WORTH_A_PROCESS = 150
-# The run's own process, which downloads, can feed no more. Each takes about 45 MB.
+# The run's own process, which downloads, can feed no more. Each takes about 40 MB.
 _MOST_HELPERS = 3
 # Of the units in our own threads together, which bounds the memory that they take.
 _MOST_BYTES_HERE = 6 << 20
@@ -179,7 +179,7 @@ class Converters:
 
     def _most_helpers(self) -> int:
         worthwhile = min(self._units_left() // _UNITS_WORTH_A_PROCESS, self._most - 1)
-        return worthwhile and min(worthwhile, _cores() - 1, _MOST_HELPERS)
+        return worthwhile and min(worthwhile, _cores(), _MOST_HELPERS)
 
     def _forget(self, converter: _Converter) -> None:
         with self._changed:
