@@ -99,8 +99,8 @@ class JobRecord:
 
     def end(self) -> None:
         summary = self.summary()
-        is_failed = summary.error or doubts(summary.findings)
-        is_failed = is_failed or summary.counts["failed"] or summary.counts["held"]
+        has_bad_files = summary.counts["failed"] or summary.counts["held"]
+        is_failed = summary.error or doubts(summary.findings) or has_bad_files
         self.update(state="failed" if is_failed else "succeeded", finished_at=datetime.now(UTC))
         self._on_end(self.id)
 

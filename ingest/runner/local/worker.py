@@ -41,18 +41,19 @@ class LocalCelery(PrivateCelery):
         self._is_stopped = False
         self._tracer = cache(self._new_tracer)
 
-    def send_task(self, name: str, args: Any = None, kwargs: Any = None, **options: Any) -> None:
-        queue = options.get("queue") or self.conf.task_default_queue
+    def send_task(self, *arguments: Any, **options: Any) -> Any:
+        name, args, kwargs = arguments
+        queue: str = options.get("queue") or self.conf.task_default_queue
         request = {
             "id": options.get("task_id") or str(uuid.uuid4()),
             "retries": options.get("retries", 0),
             "chain": options.get("chain"),
             "delivery_info": {"exchange": "", "routing_key": queue},
         }
-        call = partial(self._trace, name, args or (), kwargs or {}, request)
+        call: Call = partial(self._trace, name, args or (), kwargs or {}, request)
         with self._changed:
             if countdown := options.get("countdown"):
-                due = monotonic() + countdown
+                due: float = monotonic() + countdown
                 heapq.heappush(self._delayed, (due, next(self._order), queue, call))
                 self._changed.notify()
             else:
