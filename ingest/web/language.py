@@ -8,6 +8,7 @@ import io
 import re
 from contextvars import ContextVar
 from datetime import date
+from decimal import Decimal
 from functools import cache
 from gettext import GNUTranslations, NullTranslations
 from importlib.resources import files
@@ -58,6 +59,11 @@ def gettext_noop(message: str) -> str:
 
 def number(value: float, pattern: str | None = None) -> str:
     return numbers.format_decimal(value, pattern, locale())
+
+
+def fraction(value: float | Decimal) -> str:
+    """With every digit that it has."""
+    return str(value).replace(".", numbers.get_decimal_symbol(locale()))
 
 
 def size(count: int) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from importlib.resources import files
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -99,6 +100,7 @@ _templates.filters.update(
     rows=wording.rows,
     state_in_words=wording.state_in_words,
     prose=_prose,
+    translated=str,
     in_words=wording.unit_in_words,
     short_source=wording.short_source,
     outcome_of_job=wording.outcome_of_job,
@@ -117,6 +119,11 @@ def page(request: Request, name: str, status: int = 200, **values: object) -> Re
         **values,
     )
     return HTMLResponse(html, status, _HEADERS)
+
+
+def download(content: bytes, name: str, media_type: str) -> Response:
+    attachment = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+    return Response(content, headers=_HEADERS | attachment, media_type=media_type)
 
 
 def refusal(request: Request, status: int, reason: str, **values: object) -> Response:

@@ -25,6 +25,7 @@ from ingest.service.mirrors import UnknownMirrorError
 from ingest.web import api, lake_api, mirror_api
 from ingest.web.auth import Guard
 from ingest.web.dashboard import catalogue, datasets, decisions, home, jobs, mirrors, sign_in
+from ingest.web.explore import routes as explore
 from ingest.web.language import gettext as _
 from ingest.web.pages import redis_is_down, refusal
 from ingest.web.state import Service
@@ -85,6 +86,7 @@ def _new_app(service: Service) -> FastAPI:
         mirrors,
         catalogue,
         sign_in,
+        explore,
     ):
         app.include_router(module.routes)
     app.add_middleware(Guard, credentials=service.credentials, root=root)

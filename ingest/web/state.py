@@ -20,6 +20,7 @@ from ingest.service.jobs.stats import FleetStats
 from ingest.service.mirrors import Mirrors
 from ingest.web.coverage_cache import Lakes, LakeView
 from ingest.web.credentials import Credentials
+from ingest.web.explore.processes import Answerers
 from ingest.web.language import gettext as _
 
 MAX_TEXT = 8192
@@ -52,6 +53,7 @@ class Service:
         self.queue = JobQueue(self.broker)
         self.job_store = self.queue.store
         self.lakes = Lakes()
+        self.answerers = Answerers()
         self.configured = configured
         self.mirrors = Mirrors(self.queue, configured)
 

@@ -1,0 +1,214 @@
+"""Answering one task, in a child process: the form, and then the table, a download or rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from functools import lru_cache
+from itertools import groupby, islice
+from typing import Any
+
+from ingest.analysis import engine, places
+from ingest.analysis.columns import Column
+from ingest.analysis.conditions import all_of, terms_of
+from ingest.analysis.messages import RefusalError
+from ingest.analysis.page import Page
+from ingest.analysis.question import Filter, Question
+from ingest.analysis.result import Tabulation
+from ingest.analysis.session import Limits, Session
+from ingest.core.errors import UsageError
+from ingest.decoding.catalogue import MUNICIPALITIES
+from ingest.lake.metadata import catalog
+from ingest.lake.query import snapshot
+from ingest.lake.storage import open_store
+from ingest.web import language
+from ingest.web.dashboard.paging import Window
+from ingest.web.explore.answer import Answer, Choices, Field, Form, Heading, Rows, Table, Task
+from ingest.web.explore.form import choices_of, form_of
+from ingest.web.explore.masking import Masks
+from ingest.web.language import gettext as _
+
+_TABLE_ROWS, _TABLE_CELLS, _ROWS, _LONGEST_CELL = 200, 10_000, 25, 2000
+
+
+@dataclass
+class _Known:
+    """What has been read of one version of a dataset."""
+
+    masks: Masks | None = None
+    choices: dict[tuple[str, str], Choices] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=16)
+def _known(*version: object) -> _Known:
+    return _Known()
+
+
+def answer(task: Task) -> Answer:
+    language.LANGUAGE.set(task.language)
+    try:
+        return _Answering(task).answer()
+    except RefusalError as refusal:
+        refusal.language = task.language
+        raise
+
+
+class _Answering:
+    def __init__(self, task: Task) -> None:
+        self._task, self._store = task, open_store(task.lake)
+        limits = Limits(cells=task.limits.cells, memory_mb=task.limits.memory_mb)
+        self._session = Session(self._store, limits)
+        self._datasets = catalog.datasets(self._store)
+        self._columns = columns = engine.columns_of(self._store, task.dataset)
+        files = tuple((it.place, it.output.sha256) for it in columns.files)
+        self._known = _known(task.lake, columns.dataset, files, columns.decoded.fingerprint)
+        self._masks = self._known.masks = self._known.masks or Masks(self._session, columns)
+
+    def answer(self) -> Answer:
+        choices: dict[str, Choices] = {}
+        result: Table | Rows | bytes | None = None
+        problem, form = "", form_of(self._columns, self._masks, self._datasets)
+        try:
+            for each in self._task.address.narrowings:
+                choices[each.column] = self._choices(each.column, form)
+            result = self._result(form)
+        except UsageError as error:
+            if isinstance(error, RefusalError):
+                error.language = self._task.language
+            problem, form = str(error), form_of(self._columns, self._masks, self._datasets)
+        return Answer(form, choices, result, problem)
+
+    def _allowed(self, name: str) -> Column:
+        """Every name that a question gives passes here, in whatever spelling."""
+        column = self._columns.find(name.strip())
+        self._masks.check(self._session, self._columns, [column])
+        return column
+
+    def _reading(self) -> AbstractContextManager[None]:
+        columns = self._columns
+        tables = [columns.snapshot({it.manifest.unit_id for it in columns.files})]
+        if places.is_listed(columns):
+            tables.append(snapshot.take(self._store, MUNICIPALITIES))
+        return self._session.reading(tables)
+
+    def _choices(self, name: str, form: Form) -> Choices:
+        column = self._allowed(name)
+        if (key := (column.name, self._task.language)) not in self._known.choices:
+            with self._reading():
+                self._known.choices[key] = choices_of(self._session, self._columns, column, form)
+        return self._known.choices[key]
+
+    def _filters(self) -> Iterator[Filter]:
+        for name, given, is_inverted in self._task.address.narrowings:
+            column = self._allowed(name).name
+            for operator, values in given.items():
+                if values:
+                    inverted = operator == "in" and is_inverted
+                    yield Filter(
+                        column=column,
+                        operator="not_in" if inverted else operator,
+                        values=tuple(values),
+                    )
+
+    def _result(self, form: Form) -> Table | Rows | bytes | None:
+        task, filters = self._task, tuple(self._filters())
+        if task.wanted == "rows":
+            return self._rows(filters, form)
+        if task.wanted == "table" and not (task.address.options or filters):
+            return None
+        question = Question.of(**task.address.options, filters=filters, language=task.language)
+        for name in filter(None, [*question.by, question.across, *question.measures.values()]):
+            self._allowed(name)
+        if question.per and question.per not in self._datasets:
+            raise UsageError(
+                _("No such dataset: no lake of this service has %(name)r.", name=question.per)
+            )
+        result = engine.tabulate(self._store, self._columns, question, limits=self._session.limits)
+        page = Page(result)
+        if page.size * len(page.headings) > 10 * task.limits.cells:
+            raise RefusalError("too-many-cells", most=task.limits.cells)
+        return (
+            _table(result, page, task.offset)
+            if task.wanted == "table"
+            else result.to_bytes(task.wanted)
+        )
+
+    def _rows(self, filters: Sequence[Filter], form: Form) -> Rows:
+        session, columns, masks = self._session, self._columns, self._masks
+        shown = [
+            *(columns.all[name] for name in columns.partitions if name in columns.all),
+            *masks.own,
+        ]
+        labels = [None if masks.hides(it) else columns.label_of(it) for it in shown]
+        cells = [f"to_json({it.quoted})::VARCHAR" if "<" in it.type else it.quoted for it in shown]
+        cells += [label.quoted if label else "NULL" for label in labels]
+        with self._reading():
+            terms = terms_of(session, [it.sql for it in filters], columns)
+            table = columns.table_sql([it for term in terms for it in term.columns])
+            chosen = f"FROM {table} WHERE {all_of(terms)}"
+            paging = Window.at(
+                self._task.offset, _ROWS, session.values(f"SELECT count(*) {chosen}")[0]
+            )
+            read = session.table(
+                f"SELECT {', '.join(cells)} {chosen} LIMIT {_ROWS} OFFSET {paging.offset}"
+            )
+        values = [it.to_pylist() for it in read.columns]
+        masks.learn({it.name: some for it, some in zip(shown, values, strict=False)})
+        fields = {it.name: it for it in form.fields}
+        return Rows(
+            [fields.get(it.name) or Field(it.name, it.name, None, "own") for it in shown],
+            [
+                [
+                    (
+                        _text(masks.shown(it, row[n])),
+                        "" if masks.hides(it) else row[len(shown) + n] or "",
+                    )
+                    for n, it in enumerate(shown)
+                ]
+                for row in zip(*values, strict=True)
+            ],
+            paging,
+        )
+
+
+def _table(result: Tabulation, page: Page, offset: int) -> Table:
+    step = max(10, min(_TABLE_ROWS, _TABLE_CELLS // len(page.headings)))
+    paging, total = Window.at(offset, step, page.size), page.total()
+    notes, chart = list(result.notes), None
+    try:
+        chart = result.svg().encode() if result.dimensions and page.size else None
+    except UsageError as error:  # The extra that draws is not installed.
+        notes.append(str(error))
+
+    def texts(row: Sequence[Any]) -> list[str]:
+        return page.texts([_text(it) if isinstance(it, date) else it for it in row])
+
+    return Table(
+        result.title,
+        result.subtitle,
+        [(name, len(list(same))) for name, same in groupby(it.group for it in page.headings)],
+        [Heading(it.text, it.places is not None) for it in page.headings],
+        [texts(row) for row in islice(page.rows(), paging.offset, paging.end)],
+        total and texts(total),
+        paging,
+        chart,
+        notes,
+        result.command,
+        result.python,
+    )
+
+
+def _text(value: object) -> str:
+    """A whole number may be a code or a year, so it gets no separators."""
+    if isinstance(value, datetime):
+        return f"{language.day(value)} {value.timetz()}"
+    if isinstance(value, date):
+        return language.day(value)
+    if isinstance(value, float | Decimal):
+        return language.fraction(value)
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
+    text = "" if value is None else str(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

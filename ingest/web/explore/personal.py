@@ -1,0 +1,151 @@
+"""Recognising and masking personal data: CPF, CNS, people's names and street addresses.
+
+The words that it goes by are in `personal.toml`.
+"""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Sequence
+from fnmatch import translate
+from importlib.resources import files
+from itertools import pairwise
+from operator import mul
+from typing import Any
+
+from ingest.core.text import fold
+from ingest.formats.names import words
+
+MASK = "•••••"
+
+_LISTS = tomllib.loads((files("ingest.web.explore") / "personal.toml").read_text("utf-8"))
+_DOCUMENTS, _ADDRESSES, _NAMES, _PEOPLE, _PLACES, _THINGS, _FILLERS = (
+    re.compile("|".join(map(translate, _LISTS[kind].split()))).match
+    for kind in ("documents", "addresses", "names", "people", "places", "things", "fillers")
+)
+_STREETS, _GIVEN_NAMES, _SURNAMES = (
+    "|".join(_LISTS[kind].split()) for kind in ("streets", "given_names", "surnames")
+)
+_DESCRIBED = re.compile(
+    r"\b(cpf|cns|logradouro|street address|postcode|postal code)\b|^(the )?(endereco|address)\b"
+    r"|\b(patient|mother|father|professional|person|doctor)'s (full )?(name|address)"
+    r"|\b(name of the|nome d[aeo]) (pa[ct]ient|mother|mae|father|pai\b|profe?i?ssional|person)"
+)
+
+# These are matched against folded text, by Python and by DuckDB.
+_CPF = r"0{0,4}\d{3}[. ]?\d{3}[. ]?\d{3}[-./ ]?\d\d"
+_CNS = r"[12789]\d\d[. ]?\d{4}[. ]?\d{4}[. ]?\d{4}"
+_NAME_OR_STREET = (
+    rf"\b({_GIVEN_NAMES}) ([a-z.']+ ){{0,4}}({_SURNAMES})\b"
+    rf"|^\s*({_STREETS}) \S|\b(rua|avenida|av\.|travessa) [a-z. ]+,? (no?\.? ?)?\d"
+)
+_JSON = r"""[{,]\s*\\*["'][^"']*["']\s*:|^\s*\[\s*["\[{]"""
+SUSPECT = rf"(^|\D)({_CPF}|{_CNS})(\D|$)|{_NAME_OR_STREET}|{_JSON}"
+
+_NUMBER = re.compile(rf"(?<!\d)(?<!\d\.)(?:{_CNS}|{_CPF})(?!\d)")
+_WRITTEN_CPF = re.compile(r"\d{3}\.\d{3}\.\d{3}-\d\d")
+# By chance, 1% of numbers have the check digits of a CPF, and 9% that of a CNS.
+_SHARE_OF_NUMBERS = 0.3
+_SHARE_OF_TEXTS = 0.1
+
+
+def is_named_so(*path: str) -> bool:
+    """By a column's name, or by a key's with those above it. The last that says anything counts."""
+    own = _words(path[-1])
+    joined = [*own, *map("".join, pairwise(own))]
+    if any(map(_DOCUMENTS, own)) or {"cartaosus", "cartaonacional", "email"} & set(joined):
+        return True
+    if any(map(_ADDRESSES, own)) or {"nunumero", "refres", "postalcode"} & set(joined):
+        return not any(map(_PLACES, own))
+    if any(map(_NAMES, own)) or own[:1] == ["no"]:
+        # NOMEMAE and MUNNOME are two words each.
+        rest = [re.sub("^(nome|nm)|(nome|name)x?$", "", word) for word in own]
+        if any(map(_PLACES, rest)):
+            return False
+        if any(map(_THINGS, rest)):
+            return bool(_PEOPLE(rest[-1]))
+        is_bare = all(word in ("", "no") for word in rest)
+        return not (is_bare and len(path) > 1 and _is_no_ones(path[-2]))
+    if own and all(map(_PEOPLE, own)):
+        return True
+    above = [word for name in path[:-1] for word in _words(name)]
+    is_within = any(_DOCUMENTS(it) or _ADDRESSES(it) or _NAMES(it) for it in above)
+    return is_within and not any(map(_is_no_ones, path))
+
+
+def is_place(word: str) -> bool:
+    return bool(_PLACES(word))
+
+
+def _is_no_ones(name: str) -> bool:
+    """Whether it names a place or a thing, which may well be called after a person."""
+    own = _words(name)
+    return any(_PLACES(it) or (_THINGS(it) and not _PEOPLE(own[-1])) for it in own)
+
+
+def is_described_so(description: str) -> bool:
+    return bool(_DESCRIBED.search(fold(description)))
+
+
+def are_personal(name: str, values: Collection[str], distinct: int) -> bool:
+    """`values` are among the `distinct` ones of a column, and include those that are SUSPECT."""
+    numbers = [found[0] for text in values for found in _NUMBER.finditer(text)]
+    if sum(map(_is_document, numbers)) > _SHARE_OF_NUMBERS * len(numbers):
+        return True
+    return not _is_no_ones(name) and sum(map(_names_someone, values)) > _SHARE_OF_TEXTS * distinct
+
+
+def is_json(text: str) -> bool:
+    return bool(re.search(_JSON, text))
+
+
+def masked(value: Any, path: Sequence[str], hidden: Collection[str] = ()) -> Any:
+    """A cell without what is personal in it. `hidden` has more keys to mask, in upper case."""
+    if isinstance(value, dict):
+        return {
+            masked(key, ["key"]): MASK
+            if item is not None and _hides([*path, str(key)], item, hidden)
+            else masked(item, [*path, str(key)], hidden)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [masked(item, path, hidden) for item in value]
+    if isinstance(value, bytes):
+        return MASK
+    if isinstance(value, str) and is_json(value):
+        try:
+            return masked(json.loads(value), path, hidden)
+        except (ValueError, RecursionError):
+            return MASK
+    if isinstance(value, str) and not any(map(_is_no_ones, path[-2:])) and _names_someone(value):
+        return MASK
+    text = _NUMBER.sub(lambda found: MASK if _is_document(found[0]) else found[0], str(value))
+    return text if MASK in text else value
+
+
+def _hides(path: Sequence[str], item: object, hidden: Collection[str]) -> bool:
+    if path[0] == "_rescued" and path[1].startswith("_"):  # Cells whose columns are not known.
+        return True
+    # An object's own keys tell its municipality from its street.
+    parts = item if isinstance(item, list) else [item]
+    is_object = all(isinstance(it, dict) or (isinstance(it, str) and is_json(it)) for it in parts)
+    return path[-1].upper() in hidden or (not is_object and is_named_so(*path))
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in words(name) if not word.isdigit() and not _FILLERS(word)]
+
+
+def _names_someone(text: str) -> bool:
+    return bool(re.search(_NAME_OR_STREET, fold(text)))
+
+
+def _is_document(text: str) -> bool:
+    digits = [int(char) for char in text if char.isdigit()]
+    if len(set(digits)) == 1:  # Stands for an unknown one.
+        return False
+    if len(digits) == 15 and digits[0]:
+        return not sum(map(mul, digits, range(15, 0, -1))) % 11
+    digits = digits[-11:]
+    checks = [sum(map(mul, digits, range(top, 1, -1))) * 10 % 11 % 10 for top in (10, 11)]
+    return checks == digits[9:] or bool(_WRITTEN_CPF.fullmatch(text))
