@@ -21,7 +21,7 @@ from tornado.web import ErrorHandler, OutputTransform, RequestHandler
 from ingest.core.bind import listen, names_loopback, require_loopback
 from ingest.core.errors import BrokerError
 from ingest.core.settings import Settings
-from ingest.service.jobs.celery_app import new_app, point_at
+from ingest.service.jobs.celery_app import PrivateCelery, point_at
 from ingest.service.jobs.connection import Broker
 from ingest.web.credentials import SESSION_COOKIE, Credentials
 
@@ -100,7 +100,7 @@ class _AskForPassword(RequestHandler):
 
 class _Flower(Flower):  # type: ignore[misc]
     def __init__(self, broker: Broker) -> None:
-        app = new_app()
+        app = PrivateCelery()
         point_at(app, broker.url)
         super().__init__(options, app, io_loop=IOLoop.current(), **page_settings)
         # Flower would spell both from the connection, whose scheme is our transport's class.
