@@ -9,9 +9,12 @@ import pytest
 from ingest.core.bind import listen
 from ingest.core.settings import load_settings
 from ingest.service.jobs.connection import Broker
+from ingest.web.explore.answering import answer
+from ingest.web.explore.processes import Answerers
 from ingest.web.server import new_server
 from tests.lake.writer import Writer
 from tests.support.servers.redis import RedisServer
+from tests.web.study import study
 from tests.web.support import SCREENS, chromium, tab
 
 
@@ -91,3 +94,23 @@ def screen(browser, request):
     """A page at desktop width, and then at a phone's."""
     with tab(browser, **SCREENS[request.param]) as page:
         yield page
+
+
+@pytest.fixture(scope="package")
+def studied(tmp_path_factory):
+    """A lake that no test changes."""
+    return study(tmp_path_factory.mktemp("study")).location
+
+
+@pytest.fixture
+def in_one_process(monkeypatch):
+    """Questions are answered with no child process, which takes seconds to start."""
+    monkeypatch.setattr(Answerers, "_ask", lambda _, task: answer(task))
+
+
+@pytest.fixture
+def analyst(serve, studied, in_one_process):
+    """A client with the token that can only read."""
+    http = serve(INGEST_LAKE=studied, INGEST_API_TOKEN="sesame", INGEST_READ_TOKEN="look")
+    http.headers["Authorization"] = "Bearer look"
+    return http

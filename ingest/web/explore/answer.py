@@ -11,7 +11,7 @@ Wanted = Literal["table", "rows", "csv", "xlsx"]
 
 
 class Limits(NamedTuple):
-    """Of one question. `cells` are the table's rows times its columns, without the totals."""
+    """Of one question. `cells` are the table's rows times the values that are spread across."""
 
     seconds: float = 20
     memory_mb: int = 1000

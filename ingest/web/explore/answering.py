@@ -127,7 +127,7 @@ class _Answering:
             )
         result = engine.tabulate(self._store, self._columns, question, limits=self._session.limits)
         page = Page(result)
-        if page.size * len(page.headings) > 10 * task.limits.cells:
+        if page.size * len({it.group for it in page.headings}) > task.limits.cells:
             raise RefusalError("too-many-cells", most=task.limits.cells)
         return (
             _table(result, page, task.offset)

@@ -90,7 +90,7 @@ def _ready(
     ]
     if columns.system.counts not in ("cases", "notifications"):
         del offers[1]
-    if columns.state_is_residence and any(name.startswith("ibge/pop") for name in datasets):
+    if columns.state_is_residence and "ref/population" in datasets:
         offers.insert(
             1, Ready(_("Rate per 100,000 people, by year"), {"by": "year", "rate": "100000"})
         )

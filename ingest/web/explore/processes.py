@@ -63,9 +63,13 @@ class Answerers:
         self._idle: list[_Child] = []
         self._turns = anyio.Semaphore(AT_ONCE)
 
+    @property
+    def waiting(self) -> int:
+        return self._turns.statistics().tasks_waiting
+
     async def ask(self, request: Request, task: Task) -> Answer:
         """A question that waits for its turn holds no thread, so pages do not queue behind it."""
-        is_full = self._turns.statistics().tasks_waiting >= MOST_WAITING
+        is_full = self.waiting >= MOST_WAITING
         with anyio.move_on_after(0 if is_full else WAIT_SECONDS) as waiting:
             await self._turns.acquire()
         busy = HTTPException(
