@@ -3,7 +3,7 @@
 import logging
 import signal
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from ingest.core.bind import listen, require_loopback
+from ingest.core.bind import listen, require_loopback, sign_in_link
 from ingest.core.errors import BrokerError, UsageError
 from ingest.core.settings import Settings
 from ingest.core.validation_errors import explain
@@ -49,11 +49,11 @@ def serve(settings: Settings, configured: Mapping[str, MirrorState], host: str, 
         service.lakes.start_reading(location)
     # uvicorn raises the signal again once it has stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with listen(host, port) as listener, suppress(KeyboardInterrupt):
+    with listen(host, port) as listener, suppress(KeyboardInterrupt), ExitStack() as stack:
         log.info("The API and the dashboard are at http://%s:%s/.", host, port)
         if (key := service.credentials.sign_in_key) and not settings.sign_in_key:
             # A log line would hide the key. `up` prints the link itself.
-            print(f"Sign in at http://{host}:{port}/sign-in?token={key}", flush=True)
+            print(f"Sign in: {stack.enter_context(sign_in_link(host, port, key))}", flush=True)
         server.run([listener])
 
 

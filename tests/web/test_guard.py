@@ -66,9 +66,12 @@ def test_a_second_token_that_would_limit_nobody_is_refused(serve, token):
         serve(INGEST_API_TOKEN=token, INGEST_READ_TOKEN="look")
 
 
-def test_with_no_token_serve_prints_a_link_that_signs_in(broker, tmp_path):
+def test_with_no_token_serve_prints_a_link_that_signs_in(broker, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     with Process("serve", "--port", free_port(), log=tmp_path / "log") as server:
-        link = wait_until(lambda: re.search(r"(http\S+)/sign-in\?[\w=-]+", server.log.read_text()))
+        kept = wait_until(lambda: re.search(r"the link is in (.*)", server.log.read_text()))[1]
+        link = re.match(r"(http\S+)/sign-in\?[\w=-]+", (tmp_path / kept).read_text())
+        assert "token=" not in server.log.read_text()
         with httpx.Client(base_url=link[1], follow_redirects=True, timeout=60) as http:
             assert http.get("/v1/jobs").status_code == 200
             assert "That is not the token" in http.get(f"{link[0]}x", headers=HTML).text
