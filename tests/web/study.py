@@ -20,8 +20,11 @@ def study(folder):
     lake = DecodedLake(folder)
     lake.references()
     lake.kit(
-        "sim-cid10",
-        {"OBITOCID10.DEF": definition("Ado*.dbc", "LSexo, SEXO, 1, SEXO.CNV"), "SEXO.CNV": SEXES},
+        "sim",
+        {
+            "Obito_1996_CID10.def": definition("Ado*.dbc", "LSexo, SEXO, 1, SEXO.CNV"),
+            "SEXO.CNV": SEXES,
+        },
     )
     for year, times in [(2021, 1), (2022, 300)]:
         lake.data(

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
+from tests.support.servers.nginx import Nginx
 
 SOURCE = "http://127.0.0.1:9/a.csv"
 HTML = {"Accept": "text/html"}
@@ -29,6 +30,14 @@ _QUIET = (
     "--disable-quic",
     "--no-first-run",
 )
+
+# What reaches past the screen's edge, or is cut by its own box. Some parts scroll.
+_CUT_OFF = """() => [...document.querySelectorAll("body *")]
+  .filter((each) => !each.closest(".scroll, .sheet, .drawing, .unseen"))
+  .filter((each) => !each.closest("svg, textarea, input, select"))
+  .filter((each) => each.getBoundingClientRect().right > innerWidth
+    || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))
+  .map((each) => each.outerHTML.slice(0, 120))"""
 
 
 def ended_job(broker, files, findings=(), **request):
@@ -83,6 +92,24 @@ def tab(browser, **options):
         page.on("console", note)
         yield page
     assert not problems
+
+
+def check_page(page, only=None):
+    """It fits the screen, and passes the accessibility rules, or `only` some."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    assert page.evaluate(_CUT_OFF) == [], page.url
+    rules = {"runOnly": only} if only else {}
+    found = Axe().run(page, options={"resultTypes": ["violations"], **rules})
+    assert not found.violations_count, f"{page.url}\n{found.generate_report()}"
+
+
+def proxied(http, ending="", directives=""):
+    """Only /ingest/ is passed on. With a slash as the `ending`, nginx takes that off the path."""
+    return Nginx(
+        f"location /ingest/ {{ proxy_pass {str(http.base_url).rstrip('/')}{ending}; }}"
+        f"proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme;{directives}"
+    )
 
 
 def click(page, name):

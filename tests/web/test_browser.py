@@ -5,7 +5,6 @@ import subprocess
 
 import pyarrow as pa
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from ingest.service.client import Client
@@ -14,14 +13,7 @@ from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from tests.lake.writer import unit
 from tests.web.morning import file, fill_lake, morning
-from tests.web.support import SCREENS, SOURCE, click, ended_job, sign_in, tab
-
-# What reaches past the screen's edge, or is cut by its own box. The map scrolls by design.
-_CUT_OFF = """() => [...document.querySelectorAll("body *")]
-  .filter((each) => !each.closest(".scroll, .unseen, svg, textarea, input, select"))
-  .filter((each) => each.getBoundingClientRect().right > innerWidth
-    || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))
-  .map((each) => each.outerHTML.slice(0, 120))"""
+from tests.web.support import SCREENS, SOURCE, check_page, click, ended_job, sign_in, tab
 
 
 def test_a_bad_line_is_named_beside_the_filled_form(http, screen, broker):
@@ -205,7 +197,9 @@ def test_times_stay_true_and_an_offset_past_the_end_gives_the_last_page(http, pa
     [("desktop", "light"), ("phone", "light"), ("desktop", "dark")],
     indirect=["screen"],
 )
-def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, writer, scheme):
+def test_every_page_fits_the_screen_and_is_accessible(
+    serve, screen, broker, writer, scheme, in_one_process
+):
     jobs = morning(broker, writer)
     source = "datasus:sih/rd?state=AC"
     plan = ended_job(broker, [file("RDAC2401", "planned", bytes=9)], sources=[source], dry_run=True)
@@ -214,10 +208,7 @@ def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, wri
     screen.emulate_media(color_scheme=scheme)
 
     def check():
-        assert screen.evaluate(_CUT_OFF) == [], screen.url
-        rules = {"runOnly": ["color-contrast", "link-in-text-block"]} if scheme == "dark" else {}
-        found = Axe().run(screen, options={"resultTypes": ["violations"], **rules})
-        assert not found.violations_count, f"{screen.url}\n{found.generate_report()}"
+        check_page(screen, ["color-contrast", "link-in-text-block"] if scheme == "dark" else None)
 
     screen.goto(str(url))
     check()
@@ -231,7 +222,10 @@ def test_every_page_fits_the_screen_and_is_accessible(serve, screen, broker, wri
     screen.get_by_label("New job").fill("not a source")
     click(screen, "Submit")
     check()
+    if screen.viewport_size["width"] < 400:  # Portuguese has the longer words.
+        screen.get_by_role("link", name="Português").click()
     for path in [
+        *("/", "/explore?dataset=leitos&by=SEXO&filter=DIAG_PRINC"),
         *("/attention", "/datasets/sih/rd", "/datasets/leitos", "/jobs", "/jobs/unknown", "/docs"),
         *(f"/jobs/{job}?q=24" for job in (jobs.mixed, jobs.pushed, jobs.dry, queued.id)),
         *("/sources?q=dengue", f"/sources/{source}&plan={plan}"),

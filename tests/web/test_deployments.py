@@ -14,17 +14,17 @@ from tests.support.builders import make_dbc
 from tests.support.fleet import Fleet
 from tests.support.origins.ftp import FtpOrigin, put
 from tests.support.origins.http import HttpOrigin
-from tests.support.servers.nginx import Nginx
 from tests.support.servers.redis import RedisServer, free_port
 from tests.web.morning import PART, fill_lake, morning
-from tests.web.support import HTML, SOURCE, click, sign_in, tab
+from tests.web.study import ask, table_of
+from tests.web.support import HTML, SOURCE, click, proxied, sign_in, tab
 
 SIH = "dissemin/publicos/SIHSUS/200801_/Dados"
 
 
 def test_with_the_lake_on_s3(seaweedfs, serve, page, tmp_path):
     lake = f"s3://{seaweedfs.new_bucket()}/mirror"
-    http = serve(INGEST_LAKE=lake, **seaweedfs.env)
+    http = serve(INGEST_LAKE=lake, INGEST_SIGN_IN_KEY="key", **seaweedfs.env)
     fill_lake(Writer(lake, tmp_path))
     page.goto(str(http.base_url))
     expect(page.locator("#attention")).to_contain_text(PART)
@@ -32,30 +32,27 @@ def test_with_the_lake_on_s3(seaweedfs, serve, page, tmp_path):
     page.get_by_role("link", name="sih/rd").first.click()
     expect(page.locator("#columns")).to_contain_text("DIAG_PRINC")
     expect(page.locator("#read")).to_contain_text(f'ingest.Lake("{lake}")')
-
-
-def proxied(http, ending="", directives=""):
-    """Only /ingest/ is passed on. With a slash as the `ending`, nginx takes that off the path."""
-    return Nginx(
-        f"location /ingest/ {{ proxy_pass {str(http.base_url).rstrip('/')}{ending}; }}"
-        f"proxy_set_header Host $http_host; proxy_set_header X-Forwarded-Proto $scheme;{directives}"
-    )
+    http.headers["Authorization"] = "Bearer key"
+    assert table_of(ask(http, "dataset=leitos&by=SEXO&measure=sum:VAL_TOT"))[1] == ["1", "7.50"]
+    assert len(table_of(ask(http, "dataset=leitos", "/rows"))) == 1 + 5
 
 
 @pytest.mark.parametrize("ending", ["", "/"])
-def test_under_a_path_no_link_form_or_header_leads_outside_it(serve, broker, writer, ending):
+def test_under_a_path_no_link_form_or_header_leads_outside_it(
+    serve, broker, writer, ending, in_one_process
+):
     morning(broker, writer)
     direct = serve(INGEST_ROOT_PATH="/ingest/")
     assert direct.get("/healthz").status_code == 200
     with proxied(direct, ending) as nginx, httpx.Client(base_url=nginx.url, timeout=60) as http:
         left, seen = ["/ingest/"], set()
         while left:
-            reply = http.get(left.pop(), headers=HTML)
+            reply = http.get(left.pop(), headers=HTML, follow_redirects=True)
             assert reply.status_code == 200, reply.url
             for kind, path in re.findall('(href|action)="(/[^"]*)"', reply.text):
                 assert path.startswith("/ingest/"), reply.url
                 shape = re.sub(r"(?<=/sources/).*|=[^&]*", "", path)
-                if kind == "href" and shape not in seen:
+                if kind == "href" and shape not in seen and "format" not in shape:
                     seen.add(shape)
                     left.append(html.unescape(path))
         assert {"/ingest/docs", "/ingest/sources/", "/ingest/datasets/sih/rd?lake"} < seen

@@ -13,16 +13,21 @@ from tests.decoding.kits import DecodedLake, cnv, definition
 from tests.lake.writer import unit
 from tests.web.study import CNS, CPFS, MARKUP, SECRETS, alert_of, ask, table_of
 
+PERSONAL = """cpf CPF_CNPJ GESTOR_CPF AP_CNSPCN CNS_PROF cartao_sus NM_PACIENT NM_MAE_PAC
+    NOMEPROF no_cidadao nome Nome_Completo patientName first_name paciente MAE
+    nome_responsavel_unidade NM_LOGRADO NU_NUMERO NM_COMPLEM DS_REF_RES Endereço
+    address1 CEP paciente_endereco_cep e-mail ENDRES"""
+NOT_PERSONAL = """NM_BAIRRO bairro nome_municipio MUNNOME NO_MUNICIPIO
+    paciente_endereco_nmMunicipio paciente_endereco_uf vacina_nome NO_FANTASIA CNES
+    IDADEMAE ESCMAE paciente_idade CONTRACEP1 COMPLEX NU_ANO ID_RG_RESI NM_ANTIBIO
+    end_date"""
 MASKED = ["NU_CPF", "nomeDaMãe", "logradouro", "doc", "cartao", "quem", "onde"]
 NESTED = ["extra", "endereco", "_rescued"]
 
 
 @pytest.mark.parametrize(
     "name",
-    """cpf CPF_CNPJ GESTOR_CPF AP_CNSPCN CNS_PROF cartao_sus NM_PACIENT NM_MAE_PAC NOMEPROF
-    no_cidadao nome Nome_Completo patientName first_name paciente MAE nome_responsavel_unidade
-    NM_LOGRADO NU_NUMERO NM_COMPLEM DS_REF_RES Endereço address1 CEP paciente_endereco_cep
-    e-mail ENDRES""".split(),
+    PERSONAL.split(),
 )
 def test_a_name_that_says_personal(name):
     assert personal.is_named_so(name)
@@ -30,9 +35,7 @@ def test_a_name_that_says_personal(name):
 
 @pytest.mark.parametrize(
     "name",
-    """NM_BAIRRO bairro nome_municipio MUNNOME NO_MUNICIPIO paciente_endereco_nmMunicipio
-    paciente_endereco_uf vacina_nome NO_FANTASIA CNES IDADEMAE ESCMAE paciente_idade CONTRACEP1
-    COMPLEX NU_ANO ID_RG_RESI NM_ANTIBIO end_date""".split(),
+    NOT_PERSONAL.split(),
 )
 def test_a_name_that_does_not(name):
     assert not personal.is_named_so(name)
@@ -114,8 +117,8 @@ def test_a_value_far_into_a_column_masks_it_too(http, writer, in_one_process, la
 def test_a_kits_title_masks_a_column_with_its_label_and_groupings(serve, tmp_path, in_one_process):
     lake, titles = DecodedLake(tmp_path), ("Ado*.dbc", "LNome do profissional, QUAL, 1, QUAL.CNV")
     lake.kit(
-        "sim-cid10",
-        {"OBITOCID10.DEF": definition(*titles), "QUAL.CNV": cnv("1 1", ("Zzsecret", "1"))},
+        "sim",
+        {"Obito_1996_CID10.def": definition(*titles), "QUAL.CNV": cnv("1 1", ("Zzsecret", "1"))},
     )
     lake.data("sim/do", 2022, QUAL=["1"], SEXO=["1"])
     assert lake.column("sim/do", "QUAL_label") == ["Zzsecret"]

@@ -53,19 +53,21 @@ def is_named_so(*path: str) -> bool:
     """By a column's name, or by a key's with those above it. The last that says anything counts."""
     own = _words(path[-1])
     joined = [*own, *map("".join, pairwise(own))]
-    if any(map(_DOCUMENTS, own)) or {"cartaosus", "cartaonacional", "email"} & set(joined):
+    if any(map(_DOCUMENTS, joined)):
         return True
-    if any(map(_ADDRESSES, own)) or {"nunumero", "refres", "postalcode"} & set(joined):
+    if any(map(_ADDRESSES, joined)):
         return not any(map(_PLACES, own))
-    if any(map(_NAMES, own)) or own[:1] == ["no"]:
-        # NOMEMAE and MUNNOME are two words each.
-        rest = [re.sub("^(nome|nm)|(nome|name)x?$", "", word) for word in own]
-        if any(map(_PLACES, rest)):
-            return False
-        if any(map(_THINGS, rest)):
-            return bool(_PEOPLE(rest[-1]))
-        is_bare = all(word in ("", "no") for word in rest)
-        return not (is_bare and len(path) > 1 and _is_no_ones(path[-2]))
+    for at, word in enumerate(own):
+        if _NAMES(word) or (at, word) == (0, "no"):
+            # NOMEMAE and MUNNOME are two words each. The nearest word says whose name it is.
+            nearest = [
+                re.sub("^(nome|nm|no$)|(nome|name)s?$", "", word),
+                *own[at + 1 :],
+                *own[:at][::-1],
+            ]
+            whose = next((it for it in nearest if _PEOPLE(it) or _is_no_ones(it)), None)
+            is_bare = not any(nearest) and len(path) > 1
+            return bool(_PEOPLE(whose)) if whose else not (is_bare and _is_no_ones(path[-2]))
     if own and all(map(_PEOPLE, own)):
         return True
     above = [word for name in path[:-1] for word in _words(name)]

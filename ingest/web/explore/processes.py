@@ -2,9 +2,7 @@
 
 import logging
 import multiprocessing
-import os
 import signal
-import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -100,8 +98,6 @@ class Answerers:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
-    if sys.platform != "win32":
-        os.nice(10)
     from ingest.web.explore.answering import answer
 
     with suppress(EOFError, ConnectionError):
