@@ -20,6 +20,8 @@ from babel.messages.pofile import read_po
 from humanize import naturalsize
 from starlette.requests import Request
 
+from ingest.core.translation import translate
+
 Language = Literal["en", "pt"]
 
 COOKIE = "ingest_language"
@@ -55,6 +57,11 @@ def ngettext(one: str, many: str, count: int, /, **values: object) -> str:
 def gettext_noop(message: str) -> str:
     """Marks a message that is translated later, when the reader is known."""
     return message
+
+
+def translated(text: str) -> str:
+    """A finding, an error or a description, which the other packages word in English."""
+    return translate(text, LANGUAGE.get())
 
 
 def number(value: float, pattern: str | None = None) -> str:

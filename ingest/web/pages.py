@@ -55,8 +55,10 @@ def _shown(value: object) -> object:
 
 
 def _prose(text: str) -> Markup:
-    """A message, with what it puts between backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+    """A message in the reader's language, with what it puts between backticks set as code."""
+    return Markup(
+        re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(language.translated(text)))))
+    )
 
 
 def _as_markup(translate: Callable[..., str]) -> Callable[..., Markup]:
@@ -100,7 +102,7 @@ _templates.filters.update(
     rows=wording.rows,
     state_in_words=wording.state_in_words,
     prose=_prose,
-    translated=str,
+    translated=language.translated,
     in_words=wording.unit_in_words,
     short_source=wording.short_source,
     outcome_of_job=wording.outcome_of_job,

@@ -25,6 +25,7 @@ from ingest.web.api import Offset
 from ingest.web.dashboard.forms import Form, once
 from ingest.web.dashboard.paging import Window
 from ingest.web.language import gettext as _
+from ingest.web.language import translated
 from ingest.web.pages import page
 from ingest.web.state import MAX_TEXT, Service, Shared, Submission
 
@@ -173,7 +174,7 @@ def _why_no_source(line: str) -> str | None:
                 "https://. A local path cannot be used here."
             )
     except UsageError as error:
-        return str(error)
+        return translated(str(error))
     return None
 
 
