@@ -102,6 +102,7 @@ _templates.filters.update(
     rows=wording.rows,
     state_in_words=wording.state_in_words,
     prose=_prose,
+    described=lambda text: text and language.gettext(text),
     translated=language.translated,
     in_words=wording.unit_in_words,
     short_source=wording.short_source,

@@ -2,6 +2,20 @@ from tests.mutations.mutation import Mutation, within
 
 MUTATIONS = [
     Mutation(
+        "dashboard that groups by a CPF",
+        "ingest/web/explore/masking.py",
+        "            if self.hides(column):",
+        "            if False:",
+        within("web/test_masking.py", "a_masked_column_is_not_offered"),
+    ),
+    Mutation(
+        "dashboard that shows rows to anyone",
+        "ingest/web/explore/routes.py",
+        "if not VISITOR.get().is_signed_in:",
+        "if False:",
+        within("web/test_masking.py", "rows_need_a_sign_in"),
+    ),
+    Mutation(
         "dashboard that sends a browser to another site",
         "ingest/web/dashboard/sign_in.py",
         'path if _OWN_PAGE.fullmatch(path) else links.address("/")',

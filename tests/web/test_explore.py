@@ -43,6 +43,8 @@ def test_a_table_has_its_labels_totals_and_numbers_in_the_readers_language(analy
         ("in.sex=F&in.year=2021&in.year=2022", "301"),
         ("in.sex=F&except=sex&in.year=2021", "3"),
         ("at_least.age_years=60&at_most.age_years=69&starts_with.causabas=I2", "301"),
+        ("in.municipality=caracarai&in.CAUSABAS=r99,+i219", "301"),
+        ("at_least.age_years=60,4&at_most.event_date=2021-06-15", "1"),
         ("filter=sex&in.CAUSABAS=&at_least.year=&measure=count", "1,204"),
         ("in.CAUSABAS=" + quote("x') OR true OR ('"), "0"),
     ],
@@ -93,6 +95,10 @@ def test_text_from_data_stays_text_in_the_page_and_the_downloads(analyst):
         (f"{DEATHS}&in.a%22b=1", 422, "has no column"),
         (f"{DEATHS}&in.sex=%00", 422, ""),
         (f"{DEATHS}&at_least.year=soon", 422, "does not fit"),
+        (f"{DEATHS}&at_least.year=2.021", 422, "no mark for thousands"),
+        (f"{DEATHS}&at_least.year=0+OR+true", 422, "does not fit"),
+        (f"{DEATHS}&at_most.CAUSABAS=I21", 422, "holds text"),
+        (f"{DEATHS}&at_most.DTOBITO=01012022", 422, "holds text"),
         (f"{DEATHS}&by=year&rate=many", 422, "rate"),
         (f"{DEATHS}&by=year,sex,week,month", 422, "Ask for fewer"),
         (f"{DEATHS}&by=year&per=../other", 422, "No such dataset"),
@@ -104,6 +110,20 @@ def test_text_from_data_stays_text_in_the_page_and_the_downloads(analyst):
 def test_a_wrong_question_is_refused_with_its_cause(analyst, query, status, cause):
     reply = ask(analyst, query)
     assert (reply.status_code, cause in alert_of(reply)) == (status, True), alert_of(reply)
+
+
+def test_the_text_of_a_csv_is_compared_as_numbers_or_dates_or_not_at_all(
+    http, writer, in_one_process
+):
+    cells = {
+        "age": ["9", "60", "100", ""],
+        "day": ["2024-01-31 23:00"] * 4,
+        "cost": ["9", "1,5", "", ""],
+    }
+    writer.publish(unit("a", "a"), pa.table(cells))
+    reply = ask(http, "dataset=a&at_least.age=60&at_most.day=2024-01-31")
+    assert (table_of(reply)[1], "age ≥ 60" in reply.text) == (["2"], True)
+    assert "holds text" in alert_of(ask(http, "dataset=a&at_least.cost=1"))
 
 
 def test_no_other_lake_is_read_on_a_callers_word(analyst, tmp_path):

@@ -44,6 +44,7 @@ class Choices(NamedTuple):
     field: Field
     labels: Mapping[str, str]
     is_text: bool
+    order: Literal["number", "date"] | None
 
 
 class Ready(NamedTuple):

@@ -1,7 +1,7 @@
 """Answering one task, in a child process: the form, and then the table, a download or rows."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -15,7 +15,7 @@ from ingest.analysis.columns import Column
 from ingest.analysis.conditions import all_of, terms_of
 from ingest.analysis.messages import RefusalError
 from ingest.analysis.page import Page
-from ingest.analysis.question import Filter, Question
+from ingest.analysis.question import Question
 from ingest.analysis.result import Tabulation
 from ingest.analysis.session import Limits, Session
 from ingest.core.errors import UsageError
@@ -25,6 +25,7 @@ from ingest.lake.query import snapshot
 from ingest.lake.storage import open_store
 from ingest.web import language
 from ingest.web.dashboard.paging import Window
+from ingest.web.explore import filters
 from ingest.web.explore.answer import Answer, Choices, Field, Form, Heading, Rows, Table, Task
 from ingest.web.explore.form import choices_of, form_of
 from ingest.web.explore.masking import Masks
@@ -50,9 +51,16 @@ def answer(task: Task) -> Answer:
     language.LANGUAGE.set(task.language)
     try:
         return _Answering(task).answer()
-    except RefusalError as refusal:
-        refusal.language = task.language
-        raise
+    except UsageError as error:
+        raise UsageError(_reason(error)) from error
+
+
+def _reason(error: UsageError) -> str:
+    return (
+        error.message.text(language.LANGUAGE.get())
+        if isinstance(error, RefusalError)
+        else str(error)
+    )
 
 
 class _Answering:
@@ -67,18 +75,28 @@ class _Answering:
         self._masks = self._known.masks = self._known.masks or Masks(self._session, columns)
 
     def answer(self) -> Answer:
+        task, form = self._task, form_of(self._columns, self._masks, self._datasets)
         choices: dict[str, Choices] = {}
-        result: Table | Rows | bytes | None = None
-        problem, form = "", form_of(self._columns, self._masks, self._datasets)
+        conditions: list[str] = []
+        said: list[str] = []
         try:
-            for each in self._task.address.narrowings:
-                choices[each.column] = self._choices(each.column, form)
-            result = self._result(form)
+            for given in task.address.narrowings:
+                column = self._allowed(given.column)
+                choices[given.column] = offered = self._choices(column, form)
+                chosen = filters.with_codes(given, offered)
+                conditions += filters.conditions(chosen, column, offered)
+                said += filters.in_words(chosen, offered)
+            if task.wanted == "rows":
+                return Answer(form, choices, self._rows(conditions, form))
+            if task.wanted != "table":
+                return Answer(form, choices, self._tabulate(conditions).to_bytes(task.wanted))
+            if task.address.options or conditions:
+                return Answer(form, choices, _table(self._tabulate(conditions), said, task.offset))
+            return Answer(form, choices)
         except UsageError as error:
-            if isinstance(error, RefusalError):
-                error.language = self._task.language
-            problem, form = str(error), form_of(self._columns, self._masks, self._datasets)
-        return Answer(form, choices, result, problem)
+            # The question may have shown that one more column must be masked.
+            form = form_of(self._columns, self._masks, self._datasets)
+            return Answer(form, choices, problem=_reason(error))
 
     def _allowed(self, name: str) -> Column:
         """Every name that a question gives passes here, in whatever spelling."""
@@ -93,32 +111,17 @@ class _Answering:
             tables.append(snapshot.take(self._store, MUNICIPALITIES))
         return self._session.reading(tables)
 
-    def _choices(self, name: str, form: Form) -> Choices:
-        column = self._allowed(name)
+    def _choices(self, column: Column, form: Form) -> Choices:
         if (key := (column.name, self._task.language)) not in self._known.choices:
             with self._reading():
                 self._known.choices[key] = choices_of(self._session, self._columns, column, form)
         return self._known.choices[key]
 
-    def _filters(self) -> Iterator[Filter]:
-        for name, given, is_inverted in self._task.address.narrowings:
-            column = self._allowed(name).name
-            for operator, values in given.items():
-                if values:
-                    inverted = operator == "in" and is_inverted
-                    yield Filter(
-                        column=column,
-                        operator="not_in" if inverted else operator,
-                        values=tuple(values),
-                    )
-
-    def _result(self, form: Form) -> Table | Rows | bytes | None:
-        task, filters = self._task, tuple(self._filters())
-        if task.wanted == "rows":
-            return self._rows(filters, form)
-        if task.wanted == "table" and not (task.address.options or filters):
-            return None
-        question = Question.of(**task.address.options, filters=filters, language=task.language)
+    def _tabulate(self, conditions: Sequence[str]) -> Tabulation:
+        task = self._task
+        question = Question.of(
+            **task.address.options, where=" AND ".join(conditions) or None, language=task.language
+        )
         for name in filter(None, [*question.by, question.across, *question.measures.values()]):
             self._allowed(name)
         if question.per and question.per not in self._datasets:
@@ -126,16 +129,12 @@ class _Answering:
                 _("No such dataset: no lake of this service has %(name)r.", name=question.per)
             )
         result = engine.tabulate(self._store, self._columns, question, limits=self._session.limits)
-        page = Page(result)
-        if page.size * len({it.group for it in page.headings}) > task.limits.cells:
+        _cells, rows, spread, _total = map(len, result.parts)
+        if rows * spread > task.limits.cells:
             raise RefusalError("too-many-cells", most=task.limits.cells)
-        return (
-            _table(result, page, task.offset)
-            if task.wanted == "table"
-            else result.to_bytes(task.wanted)
-        )
+        return result
 
-    def _rows(self, filters: Sequence[Filter], form: Form) -> Rows:
+    def _rows(self, conditions: Sequence[str], form: Form) -> Rows:
         session, columns, masks = self._session, self._columns, self._masks
         shown = [
             *(columns.all[name] for name in columns.partitions if name in columns.all),
@@ -145,7 +144,7 @@ class _Answering:
         cells = [f"to_json({it.quoted})::VARCHAR" if "<" in it.type else it.quoted for it in shown]
         cells += [label.quoted if label else "NULL" for label in labels]
         with self._reading():
-            terms = terms_of(session, [it.sql for it in filters], columns)
+            terms = terms_of(session, conditions, columns)
             table = columns.table_sql([it for term in terms for it in term.columns])
             chosen = f"FROM {table} WHERE {all_of(terms)}"
             paging = Window.at(
@@ -173,7 +172,8 @@ class _Answering:
         )
 
 
-def _table(result: Tabulation, page: Page, offset: int) -> Table:
+def _table(result: Tabulation, said: Sequence[str], offset: int) -> Table:
+    page = Page(result)
     step = max(10, min(_TABLE_ROWS, _TABLE_CELLS // len(page.headings)))
     paging, total = Window.at(offset, step, page.size), page.total()
     notes, chart = list(result.notes), None
@@ -187,7 +187,7 @@ def _table(result: Tabulation, page: Page, offset: int) -> Table:
 
     return Table(
         result.title,
-        result.subtitle,
+        " · ".join([result.subtitle.partition(" · ")[0], *said]),
         [(name, len(list(same))) for name, same in groupby(it.group for it in page.headings)],
         [Heading(it.text, it.places is not None) for it in page.headings],
         [texts(row) for row in islice(page.rows(), paging.offset, paging.end)],

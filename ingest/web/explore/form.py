@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Literal
 
 from ingest.analysis import names
 from ingest.analysis.columns import Column, Columns
@@ -16,7 +17,11 @@ from ingest.web.language import gettext as _
 # Brazil's municipalities fit.
 _MOST_CHOICES = 6000
 _FEW_VALUES, _MOST_READY = 30, 6
-_NUMERIC = ("int", "uint", "float", "double", "decimal")
+_FRACTIONS, _DATES = ("float", "double", "decimal"), ("date", "timestamp")
+_NUMERIC = ("int", "uint", *_FRACTIONS)
+# Three digits after a point may be thousands.
+_PLAIN_NUMBER = r"-?\d+(\.(\d\d?|\d{4,}))?|-?0\.\d+"
+_PLAIN_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?"
 
 
 def form_of(columns: Columns, masks: Masks, datasets: Sequence[str]) -> Form:
@@ -36,14 +41,35 @@ def choices_of(session: Session, columns: Columns, column: Column, form: Form) -
         f"FROM {columns.table_sql([column])} WHERE {column.quoted} IS NOT NULL "
         f"GROUP BY {column.quoted} ORDER BY {column.quoted} LIMIT {_MOST_CHOICES + 1}"
     )
-    is_amount = field.is_quantity or column.name == "age_years" or column.type.startswith("date")
+    is_amount = column.name == "age_years" or column.type.startswith((*_FRACTIONS, *_DATES))
     rows = [] if is_amount else session.rows(query)
     labels = {code: text or "" for code, text in rows if code and len(rows) <= _MOST_CHOICES}
     if column.role == "sex":
         labels = {code: heading(f"sex-{code}", LANGUAGE.get()) for code in labels}
     elif naming := names.naming(session, columns, column, None):
         labels = {code: str(naming.name_of(code) or "") for code in labels}
-    return Choices(field, labels, "string" in column.type)
+    return Choices(field, labels, "string" in column.type, _order(session, columns, column))
+
+
+def _order(session: Session, columns: Columns, column: Column) -> Literal["number", "date"] | None:
+    """Text has an order only if every cell of it is a number, or every one a date."""
+    if "string" not in column.type:
+        is_number, is_date = (column.type.startswith(it) for it in (_NUMERIC, _DATES))
+    elif (
+        column.name.upper() != column.stored
+        or column.instead
+        or f"{column.name}_date" in columns.all
+    ):
+        return None
+    else:
+        cells = f"SELECT 1 FROM {columns.table_sql([column])} WHERE trim({column.quoted}) <> ''"
+        is_number, is_date = (
+            not session.values(
+                f"{cells} AND NOT regexp_full_match(trim({column.quoted}), '{it}') LIMIT 1"
+            )
+            for it in (_PLAIN_NUMBER, _PLAIN_DATE)
+        )
+    return "number" if is_number else "date" if is_date else None
 
 
 def _fields(columns: Columns, masks: Masks) -> Iterator[Field]:
@@ -52,10 +78,12 @@ def _fields(columns: Columns, masks: Masks) -> Iterator[Field]:
         is_label = choice.name in columns.decoded.keys and choice.name.endswith("_label")
         if masks.hides(column) or is_label or choice.name.startswith("_"):
             continue
-        sample = masks.samples.get(choice.name)
-        is_number = column.type.startswith(_NUMERIC) or bool(
-            sample and all(re.fullmatch(r"-?(0|[1-9][0-9]*)\.[0-9]+", it) for it in sample)
+        # The files of DATASUS declare their numbers, and their other digits are codes.
+        texts = () if columns.groups else masks.samples.get(choice.name, ())
+        is_written = bool(texts) and all(
+            re.fullmatch(r"-?(0[.,]|[1-9])[\d.,]*|0|", it) for it in texts
         )
+        is_number = column.type.startswith(_NUMERIC) or is_written
         is_quantity = is_number and bool(column.stored) and not (choice.has_label or column.instead)
         kind = "own" if column.stored else "common"
         yield Field(
@@ -100,6 +128,10 @@ def _ready(
     if not columns.groups:
         for field in fields:
             is_few = 1 < len(masks.samples.get(field.name, ())) <= _FEW_VALUES
-            if is_few and not field.is_quantity and "," not in field.name:
+            if (
+                is_few
+                and not columns.all[field.name].type.startswith(_FRACTIONS)
+                and "," not in field.name
+            ):
                 yield Ready(_("By %(column)s", column=field.name), {"by": field.name})
         yield Ready(_("The number of rows"), {"measure": "count"})
