@@ -5,59 +5,23 @@ import shutil
 import statistics
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 
 import duckdb
 import httpx
-import numpy as np
-import pyarrow as pa
 
 from benchmarks.dashboard import timed
-from benchmarks.query import publish
-from ingest.sources.datasus.catalogue import STATES
-from tests.decoding.kits import DecodedLake
-from tests.lake.writer import unit
+from benchmarks.tabulate import BENCH, fill
 from tests.support.fleet import Fleet, wait_until
 from tests.support.servers.redis import RedisServer, free_port
 from tests.web.support import answers
 
-BENCH = Path(__file__).parent.parent / ".bench" / "explore"
-YEARS = range(2018, 2023)
 QUESTIONS = {
     "State by year": "by=state&across=year",
     "Two of the file's columns": "by=RACACOR&across=SEXO",
     "Age group by sex, both decoded": "by=age_group&across=sex",
-    "The 20 first municipalities, for one chapter": "by=municipality&top=20&in.icd_chapter=IX",
+    "Municipal rates of one chapter": "by=municipality&rate=100000&in.icd_chapter=IX",
 }
 AT_ONCE = 20
-
-
-def fill(folder, rows):
-    lake, chance = DecodedLake(folder), np.random.default_rng(0)
-    lake.references()
-    files = [(state, year) for state in STATES for year in YEARS]
-    for number, (state, year) in enumerate(files):
-        count = len(range(number, rows, len(files)))
-        values = {
-            "SEXO": ["1", "2"],
-            "RACACOR": list("12345"),
-            "IDADE": [f"4{age:02}" for age in range(100)],
-            "CODMUNRES": [f"14{place:04}" for place in range(200)],
-            "CAUSABAS": [f"{letter}{code:03}" for letter in "CIJRX" for code in range(400)],
-            "DTOBITO": [
-                f"{day:02}{month:02}{year}" for day in range(1, 29) for month in range(1, 13)
-            ],
-        }
-        data = {
-            name: pa.array(it).take(chance.integers(len(it), size=count))
-            for name, it in values.items()
-        }
-        identity = {
-            "id": f"datasus:sim/do/{state}/{year}",
-            "partitions": {"state": state, "year": str(year)},
-        }
-        publish(lake.lake_writer, unit(f"DO{state}{year}", "sim/do", **identity), pa.table(data))
-    lake.lake_writer.refresh("sim/do")
 
 
 def measure(lake, runs, folder):
@@ -112,7 +76,6 @@ def main():
         shutil.rmtree(kept, ignore_errors=True)
         kept.mkdir(parents=True)
         fill(kept, options.rows)
-        (kept / "filled").touch()
     print(f"| Case, with {options.rows:,} rows | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for case, result in measure(kept / "lake", options.runs, folder):

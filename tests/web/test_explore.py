@@ -64,6 +64,12 @@ def test_every_ready_question_has_an_answer(analyst, dataset):
         assert table_of(analyst.get(link, headers=HTML))[1:]
 
 
+def test_a_kits_grouping_is_offered_and_can_be_grouped_and_filtered_by(analyst):
+    assert 'value="SEXO:SEXO"' in ask(analyst, DEATHS).text
+    reply = ask(analyst, f"{DEATHS}&by=SEXO:SEXO&in.SEXO:SEXO=Feminino")
+    assert table_of(reply)[1] == ["Feminino", "301"]
+
+
 def test_the_copied_python_asks_the_same_question(analyst):
     reply = ask(analyst, f"{DEATHS}&by=year&rate=100000&in.sex=F")
     command, python = map(html.unescape, re.findall("(?s)<pre>(.*?)</pre>", reply.text))

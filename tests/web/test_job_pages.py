@@ -101,3 +101,9 @@ def test_the_size_of_another_choice_is_not_shown(http, broker):
 def test_the_menu_links_to_flower(serve):
     http = serve(INGEST_FLOWER_URL="https://flower.test/")
     assert '<a href="https://flower.test/">Flower</a>' in http.get("/jobs").text
+
+
+def test_a_state_and_years_in_a_search_are_filled_into_the_form(http):
+    found = http.get("/sources", params={"q": "internações Roraima desde 2020"}).text
+    link = re.search('href="(/sources/.*?)"', found)[1].replace("&amp;", "&")
+    assert "datasus:sih/rd?state=RR&amp;year=2020-" in http.get(link).text

@@ -80,4 +80,5 @@ def test_words_numbers_and_periods_follow_the_language(http, broker, writer):
     http.headers.update(PORTUGUESE)
     shown = text_of(http, f"/jobs/{job}")
     assert ("121 publicados, 2 retidos, 1 com falha" in shown, "81,0 kB" in shown) == (True, True)
-    assert "lacuna AC, 02/2024" in text_of(http, "/attention")
+    shown = text_of(http, "/attention")
+    assert ("lacuna AC, 02/2024" in shown, "have the same bytes" in shown) == (True, False)

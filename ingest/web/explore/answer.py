@@ -49,7 +49,7 @@ class Choices(NamedTuple):
 
 class Ready(NamedTuple):
     title: str
-    query: Mapping[str, str]
+    query: Mapping[str, Sequence[str]]
 
 
 class Form(NamedTuple):

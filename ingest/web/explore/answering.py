@@ -1,7 +1,7 @@
 """Answering one task, in a child process: the form, and then the table, a download or rows."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -68,14 +68,14 @@ class _Answering:
         self._task, self._store = task, open_store(task.lake)
         limits = Limits(cells=task.limits.cells, memory_mb=task.limits.memory_mb)
         self._session = Session(self._store, limits)
-        self._datasets = catalog.datasets(self._store)
-        self._columns = columns = engine.columns_of(self._store, task.dataset)
+        self._version = engine.columns_of(self._store, task.dataset)
+        self._columns = columns = self._version.copy()
         files = tuple((it.place, it.output.sha256) for it in columns.files)
         self._known = _known(task.lake, columns.dataset, files, columns.decoded.fingerprint)
         self._masks = self._known.masks = self._known.masks or Masks(self._session, columns)
 
     def answer(self) -> Answer:
-        task, form = self._task, form_of(self._columns, self._masks, self._datasets)
+        task, form = self._task, form_of(self._columns, self._masks, self._store)
         choices: dict[str, Choices] = {}
         conditions: list[str] = []
         said: list[str] = []
@@ -95,7 +95,7 @@ class _Answering:
             return Answer(form, choices)
         except UsageError as error:
             # The question may have shown that one more column must be masked.
-            form = form_of(self._columns, self._masks, self._datasets)
+            form = form_of(self._columns, self._masks, self._store)
             return Answer(form, choices, problem=_reason(error))
 
     def _allowed(self, name: str) -> Column:
@@ -104,16 +104,18 @@ class _Answering:
         self._masks.check(self._session, self._columns, [column])
         return column
 
-    def _reading(self) -> AbstractContextManager[None]:
+    def _reading(self, used: Iterable[Column] = ()) -> AbstractContextManager[None]:
+        """Naming the `used` columns makes them faster, but may reorder the rows."""
         columns = self._columns
         tables = [columns.snapshot({it.manifest.unit_id for it in columns.files})]
         if places.is_listed(columns):
             tables.append(snapshot.take(self._store, MUNICIPALITIES))
-        return self._session.reading(tables)
+        names = [name for it in used for name in (it.name, *it.reads)]
+        return self._session.reading(tables, names)
 
     def _choices(self, column: Column, form: Form) -> Choices:
         if (key := (column.name, self._task.language)) not in self._known.choices:
-            with self._reading():
+            with self._reading([column]):
                 self._known.choices[key] = choices_of(self._session, self._columns, column, form)
         return self._known.choices[key]
 
@@ -124,11 +126,11 @@ class _Answering:
         )
         for name in filter(None, [*question.by, question.across, *question.measures.values()]):
             self._allowed(name)
-        if question.per and question.per not in self._datasets:
+        if question.per and question.per not in catalog.datasets(self._store):
             raise UsageError(
                 _("No such dataset: no lake of this service has %(name)r.", name=question.per)
             )
-        result = engine.tabulate(self._store, self._columns, question, limits=self._session.limits)
+        result = engine.tabulate(self._store, self._version, question, limits=self._session.limits)
         _cells, rows, spread, _total = map(len, result.parts)
         if rows * spread > task.limits.cells:
             raise RefusalError("too-many-cells", most=task.limits.cells)
@@ -143,13 +145,13 @@ class _Answering:
         labels = [None if masks.hides(it) else columns.label_of(it) for it in shown]
         cells = [f"to_json({it.quoted})::VARCHAR" if "<" in it.type else it.quoted for it in shown]
         cells += [label.quoted if label else "NULL" for label in labels]
-        with self._reading():
+        with self._reading(map(columns.find, (it.column for it in self._task.address.narrowings))):
             terms = terms_of(session, conditions, columns)
-            table = columns.table_sql([it for term in terms for it in term.columns])
-            chosen = f"FROM {table} WHERE {all_of(terms)}"
-            paging = Window.at(
-                self._task.offset, _ROWS, session.values(f"SELECT count(*) {chosen}")[0]
-            )
+            used = [it for term in terms for it in term.columns]
+            chosen = f"FROM {columns.table_sql(used)} WHERE {all_of(terms)}"
+            (count,) = session.values(f"SELECT count(*) {chosen}")
+        paging = Window.at(self._task.offset, _ROWS, count)
+        with self._reading():
             read = session.table(
                 f"SELECT {', '.join(cells)} {chosen} LIMIT {_ROWS} OFFSET {paging.offset}"
             )

@@ -7,8 +7,11 @@ from typing import Literal
 
 from ingest.analysis import names
 from ingest.analysis.columns import Column, Columns
+from ingest.analysis.denominators import POPULATION
 from ingest.analysis.messages import heading
 from ingest.analysis.session import Session
+from ingest.lake.metadata import catalog
+from ingest.lake.storage.base import Store
 from ingest.web.explore.answer import Choices, Field, Form, Ready
 from ingest.web.explore.masking import Masks
 from ingest.web.language import LANGUAGE
@@ -24,9 +27,9 @@ _PLAIN_NUMBER = r"-?\d+(\.(\d\d?|\d{4,}))?|-?0\.\d+"
 _PLAIN_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?"
 
 
-def form_of(columns: Columns, masks: Masks, datasets: Sequence[str]) -> Form:
+def form_of(columns: Columns, masks: Masks, store: Store) -> Form:
     fields = list(_fields(columns, masks))
-    ready = islice(_ready(columns, masks, fields, datasets), _MOST_READY)
+    ready = islice(_ready(columns, masks, fields, store), _MOST_READY)
     masked = [it.name for it in masks.own if masks.hides(it)]
     return Form(fields, masked, list(ready), bool(columns.system.files_by))
 
@@ -35,7 +38,8 @@ def choices_of(session: Session, columns: Columns, column: Column, form: Form) -
     """Within a session that reads the dataset."""
     unlisted = Field(column.name, column.name, None, "own")
     field = next((it for it in form.fields if it.name == column.name), unlisted)
-    label = columns.label_of(column)
+    naming = names.naming(session, columns, column, None)
+    label = None if naming else columns.label_of(column)
     query = (
         f"SELECT {column.quoted}::VARCHAR, {f'max({label.quoted})' if label else 'NULL'} "
         f"FROM {columns.table_sql([column])} WHERE {column.quoted} IS NOT NULL "
@@ -46,7 +50,7 @@ def choices_of(session: Session, columns: Columns, column: Column, form: Form) -
     labels = {code: text or "" for code, text in rows if code and len(rows) <= _MOST_CHOICES}
     if column.role == "sex":
         labels = {code: heading(f"sex-{code}", LANGUAGE.get()) for code in labels}
-    elif naming := names.naming(session, columns, column, None):
+    elif naming:
         labels = {code: str(naming.name_of(code) or "") for code in labels}
     return Choices(field, labels, "string" in column.type, _order(session, columns, column))
 
@@ -85,19 +89,18 @@ def _fields(columns: Columns, masks: Masks) -> Iterator[Field]:
         )
         is_number = column.type.startswith(_NUMERIC) or is_written
         is_quantity = is_number and bool(column.stored) and not (choice.has_label or column.instead)
-        kind = "own" if column.stored else "common"
         yield Field(
             choice.name,
             choice.heading,
             choice.description,
-            kind,
+            "own" if column.stored else "common",
             is_quantity or choice.name == "age_years",
         )
         yield from (Field(name, name, None, "grouping") for name in choice.groupings)
 
 
 def _ready(
-    columns: Columns, masks: Masks, fields: Sequence[Field], datasets: Sequence[str]
+    columns: Columns, masks: Masks, fields: Sequence[Field], store: Store
 ) -> Iterator[Ready]:
     common = {it.name for it in fields if it.kind == "common"}
     # Each of its files is a picture of one month, and months do not add up.
@@ -118,12 +121,11 @@ def _ready(
     ]
     if columns.system.counts not in ("cases", "notifications"):
         del offers[1]
-    if columns.state_is_residence and "ref/population" in datasets:
-        offers.insert(
-            1, Ready(_("Rate per 100,000 people, by year"), {"by": "year", "rate": "100000"})
-        )
+    if columns.state_is_residence and (years := _years_with_population(columns, store)):
+        query = {"by": "year", "rate": "100000", "in.year": years}
+        offers.insert(1, Ready(_("Rate per 100,000 people, by year"), query))
     for offer in offers:
-        if common >= {*offer.query["by"].split(","), offer.query.get("across", "year")}:
+        if common >= {*f"{offer.query['by']},{offer.query.get('across', 'year')}".split(",")}:
             yield offer
     if not columns.groups:
         for field in fields:
@@ -135,3 +137,11 @@ def _ready(
             ):
                 yield Ready(_("By %(column)s", column=field.name), {"by": field.name})
         yield Ready(_("The number of rows"), {"measure": "count"})
+
+
+def _years_with_population(columns: Columns, store: Store) -> list[str]:
+    ours, known = (
+        {unit.partitions.get("year", "") for unit in units.manifests if unit.current}
+        for units in (columns.units, catalog.read(store, POPULATION))
+    )
+    return sorted(ours & known)
