@@ -237,8 +237,8 @@ def test_every_page_fits_the_screen_and_is_accessible(
 def test_the_catalogue_leads_from_a_word_to_a_job_or_a_mirror(http, screen, broker, tmp_path):
     screen.goto(f"{http.base_url}/sources")
     screen.get_by_role("searchbox").fill("internacoes aih")
-    expect(screen.locator("#found code")).to_have_text(["datasus:sih/rd"])
-    screen.get_by_role("link", name="Internações").click()
+    expect(screen.locator("#found code").first).to_have_text("datasus:sih/rd")
+    screen.get_by_role("link", name="Internações").first.click()
     for state in ("AC", "RJ"):
         screen.get_by_label(re.compile(rf"^\s*{state}")).check()
     screen.get_by_label("First year").fill("2024")

@@ -58,6 +58,10 @@ class Form(NamedTuple):
     ready: Sequence[Ready]
     has_rates: bool
 
+    def field(self, name: str) -> Field:
+        """Also of a column that it does not offer."""
+        return next((it for it in self.fields if it.name == name), Field(name, name, None, "own"))
+
 
 class Heading(NamedTuple):
     text: str

@@ -26,7 +26,7 @@ from ingest.lake.storage import open_store
 from ingest.web import language
 from ingest.web.dashboard.paging import Window
 from ingest.web.explore import filters
-from ingest.web.explore.answer import Answer, Choices, Field, Form, Heading, Rows, Table, Task
+from ingest.web.explore.answer import Answer, Choices, Form, Heading, Rows, Table, Task
 from ingest.web.explore.form import choices_of, form_of
 from ingest.web.explore.masking import Masks
 from ingest.web.language import gettext as _
@@ -157,9 +157,8 @@ class _Answering:
             )
         values = [it.to_pylist() for it in read.columns]
         masks.learn({it.name: some for it, some in zip(shown, values, strict=False)})
-        fields = {it.name: it for it in form.fields}
         return Rows(
-            [fields.get(it.name) or Field(it.name, it.name, None, "own") for it in shown],
+            [form.field(it.name) for it in shown],
             [
                 [
                     (

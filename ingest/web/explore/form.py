@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Literal
+
+import duckdb
 
 from ingest.analysis import names
 from ingest.analysis.columns import Column, Columns
@@ -36,8 +39,6 @@ def form_of(columns: Columns, masks: Masks, store: Store) -> Form:
 
 def choices_of(session: Session, columns: Columns, column: Column, form: Form) -> Choices:
     """Within a session that reads the dataset."""
-    unlisted = Field(column.name, column.name, None, "own")
-    field = next((it for it in form.fields if it.name == column.name), unlisted)
     naming = names.naming(session, columns, column, None)
     label = None if naming else columns.label_of(column)
     query = (
@@ -46,13 +47,16 @@ def choices_of(session: Session, columns: Columns, column: Column, form: Form) -
         f"GROUP BY {column.quoted} ORDER BY {column.quoted} LIMIT {_MOST_CHOICES + 1}"
     )
     is_amount = column.name == "age_years" or column.type.startswith((*_FRACTIONS, *_DATES))
-    rows = [] if is_amount else session.rows(query)
+    order, rows = _order(session, columns, column), []
+    # If listing them needs too much memory, a person can still type one.
+    with suppress(duckdb.OutOfMemoryException):
+        rows = [] if is_amount else session.rows(query)
     labels = {code: text or "" for code, text in rows if code and len(rows) <= _MOST_CHOICES}
     if column.role == "sex":
         labels = {code: heading(f"sex-{code}", LANGUAGE.get()) for code in labels}
     elif naming:
         labels = {code: str(naming.name_of(code) or "") for code in labels}
-    return Choices(field, labels, "string" in column.type, _order(session, columns, column))
+    return Choices(form.field(column.name), labels, "string" in column.type, order)
 
 
 def _order(session: Session, columns: Columns, column: Column) -> Literal["number", "date"] | None:
