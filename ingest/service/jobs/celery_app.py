@@ -47,9 +47,6 @@ class PrivateCelery(Celery):
         )
 
 
-new_app = PrivateCelery
-
-
 def point_at(app: Celery, url: str) -> None:
     app.conf.update(
         broker_url=url,
