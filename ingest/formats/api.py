@@ -55,9 +55,10 @@ def convert(
 def _settled(conversion: Conversion, name: str, accept: bool) -> Conversion:
     found = doubts(conversion.findings)
     if found and not accept:
+        causes = " ".join(texts(about(name, found)))
         raise DoubtError(
-            " ".join(texts(about(name, found)))
-            + " Nothing was written. If the result is right as it is, add --accept.",
+            ("" if causes.startswith(name) else f"{name}: ")
+            + f"{causes} Nothing was written. If the result is right as it is, add --accept.",
             conversion.findings,
         )
     codes, how = {each.code for each in found}, "This was accepted."

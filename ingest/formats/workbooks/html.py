@@ -27,6 +27,7 @@ def read_html(texts: Iterable[str], grid: Grid, is_meant: bool) -> LoadedSheet:
             page.feed(text)
             if len(page.rawdata) > MAX_ROW_BYTES:
                 raise past_limit("an HTML tag", MAX_ROW_BYTES, "bytes for a cell or a row")
+        is_cut = re.match(r"<([A-Za-z/]|$)", page.rawdata)
         page.close()
     except AssertionError:  # The parser's word for a declaration that it does not know.
         raise NoTableError(HTML) from None
@@ -35,6 +36,8 @@ def read_html(texts: Iterable[str], grid: Grid, is_meant: bool) -> LoadedSheet:
         raise NoTableError(HTML)
     if page.depth:
         raise DamagedError("its HTML table never closes")
+    if is_cut:
+        raise DamagedError("it ends in the middle of an HTML tag")
     if error_bodies.trace_in(page.outside.encode()):
         raise DamagedError("it has a server's error among its rows, or after them")
     if page.has_table_in_row:

@@ -179,3 +179,9 @@ def test_any_markup_gives_a_table_or_a_refusal(convert, text, is_xml):
     content = book(sheet([[text]])) if is_xml else f"<table><tr><td>a<td>b<tr>{text}</table>"
     with suppress(FormatError):
         assert convert(content, name="a.xls").facts.columns
+
+
+@pytest.mark.parametrize("end", ["<", "</b", "<table cla"])
+def test_an_export_cut_within_a_tag_after_its_table_is_refused(convert, end):
+    with pytest.raises(FormatError, match="middle of an HTML tag"):
+        convert(f"<html><body>{table(ROWS)}{end}", name="a.xls")
