@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ingest
+from ingest.core.system import FOLDER_LOCK
 from ingest.lake.reports.mirrors import load_all
 from ingest.lake.storage import open_store
 from ingest.runner.run import run_jobs
@@ -69,7 +70,7 @@ def test_a_cut_is_retried_and_a_failure_costs_one_file(http, lake, scratch_dir):
     assert report.counts == {"published": 1, "unchanged": 0, "skipped": 0, "held": 0, "failed": 1}
     assert [(file.attempts, file.rows) for file in report.files] == [(2, 2), (1, None)]
     assert pq.read_table(lake / "br" / "states.parquet")["code"].to_pylist() == ["007", "012"]
-    assert list(scratch_dir.iterdir()) == []
+    assert {path.name for path in scratch_dir.iterdir()} <= {FOLDER_LOCK}
 
 
 def test_a_unit_that_waits_for_its_retry_holds_no_slot_and_pauses_only_its_origin(
@@ -120,7 +121,7 @@ def test_two_runs_in_two_threads_publish_each_file_of_one_lake_once(http, lake, 
     assert [report.state for report in reports] == ["succeeded"] * 2
     assert sum(report.counts["published"] for report in reports) == 6
     assert sorted(pq.read_table(lake / "d")["number"].to_pylist()) == list("012345")
-    assert list(scratch_dir.iterdir()) == []
+    assert {path.name for path in scratch_dir.iterdir()} <= {FOLDER_LOCK}
 
 
 def test_an_interrupted_notebook_cell_publishes_nothing_afterwards(http, lake, scratch_dir):
@@ -133,7 +134,7 @@ def test_an_interrupted_notebook_cell_publishes_nothing_afterwards(http, lake, s
 
     with pytest.raises(KeyboardInterrupt):
         run_jobs([{"sources": f"{http.url}/states.csv", "to": str(lake)}], watch=interrupt)
-    assert list(scratch_dir.iterdir()) == []
+    assert {path.name for path in scratch_dir.iterdir()} <= {FOLDER_LOCK}
     gate.set()
     wait_until(lambda: set(threading.enumerate()) <= threads, "its threads to end")
     assert [*scratch_dir.iterdir(), *lake.rglob("*.parquet")] == []

@@ -14,7 +14,7 @@ from ingest.lake.query.store_files import open_file
 from tests.lake.writer import KEY, now, rows, unit
 
 VALUES = 'SELECT value FROM "sih/rd" ORDER BY 1'
-GONE = "no longer kept|No such file"
+GONE = "no longer kept|No such file|WinError 2"
 
 
 def values(dataset):

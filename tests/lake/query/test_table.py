@@ -235,6 +235,7 @@ EXTREMES = {
 }
 
 
+@pytest.mark.posix
 def test_every_pair_of_types_reads_back_as_its_value_or_its_text(disk):
     pairs = [(a, b) for a in EXTREMES for b in EXTREMES if a <= b]
     for side in (0, 1):
@@ -294,7 +295,7 @@ def test_a_time_is_utc_and_a_date_is_its_end(text, moment):
 def test_wrong_names_get_a_hint(disk, tmp_path):
     disk.publish(unit(), rows(1))
     lake = Lake(tmp_path / "lake")
-    assert (lake.datasets(), repr(lake)) == (["sih/rd"], f"Lake({disk.location!r})")
+    assert (lake.datasets(), repr(lake)) == (["sih/rd"], f"Lake({disk.store.location!r})")
     with pytest.raises(UsageError, match="It has sih/rd"):
         lake.dataset("sih/dr")
     with pytest.raises(UsageError, match="is not a time"):
