@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -10,7 +11,13 @@ from hypothesis import HealthCheck, settings
 from ingest.runner.collector import collect_less_often
 
 ROOT = Path(__file__).parent.parent
-SERVERS = {"needs_redis", "seaweedfs", "postgres_server", "browser"}
+# Fixtures, parameters, folders and files: real servers and workers, the real samples, and the tests
+# that try every byte or every write.
+SLOW = {
+    *("needs_redis", "seaweedfs", "postgres_server", "postgres", "delta_s3", "browser", "samples"),
+    *("e2e", "chaos", "test_every_cut", "test_crashes", "test_migration", "test_memory"),
+    "test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new",
+}
 
 settings.register_profile(
     "seeded",
@@ -51,13 +58,12 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """What starts real servers or workers is slow, unless it is marked as a smoke test."""
+    """Leave the slow tests to `make test-all`, unless one is marked as a smoke test."""
     for item in items:
         if sys.platform == "win32" and item.get_closest_marker("posix"):
             item.add_marker(pytest.mark.skip("Windows lacks what this test needs"))
-        folder = item.path.relative_to(ROOT).parts[1]
-        starts_servers = folder in ("e2e", "chaos") or not SERVERS.isdisjoint(item.fixturenames)
-        if starts_servers and not item.get_closest_marker("smoke"):
+        names = {*item.fixturenames, *re.findall(r"\w+", item.nodeid)}
+        if not SLOW.isdisjoint(names) and not item.get_closest_marker("smoke"):
             item.add_marker(pytest.mark.slow)
 
 

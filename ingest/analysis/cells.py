@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from ingest.analysis import derived, grid, intervals
-from ingest.analysis.denominators import Denominator, OtherRows, Population
+from ingest.analysis.denominators import Denominator, OtherRows, PopulationCounts
 from ingest.analysis.events import Events
-from ingest.analysis.messages import Message, RefusalError, message
+from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.session import Session
 from ingest.formats.datasus.icd10 import CHAPTERS
@@ -21,7 +21,7 @@ _MOST_UNKNOWN_AGES = 0.1
 _ORDERS = {"age_group": derived.AGE_GROUPS, "icd_chapter": [one.number for one in CHAPTERS]}
 
 
-class Cells:
+class TableCells:
     """Reads `_counted`, and for a rate `_people`. A key is its number in `events.keys`.
 
     With a standard, the last key is the age group.
@@ -33,7 +33,7 @@ class Cells:
         self._session, self._events, self._question = session, events, question
         self._denominator = denominator
         self._shared = [events.keys.index(one) for one in denominator.shared] if denominator else []
-        self.notes: list[Message] = []
+        self.notes: list[Sentence] = []
 
     def table(self, keys: Sequence[int], across: Sequence[int] = ()) -> pa.Table:
         """In order, with k0, k1 and so on, the measures and `marks`."""
@@ -67,7 +67,7 @@ class Cells:
         if not keys:
             session.keep("_grid", "SELECT 1")
             return
-        people = self._shared if isinstance(self._denominator, Population) else []
+        people = self._shared if isinstance(self._denominator, PopulationCounts) else []
         axes = list(grid.axes(session, self._events, keys, people))
         rest = [key for key in keys if not any(key in some for some, _ in axes)]
         for some in ([k for k in rest if k not in across], [k for k in rest if k in across]):

@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ingest.analysis import calendar, derived
-from ingest.analysis.messages import Message, heading, message, number
+from ingest.analysis.messages import Sentence, heading, message, number
 from ingest.analysis.page import Row, name_of
 from ingest.analysis.result import Dimension, Tabulation
 from ingest.core.extras import missing_extra
@@ -74,7 +74,7 @@ class _Drawing:
         self._figure = _Chart(layout="constrained")
         self._axes: Any = self._figure.add_subplot()
         self._height = 4.6
-        self._notes: list[Message] = []
+        self._notes: list[Sentence] = []
         self._rows: list[Row] = list(result.rows)
         dimensions = list(result.dimensions)
         times = [one for one in dimensions if one.role in ("date", "period")]

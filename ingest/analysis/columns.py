@@ -51,7 +51,7 @@ _STAND_INS = {
 _MOST_SUGGESTED = 5
 
 
-class Column(NamedTuple):
+class AskableColumn(NamedTuple):
     """`sql` computes a group from the columns in `reads`. `stored` is the file's own column.
 
     `instead` is the column that says the same in the population's terms.
@@ -70,7 +70,7 @@ class Column(NamedTuple):
         return identifier(self.name)
 
 
-class Choice(Value):
+class ColumnChoice(Value):
     """A column to offer in a form. `groupings` are whole names, as COLUMN:GROUPING."""
 
     name: str
@@ -125,7 +125,7 @@ class Columns:
         names = (name for name in ("onset_date", "event_date") if name in self.decoded.keys)
         return next((name for name in names if self.inputs(name)), None)
 
-    def find(self, wanted: str) -> Column:
+    def find(self, wanted: str) -> AskableColumn:
         by_case = {name.casefold(): column for name, column in self.all.items()}
         if found := self.all.get(wanted) or by_case.get(wanted.casefold()):
             return found
@@ -136,7 +136,7 @@ class Columns:
         key = "unknown-column-nearest" if nearest else "unknown-column"
         raise RefusalError(key, dataset=self.dataset, column=wanted, nearest=nearest)
 
-    def label_of(self, column: Column) -> Column | None:
+    def label_of(self, column: AskableColumn) -> AskableColumn | None:
         """The decoded label, if a file of the dataset has its table."""
         key = Key(LABEL, column.name.upper())
         names = (name for name, one in self.decoded.keys.items() if one == key)
@@ -148,7 +148,7 @@ class Columns:
         )
         return next((self.all[name] for name in names if has_table), None)
 
-    def labeller(self, column: Column) -> Callable[[str], object] | None:
+    def labeller(self, column: AskableColumn) -> Callable[[str], object] | None:
         """Gives a code's newest label. None where its meaning differs between the files."""
         key = Key(LABEL, column.stored)
         if column.type != "string" or not self.label_of(column):
@@ -179,14 +179,14 @@ class Columns:
         other._groupings, other._typed = dict(self._groupings), dict(self._typed)
         return other
 
-    def as_number(self, column: Column) -> Column:
+    def as_number(self, column: AskableColumn) -> AskableColumn:
         """A text column of a CSV with the type that `load` would give it, if it reads one way."""
         for one in typed(self._store, self._whole, [column.name]).computed:
             self._typed[one.name] = one
             self.all[one.name] = column._replace(type=str(one.type))
         return self.all[column.name]
 
-    def is_in(self, column: Column, data_file: DataFile) -> bool:
+    def is_in(self, column: AskableColumn, data_file: DataFile) -> bool:
         """Whether that file can give the column any value."""
         rules = self.decoded.rules_of(data_file)
         if column.name in self._groupings:
@@ -206,7 +206,7 @@ class Columns:
         added = self._groupings | self._typed
         return replace(whole, files=files, computed=[*whole.computed, *added.values()])
 
-    def table_sql(self, used: Sequence[Column]) -> str:
+    def table_sql(self, used: Sequence[AskableColumn]) -> str:
         """The dataset, with those of `used` that are computed in SQL."""
         names = {name for column in used for name in (column.name, *column.reads)}
         added = [
@@ -225,9 +225,9 @@ class Columns:
             table += f" LEFT JOIN ({derived.blocks_by_category()}) USING (icd_category)"
         return table
 
-    def choices(self, language: Language = "en") -> list[Choice]:
+    def choices(self, language: Language = "en") -> list[ColumnChoice]:
         return [
-            Choice(
+            ColumnChoice(
                 name=name,
                 heading=self.heading(column, language),
                 description=self._description(column),
@@ -239,7 +239,7 @@ class Columns:
             for name, column in self.all.items()
         ]
 
-    def heading(self, column: Column, language: Language) -> str:
+    def heading(self, column: AskableColumn, language: Language) -> str:
         is_ours = column.name in self.partitions or (self.groups and not column.stored)
         return heading(column.name, language) if is_ours else column.name
 
@@ -247,7 +247,7 @@ class Columns:
         rules = self.decoded.rules_of(data_file)
         return rules.rule(key, *period_of(data_file)) if rules else None
 
-    def _own(self) -> Iterator[Column]:
+    def _own(self) -> Iterator[AskableColumn]:
         stand_ins = {
             stored: "year" if role == "date" else name
             for name, role in reversed(_ROLES.items())
@@ -255,44 +255,48 @@ class Columns:
             for stored in self.inputs(name)
         } | (_STAND_INS if self.groups else {})
 
-        def of_file(name: str, kind: str, stored: str) -> Column:
+        def of_file(name: str, kind: str, stored: str) -> AskableColumn:
             role: Role = "event" if self.system.describes_event(stored) else "other"
-            return Column(name, role, kind, stored=stored, instead=stand_ins.get(stored, ""))
+            return AskableColumn(name, role, kind, stored=stored, instead=stand_ins.get(stored, ""))
 
         for own in self._merged.columns:
             yield of_file(own.name, own.type, own.name.upper())
         for name, kind in self._merged.constant_types.items():
             is_place = name == "state" and self.state_is_residence
             is_period = name in ("year", "month") and kind == "int32"
-            yield Column(name, "place" if is_place else "period" if is_period else "other", kind)
+            yield AskableColumn(
+                name, "place" if is_place else "period" if is_period else "other", kind
+            )
         for computed in self.decoded.snapshot.computed:
             name, kind = computed.name, str(computed.type)
             stored = self.decoded.keys[name].column
             yield (
                 of_file(name, kind, stored)
                 if stored
-                else Column(name, _ROLES.get(name, "other"), kind)
+                else AskableColumn(name, _ROLES.get(name, "other"), kind)
             )
 
-    def _derived(self) -> Iterator[Column]:
+    def _derived(self) -> Iterator[AskableColumn]:
         keys = self.decoded.keys
         if "age_years" in keys:
-            yield Column("age_group", "age", sql=derived.age_group(), reads=("age_years",))
+            yield AskableColumn("age_group", "age", sql=derived.age_group(), reads=("age_years",))
         if "municipality" in keys:
             state = derived.state_of()
             state = f"coalesce({state}, state)" if self.state_is_residence else state
-            yield Column("residence_state", "place", sql=state, reads=("municipality",))
-            yield Column("health_region", "place", reads=("municipality",))
-            yield Column("health_region_name", "place", reads=("municipality",))
+            yield AskableColumn("residence_state", "place", sql=state, reads=("municipality",))
+            yield AskableColumn("health_region", "place", reads=("municipality",))
+            yield AskableColumn("health_region_name", "place", reads=("municipality",))
         if "icd_chapter" in keys and (codes := self.inputs("icd_chapter")):
             code = f"left(trim(coalesce({', '.join(map(identifier, codes))})), 3)"
             category = f"CASE WHEN icd_chapter IS NOT NULL THEN {code} END"
-            yield Column("icd_category", "event", sql=category, reads=("icd_chapter",))
-            yield Column("icd_block", "event", reads=("icd_category",))
+            yield AskableColumn("icd_category", "event", sql=category, reads=("icd_chapter",))
+            yield AskableColumn("icd_block", "event", reads=("icd_category",))
         if self.day:
-            yield Column("week", "date", sql=derived.week(self.day), reads=(self.day,))
+            yield AskableColumn("week", "date", sql=derived.week(self.day), reads=(self.day,))
         if self.day and self.system.counts in ("deaths", "births"):
-            yield Column("month", "period", "int32", "month(event_date)::INTEGER", ("event_date",))
+            yield AskableColumn(
+                "month", "period", "int32", "month(event_date)::INTEGER", ("event_date",)
+            )
 
     def inputs(self, name: str) -> list[str]:
         """The files' own columns behind a decoded one."""
@@ -300,11 +304,11 @@ class Columns:
         found = (one for rules in self.decoded.rules if key for one in rules.inputs(key))
         return list(dict.fromkeys(found))
 
-    def _grouping_names(self, column: Column) -> list[str]:
+    def _grouping_names(self, column: AskableColumn) -> list[str]:
         tables = (rules.labels.groupings(column.name.upper()) for rules in self.decoded.rules)
         return sorted({_stem(name) for some in tables for name in some})
 
-    def _grouping(self, column: Column, wanted: str) -> Column:
+    def _grouping(self, column: AskableColumn, wanted: str) -> AskableColumn:
         known, name = self._grouping_names(column), f"{column.name}:{wanted}"
         if _stem(wanted) not in known:
             key = "unknown-grouping" if known else "no-groupings"
@@ -327,11 +331,11 @@ class Columns:
         self.all[name] = column._replace(name=name, type="string")
         return self.all[name]
 
-    def _description(self, column: Column) -> str | None:
+    def _description(self, column: AskableColumn) -> str | None:
         group = self.groups[0] if self.groups else self.dataset
         return describe(group, column.name) or self._title(column)
 
-    def _title(self, column: Column) -> str | None:
+    def _title(self, column: AskableColumn) -> str | None:
         titles = (rules.labels.title(column.name.upper()) for rules in self.decoded.rules)
         return next(filter(None, titles), None)
 
@@ -340,7 +344,7 @@ class Columns:
         words = _words(wanted)
         joined = "".join(words)
 
-        def score(column: Column) -> float:
+        def score(column: AskableColumn) -> float:
             name = "".join(_words(column.name))
             alike = SequenceMatcher(None, joined, name).ratio()
             headings = f"{self.heading(column, 'pt')} {self.heading(column, 'en')}"

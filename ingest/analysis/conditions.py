@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.messages import RefusalError
 from ingest.analysis.session import Session
 from ingest.lake.query.duckdb_view import literal
@@ -16,7 +16,7 @@ _START = "SELECT 1 WHERE "
 
 class Term(NamedTuple):
     sql: str
-    columns: tuple[Column, ...]
+    columns: tuple[AskableColumn, ...]
 
     @property
     def names(self) -> set[str]:

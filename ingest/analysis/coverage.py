@@ -15,9 +15,9 @@ import pyarrow as pa
 
 from ingest.analysis import calendar, places
 from ingest.analysis.calendar import Period
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.conditions import Term, all_of, within
-from ingest.analysis.messages import Message, RefusalError, message
+from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.session import Session
 from ingest.core.conditions import left_out
 from ingest.formats.datasus.references import STATE_BY_CODE
@@ -38,7 +38,7 @@ _MARKS = {
 }
 
 
-class Slice(NamedTuple):
+class CoveredSlice(NamedTuple):
     """A unit that the question needs. It is "absent" if the question names it, and "lacking" if
     only its neighbours suggest it. Each of the `troubles` is a note in messages.toml."""
 
@@ -68,7 +68,7 @@ class Standing(NamedTuple):
     has_rate: bool = True
 
 
-class Coverage:
+class CoveredPeriods:
     """`residents` are the states that the conditions name as home, or None if they name none."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Coverage:
         session: Session,
         columns: Columns,
         terms: Sequence[Term],
-        dimensions: Sequence[Column],
+        dimensions: Sequence[AskableColumn],
         as_of: datetime | None,
     ) -> None:
         self._session, self._columns, self._terms = session, columns, terms
@@ -85,13 +85,13 @@ class Coverage:
         self.residents = places.named_states(session, columns, terms)
         self._lacked: dict[str, None] = {}
         self._standings: dict[object, Standing] = {}
-        self._indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[Slice]]] = {}
+        self._indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[CoveredSlice]]] = {}
         self._has_columns: dict[object, bool] = {}
         files = defaultdict(list)
         for data_file in columns.files:
             files[data_file.manifest.unit_id].append(data_file)
         known = [
-            Slice(self._typed(unit), self._troubles(unit, files[unit.unit_id], as_of), unit)
+            CoveredSlice(self._typed(unit), self._troubles(unit, files[unit.unit_id], as_of), unit)
             for unit in columns.units.manifests
         ]
         known = [one for one in known if "retired" not in one.troubles]
@@ -107,7 +107,7 @@ class Coverage:
         self._refuse_filtered()
 
     @cached_property
-    def present(self) -> list[Slice]:
+    def present(self) -> list[CoveredSlice]:
         return [one for one in self.slices if one.has_rows]
 
     @cached_property
@@ -125,7 +125,7 @@ class Coverage:
         is_whole = self._columns.is_national or set(self.states) >= set(STATE_BY_CODE.values())
         return self._columns.system.files_by == "residence" or is_whole
 
-    def notes(self) -> list[Message]:
+    def notes(self) -> list[Sentence]:
         notes = []
         for trouble in _MARKS:
             if some := [one for one in self.slices if trouble in one.troubles]:
@@ -188,14 +188,14 @@ class Coverage:
         named = {*fixed, *(name for term in self._terms for name in term.names)}
         return "year" in named and "month" not in named
 
-    def _index(self, names: tuple[str, ...]) -> Mapping[tuple[Any, ...], list[Slice]]:
+    def _index(self, names: tuple[str, ...]) -> Mapping[tuple[Any, ...], list[CoveredSlice]]:
         if names not in self._indexes:
             index = self._indexes[names] = {}
             for one in self.slices:
                 index.setdefault(tuple(map(one.partitions.get, names)), []).append(one)
         return self._indexes[names]
 
-    def _about(self, trouble: str, slices: Sequence[Slice]) -> Message:
+    def _about(self, trouble: str, slices: Sequence[CoveredSlice]) -> Sentence:
         dataset, columns = self._columns.dataset, list(self._lacked)
         return message(trouble, dataset=dataset, files=names_of(slices), columns=columns)
 
@@ -238,7 +238,7 @@ class Coverage:
             self._has_columns[kind] = not lacked
         return self._has_columns[kind]
 
-    def _passing(self, slices: Sequence[Slice]) -> list[Slice]:
+    def _passing(self, slices: Sequence[CoveredSlice]) -> list[CoveredSlice]:
         """Those that the conditions do not rule out."""
         if self._columns.state_is_residence and self.residents is not None:
             slices = [one for one in slices if one.state in self.residents]
@@ -256,7 +256,7 @@ class Coverage:
     def _dated(self) -> calendar.Dated | None:
         return calendar.dated(self._session, self._columns, self._terms)
 
-    def _unknown(self, known: Sequence[Slice]) -> list[Slice]:
+    def _unknown(self, known: Sequence[CoveredSlice]) -> list[CoveredSlice]:
         """Each state and period that the question names, or that the other files suggest."""
         partitions = self._columns.partitions
         if "year" not in partitions or not partitions.items() <= _USUAL.items():
@@ -274,7 +274,9 @@ class Coverage:
                 values = {"state": state, "year": period[0], "month": period[1]}
                 if (state, period) not in there:
                     trouble = frozenset({"lacking" if is_suggested else "absent"})
-                    slices.append(Slice({name: values[name] for name in partitions}, trouble))
+                    slices.append(
+                        CoveredSlice({name: values[name] for name in partitions}, trouble)
+                    )
         return slices
 
     def _named_states(self, known: Collection[str | None]) -> set[str | None]:
@@ -338,7 +340,7 @@ class Coverage:
                 raise RefusalError("doubled", cause=finding.text)
 
 
-def names_of(slices: Iterable[Slice]) -> list[str]:
+def names_of(slices: Iterable[CoveredSlice]) -> list[str]:
     """Such as `AC/RR 2019-2022`, or the files' names where they have no period."""
     periods, others = defaultdict(set), []
     for one in slices:

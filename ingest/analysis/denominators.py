@@ -12,12 +12,12 @@ from typing import Protocol
 import pyarrow as pa
 
 from ingest.analysis import calendar, derived, places
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.conditions import Term, all_of, terms_of, within
-from ingest.analysis.coverage import Slice, names_of
+from ingest.analysis.coverage import CoveredSlice, names_of
 from ingest.analysis.events import Events
 from ingest.analysis.intervals import WHO_STANDARD
-from ingest.analysis.messages import Message, RefusalError, message
+from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.session import Session
 from ingest.decoding.catalogue import MUNICIPALITIES
@@ -49,15 +49,15 @@ _OF_THE_BIRTH = {
 class Denominator(Protocol):
     """`into` makes a table with `population`, and each shared key under the events' name for it."""
 
-    shared: list[Column]
+    shared: list[AskableColumn]
     snapshot: Snapshot
-    notes: list[Message]
+    notes: list[Sentence]
 
     def into(self, table: str) -> str:
         """Returns the SQL that reads the lake."""
 
 
-class Population:
+class PopulationCounts:
     """Person-years: a month of files has a twelfth of its year's people."""
 
     def __init__(
@@ -81,7 +81,7 @@ class Population:
         years = {year for _, (year, _) in self._scope}
         self._standard_year = int(self._standard[-4:]) if self._standard not in (None, "who") else 0
         self.snapshot = self._take(years | {self._standard_year} - {0}, as_of, fetch)
-        self.notes: list[Message] = []
+        self.notes: list[Sentence] = []
 
     def into(self, table: str) -> str:
         session = self._session
@@ -323,11 +323,11 @@ def _matched_names(columns: Columns, roles: Collection[str]) -> dict[str, bool]:
 
 def _split(
     events: Events, question: Question, narrows: dict[str, bool], refusal: str, per: str = ""
-) -> tuple[list[Column], list[Term]]:
+) -> tuple[list[AskableColumn], list[Term]]:
     """The keys and the terms that apply to the denominator too."""
     declared = {events.columns.find(name).stored for name in question.event_columns} - {""}
 
-    def is_shared(column: Column) -> bool:
+    def is_shared(column: AskableColumn) -> bool:
         if column.name in narrows:
             return narrows[column.name]
         if column.role == "date" or column.instead == "year":
@@ -351,7 +351,7 @@ def _split(
     return [key for key in events.keys if is_shared(key)], terms
 
 
-def _refuse_any(events: Events, key: str, is_wrong: Callable[[Column], bool]) -> None:
+def _refuse_any(events: Events, key: str, is_wrong: Callable[[AskableColumn], bool]) -> None:
     for column in (*events.keys, *(one for term in events.terms for one in term.columns)):
         if is_wrong(column):
             raise RefusalError(key, column=column.name)
@@ -369,4 +369,6 @@ def _ages_kept(session: Session, terms: Sequence[Term]) -> dict[str, tuple[bool,
 
 
 def _named(pairs: Collection[tuple[str | None, int]]) -> list[str]:
-    return names_of(Slice({"state": state, "year": year}, frozenset()) for state, year in pairs)
+    return names_of(
+        CoveredSlice({"state": state, "year": year}, frozenset()) for state, year in pairs
+    )

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ingest.analysis import intervals, names, places
-from ingest.analysis.cells import Cells
-from ingest.analysis.columns import Choice, Column, Columns
+from ingest.analysis.cells import TableCells
+from ingest.analysis.columns import AskableColumn, ColumnChoice, Columns
 from ingest.analysis.conditions import terms_of
 from ingest.analysis.coverage import names_of
-from ingest.analysis.denominators import Denominator, Fetch, OtherRows, Population
+from ingest.analysis.denominators import Denominator, Fetch, OtherRows, PopulationCounts
 from ingest.analysis.events import Events
-from ingest.analysis.messages import Language, Message, RefusalError, message
+from ingest.analysis.messages import Language, RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.result import MEASURES, VALUES, Dimension, Tabulation
 from ingest.analysis.session import Limits, Session
@@ -29,7 +29,7 @@ from ingest.lake.query.snapshot import Snapshot
 from ingest.lake.storage.base import Store
 
 
-class Mirrored(NamedTuple):
+class MirroredUnits(NamedTuple):
     """The units of a source that was mirrored just now. `fetch` mirrors another beside them."""
 
     source: str
@@ -38,14 +38,14 @@ class Mirrored(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def choices(store: Store, dataset: str, language: Language = "en") -> list[Choice]:
+def choices(store: Store, dataset: str, language: Language = "en") -> list[ColumnChoice]:
     """What can be asked of a dataset. It reads no row."""
     return columns_of(store, dataset, None).choices(language)
 
 
 def tabulate(
     store: Store,
-    dataset: str | Columns | Mirrored,
+    dataset: str | Columns | MirroredUnits,
     question: Question,
     as_of: datetime | None = None,
     limits: Limits | None = None,
@@ -68,7 +68,7 @@ class _Work:
     def __init__(
         self,
         session: Session,
-        dataset: str | Columns | Mirrored,
+        dataset: str | Columns | MirroredUnits,
         question: Question,
         as_of: datetime | None,
     ) -> None:
@@ -90,7 +90,7 @@ class _Work:
         )
         is_read = is_needed and places.is_listed(self._columns)
         self._references = [snapshot.take(store, MUNICIPALITIES, as_of)] if is_read else []
-        self._notes: list[Message] = []
+        self._notes: list[Sentence] = []
 
     def result(self) -> Tabulation:
         session, question = self._session, self._question
@@ -105,7 +105,7 @@ class _Work:
         with session.reading([*read, *self._references], re.findall(r"\w+", events.sql())):
             queries = [denominator.into("_people")] if denominator else []
             events.count_into("_counted")
-            cells = Cells(session, events, question, denominator)
+            cells = TableCells(session, events, question, denominator)
             namings = [
                 names.naming(session, self._columns, one, self._as_of) for one in self._asked
             ]
@@ -138,7 +138,7 @@ class _Work:
             files=files,
         )
 
-    def _with_code(self, column: Column) -> Column:
+    def _with_code(self, column: AskableColumn) -> AskableColumn:
         """Names of places repeat, so a table goes by the code, which brings the name."""
         code = column.name.removesuffix("_name")
         return (
@@ -147,7 +147,7 @@ class _Work:
             else column
         )
 
-    def _keys_of(self, asked: Sequence[Column]) -> list[Column]:
+    def _keys_of(self, asked: Sequence[AskableColumn]) -> list[AskableColumn]:
         """A label is grouped by too, where a code may change its meaning between eras."""
         keys = [key for one in asked for key in (one, self._label(one)) if key]
         if self._question.standard:
@@ -158,7 +158,7 @@ class _Work:
             keys.append(self._columns.all["age_group"])
         return keys
 
-    def _label(self, column: Column) -> Column | None:
+    def _label(self, column: AskableColumn) -> AskableColumn | None:
         label = self._columns.label_of(column)
         return None if label in self._asked or self._columns.labeller(column) else label
 
@@ -185,7 +185,7 @@ class _Work:
         )
         if not question.scale:
             return events, None
-        kind = OtherRows if question.per else Population
+        kind = OtherRows if question.per else PopulationCounts
         return events, kind(session, events, question, self._as_of, fetch)
 
     def _source_terms(self) -> list[str]:
@@ -198,7 +198,7 @@ class _Work:
     def _is_asked(self, name: str) -> bool:
         return any(one.name == name and not one.stored for one in self._asked)
 
-    def _parts(self, cells: Cells) -> list[pa.Table]:
+    def _parts(self, cells: TableCells) -> list[pa.Table]:
         """The cells, the total of each row, that of each column, and the total of all."""
         numbers = [
             [self._keys.index(key) for key in (one, self._label(one)) if key] for one in self._asked
@@ -256,7 +256,7 @@ class _Work:
         ):
             self._notes.append(message("no-block-names", source=f"datasus:{names.KIT_OF_BLOCKS}"))
 
-    def _definitions(self, events: Events) -> Iterator[Message]:
+    def _definitions(self, events: Events) -> Iterator[Sentence]:
         columns, coverage = self._columns, events.coverage
         used = [*self._asked, *(one for term in events.terms for one in term.columns)]
         if any(one.code == "no-code-tables" for one in columns.decoded.findings):
@@ -269,7 +269,7 @@ class _Work:
         if columns.system.late_months and any(one.role == "date" for one in used):
             yield message("billed-late")
 
-    def _dimension(self, column: Column, naming: names.Naming | None) -> Dimension:
+    def _dimension(self, column: AskableColumn, naming: names.Naming | None) -> Dimension:
         label = self._label(column)
         label_name = label.name if label else naming.column if naming else None
         return Dimension(

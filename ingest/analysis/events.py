@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.conditions import Term, all_of, within
-from ingest.analysis.coverage import Coverage
-from ingest.analysis.messages import Message, RefusalError, message
+from ingest.analysis.coverage import CoveredPeriods
+from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.session import Session
 from ingest.lake.query.duckdb_view import literal
 
@@ -19,7 +19,7 @@ _AMBIGUOUS = r"-?[1-9][0-9]{0,2}[.][0-9]{3}"
 
 class Measure(NamedTuple):
     kind: str
-    column: Column
+    column: AskableColumn
 
     @property
     def is_text(self) -> bool:
@@ -33,18 +33,18 @@ class Events:
         self,
         session: Session,
         columns: Columns,
-        keys: Sequence[Column],
+        keys: Sequence[AskableColumn],
         terms: Sequence[Term],
         measures: Mapping[str, str],
         all_records: bool,
         as_of: datetime | None,
     ) -> None:
         self._session, self.columns, self.keys, self.terms = session, columns, keys, terms
-        self.notes: list[Message] = [message(key) for key in columns.system.notes]
+        self.notes: list[Sentence] = [message(key) for key in columns.system.notes]
         self.measures = [self._measure(kind, name) for kind, name in measures.items() if name]
         labels = [columns.label_of(key) for key in keys]
         needed = [key for key in keys if key not in labels] + [m.column for m in self.measures]
-        self.coverage = Coverage(session, columns, terms, needed, as_of)
+        self.coverage = CoveredPeriods(session, columns, terms, needed, as_of)
         self._is_defined = True
         self._left_out = ""
         if not all_records:

@@ -41,7 +41,7 @@ def render(result: Tabulation, format: str) -> bytes:
 
 
 def _csv(result: Tabulation) -> str:
-    plain, text = page.Page(result, is_plain=True), io.StringIO()
+    plain, text = page.ResultPage(result, is_plain=True), io.StringIO()
     rows = ([one.name for one in plain.headings], *plain.rows())
     csv.writer(text).writerows(map(_inert, row) for row in rows)
     return text.getvalue()

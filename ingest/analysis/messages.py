@@ -14,7 +14,7 @@ _MOST_LISTED = 12
 _PORTUGUESE_DIGITS = str.maketrans(",.", ".,")
 
 
-class Message(NamedTuple):
+class Sentence(NamedTuple):
     """A number among the `values` gets separators, so give a year as text."""
 
     key: str
@@ -29,15 +29,15 @@ class RefusalError(UsageError):
     """The question has no right answer from these data. `message.key` names the reason."""
 
     def __init__(self, key: str, /, **values: object) -> None:
-        self.message = Message(key, values)
+        self.message = Sentence(key, values)
         self.language: Language = "en"
 
     def __str__(self) -> str:
         return self.message.text(self.language)
 
 
-def message(key: str, /, **values: object) -> Message:
-    return Message(key, values)
+def message(key: str, /, **values: object) -> Sentence:
+    return Sentence(key, values)
 
 
 def heading(name: str, language: Language) -> str:
@@ -52,7 +52,7 @@ def number(value: float, language: Language, places: int = 0) -> str:
 
 
 def _shown(value: object, language: Language) -> str:
-    if isinstance(value, Message):
+    if isinstance(value, Sentence):
         return value.text(language)
     if isinstance(value, int):
         return number(value, language)

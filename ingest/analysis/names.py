@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ingest.analysis import calendar, places
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.session import Session
 from ingest.decoding.catalogue import ICD10
 from ingest.decoding.code_tables import Mirrored
@@ -27,7 +27,7 @@ class Naming(NamedTuple):
 
 
 def naming(
-    session: Session, columns: Columns, column: Column, as_of: datetime | None
+    session: Session, columns: Columns, column: AskableColumn, as_of: datetime | None
 ) -> Naming | None:
     if (name_of := columns.labeller(column)) and (label := columns.label_of(column)):
         return Naming(label.name, name_of, of_blank=name_of(""))

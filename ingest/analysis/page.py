@@ -25,7 +25,7 @@ class Heading(NamedTuple):
     places: int | None = None
 
 
-class Page:
+class ResultPage:
     """With `is_plain` it is for a program: names as in the rows, empty unknowns, and no totals."""
 
     def __init__(self, result: Tabulation, is_plain: bool = False) -> None:
@@ -142,7 +142,7 @@ def name_of(row: Row, dimension: Dimension, result: Tabulation) -> str:
 
 
 def as_text(result: Tabulation, most: int) -> Iterator[str]:
-    page = Page(result)
+    page = ResultPage(result)
     rows = [[one.group for one in page.headings]] if result.question.across else []
     rows += [[one.text for one in page.headings], *_shown(page, most)]
     rows = [list(map(printable, row)) for row in rows]
@@ -157,7 +157,7 @@ def as_text(result: Tabulation, most: int) -> Iterator[str]:
 
 
 def as_html(result: Tabulation, most: int) -> str:
-    page = Page(result)
+    page = ResultPage(result)
 
     def line(tag: str, texts: Sequence[str]) -> str:
         sides = ("left" if one.places is None else "right" for one in page.headings)
@@ -185,11 +185,11 @@ def as_html(result: Tabulation, most: int) -> str:
     )
 
 
-def _shown(page: Page, most: int) -> list[list[str]]:
+def _shown(page: ResultPage, most: int) -> list[list[str]]:
     return [page.texts(row) for row in (*islice(page.rows(), most), page.total()) if row]
 
 
-def _more(result: Tabulation, page: Page, most: int) -> Iterator[str]:
+def _more(result: Tabulation, page: ResultPage, most: int) -> Iterator[str]:
     if page.size > most:
         yield message("first-rows", most=most, rows=page.size).text(result.question.language)
 

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from ingest.analysis.columns import Role
-from ingest.analysis.messages import Message, heading, message, number
+from ingest.analysis.messages import Sentence, heading, message, number
 from ingest.analysis.question import Question
 from ingest.core.errors import UsageError
 from ingest.lake.storage.location import is_within
@@ -50,7 +50,7 @@ class Tabulation:
     dimensions: Sequence[Dimension]
     parts: Sequence[pa.Table]
     counts: str
-    files: Message
+    files: Sentence
     own_notes: Sequence[str]
     sources: list[dict[str, object]]
     sql: str

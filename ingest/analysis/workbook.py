@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import IO, Any
 
 from ingest.analysis.messages import heading
-from ingest.analysis.page import Page
+from ingest.analysis.page import ResultPage
 from ingest.analysis.result import Tabulation
 from ingest.core.errors import UsageError
 from ingest.core.extras import missing_extra
@@ -118,14 +118,14 @@ def write(file: IO[bytes], result: Tabulation) -> None:
 
 
 def _table(sheet: _Sheet, result: Tabulation) -> None:
-    page = Page(result)
+    page = ResultPage(result)
     sheet.add([result.title], fits=False, bold=True, font_size=13)
     sheet.add([result.subtitle], fits=False)
     sheet.add([])
     if result.question.across:
         groups = groupby(one.group for one in page.headings)
         firsts = [None if n else text or None for text, same in groups for n, _ in enumerate(same)]
-        sheet.add(firsts, **dict(_HEADING, bottom=0))
+        sheet.add(firsts, (), True, **{**_HEADING, "bottom": 0})
     sheet.sheet.set_row(sheet.row, 32)
     sheet.add([one.text for one in page.headings], **_HEADING)
     sheet.sheet.freeze_panes(sheet.row, 0)

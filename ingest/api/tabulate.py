@@ -27,4 +27,6 @@ def tabulate(
             other, store.location, decoded=not other.startswith(("datasus:ref/", "datasus:kit/"))
         )
 
-    return engine.tabulate(store, engine.Mirrored(name, units, fetch, taken.warnings), question)
+    return engine.tabulate(
+        store, engine.MirroredUnits(name, units, fetch, taken.warnings), question
+    )

@@ -14,7 +14,7 @@ from ingest.lake.query.store_files import batches
 from ingest.lake.storage.base import Store
 
 
-class Layout(NamedTuple):
+class RegisterLayout(NamedTuple):
     """`table` matches the table's name. The first of `names` that is filled in is the label."""
 
     datasets: Sequence[str]
@@ -27,10 +27,10 @@ class Layout(NamedTuple):
 
 # By the key of the catalogue that lists their columns.
 LAYOUTS = {
-    "procedures": Layout(
+    "procedures": RegisterLayout(
         [SIGTAP], "tb_procedimento", "CO_PROCEDIMENTO", 10, ["NO_PROCEDIMENTO"], by_month=True
     ),
-    "facilities": Layout(
+    "facilities": RegisterLayout(
         [FACILITIES, CNES_BASE],
         r"tbEstabelecimento\d*",
         "CO_CNES",
@@ -44,7 +44,7 @@ LAYOUTS = {
 class Register:
     """It is false if the lake has none of it. One that is not `by_month` is its newest edition."""
 
-    def __init__(self, store: Store, layout: Layout, as_of: datetime | None) -> None:
+    def __init__(self, store: Store, layout: RegisterLayout, as_of: datetime | None) -> None:
         self._store, self.layout = store, layout
         self._files = {
             _month_of(one): one

@@ -37,7 +37,7 @@ class DroppedError(TransientError):
     """The server hung up instead of answering, as it does with connections that sat idle."""
 
 
-class Session(Protocol):
+class PooledSession(Protocol):
     @property
     def is_reusable(self) -> bool: ...
 
@@ -45,7 +45,7 @@ class Session(Protocol):
         """Never raises."""
 
 
-S = TypeVar("S", bound=Session)
+S = TypeVar("S", bound=PooledSession)
 T = TypeVar("T")
 
 
@@ -58,7 +58,7 @@ class _Slot:
     claim: str = field(default_factory=lambda: secrets.token_hex(8))
     granted: bool = False
     lapsed: bool = False
-    session: Session | None = None
+    session: PooledSession | None = None
     idle_since: float | None = None
     turn_ends: float = 0.0
 

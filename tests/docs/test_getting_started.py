@@ -42,13 +42,17 @@ def test_guide_goes_from_nothing_to_a_decoded_table_in_postgresql(database):
 
 
 def test_readme_does_so_in_three_commands(database):
-    [script] = blocks("README.md", "sh")
-    install, commands = script.split("\n", 1)
-    assert install.startswith("pip install")  # `tests/install` tries the installs.
+    [commands] = blocks("README.md", "sh")
     assert ["IX", "F", "2"] in [
         line.split() for line in output("bash", "-ec", commands).split("\n")
     ]
     assert query(database, "select distinct municipality_name from sim_do") == [("Boa Vista",)]
+
+
+def test_readme_gives_a_data_frame_in_one_call(origin, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    code = blocks("README.md", "python")[0] + "\nprint(len(deaths), int(deaths.age_years.max()))"
+    assert output(sys.executable, "-c", code).split() == ["4", "101"]
 
 
 @pytest.mark.parametrize("page", [GUIDE, "README.md"])

@@ -245,7 +245,7 @@ def test_full_disk_names_the_remedy_and_frees_the_space(rig, url, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.rename", full)
+    monkeypatch.setattr("ingest.core.system.replace", full)
     with pytest.raises(TransientError, match=r"No space left.*INGEST_SCRATCH_DIR"):
         rig.fetch(url)
     assert rig.leftovers() == []

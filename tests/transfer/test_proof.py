@@ -99,11 +99,10 @@ def test_whole_csv_with_no_length_is_taken_on_a_second_download(fetch, rig, body
         ("size-differs", MID_NUMBER, {"size": len(CSV), "hash": md5(CSV)}),
         ("hash-differs", HALF, {"hash": md5(CSV)}),
         ("count-differs", HALF, {"rows": {"total": 200}}),
-        ("unproven", HALF + b"100,Boa Vista,", {}),
         ("unproven", b"".join([ROWS[0], *ROWS[50:60]])[:-2], {}),
         ("unproven", MID_NUMBER.ljust(2048, b"0"), {}),
     ],
-    ids=["size", "mid-line", "hash", "count", "no last cell", "short last cell", "round size"],
+    ids=["size", "mid-line", "hash", "count", "short last cell", "round size"],
 )
 def test_a_file_that_differs_from_a_claim_is_in_doubt_if_it_repeats(fetch, http, code, body, facts):
     assert [each.code for each in doubts(fetch(body, **facts).findings)] == [code]
@@ -113,7 +112,11 @@ def test_a_file_that_differs_from_a_claim_is_in_doubt_if_it_repeats(fetch, http,
 
 
 @pytest.mark.parametrize("has_head", [False, True])
-@pytest.mark.parametrize("body", [SHORT_ROW, make_zip({"a.csv": CSV})[:-9]], ids=["row", "zip"])
+@pytest.mark.parametrize(
+    "body",
+    [SHORT_ROW, HALF + b"100,Boa Vista,", make_zip({"a.csv": CSV})[:-9]],
+    ids=["row", "no last cell", "zip"],
+)
 def test_a_file_that_shows_its_cut_is_never_kept(fetch, rig, http, body, has_head):
     if has_head:
         http.heads["/a.csv"] = Fault(body=body)

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from ingest.web.explore import processes
-from ingest.web.explore.answer import Limits
+from ingest.web.explore.answer import QuestionLimits
 from ingest.web.explore.answering import answer
 from tests.lake.writer import Writer, rows, unit
 from tests.support.fleet import wait_until
@@ -151,9 +151,9 @@ def test_a_column_with_a_comma_and_a_table_of_a_workbook_can_be_asked(http, writ
 @pytest.mark.parametrize(
     ("limits", "query", "cause"),
     [
-        (Limits(cells=999), "by=a", "over 999 rows"),
-        (Limits(cells=5000), "by=a&across=b", "over 5,000 rows"),
-        (Limits(memory_mb=1), "by=a", "more memory"),
+        (QuestionLimits(cells=999), "by=a", "over 999 rows"),
+        (QuestionLimits(cells=5000), "by=a&across=b", "over 5,000 rows"),
+        (QuestionLimits(memory_mb=1), "by=a", "more memory"),
     ],
 )
 def test_a_question_past_a_limit_is_refused(
@@ -171,10 +171,10 @@ def test_a_slow_question_is_ended_with_its_process_and_the_next_is_answered(
     made = []
     monkeypatch.setattr(processes.Answerers, "__init__", _recording(made))
     http, before = serve(INGEST_LAKE=studied), set(multiprocessing.active_children())
-    made[0].limits = Limits(seconds=0.01)
+    made[0].limits = QuestionLimits(seconds=0.01)
     assert "was stopped" in alert_of(ask(http, f"{DEATHS}&measure=count"))
     assert set(multiprocessing.active_children()) <= before
-    made[0].limits = Limits(seconds=50)
+    made[0].limits = QuestionLimits(seconds=50)
     assert table_of(ask(http, f"{DEATHS}&measure=count"))[1] == ["1,204"]
     assert "has no table" in alert_of(ask(http, f"{DEATHS}/other"))
 

@@ -32,7 +32,7 @@ class Wrapped(NamedTuple):
     names: list[str] | None
 
 
-class _Place(NamedTuple):
+class _RecordsPlace(NamedTuple):
     """Where one or more records are next in a stream. `row` is one that had to be parsed."""
 
     in_array: bool
@@ -45,12 +45,12 @@ class _Place(NamedTuple):
         return (*_flat(record), ("key", self.label)) if is_labelled else record
 
 
-def _wrapped_places(stream: JsonStream, wrapped: Wrapped) -> Iterator[_Place]:
+def _wrapped_places(stream: JsonStream, wrapped: Wrapped) -> Iterator[_RecordsPlace]:
     last = max(wrapped.labels)
     for member in members(stream):
         if (label := wrapped.labels.get(member.position)) is None:
             continue
-        place = _Place(True, label if len(wrapped.labels) > 1 else None)
+        place = _RecordsPlace(True, label if len(wrapped.labels) > 1 else None)
         yield from (place for _ in stream.places())
         if member.position == last:
             return
@@ -84,7 +84,7 @@ class JsonReader(Reader):
     def _stream(self) -> JsonStream:
         return JsonStream(self._text.texts())
 
-    def _places(self, stream: JsonStream) -> Iterator[_Place]:
+    def _places(self, stream: JsonStream) -> Iterator[_RecordsPlace]:
         if self._wrapped:
             yield from _wrapped_places(stream, self._wrapped)
             return
@@ -93,11 +93,11 @@ class JsonReader(Reader):
             turns = stream.places()
             first = list(islice(turns, 1))
             if first and stream.peek() not in "{[" and self._is_array_per_line():
-                yield _Place(False, row=[stream.value() for _ in chain(first, turns)])
+                yield _RecordsPlace(False, row=[stream.value() for _ in chain(first, turns)])
                 break
-            yield from (_Place(True) for _ in chain(first, turns))
+            yield from (_RecordsPlace(True) for _ in chain(first, turns))
         while stream.peek():
-            yield _Place(False)
+            yield _RecordsPlace(False)
 
     def _records(self) -> Iterator[Any]:
         stream = self._stream()

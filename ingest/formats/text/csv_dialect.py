@@ -195,14 +195,14 @@ def _wrapped(base: Dialect, head: bytes, final: bool, options: ConvertOptions) -
     return None
 
 
-class Mark(NamedTuple):
+class DialectMark(NamedTuple):
     """A character that may be the separator."""
 
     text: str
     is_sure: bool
 
 
-def other_separator(dialect: Dialect, head: bytes, final: bool) -> Mark | None:
+def other_separator(dialect: Dialect, head: bytes, final: bool) -> DialectMark | None:
     """A character other than the usual ones on which the lines would split evenly."""
     if any(len(line.cells) > 1 for line in islice(dialect.split(head, final), 1)):
         return None
@@ -215,7 +215,7 @@ def other_separator(dialect: Dialect, head: bytes, final: bool) -> Mark | None:
         # The commas within its values may have made the true header pass for a title.
         marks = sorted(_SELDOM_IN_VALUES & set(texts[0]))
         even = (one for one in marks if len({text.count(one) for text in texts}) == 1)
-        return next((Mark(one, is_sure=False) for one in even), None)
+        return next((DialectMark(one, is_sure=False) for one in even), None)
     found = Counter(texts[0] + texts[len(texts) // 2]).most_common()
     likely = (mark for mark, _ in found if not mark.isalnum() and mark not in _NEVER_SEPARATORS)
     return next(filter(None, (_even_split(texts, mark) for mark in islice(likely, 10))), None)
@@ -226,7 +226,7 @@ def _masked(text: str) -> str:
     return re.sub(r'"([^"]*)"', lambda cell: "9" if is_value(cell[1]) else "q", text).strip()
 
 
-def _even_split(lines: list[str], mark: str) -> Mark | None:
+def _even_split(lines: list[str], mark: str) -> DialectMark | None:
     """If the lines make a table with this separator, perhaps among a title and notes."""
     count = lines[len(lines) // 2].count(mark)
     rows = [line.split(mark) for line in lines if line.count(mark) == count > 0]
@@ -238,11 +238,11 @@ def _even_split(lines: list[str], mark: str) -> Mark | None:
         # Names and times split evenly too, and the name of their column may.
         is_whole = len(rows) == len(lines) and could_be_header(rows[0])
         is_sure = is_typed and (count > 1 or mark != " ")
-        return Mark(mark, is_sure) if is_whole and (is_typed or count > 1) else None
+        return DialectMark(mark, is_sure) if is_whole and (is_typed or count > 1) else None
     # A column of addresses also splits evenly, all but its name.
     if mark in _SELDOM_IN_VALUES or mark in lines[0] or is_typed:
         is_sure = mark.isascii() and (is_typed or mark not in "@&+=%$*")
-        return Mark(mark, is_sure) if is_sure or not mark.isascii() or mark == "@" else None
+        return DialectMark(mark, is_sure) if is_sure or not mark.isascii() or mark == "@" else None
     return None
 
 

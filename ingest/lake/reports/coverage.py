@@ -72,7 +72,7 @@ class Change(Value):
     period: str | None = None
 
 
-class Filter(Value):
+class StoredFilter(Value):
     """How many units were stored with only these rows and columns."""
 
     keep_rows: str | None
@@ -103,7 +103,7 @@ class Coverage(Value):
     damaged: tuple[Trouble, ...]
     changes: tuple[Change, ...]
     notes: tuple[Finding, ...] = ()
-    filters: tuple[Filter, ...] = ()
+    filters: tuple[StoredFilter, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:
@@ -160,7 +160,7 @@ def _report(units: Catalog, location: str, since: datetime) -> Coverage:
         ),
         changes=tuple(sorted(changes, key=lambda change: change.at, reverse=True)),
         filters=tuple(
-            Filter(keep_rows=each.keep_rows, keep_columns=each.keep_columns, units=count)
+            StoredFilter(keep_rows=each.keep_rows, keep_columns=each.keep_columns, units=count)
             for each, count in filters
         ),
         notes=(

@@ -20,7 +20,7 @@ _HAS_MORE = re.compile(r"(.*\.)?has(more|next)(page)?")
 _USUAL_PARAMETERS = ("cursor", "pageToken", "page_token", "after", "pagination_token", "token")
 
 
-class Cursor(NamedTuple):
+class PageCursor(NamedTuple):
     """`field` is a dotted path in the reply, or else a field of its last row."""
 
     url: str
@@ -60,13 +60,13 @@ def first_address(url: str) -> str:
     return re.sub(f"{PLACEHOLDER.pattern}&?", "", url).rstrip("?&")
 
 
-def named_cursor(url: str, first: ApiPage) -> Cursor | None:
+def named_cursor(url: str, first: ApiPage) -> PageCursor | None:
     """The one that the address has a place for."""
     if not (place := PLACEHOLDER.search(url)):
         return None
     parameter, field = place.groups()
     own = (at for at in first.fields if _plain(at).rpartition(".")[2] == _plain(parameter))
-    return Cursor(first.url, parameter, field or cursor_field(first) or next(own, ""))
+    return PageCursor(first.url, parameter, field or cursor_field(first) or next(own, ""))
 
 
 def cursor_field(page: ApiPage) -> str | None:
@@ -80,11 +80,11 @@ def cursor_field(page: ApiPage) -> str | None:
 
 def find_cursor(
     first: ApiPage, field: str, probe: Callable[[str], ApiPage | None]
-) -> tuple[Cursor, ApiPage | None] | None:
+) -> tuple[PageCursor, ApiPage | None] | None:
     """The parameter that the API heeds, with the second page: a cursor may be good only once."""
     own = list(_names_like(field))
     for parameter in dict.fromkeys([*own, *_USUAL_PARAMETERS]):
-        cursor = Cursor(first.url, parameter, field)
+        cursor = PageCursor(first.url, parameter, field)
         if not (value := cursor.value_in(first)):
             return cursor, None
         second = probe(cursor.address(value))

@@ -35,7 +35,7 @@ class Walk:
         self.findings: list[Finding] = []
         # The empty page that ended the walk, if one did.
         self._closing: ApiPage | None = None
-        self._cursor: cursors.Cursor | None = None
+        self._cursor: cursors.PageCursor | None = None
         # The second page, if finding the cursor's parameter has fetched it.
         self._second: ApiPage | None = None
         is_plain = not (self._is_numbered or _EITHER in url or cursors.PLACEHOLDER.search(url))
@@ -206,7 +206,7 @@ class Walk:
                 " Put {offset}, {page} or {cursor} in the address, as in ?offset={offset}."
             )
 
-    def _by_cursor(self, cursor: cursors.Cursor) -> Iterator[ApiPage]:
+    def _by_cursor(self, cursor: cursors.PageCursor) -> Iterator[ApiPage]:
         page: ApiPage | None = self.first
         sent, empty, is_stateful = None, 0, False
         while page:
@@ -230,7 +230,7 @@ class Walk:
                 f"the API refused its own cursor (HTTP {error.status}). It may have expired."
             ) from None
 
-    def _check_cursor_end(self, cursor: cursors.Cursor, is_stateful: bool) -> None:
+    def _check_cursor_end(self, cursor: cursors.PageCursor, is_stateful: bool) -> None:
         """With no total to prove the rows."""
         if self.tally.rows and not cursor.is_known_to(self.first):
             cause = "No cursor was found in the API's reply, so it may have more rows."

@@ -10,7 +10,7 @@ from ingest.web.language import Language
 Wanted = Literal["table", "rows", "csv", "xlsx"]
 
 
-class Limits(NamedTuple):
+class QuestionLimits(NamedTuple):
     """Of one question. `cells` are the table's rows times the values that are spread across."""
 
     seconds: float = 20
@@ -25,7 +25,7 @@ class Task(NamedTuple):
     wanted: Wanted
     offset: int
     language: Language
-    limits: Limits
+    limits: QuestionLimits
 
 
 class Field(NamedTuple):
@@ -52,7 +52,7 @@ class Ready(NamedTuple):
     query: Mapping[str, Sequence[str]]
 
 
-class Form(NamedTuple):
+class QuestionForm(NamedTuple):
     fields: Sequence[Field]
     masked: Sequence[str]
     ready: Sequence[Ready]
@@ -63,18 +63,18 @@ class Form(NamedTuple):
         return next((it for it in self.fields if it.name == name), Field(name, name, None, "own"))
 
 
-class Heading(NamedTuple):
+class ColumnHeading(NamedTuple):
     text: str
     is_number: bool
 
 
-class Table(NamedTuple):
+class ShownTable(NamedTuple):
     """`groups` has each value that is spread across, and the number of headings under it."""
 
     title: str
     subtitle: str
     groups: Sequence[tuple[str, int]]
-    headings: Sequence[Heading]
+    headings: Sequence[ColumnHeading]
     rows: Sequence[Sequence[str]]
     total: Sequence[str] | None
     paging: Window
@@ -84,7 +84,7 @@ class Table(NamedTuple):
     python: str
 
 
-class Rows(NamedTuple):
+class RowSample(NamedTuple):
     """Each cell is a value and its label."""
 
     columns: Sequence[Field]
@@ -92,10 +92,10 @@ class Rows(NamedTuple):
     paging: Window
 
 
-class Answer(NamedTuple):
+class PageAnswer(NamedTuple):
     """`problem` is why there is no result."""
 
-    form: Form
+    form: QuestionForm
     choices: Mapping[str, Choices]
-    result: Table | Rows | bytes | None = None
+    result: ShownTable | RowSample | bytes | None = None
     problem: str = ""

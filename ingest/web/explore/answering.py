@@ -11,10 +11,10 @@ from itertools import groupby, islice
 from typing import Any
 
 from ingest.analysis import engine, places
-from ingest.analysis.columns import Column
+from ingest.analysis.columns import AskableColumn
 from ingest.analysis.conditions import all_of, terms_of
 from ingest.analysis.messages import RefusalError
-from ingest.analysis.page import Page
+from ingest.analysis.page import ResultPage
 from ingest.analysis.question import Question
 from ingest.analysis.result import Tabulation
 from ingest.analysis.session import Limits, Session
@@ -26,7 +26,15 @@ from ingest.lake.storage import open_store
 from ingest.web import language
 from ingest.web.dashboard.paging import Window
 from ingest.web.explore import filters
-from ingest.web.explore.answer import Answer, Choices, Form, Heading, Rows, Table, Task
+from ingest.web.explore.answer import (
+    Choices,
+    ColumnHeading,
+    PageAnswer,
+    QuestionForm,
+    RowSample,
+    ShownTable,
+    Task,
+)
 from ingest.web.explore.form import choices_of, form_of
 from ingest.web.explore.masking import Masks
 from ingest.web.language import gettext as _
@@ -47,7 +55,7 @@ def _known(*version: object) -> _Known:
     return _Known()
 
 
-def answer(task: Task) -> Answer:
+def answer(task: Task) -> PageAnswer:
     language.LANGUAGE.set(task.language)
     try:
         return _Answering(task).answer()
@@ -74,7 +82,7 @@ class _Answering:
         self._known = _known(task.lake, columns.dataset, files, columns.decoded.fingerprint)
         self._masks = self._known.masks = self._known.masks or Masks(self._session, columns)
 
-    def answer(self) -> Answer:
+    def answer(self) -> PageAnswer:
         task, form = self._task, form_of(self._columns, self._masks, self._store)
         choices: dict[str, Choices] = {}
         conditions: list[str] = []
@@ -87,24 +95,26 @@ class _Answering:
                 conditions += filters.conditions(chosen, column, offered)
                 said += filters.in_words(chosen, offered)
             if task.wanted == "rows":
-                return Answer(form, choices, self._rows(conditions, form))
+                return PageAnswer(form, choices, self._rows(conditions, form))
             if task.wanted != "table":
-                return Answer(form, choices, self._tabulate(conditions).to_bytes(task.wanted))
+                return PageAnswer(form, choices, self._tabulate(conditions).to_bytes(task.wanted))
             if task.address.options or conditions:
-                return Answer(form, choices, _table(self._tabulate(conditions), said, task.offset))
-            return Answer(form, choices)
+                return PageAnswer(
+                    form, choices, _table(self._tabulate(conditions), said, task.offset)
+                )
+            return PageAnswer(form, choices)
         except UsageError as error:
             # The question may have shown that one more column must be masked.
             form = form_of(self._columns, self._masks, self._store)
-            return Answer(form, choices, problem=_reason(error))
+            return PageAnswer(form, choices, problem=_reason(error))
 
-    def _allowed(self, name: str) -> Column:
+    def _allowed(self, name: str) -> AskableColumn:
         """Every name that a question gives passes here, in whatever spelling."""
         column = self._columns.find(name.strip())
         self._masks.check(self._session, self._columns, [column])
         return column
 
-    def _reading(self, used: Iterable[Column] = ()) -> AbstractContextManager[None]:
+    def _reading(self, used: Iterable[AskableColumn] = ()) -> AbstractContextManager[None]:
         """Naming the `used` columns makes them faster, but may reorder the rows."""
         columns = self._columns
         tables = [columns.snapshot({it.manifest.unit_id for it in columns.files})]
@@ -113,7 +123,7 @@ class _Answering:
         names = [name for it in used for name in (it.name, *it.reads)]
         return self._session.reading(tables, names)
 
-    def _choices(self, column: Column, form: Form) -> Choices:
+    def _choices(self, column: AskableColumn, form: QuestionForm) -> Choices:
         if (key := (column.name, self._task.language)) not in self._known.choices:
             with self._reading([column]):
                 self._known.choices[key] = choices_of(self._session, self._columns, column, form)
@@ -136,7 +146,7 @@ class _Answering:
             raise RefusalError("too-many-cells", most=task.limits.cells)
         return result
 
-    def _rows(self, conditions: Sequence[str], form: Form) -> Rows:
+    def _rows(self, conditions: Sequence[str], form: QuestionForm) -> RowSample:
         session, columns, masks = self._session, self._columns, self._masks
         shown = [
             *(columns.all[name] for name in columns.partitions if name in columns.all),
@@ -157,7 +167,7 @@ class _Answering:
             )
         values = [it.to_pylist() for it in read.columns]
         masks.learn({it.name: some for it, some in zip(shown, values, strict=False)})
-        return Rows(
+        return RowSample(
             [form.field(it.name) for it in shown],
             [
                 [
@@ -173,8 +183,8 @@ class _Answering:
         )
 
 
-def _table(result: Tabulation, said: Sequence[str], offset: int) -> Table:
-    page = Page(result)
+def _table(result: Tabulation, said: Sequence[str], offset: int) -> ShownTable:
+    page = ResultPage(result)
     step = max(10, min(_TABLE_ROWS, _TABLE_CELLS // len(page.headings)))
     paging, total = Window.at(offset, step, page.size), page.total()
     notes, chart = list(result.notes), None
@@ -186,11 +196,11 @@ def _table(result: Tabulation, said: Sequence[str], offset: int) -> Table:
     def texts(row: Sequence[Any]) -> list[str]:
         return page.texts([_text(it) if isinstance(it, date) else it for it in row])
 
-    return Table(
+    return ShownTable(
         result.title,
         " · ".join([result.subtitle.partition(" · ")[0], *said]),
         [(name, len(list(same))) for name, same in groupby(it.group for it in page.headings)],
-        [Heading(it.text, it.places is not None) for it in page.headings],
+        [ColumnHeading(it.text, it.places is not None) for it in page.headings],
         [texts(row) for row in islice(page.rows(), paging.offset, paging.end)],
         total and texts(total),
         paging,

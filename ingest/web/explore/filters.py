@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
-from ingest.analysis.columns import Column
+from ingest.analysis.columns import AskableColumn
 from ingest.analysis.question import Filter
 from ingest.core.errors import UsageError
 from ingest.core.text import fold
@@ -33,7 +33,7 @@ def with_codes(given: Narrowing, choices: Choices) -> Narrowing:
     return given._replace(values=given.values | {"in": list(dict.fromkeys(chosen))})
 
 
-def conditions(given: Narrowing, column: Column, choices: Choices) -> Iterator[str]:
+def conditions(given: Narrowing, column: AskableColumn, choices: Choices) -> Iterator[str]:
     if chosen := tuple(given.values.get("in", ())):
         yield Filter(
             column=column.name, operator="not_in" if given.is_inverted else "in", values=chosen
@@ -62,7 +62,7 @@ def in_words(given: Narrowing, choices: Choices) -> Iterator[str]:
     yield from (f"{name} ≤ {it}" for it in values.get("at_most", ()))
 
 
-def _bound(column: Column, choices: Choices, sign: str, end: str) -> str:
+def _bound(column: AskableColumn, choices: Choices, sign: str, end: str) -> str:
     """Text is never compared as text, in which 9 comes after 60, and I251 after I25."""
     if not choices.order:
         raise UsageError(

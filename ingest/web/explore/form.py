@@ -9,13 +9,13 @@ from typing import Literal
 import duckdb
 
 from ingest.analysis import names
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.denominators import POPULATION
 from ingest.analysis.messages import heading
 from ingest.analysis.session import Session
 from ingest.lake.metadata import catalog
 from ingest.lake.storage.base import Store
-from ingest.web.explore.answer import Choices, Field, Form, Ready
+from ingest.web.explore.answer import Choices, Field, QuestionForm, Ready
 from ingest.web.explore.masking import Masks
 from ingest.web.language import LANGUAGE
 from ingest.web.language import gettext as _
@@ -30,14 +30,16 @@ _PLAIN_NUMBER = r"-?\d+(\.(\d\d?|\d{4,}))?|-?0\.\d+"
 _PLAIN_DATE = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?"
 
 
-def form_of(columns: Columns, masks: Masks, store: Store) -> Form:
+def form_of(columns: Columns, masks: Masks, store: Store) -> QuestionForm:
     fields = list(_fields(columns, masks))
     ready = islice(_ready(columns, masks, fields, store), _MOST_READY)
     masked = [it.name for it in masks.own if masks.hides(it)]
-    return Form(fields, masked, list(ready), bool(columns.system.files_by))
+    return QuestionForm(fields, masked, list(ready), bool(columns.system.files_by))
 
 
-def choices_of(session: Session, columns: Columns, column: Column, form: Form) -> Choices:
+def choices_of(
+    session: Session, columns: Columns, column: AskableColumn, form: QuestionForm
+) -> Choices:
     """Within a session that reads the dataset."""
     naming = names.naming(session, columns, column, None)
     label = None if naming else columns.label_of(column)
@@ -59,7 +61,9 @@ def choices_of(session: Session, columns: Columns, column: Column, form: Form) -
     return Choices(form.field(column.name), labels, "string" in column.type, order)
 
 
-def _order(session: Session, columns: Columns, column: Column) -> Literal["number", "date"] | None:
+def _order(
+    session: Session, columns: Columns, column: AskableColumn
+) -> Literal["number", "date"] | None:
     """Text has an order only if every cell of it is a number, or every one a date."""
     if "string" not in column.type:
         is_number, is_date = (column.type.startswith(it) for it in (_NUMERIC, _DATES))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ingest.analysis.columns import Column, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.session import Session
 from ingest.core.errors import UsageError
 from ingest.core.model import RESCUED
@@ -43,11 +43,11 @@ class Masks:
         self.samples = self._sample(session, columns)
         self.learn(self.samples)
 
-    def hides(self, column: Column) -> bool:
+    def hides(self, column: AskableColumn) -> bool:
         """A label, a date or a grouping has the `stored` name of the column that it is made of."""
         return column.stored in self.personal or column.stored in self.nested
 
-    def check(self, session: Session, columns: Columns, used: Iterable[Column]) -> None:
+    def check(self, session: Session, columns: Columns, used: Iterable[AskableColumn]) -> None:
         """Raises UsageError if a question may not use one of these."""
         for column in used:
             for own in self.own:
@@ -73,7 +73,7 @@ class Masks:
             texts = {str(it) for it in values.get(column.name, ()) if it is not None}
             self._judge(column, texts, len(texts))
 
-    def shown(self, column: Column, value: Any) -> Any:
+    def shown(self, column: AskableColumn, value: Any) -> Any:
         """A cell of a row. JSON keeps the values that are not personal."""
         if value is None or not column.stored:
             return value
@@ -82,12 +82,12 @@ class Masks:
         hidden = self.personal if column.name == RESCUED else ()
         return personal.masked(value, self._path(column), hidden)
 
-    def _path(self, column: Column) -> tuple[str, ...]:
+    def _path(self, column: AskableColumn) -> tuple[str, ...]:
         """In a table of places, a column called `nome` names a place."""
         is_of_place = self._places and personal.is_named_so(column.name)
         return (self._places or "", column.name) if is_of_place else (column.name,)
 
-    def _judge(self, column: Column, values: Iterable[str], distinct: int) -> None:
+    def _judge(self, column: AskableColumn, values: Iterable[str], distinct: int) -> None:
         plain = []
         for text in values:
             if personal.is_json(text):
@@ -113,7 +113,7 @@ class Masks:
             ]
         return {it.name: list({row[n] for row in rows} - {None}) for n, it in enumerate(plain)}
 
-    def _search(self, session: Session, columns: Columns, column: Column) -> None:
+    def _search(self, session: Session, columns: Columns, column: AskableColumn) -> None:
         cell, table = column.quoted, identifier(columns.dataset)
         if "string" in column.type:
             # The first test is cheap, and passes over codes and dates.
@@ -132,7 +132,7 @@ class Masks:
                 self._judge(column, found, min(distinct, _SUSPECTS))
 
 
-def _is_described_so(columns: Columns, column: Column) -> bool:
+def _is_described_so(columns: Columns, column: AskableColumn) -> bool:
     titles = (rules.labels.title(column.stored) for rules in columns.decoded.rules)
     ours = (describe(name, column.name) for name in (*columns.groups, columns.dataset))
     return any(map(personal.is_described_so, filter(None, (*titles, *ours))))

@@ -10,7 +10,7 @@ import anyio
 from fastapi import HTTPException, Request
 
 from ingest.core.errors import IngestError, PermanentError, UsageError
-from ingest.web.explore.answer import Answer, Limits, Task
+from ingest.web.explore.answer import PageAnswer, QuestionLimits, Task
 from ingest.web.language import gettext as _
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 AT_ONCE, MOST_WAITING, WAIT_SECONDS = 2, 30, 30
 
 
-class _Child:
+class _Answerer:
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
@@ -26,7 +26,7 @@ class _Child:
         self.process.start()
         theirs.close()
 
-    def ask(self, task: Task) -> Answer:
+    def ask(self, task: Task) -> PageAnswer:
         try:
             self._pipe.send(task)
             reply = self._pipe.recv() if self._pipe.poll(task.limits.seconds) else None
@@ -34,7 +34,7 @@ class _Child:
             reason = _("The question could not be answered. The server's log has more.")
             log.warning("The process that answers questions ended, with %s.", self._end())
             raise HTTPException(503, reason) from None
-        if isinstance(reply, Answer):
+        if isinstance(reply, PageAnswer):
             return reply
         if reply:
             raise reply
@@ -57,15 +57,15 @@ class Answerers:
     """A child starts when it is first needed, and ends with the server."""
 
     def __init__(self) -> None:
-        self.limits = Limits()
-        self._idle: list[_Child] = []
+        self.limits = QuestionLimits()
+        self._idle: list[_Answerer] = []
         self._turns = anyio.Semaphore(AT_ONCE)
 
     @property
     def waiting(self) -> int:
         return self._turns.statistics().tasks_waiting
 
-    async def ask(self, request: Request, task: Task) -> Answer:
+    async def ask(self, request: Request, task: Task) -> PageAnswer:
         """A question that waits for its turn holds no thread, so pages do not queue behind it."""
         is_full = self.waiting >= MOST_WAITING
         with anyio.move_on_after(0 if is_full else WAIT_SECONDS) as waiting:
@@ -84,12 +84,12 @@ class Answerers:
         finally:
             self._turns.release()
 
-    def _ask(self, task: Task) -> Answer:
+    def _ask(self, task: Task) -> PageAnswer:
         child = None
         with suppress(IndexError):
             child = self._idle.pop()
         if not (child and child.process.is_alive()):
-            child = _Child()
+            child = _Answerer()
         try:
             return child.ask(task)
         finally:

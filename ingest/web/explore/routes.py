@@ -16,7 +16,7 @@ from ingest.web.credentials import VISITOR
 from ingest.web.dashboard.datasets import no_such_dataset
 from ingest.web.dashboard.status import read_status
 from ingest.web.explore.address import MOST_BY, Address
-from ingest.web.explore.answer import Table, Task, Wanted
+from ingest.web.explore.answer import ShownTable, Task, Wanted
 from ingest.web.lake_api import lake_errors
 from ingest.web.language import LANGUAGE
 from ingest.web.language import gettext as _
@@ -31,7 +31,7 @@ _MEDIA_TYPES = {
 routes = APIRouter(include_in_schema=False)
 
 
-class Place(NamedTuple):
+class AskedDataset(NamedTuple):
     """`dataset` may be DATASET/TABLE. `lake` is in an address only if the name is not enough."""
 
     dataset: str
@@ -78,7 +78,7 @@ async def _answer(request: Request, service: Service, wanted: Wanted, offset: in
     if isinstance(answer.result, bytes):
         name = safe_name("-".join([place.dataset, *address.options.get("by", ())]), "table")
         return download(answer.result, f"{name}.{wanted}", _MEDIA_TYPES[wanted])
-    chart = answer.result.chart if isinstance(answer.result, Table) else None
+    chart = answer.result.chart if isinstance(answer.result, ShownTable) else None
     return await run_in_threadpool(
         page,
         request,
@@ -94,14 +94,14 @@ async def _answer(request: Request, service: Service, wanted: Wanted, offset: in
     )
 
 
-def _place(service: Service, name: str, lake: str | None) -> Place:
+def _place(service: Service, name: str, lake: str | None) -> AskedDataset:
     """`lake` only chooses among ours: it is never opened on a caller's word."""
     views = read_status(service).lakes
     found = [it for it in views if any(f"{name}/".startswith(f"{one}/") for one in it.datasets)]
     found.sort(key=lambda it: name not in it.datasets)
     if view := next((it for it in found if lake in (None, "", it.location)), None):
         chosen = "" if view is found[0] else view.location
-        return Place(name, chosen, view.location, list(view.datasets))
+        return AskedDataset(name, chosen, view.location, list(view.datasets))
     if any(it.is_pending for it in views):
         raise HTTPException(503, _("The lake is still being read. Try again in a moment."))
     raise no_such_dataset(name)
