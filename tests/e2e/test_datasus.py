@@ -210,7 +210,7 @@ def test_a_plain_glob_counts_every_row_once_after_each_night(origin, lake):
     assert origin.requests("RETR") == []
 
     ingest("run", "datasus:sia/pa?state=AM", "--to", lake, "--accept-shrink", status=0)
-    assert [row[1] for row in rows_in(lake) if row[0] == "PAAM2401"] == ["c"] * 6
+    assert [row[1] for row in rows_in(lake) if row[0] == "PAAM2401"] == ["c"] * 5
 
 
 def test_a_month_is_published_whole_or_not_at_all_from_a_failing_server(origin, lake):

@@ -67,7 +67,9 @@ def test_bad_nights_leave_the_data_alone_and_show_until_they_are_mended(tmp_path
             assert {name: file["state"] for name, file in files.items()} == {
                 name: "failed" if name in failed else "held" for name in BAD
             }
-        assert {one.path[1:] for one in origin.log if one.verb == "GET"} == {*failed, *UNSIZED}
+        # A hold keeps the bytes that two downloads agree on. The others have no proof to keep.
+        unproven = UNSIZED.keys() - {"cut_trace.csv"}
+        assert {one.path[1:] for one in origin.log if one.verb == "GET"} == failed | unproven
         assert tables(lake) == before
         assert "ends in a PHP error" in files["trace.csv"]["error"]
         assert all(files[name]["findings"][0]["level"] == "doubt" for name in BAD)

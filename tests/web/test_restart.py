@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,9 +17,10 @@ def up(folder, env):
     port = free_port()
     arguments = ("up", "--port", port, "--config", "ingest.toml")
     with Process(*arguments, log=folder / f"{port}.log", env=env, cwd=folder) as process:
-        link = wait_until(lambda: re.search(r"^Sign in +(\S+)", process.log.read_text(), re.M))
+        file = wait_until(lambda: re.search(r"the link is in (\S+)", process.log.read_text()))
+        link = Path(file[1]).read_text().strip()
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
-            assert "Sign out" in http.get(link[1], follow_redirects=True).text
+            assert "Sign out" in http.get(link, follow_redirects=True).text
             wait_until(lambda: len(mirrors(http)) == 2, "beat")
             yield http
         process.popen.terminate()

@@ -1,5 +1,5 @@
 -- The morning message. Its keys:
---   untold        "job ID", "push ID N", "upkeep LAKE" and "config file", by when each ended
+--   untold        "job ID", "push ID N", "upkeep LAKE" and "config TIME", by when each ended
 --   troubles      by mirror, upkeep or config: what the last message said was wrong with it
 --   told:SUBJECT  there until that is worth saying again
 --   message:ID    a message that has yet to reach every destination

@@ -52,5 +52,6 @@ end
 
 function ops.set_config(config)
   call('SET', key('config'), config)
-  call('ZADD', key('untold'), 'NX', after(0), 'config file')
+  -- An event of its own, since a digest that has read the last state removes that one's.
+  call('ZADD', key('untold'), after(0), 'config ' .. after(0))
 end
