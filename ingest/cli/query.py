@@ -37,6 +37,7 @@ _MARKS = {
     "late": ".",
 }
 _YEARS_PER_BLOCK = 6
+_NOTES_SHOWN = 20
 _CHANGES_SHOWN = 20
 
 
@@ -170,6 +171,11 @@ def _print_coverage(report: "Coverage") -> None:
         for one in troubles:
             since = f" since {one.since:{MINUTE}}" if one.since else ""
             say(f"  {one.name} is {label}{since}{f': {one.reason}' if one.reason else ''}")
+    notes = [each for each in report.notes if each.code != "hole"]  # The grid names those.
+    for finding in notes[:_NOTES_SHOWN]:
+        say(f"  note: {finding.text}")
+    if len(notes) > _NOTES_SHOWN:
+        say("  and more notes; `ingest ls --json` has each file's")
     for change in report.changes[:_CHANGES_SHOWN]:
         say(f"  {change.at:{MINUTE}}  {change.name}  {change.kind}  {change.row_delta:+,} rows")
     if (more := len(report.changes) - _CHANGES_SHOWN) > 0:

@@ -177,6 +177,7 @@ def _pure_functions() -> frozenset[str]:
     with connect() as db:
         pure = db.sql(
             "SELECT function_name FROM duckdb_functions() WHERE function_type = 'scalar' "
+            "AND function_name NOT LIKE 'json%serialize%' "  # These bind a query of their own.
             "GROUP BY ALL HAVING bool_and(stability = 'CONSISTENT')"
         ).fetchall()
     return _MACROS.union(name for (name,) in pure)

@@ -104,6 +104,7 @@ def test_a_filter_that_does_not_fit_fails_the_file_and_quotes_no_cell(nights, op
         "a = current_setting('home_directory')",
         "random() < 0.5 and a = 1",
         "a > now()",
+        "a = json_serialize_plan('from x.csv')",
         "sum(a) > 1",
         "row_number() over () < a",
         "columns(*) = 1",

@@ -3,8 +3,10 @@
 import gzip
 
 import pytest
+from typer.testing import CliRunner
 
 from ingest import UsageError
+from ingest.cli.main import app
 from tests.mirror.files import codes, csv, zipped
 from tests.support.builders import make_dbc
 
@@ -199,3 +201,6 @@ def test_notes_stay_with_their_version(nights):
     assert nights.run().files[0].findings == first
     assert nights.lake.ls()[0].findings == nights.lake.history()[0].findings == first
     assert nights.coverage.notes == first
+    for flags in ([], ["--check"]):
+        shown = CliRunner().invoke(app, ["coverage", nights.location, *flags])
+        assert (shown.exit_code, first[0].text in shown.stdout) == (0, True)

@@ -49,20 +49,6 @@ def test_keep_rows_cannot_read_a_file_nor_learn_whether_it_exists(http, broker, 
     assert (broker.redis.keys(), [it.name for it in tmp_path.glob("*.csv")]) == ([], ["there.csv"])
 
 
-def test_a_function_that_plans_a_query_is_denied_the_file_on_the_worker(
-    http, run, tmp_path, monkeypatch
-):
-    path = put(tmp_path, "origin/a.csv", b"a,b\n1,2\n")
-    plan = f"""json_serialize_plan('FROM "{path}"')"""
-    with HttpOrigin(tmp_path / "origin") as origin:
-        monkeypatch.setenv("INGEST_ALLOWED_HOSTS", origin.address)
-        job = {
-            "sources": [f"{origin.url}/a.csv"],
-            "keep_rows": f"a = 1 AND {plan} LIKE '%are disabled%'",
-        }
-        assert run(http.post("/v1/jobs", json=job)).files[0].rows == 1
-
-
 def test_accepting_a_restricted_jobs_unkept_hold_still_refuses_a_private_address(
     http, run, lake, tmp_path, monkeypatch
 ):
