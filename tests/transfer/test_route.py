@@ -12,7 +12,7 @@ from ingest.testing.sources import SourceContract
 from ingest.testing.transports import ServedFolder, TransportContract
 from tests.sources.test_contract import in_folder
 from tests.support.origins.base import Fault, Origin, put
-from tests.support.origins.relay import Relay
+from tests.support.origins.relay import Relay, cut_once_read
 from tests.support.servers.ftp import Vsftpd
 from tests.support.servers.proxies import PASSWORD, Microsocks, Tinyproxy
 from tests.support.servers.redis import free_port
@@ -56,9 +56,10 @@ def test_download_that_is_cut_at_the_proxy_resumes(proxy, rig, monkeypatch, kind
         put(server.folder, "a.bin", CONTENT)
         url, starts = f"{server.url}{server.folder if kind is OpenSsh else ''}/a.bin", []
         rig.configure(ftp_proxy=proxy.setting().replace(proxy.address, relay.address))
-        relay.script("", *[Fault(cut=200_000)] * (1 if kind is OpenSsh else 2))
+        fault, progress = cut_once_read(200_000, 150_000)
+        relay.script("", *[fault] * (1 if kind is OpenSsh else 2))
         with pytest.raises(TransientError):
-            rig.fetch(url)
+            rig.fetch(url, progress=progress)
         assert rig.download(url, progress=lambda size, _: starts.append(size)) == CONTENT
         assert starts[0] > 150_000
 

@@ -16,7 +16,7 @@ from ingest.transfer.network import Network
 from tests.sources.test_contract import in_folder
 from tests.support.fleet import ingest
 from tests.support.origins.base import LONG_AGO, Fault, put
-from tests.support.origins.relay import Relay
+from tests.support.origins.relay import Relay, cut_once_read
 from tests.support.servers.ssh import OpenSsh, new_key
 from tests.transfer.rig import CONTENT
 
@@ -84,9 +84,10 @@ def test_folder_is_mirrored_as_a_named_user_and_only_what_changed(server, url, t
 def test_cut_download_resumes_unless_the_file_has_changed(server, rig, is_rewritten):
     url, starts = f"{server.folder_url}/a.bin", []
     put(server.folder, "a.bin", CONTENT)
-    server.relay.script("", Fault(cut=200_000))
+    fault, progress = cut_once_read(200_000, 150_000)
+    server.relay.script("", fault)
     with pytest.raises(TransientError):
-        rig.fetch(url)
+        rig.fetch(url, progress=progress)
     content = b"?" + CONTENT[1:] if is_rewritten else CONTENT
     put(server.folder, "a.bin", content, LONG_AGO + is_rewritten)
     assert rig.download(url, progress=lambda size, _: starts.append(size)) == content

@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from tests.support.origins.base import Origin
+from tests.support.origins.base import Fault, Origin
 
 # Longer than the hosts' read timeout.
 STALL = 5
@@ -55,3 +55,14 @@ def _forward(client, server):
             server.sendall(data)
     with suppress(OSError):
         server.shutdown(socket.SHUT_RDWR)
+
+
+def cut_once_read(cut, read):
+    """A fault, and the `progress` to give the download. A reset would lose the unread bytes."""
+    has_read = threading.Event()
+
+    def progress(size, _):
+        if size > read:
+            has_read.set()
+
+    return Fault(cut=cut, after=lambda: has_read.wait(20)), progress
