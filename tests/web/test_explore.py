@@ -159,7 +159,7 @@ def test_a_column_with_a_comma_and_a_table_of_a_workbook_can_be_asked(http, writ
 def test_a_question_past_a_limit_is_refused(
     serve, writer, in_one_process, monkeypatch, limits, query, cause
 ):
-    monkeypatch.setattr(processes, "Limits", lambda: limits)
+    monkeypatch.setattr(processes, "QuestionLimits", lambda: limits)
     writer.publish(unit("many", "many"), pa.table({"a": range(1000), "b": [*range(100)] * 10}))
     reply = ask(serve(), f"dataset=many&{query}")
     assert (reply.status_code, cause in alert_of(reply)) == (422, True), alert_of(reply)
