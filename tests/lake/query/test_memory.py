@@ -7,12 +7,14 @@ from tests.lake.writer import unit
 
 # In a process of its own, whose memory holds nothing of other tests.
 GROWTH = """
-import sys, psutil
+import ctypes, sys, psutil
 from ingest import Lake
 
 relation = Lake(sys.argv[1]).sql('SELECT year, c0 FROM "sih/rd"')
 for years in (10, 80):
     rows = relation.filter(f"year < {years}").fetchall()
+    if sys.platform == "linux":  # glibc keeps freed memory, more in some runs than in others.
+        ctypes.CDLL(None).malloc_trim(0)
     print(len(rows), psutil.Process().memory_info().rss >> 20)
 """
 
