@@ -85,7 +85,7 @@ class DatasusSource(CopiedSource):
             for folder in filter(query.needs, query.group.folders)
             for entry in _files_in(folder.path, client, settings)
             if not isinstance(name := names_in(folder.path).read(entry.name), str)
-            and name.group is query.group
+            and name.group.name == query.group.name
             and name.slice.place in query.places
         }
 
@@ -101,7 +101,7 @@ class DatasusSource(CopiedSource):
                 name = names.read(entry.name)
                 if isinstance(name, str):
                     left.append((entry, name))
-                elif name.group is query.group:
+                elif name.group.name == query.group.name:
                     self._periods.add(name.slice.period)
                     if not query.wants_period(name.slice):
                         continue

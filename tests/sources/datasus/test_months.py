@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from ingest.core.model import UnitState
 from ingest.sources.base import NothingListedError
+from ingest.sources.datasus.catalogue import groups
 from ingest.sources.registry import parse_source, review
 from tests.sources.support import Listing, fetched, list_units, names, published, state, taken
 
@@ -158,3 +159,9 @@ def test_a_source_of_one_release_does_not_answer_for_the_other():
     final = state(dengue(FINAIS=0))
     assert parse_source("datasus:sinan/deng?release=final").covers(final)
     assert not parse_source("datasus:sinan/deng?release=preliminary").covers(final)
+
+
+def test_a_catalogue_that_two_threads_read_at_once_lists_the_same_files():
+    before = dengue("?last=1y", FINAIS=0)
+    groups.cache_clear()
+    assert dengue("?last=1y", FINAIS=0) == before
