@@ -12,6 +12,8 @@ from ingest.core.text import printable
 _PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 21, "sftp": 22}
 # In these, as in a path on disk, `?` and `#` are part of a file's name.
 _PATH_ONLY = ("ftp", "ftps", "sftp", "s3", "file", "webdav+http", "webdav+https")
+# Nearly every URL of an index is like this, and needs no more work.
+_NORMAL = re.compile(r"(https?|ftp)://[a-z0-9.-]+(:[1-5]\d{3,4})?(/[\w-][\w.-]*+)++/?", re.ASCII)
 
 # Parameters that grant access to a file, and never say which file it is.
 _SIGNATURE = re.compile(
@@ -141,6 +143,8 @@ def normalise(url: str) -> str:
     It has no secret, fragment or default port, one way of escaping, and its parameters in
     order. The case of the path is kept. Text that is no valid URL only loses its secrets.
     """
+    if _NORMAL.fullmatch(url):
+        return url
     scheme = scheme_of(url)
     try:
         if scheme in _PATH_ONLY:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ingest.core.text import readable, safe_name
@@ -30,6 +31,8 @@ _ENDINGS = re.compile(
 
 def name_in(segment: str) -> str:
     """One level of a URL's path as a listing shows it."""
+    if segment.isascii() and "%" not in segment:
+        return segment
     return readable(unquote_to_bytes(os.fsencode(segment)))
 
 
@@ -37,6 +40,7 @@ def folder_of(url: str) -> str:
     return url.rpartition("/")[0] + "/"
 
 
+@lru_cache(maxsize=16384)  # A plan asks about each file seven times.
 def stem_of(name: str) -> str:
     return safe_name(_ENDINGS.sub("", name))
 
@@ -57,6 +61,7 @@ def dataset_name(origin: str, title: str) -> str:
     return "/".join(safe_name(re.sub(r"^[\W_]+", "", folder), "files") for folder in folders)
 
 
+@lru_cache
 def dataset_of_folder(url: str) -> str:
     """The host and the folder's path; on disk, `local` and the folder's name."""
     parts = urlsplit(url)

@@ -113,7 +113,13 @@ class Pool:
     def close(self) -> None:
         """Close idle sessions now, and the others as they come back."""
         self._closed = True
-        self._close_idle(lambda _: True)
+        # Side by side, since each may wait a round trip for its server to hang up.
+        slots = self._withdraw_idle(lambda _: True)
+        threads = [threading.Thread(target=self._release, args=[slot]) for slot in slots]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
 
     def _wait_for_slot(self, origin: str, kind: Hashable, on_wait: Callable[[], None]) -> _Slot:
         mine, reported = _Slot(origin, kind), monotonic()
@@ -180,14 +186,14 @@ class Pool:
             self._held.remove(slot)
             self._changed.notify_all()
 
-    def _close_idle(self, is_due: Callable[[_Slot], bool]) -> None:
+    def _withdraw_idle(self, is_due: Callable[[_Slot], bool]) -> Iterator[_Slot]:
         for slot in self._held.copy():
             if slot.idle_since is None or not is_due(slot):
                 continue
             with self._changed:
                 taken, slot.idle_since = slot.idle_since is not None, None
             if taken:
-                self._release(slot)
+                yield slot
 
     def _is_spare(self, unwanted: set[str], slot: _Slot) -> bool:
         """`unwanted` gathers the origins for which no other process waits, to ask only once."""
@@ -208,7 +214,8 @@ class Pool:
                     self._keeper = None
                     return
             sleep(_POLL_SECONDS)
-            self._close_idle(partial(self._is_spare, set()))
+            for slot in self._withdraw_idle(partial(self._is_spare, set())):
+                self._release(slot)
             if monotonic() - renewed > self._settings.lease_seconds / 4:
                 renewed = monotonic()
                 for slot in self._held.copy():

@@ -116,7 +116,7 @@ class IndexReader:
         entries = []
         for segment, is_folder, link in children:
             row = read_row(link.after) if page.is_index else None
-            is_trusted = row and is_settled(row, reply.headers.get("date", ""))
+            is_trusted = row and is_settled(row.time, reply.headers.get("date", ""))
             name = name_in(segment)
             if not is_folder:
                 has_query = "?" in link.url

@@ -8,6 +8,7 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from ingest.core.model import FetchedFile, RemoteFile
@@ -36,13 +37,14 @@ def read_row(text: str) -> Row | None:
     return None
 
 
-def is_settled(row: Row, date_header: str) -> bool:
-    """Whether the row's minute is over on the server's clock, so that a change would show."""
+@lru_cache
+def is_settled(minute: datetime, date_header: str) -> bool:
+    """Whether a row's minute is over on the server's clock, so that a change would show."""
     try:
         now = parsedate_to_datetime(date_header)
     except (ValueError, OverflowError):
         return False
-    return not any(_is_in_minute(now + step * _MINUTE, row.time) for step in (-1, 0, 1))
+    return not any(_is_in_minute(now + step * _MINUTE, minute) for step in (-1, 0, 1))
 
 
 def has_same_row(listed: RemoteFile, stored: FetchedFile) -> bool:

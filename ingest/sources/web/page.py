@@ -18,6 +18,7 @@ MAX_LINKS = 200_000
 MAX_PAGE_BYTES = 64 * 2**20
 
 _TEXT_KEPT = 300
+_PLAIN_NAME = re.compile(r"[\w%-][\w%.-]*/?")
 # Browsers keep `?id=1&section=2` as it is. The parser would read `&sect` as a character.
 _BARE_AMPERSAND = re.compile(r"&(?![#\w]{1,32};)")
 # IIS lists some of its own files, such as web.config, and refuses them.
@@ -112,7 +113,8 @@ class _LinkParser(HTMLParser):
         self.links_at_end: int | None = None
         # Whether it is a bare list with no <html> around it, and that list was closed.
         self.is_closed_list = False
-        self._url = self._base = url
+        self._url = url
+        self._set_base(url)
         self._is_document = self._is_in_link = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -124,11 +126,11 @@ class _LinkParser(HTMLParser):
         if not (href := (values.get("href") or "").strip()):
             return
         with suppress(ValueError):  # A browser could not follow it either.
-            url = urljoin(self._base, href.replace("\\", "/")).partition("#")[0]
+            url = self._resolved(href)
             if "next" in (values.get("rel") or "").lower().split() and url != self._url:
                 self.next_pages.append(url)
             if tag == "base":
-                self._base = url
+                self._set_base(url)
             elif tag != "link":
                 label = values.get("aria-label") or values.get("title") or ""
                 self.links.append(Link(url, label=label[:_TEXT_KEPT]))
@@ -138,6 +140,14 @@ class _LinkParser(HTMLParser):
                 f"{without_signature(self._url)} has more than the {MAX_LINKS:,} links that a page"
                 " may have. Name its files one by one, or with a template."
             )
+
+    def _set_base(self, url: str) -> None:
+        self._base, self._folder = url, urljoin(url, "name").removesuffix("name")
+
+    def _resolved(self, href: str) -> str:
+        if _PLAIN_NAME.fullmatch(href):  # An index has thousands of these, and urljoin is slow.
+            return self._folder + href
+        return urljoin(self._base, href.replace("\\", "/")).partition("#")[0]
 
     def handle_endtag(self, tag: str) -> None:
         self._is_in_link &= tag != "a"

@@ -9,6 +9,7 @@ import socket
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from time import monotonic
 from typing import NamedTuple
 
@@ -84,6 +85,10 @@ class FtpSession:
             self._lacks.add(verb)
             return None
         return answer.text.strip() if answer.code // 100 == 2 else None
+
+    @cached_property
+    def has_mlsd(self) -> bool:
+        return bool(re.search(r"(?i)\bMLS[TD]\b", self.ask_if_known("FEAT") or ""))
 
     def open_data(self) -> None:
         """Connect to the passive port, at the control connection's address whatever is named."""

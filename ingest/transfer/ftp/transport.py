@@ -230,8 +230,7 @@ def _resolve_link(session: FtpSession, entry: Entry) -> Entry:
 
 
 def _read_listing(session: FtpSession, context: RequestContext) -> bytes:
-    has_mlsd = re.search(r"\bMLS[TD]\b", (session.ask_if_known("FEAT") or "").upper())
-    verbs = ("MLSD", "LIST") if has_mlsd else ("LIST", "MLSD")
+    verbs = ("MLSD", "LIST") if session.has_mlsd else ("LIST", "MLSD")
     listing = _list(session, verbs, context)
     # Some servers end without a line break. So does a listing that was cut.
     if listing and not listing.endswith(b"\n") and listing != _list(session, verbs, context):

@@ -131,7 +131,7 @@ def test_a_file_written_this_minute_is_always_asked_about(server, client):
 def test_a_row_is_not_trusted_while_its_minute_may_last(zone, age, settled):
     written = datetime(2025, 3, 9, 23, 58, tzinfo=UTC)
     row = read_row(f"{written + timedelta(minutes=zone):%Y-%m-%d %H:%M} 1.2K")
-    assert is_settled(row, format_datetime(written + timedelta(seconds=age), True)) == settled
+    assert is_settled(row.time, format_datetime(written + timedelta(seconds=age), True)) == settled
 
 
 def test_links_that_leave_the_folder_or_sort_it_are_never_requested(site, client):
