@@ -1,10 +1,12 @@
 """Comparing the rows of Parquet files. DuckDB spills to disk, so memory is bounded."""
 
 import glob
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ingest.core.editions import words_of
 from ingest.core.model import RESCUED
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import Store
@@ -13,6 +15,12 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _MEMORY = "160MB"
+# The time at which a file was made, as in `DT_GERACAO`, `dataExtracao` or `updated_at`.
+_STAMP = re.compile(
+    r"(dt|dh|hh|data|hora|datahora)(d[ae])?(ultima)?(extracao|geracao|atualizacao|carga)\w*"
+    r"|(extraido|gerado|atualizado)em|ultimaatualizacao"
+    r"|(last)?(extract|generat|updat|export|load)(e|ed|ion)?(at|on|date|time|timestamp)|lastupdated?"
+)
 
 
 class Shared(NamedTuple):
@@ -60,6 +68,7 @@ class RowComparer:
         with self._connect() as db:
             columns = {path: _columns(db, path) for path in (*ours, *theirs)}
             mine, others = ({c for path in side for c in columns[path]} for side in (ours, theirs))
+            mine, others = _without_stamps(mine), _without_stamps(others)
             common = sorted(mine & others)
             # A few columns, such as the state and the year, are alike in unrelated tables.
             if 2 * len(common) < len(mine) or not common:
@@ -122,6 +131,11 @@ def _columns(db: "DuckDBPyConnection", path: Path) -> dict[str, str]:
     """Each column's place in SQL, by its name in lower case."""
     names = db.sql(f"FROM {_scan(path)}").columns
     return {name.casefold(): f"#{at}" for at, name in enumerate(names, 1) if name != RESCUED}
+
+
+def _without_stamps(names: set[str]) -> set[str]:
+    """Each edition may have another time of extraction in all its rows."""
+    return {name for name in names if not _STAMP.fullmatch("".join(words_of(name)))}
 
 
 def _cell(columns: dict[str, str], name: str) -> str:

@@ -29,6 +29,25 @@ def test_a_renamed_file_is_the_next_version_of_the_one_that_left(nights, name, r
     assert (nights.run({name: csv(110)}).state, nights.rows) == ("succeeded", 110)
 
 
+def with_column(rows, name, value):
+    header, *lines = csv(rows).decode().splitlines()
+    return "".join([f"{name},{header}\n", *(f"{value},{line}\n" for line in lines)]).encode()
+
+
+@pytest.mark.parametrize("column", ["DT_GERACAO", "Data da Extração", "dataCarga", "updated_at"])
+def test_a_rename_is_followed_though_every_row_has_a_new_time_of_extraction(nights, column):
+    nights.run({OLD: with_column(100, column, "2024-03-16")})
+    renamed = nights.run({NEW: with_column(105, column, "2024-03-23")})
+    assert (renamed.state, nights.rows) == ("succeeded", 105)
+
+
+@pytest.mark.parametrize("column", ["data", "data_referencia", "geracao_mwh", "carga_horaria"])
+def test_rows_that_differ_in_any_other_column_are_other_rows(nights, column):
+    nights.run({"2023.csv": with_column(100, column, "2023-07-01")})
+    following = nights.run({"2024.csv": with_column(100, column, "2024-07-01")})
+    assert (following.state, nights.rows) == ("succeeded", 200)
+
+
 def test_a_portals_resource_under_a_new_id_and_title_is_the_same_unit(nights):
     with Ckan() as portal:
         for week, title in enumerate(["SRAG 2024 - 16/03", "Banco vivo", "SRAG de 30 de março"]):
