@@ -24,7 +24,7 @@ _NO_COPY = "No copy has the version that it listed."
 @lru_cache(maxsize=8)
 def _job_client(runtime: Runtime, job: str, policy: AddressPolicy) -> JobClient:
     """What one unit learns of the servers serves the others of its job."""
-    return JobClient(runtime.network.client(policy))
+    return JobClient(runtime.client_under(policy))
 
 
 class Failover:
@@ -60,7 +60,7 @@ class Failover:
         if isinstance(error, UnreachableError):
             self._client.silent[self._origin] = error
             if is_last:
-                self._client.given_up.add(self._origin)
+                self._give_up_on_origin()
         elif not is_last:
             raise error
         elif isinstance(error, TransientError) and not self._task.unit.fallback:
@@ -72,6 +72,13 @@ class Failover:
             # As it is, it would fail the waiting units too, which the copies may have.
             raise TransientError(f"{error} {_NO_COPY}") from None
         raise error
+
+    def _give_up_on_origin(self) -> None:
+        """A copy that was silent meanwhile gets one more try, since nothing else is left."""
+        if self._origin not in self._client.given_up:
+            self._client.given_up.add(self._origin)
+            for fallback in self._fallbacks:
+                self._client.silent.pop(origin_of(fallback), None)
 
     def _at_a_copy(self, is_last_resort: bool) -> Unit | None:
         task, other = self._task, None

@@ -28,7 +28,10 @@ class Runtime:
             return self._open_writer(location)
 
     def client(self, request: JobRequest) -> OriginClient:
-        return self.network.client(self.policy(request))
+        return self.client_under(self.policy(request))
+
+    def client_under(self, policy: AddressPolicy) -> OriginClient:
+        return self.network.client(policy)
 
     def policy(self, request: JobRequest, file: RemoteFile | None = None) -> AddressPolicy:
         """An API job reaches public hosts only. So does a portal's link, but for its own host."""

@@ -255,6 +255,16 @@ def test_job_goes_on_at_the_copy_that_has_what_datasus_listed(world):
     assert report.files[-1].attempts == 1, "the last unit waited for DATASUS again"
 
 
+def test_copy_that_was_silent_once_is_tried_again_before_the_unit_fails(world):
+    for server in (world.datasus, world.copy):
+        world.give(server, {FILE: NEW})
+    world.use(world.copy.url)
+    world.copy.refuse("", "500 Starting up.")
+    world.dies_at(FILE)
+    world.run()
+    assert world.files[0].fallback == world.copy.url
+
+
 def test_change_at_datasus_is_finished_at_a_copy_over_http(world):
     world.give(world.datasus, {A: OLD, B: NEW})
     world.run(VISITS)

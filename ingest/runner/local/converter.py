@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple, cast
 from ingest.core.errors import IngestError, LeaseLostError
 from ingest.core.interfaces import OriginClient, UnlimitedSlots
 from ingest.core.logs import start_logging
+from ingest.core.model import AddressPolicy
 from ingest.core.settings import Settings
 from ingest.mirror.leases import UnitLease
 from ingest.mirror.report import FileReport
@@ -126,7 +127,7 @@ class _ConverterRuntime(Runtime):
         super().__init__(settings, scratch, UnlimitedSlots())
         self._pipe = pipe
 
-    def client(self, request: JobRequest) -> OriginClient:
+    def client_under(self, policy: AddressPolicy) -> OriginClient:
         """The run's own connections, which keep to the origin's limit."""
         return cast(OriginClient, _RemoteClient(self._pipe))
 
