@@ -1,69 +1,19 @@
 """Whether a unit needs fetching, judged from its listing and what the lake holds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import OF_THE_DOWNLOAD, Finding, doubt, doubts, note, notes, texts
+from ingest.core.findings import OF_THE_DOWNLOAD, Finding, doubt, doubts, note, texts
 from ingest.core.model import FetchedFile, Hold, Published, RemoteFile, ReviewTerms, Unit, UnitState
 from ingest.core.urls import normalise
 from ingest.core.value import replace
-from ingest.lake.reports import holds
 from ingest.mirror import copies
-from ingest.mirror.report import FileReport, Outcome
+from ingest.mirror.outcome import UnitOutcome, held
 from ingest.mirror.request import JobRequest
 from ingest.mirror.review import allowed
 from ingest.mirror.runtime import Runtime
 from ingest.sources.registry import review
 from ingest.sources.web.index_rows import has_same_row
-
-
-class UnitOutcome(NamedTuple):
-    """How a unit ends. `published` is the version that the lake is left with, if it is ours."""
-
-    outcome: Outcome
-    published: Published | None = None
-    error: str | None = None
-    findings: Sequence[Finding] = ()
-
-    def applied_to(self, unit: Unit, reports: Sequence[FileReport]) -> list[FileReport]:
-        findings = [*self.findings, *(self.published.findings if self.published else ())]
-        if self.error and not doubts(findings):
-            findings.append(doubt("failed", self.error))
-        # What was a doubt on the way has been settled, or is told again with its remedy.
-        told = {each.cause for each in findings}
-        ended = [
-            replace(
-                report,
-                state=self.outcome,
-                error=self.error,
-                findings=tuple(
-                    dict.fromkeys(
-                        [*(f for f in notes(report.findings) if f.cause not in told), *findings]
-                    )
-                ),
-                outputs=list(self.published.outputs) if self.published else [],
-            )
-            for report in reports
-        ]
-        if not self.published:
-            return ended
-        # By name: when only an older file is left at the origin, these are not the same files.
-        versions = zip(self.published.files, self.published.rows_by_file, strict=True)
-        known = {file.name: (file, rows) for file, rows in versions}
-        for position, listed in enumerate(unit.files):
-            if listed.name in known:
-                file, rows = known[listed.name]
-                ended[position] = replace(
-                    ended[position], sha256=file.sha256, bytes=file.size, rows=rows
-                )
-        return ended
-
-
-def first_reports(unit: Unit) -> list[FileReport]:
-    return [
-        FileReport(source=file.url, bytes=file.size, findings=unit.findings) for file in unit.files
-    ]
 
 
 def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
@@ -83,12 +33,6 @@ def review_terms(unit: Unit, request: JobRequest) -> ReviewTerms:
 
 def listing_doubts(unit: Unit) -> list[Finding]:
     return [doubt("part-missing", unit.hold)] if unit.hold else []
-
-
-def held(hold: Hold, lake: str, unit: Unit) -> UnitOutcome:
-    place = lake, unit.dataset, unit.name
-    findings = holds.findings_of(hold, *place)
-    return UnitOutcome("held", error=holds.text_of(hold, *place), findings=findings)
 
 
 class ChangeDetector:
@@ -137,14 +81,6 @@ class ChangeDetector:
         is_alike = copies.have_same_sizes(sized.files, published.files)
         findings = [] if is_alike else [copies.kept(unit, published)]
         return UnitOutcome("unchanged", published, findings=findings)
-
-    def keep_stored(self, unit: Unit, state: UnitState) -> UnitOutcome:
-        """A unit that is published or held, and that no copy of its silent origin has."""
-        if state.hold:
-            return held(state.hold, self._lake_writer.store.location, unit)
-        if copies.must_convert(state, unit.options or self._options, self._request.force):
-            return UnitOutcome("failed", error=copies.unavailable(unit))
-        return UnitOutcome("unchanged", state.published)
 
     def _hold_unfetched(self, unit: Unit, state: UnitState) -> UnitOutcome | None:
         terms, hold = review_terms(unit, self._request), state.hold

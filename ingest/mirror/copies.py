@@ -5,9 +5,13 @@ A copy may lag, and its times may be those of the copying. So it needs other evi
 
 from collections.abc import Sequence
 
+from ingest.core.errors import PermanentError
 from ingest.core.findings import Finding, note
-from ingest.core.model import Published, RemoteFile, Unit, UnitState
+from ingest.core.model import FetchedFile, Published, RemoteFile, Unit, UnitState, same_bytes
 from ingest.core.options import ConvertOptions
+from ingest.core.value import replace
+from ingest.lake.metadata.manifest import Manifest
+from ingest.mirror.outcome import UnitOutcome, held
 from ingest.sources.registry import review
 
 
@@ -33,6 +37,34 @@ def is_worth_fetching(unit: Unit, state: UnitState, options: ConvertOptions, for
     return not published or is_shown_newer(unit, published) or must_convert(state, options, force)
 
 
+def keep_stored(
+    unit: Unit, state: UnitState, options: ConvertOptions, force: bool, lake: str
+) -> UnitOutcome:
+    """A unit that is published or held, and that no copy of its silent origin has."""
+    if state.hold:
+        return held(state.hold, lake, unit)
+    if must_convert(state, options, force):
+        return UnitOutcome("failed", error=_unavailable(unit))
+    return UnitOutcome("unchanged", state.published)
+
+
+def refuse_lag(
+    unit: Unit, files: Sequence[FetchedFile], old: Published, stored: Manifest, is_needed: bool
+) -> UnitOutcome | None:
+    """Keep the published version, unless the copy's other bytes are newer.
+
+    `is_needed` if that version must be converted again.
+    """
+    fetched = replace(unit, files=tuple(files))
+    is_earlier = any(same_bytes(each.files, files) for each in stored.versions)
+    if is_shown_newer(fetched, old) and not is_earlier:
+        return None
+    if fetched.is_confirmed or is_needed:
+        raise PermanentError(_unavailable(fetched))
+    finding = _lags(fetched) if is_earlier else kept(fetched, old)
+    return UnitOutcome("unchanged", old, findings=[finding])
+
+
 def have_same_sizes(these: Sequence[RemoteFile], those: Sequence[RemoteFile]) -> bool:
     return _sizes(these) == _sizes(those)
 
@@ -46,7 +78,7 @@ def kept(unit: Unit, published: Published) -> Finding:
     return note("copy-differs", cause)
 
 
-def lags(unit: Unit) -> Finding:
+def _lags(unit: Unit) -> Finding:
     cause = f"The copy {unit.fallback} lags: it has an earlier version. The lake keeps its own."
     return note("copy-lags", cause)
 
@@ -56,7 +88,7 @@ def unlike_origin(unit: Unit) -> Finding:
     return note("copy-lags", cause)
 
 
-def unavailable(unit: Unit) -> str:
+def _unavailable(unit: Unit) -> str:
     return (
         f"{unit.name} must be fetched again. Its origin does not answer, and no copy has the"
         " version that is needed. Run again when it answers."

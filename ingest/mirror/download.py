@@ -5,9 +5,10 @@ from ingest.core.findings import doubt, note
 from ingest.core.model import same_bytes
 from ingest.core.value import replace
 from ingest.lake.writer import WritePrecondition
-from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, held
+from ingest.mirror.change_detection import ChangeDetector
 from ingest.mirror.download_checks import checks_for, unsized_limit
 from ingest.mirror.failover import Failover
+from ingest.mirror.outcome import UnitOutcome, held
 from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import scratch_needed, scratch_room
 from ingest.mirror.unit_task import UnitMessage, UnitTask

@@ -1,34 +1,31 @@
-"""Planning a mirror: list the sources, compare with the lake, and queue what changed."""
+"""Planning a mirror: compare the listing with the lake, and queue what changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 
-from ingest.core.errors import ConflictError, PermanentError, TransientError
-from ingest.core.findings import doubt, note, settled
-from ingest.core.interfaces import OriginClient
+from ingest.core.errors import ConflictError
+from ingest.core.findings import note, settled
 from ingest.core.model import Published, Unit, UnitState
-from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
-from ingest.core.urls import origin_of, without_signature
+from ingest.core.urls import origin_of
 from ingest.core.value import replace
-from ingest.decoding.catalogue import joined, sources_for
 from ingest.lake.storage.object_keys import raw_key
-from ingest.mirror.change_detection import ChangeDetector, UnitOutcome, is_troubled
+from ingest.mirror import copies
+from ingest.mirror.change_detection import ChangeDetector, is_troubled
 from ingest.mirror.family import Family, Listed, has_left
-from ingest.mirror.identity import LakeIndex, ListedUnit
+from ingest.mirror.identity import LakeIndex
 from ingest.mirror.leftovers import settle_doubles
+from ingest.mirror.listing import JobListing
+from ingest.mirror.outcome import UnitOutcome
 from ingest.mirror.planning import Plan, unit_of
-from ingest.mirror.report import FileReport
 from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import Runtime
 from ingest.mirror.work import Rebuilding
-from ingest.sources.base import NothingListedError, Source
-from ingest.sources.registry import parse_source
-from ingest.transfer.job_client import JobClient
+from ingest.sources.base import Source
 
 # Units are planned this many at a time, so that memory does not grow with the listing.
 _BATCH = 500
@@ -47,17 +44,15 @@ class MirrorPlanner:
         self._plan = plan
         self._request = request
         self._runtime = runtime
-        self._retry_state = retry_state
+        self._listing = JobListing(plan, request, runtime, retry_state)
         self._lake_writer = runtime.lake_writer(request.to)
         self._detector = ChangeDetector(runtime, request)
         self._index = LakeIndex(self._lake_writer, request)
         self._maybe_renamed: set[tuple[str, str]] = set()
-        self._answered: list[Source] = []
-        self._own_options: dict[Source, ConvertOptions | None] = {}
         self._already_forced = already_forced
 
     def run(self) -> None:
-        listing = self._list()
+        listing = self._listing.units()
         waiting: dict[str, list[Listed]] = defaultdict(list)
         while batch := list(islice(listing, _BATCH)):
             alone: list[Listed] = []
@@ -76,7 +71,7 @@ class MirrorPlanner:
                 "deleted; `ingest coverage` shows what is missing and since when."
             )
             self._plan.findings.append(note("left-origin", cause))
-        for source in self._answered:
+        for source in self._listing.answered:
             self._plan.findings += settled(
                 source.findings, self._request.allow, "It is allowed by --allow."
             )
@@ -89,54 +84,6 @@ class MirrorPlanner:
                 ]
                 job = self._plan.job
                 self._plan.findings += settle_doubles(units, self._request, self._runtime, job)
-
-    def _list(self) -> Iterator[ListedUnit]:
-        request = self._request
-        client = JobClient(self._runtime.client(request))
-        code_tables: dict[str, None] = {}
-        for source in map(parse_source, request.sources):
-            try:
-                for unit in source.units(client, self._runtime.settings, request.restricted):
-                    if request.decoded:
-                        code_tables.update(dict.fromkeys(sources_for(unit.id)))
-                    self._own_options.setdefault(source, unit.options)
-                    yield ListedUnit(source, unit)
-            except (TransientError, PermanentError) as error:
-                if self._will_retry(error):
-                    raise
-                uri = without_signature(source.uri)
-                self._plan.report(
-                    [
-                        FileReport(
-                            source=uri,
-                            state="failed",
-                            error=str(error),
-                            findings=(doubt("failed", str(error)),),
-                            transient=isinstance(error, TransientError),
-                        )
-                    ]
-                )
-                if not isinstance(error, NothingListedError):
-                    continue
-            self._answered.append(source)
-        for source in map(parse_source, joined(code_tables)):
-            yield from self._list_code_tables(source, client)
-
-    def _list_code_tables(self, source: Source, client: OriginClient) -> Iterator[ListedUnit]:
-        """The data is published even if the origin lacks these."""
-        try:
-            for unit in source.units(client, self._runtime.settings, self._request.restricted):
-                yield ListedUnit(source, unit, is_named=False)
-        except (TransientError, PermanentError) as error:
-            if self._will_retry(error):
-                raise
-            cause = (
-                f"{error} Labels that only it gives are null, unless the lake has an older copy."
-            )
-            self._plan.findings.append(note("no-code-tables", cause))
-
-    def _will_retry(self, error: Exception) -> bool:
-        return self._retry_state.delay_after(error) is not None
 
     def _plan_family(self, dataset: str, listed: Sequence[Listed], gone: Collection[str]) -> None:
         """Wholes go before their parts, and dated files before their aliases."""
@@ -230,7 +177,7 @@ class MirrorPlanner:
     def _note_absences(self) -> Mapping[str, dict[str, UnitState]]:
         """What the origin no longer lists is kept, and the lake records since when."""
         gone: dict[str, dict[str, UnitState]] = defaultdict(dict)
-        for source in self._answered:
+        for source in self._listing.answered:
             if source.may_lag:
                 self._keep_unlisted(source)
                 continue
@@ -244,15 +191,17 @@ class MirrorPlanner:
 
     def _keep_unlisted(self, source: Source) -> None:
         """A unit that a copy lacks is still a part of its source, as the lake has it."""
-        kept = []
+        request, lake = self._request, self._lake_writer.store.location
+        kept, own_options = [], self._listing.options.get(source)
         for dataset, state in list(self._index.unlisted(source)):
             known = state.published or state.hold
             manifest = self._lake_writer.manifest(dataset, state.unit_id)
             if state.missing_since or not (known and manifest):
                 continue
             unit = unit_of(manifest, known.files or (state.hold.listed if state.hold else ()))
-            unit = self._with_stored_filter(replace(unit, options=self._own_options[source]), state)
-            self._plan.settle(unit, self._detector.keep_stored(unit, state))
+            unit = self._with_stored_filter(replace(unit, options=own_options), state)
+            options = unit.options or request.convert_options()
+            self._plan.settle(unit, copies.keep_stored(unit, state, options, request.force, lake))
             self._index.listed[dataset].add(unit.id)
             kept.append(unit.id)
         source.complete_with(kept)

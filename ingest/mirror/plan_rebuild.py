@@ -4,7 +4,7 @@ from ingest.core.findings import note
 from ingest.core.value import replace
 from ingest.formats.options import CONVERTER_VERSION, may_read_differently
 from ingest.lake.writer import LakeWriter
-from ingest.mirror.change_detection import UnitOutcome
+from ingest.mirror.outcome import UnitOutcome
 from ingest.mirror.plan_accept import plan_accept
 from ingest.mirror.planning import LAKE_ORIGIN, Plan
 from ingest.mirror.request import JobRequest

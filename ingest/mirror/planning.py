@@ -8,8 +8,8 @@ from ingest.core.findings import Finding
 from ingest.core.model import RemoteFile, Unit
 from ingest.core.text import plural
 from ingest.lake.metadata.manifest import Manifest
-from ingest.mirror.change_detection import UnitOutcome, first_reports
 from ingest.mirror.leases import JobLease, Queued
+from ingest.mirror.outcome import UnitOutcome, first_reports
 from ingest.mirror.report import FileReport
 from ingest.mirror.runtime import scratch_needed
 from ingest.mirror.work import WorkItem

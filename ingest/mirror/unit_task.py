@@ -19,8 +19,8 @@ from ingest.core.model import RemoteFile, Unit
 from ingest.core.text import plural
 from ingest.core.value import Value, replace
 from ingest.lake.writer import WritePrecondition
-from ingest.mirror.change_detection import UnitOutcome, first_reports
 from ingest.mirror.leases import UnitLease
+from ingest.mirror.outcome import UnitOutcome, first_reports
 from ingest.mirror.report import FileReport
 from ingest.mirror.retries import LONGEST_RETRY_AFTER, RetryLaterError, RetryState
 from ingest.mirror.runtime import Runtime

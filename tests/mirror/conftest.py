@@ -13,7 +13,7 @@ from ingest.lake.reports.coverage import coverage
 from ingest.lake.writer import LakeWriter
 from ingest.mirror import acceptance
 from ingest.mirror.change_detection import ChangeDetector
-from ingest.mirror.publish import _Publication
+from ingest.mirror.publication import Publication
 from ingest.mirror.request import JobRequest
 from ingest.mirror.work import WorkItem
 from tests.support import in_process
@@ -58,7 +58,7 @@ class Mirror:
             lease=SimpleNamespace(ensure=lambda: None),
         )
         parts = [SimpleNamespace(path=path, file=fetched)]
-        return _Publication(task, self.writer.observe(unit), parts).run()
+        return Publication(task, self.writer.observe(unit), parts).run()
 
     def state(self, name="cases.csv"):
         return self.writer.dataset_state("d")[name]

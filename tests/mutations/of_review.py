@@ -4,7 +4,7 @@ LESS, ONCE = "mirror/test_less_data.py", "mirror/test_counted_once.py"
 MUTATIONS = [
     Mutation(
         "review that holds nothing",
-        "ingest/mirror/publish.py",
+        "ingest/mirror/publication.py",
         "if doubts(verdict.findings):",
         "if False:",
         within(LESS, "a_lost_member_is_held_with_what_changed"),
@@ -25,7 +25,7 @@ MUTATIONS = [
     ),
     Mutation(
         "review whose acceptance covers other bytes",
-        "ingest/mirror/publish.py",
+        "ingest/mirror/publication.py",
         "hold.accepted and hold.is_of(self._files)",
         "hold.accepted",
         within(LESS, "held_bytes_with_a_dropped_value_are_fetched_again_and_must_be_the_same"),

@@ -42,7 +42,7 @@ def test_a_reader_that_crashes_costs_one_file(tmp_path, lake, scratch_dir):
 def test_a_process_publishes_fails_and_lists_again_as_a_thread_does(tmp_path, lake, monkeypatch):
     """A month in parts is listed again before it is converted, on the run's one connection."""
     monkeypatch.setattr("ingest.mirror.unit_task._LARGE_BYTES", 0)
-    monkeypatch.setattr("ingest.mirror.publish.convert_files", None)
+    monkeypatch.setattr("ingest.mirror.publication.convert_files", None)
     monkeypatch.setenv("INGEST_HOST_CONNECTIONS", "1")
     folder, dbc = "dissemin/publicos/SIASUS/200801_/Dados", make_dbc([("N", "N", 3)], [(1,), (2,)])
     others = set(psutil.Process().children())
