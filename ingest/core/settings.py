@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from ingest.core.errors import UsageError
+from ingest.core.options import Names
 from ingest.core.validation_errors import explain
 
 _HTTP_URL = r"^https?://[^/\s]+"
@@ -44,6 +45,7 @@ class Settings(BaseModel):
     read_token: SecretStr | None = None
     sign_in_key: SecretStr | None = None
     root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$")
+    shown_columns: Names = ()
     flower_password: SecretStr | None = None
     flower_url: str = Field(default="http://localhost:5555/", pattern=_HTTP_URL)
     webhook_url: str | None = Field(default=None, pattern=_HTTP_URL, repr=False)
