@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple
 
 from pydantic import Field, ValidationError
@@ -16,7 +17,7 @@ from ingest.core.value import Value
 from ingest.transfer.network import Network, naming_file
 from ingest.transfer.proof import Checks, Proven, Prover
 from ingest.transfer.scratch import ATTEMPT_NAME, Scratch
-from ingest.transfer.stillness import await_stillness, is_fresh
+from ingest.transfer.stillness import await_stillness, seconds_to_wait
 from ingest.transfer.transport import Body, RequestContext, Resume, Transport
 from ingest.transfer.writer import SpliceError, Writer, final_path
 
@@ -108,6 +109,7 @@ class _Attempt:
         self._note: _ResumeNote | None = None
         self._total = file.size
         self._needs_checksum = False
+        self._opened = 0.0
 
     @contextmanager
     def running(self) -> Iterator["_Attempt"]:
@@ -165,9 +167,11 @@ class _Attempt:
             body = self._transfer(transport, context, None, progress)
         upload = None
         is_new = writer.sha256 != checks.known_sha256
-        if is_new and is_fresh(body, still_seconds) and checks.ending_of(writer.path) != "whole":
+        wait = seconds_to_wait(file, body, still_seconds)
+        if is_new and wait and checks.ending_of(writer.path) != "whole":
             self._set_note(None)  # What follows may be a rewrite, so none of this is resumed.
-            upload = await_stillness(transport, file, body, context, still_seconds)
+            wait -= monotonic() - self._opened
+            upload = await_stillness(transport, file, body, context, wait, still_seconds)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, findings = Proven(body.proof) if body.proof else prover.prove()
         paging = checks.doubt_of_paging(writer.path, body)
@@ -205,6 +209,7 @@ class _Attempt:
         try:
             with transport.open(self._file, context, resume) as body:
                 self._total, self._needs_checksum = body.size, body.needs_checksum
+                self._opened = monotonic()
                 if not body.start:
                     # In this order, no crash leaves old bytes under the new version's note.
                     self.writer.clear()

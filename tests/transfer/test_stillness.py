@@ -11,8 +11,11 @@ from ingest.core.options import JobOptions
 from ingest.transfer import stillness
 from tests.support.builders import make_zip
 from tests.support.origins.http import Fault, put
+from tests.support.servers.ssh import OpenSsh
+from tests.transfer.rig import listed
 
 ROWS = b"id,cases\n1,2\n"
+DAY = 86_400
 
 
 @pytest.fixture(params=["disk", "ftp", "http"])
@@ -35,6 +38,7 @@ def waits(rig, monkeypatch):
 
     taken = Waits()
     rig.configure(still_seconds=3)
+    monkeypatch.setattr(stillness, "_clocks", {})
     monkeypatch.setattr(stillness, "pause", pause)
     monkeypatch.setattr(stillness, "monotonic", lambda: sum(taken))
     return taken
@@ -63,11 +67,45 @@ def test_a_file_that_never_settles_is_in_doubt(rig, root, folder, waits):
 
 
 def test_no_wait_for_an_older_file_or_one_that_proves_its_end(rig, root, folder, waits):
-    put(folder, "old.csv", ROWS, mtime=time.time() - 6)
+    put(folder, "old.csv", ROWS, mtime=time.time() - (DAY if root.startswith("ftp") else 6))
     (folder / "new.zip").write_bytes(make_zip({"a.csv": ROWS}))
     for name in ("old.csv", "new.zip"):
         rig.fetch(f"{root}/{name}", job=JobOptions())
     assert waits == []
+
+
+@pytest.mark.parametrize("behind", [40, 600, 3 * 3600, -5.5 * 3600])
+def test_an_upload_is_noticed_whatever_the_server_s_clock_says(rig, ftp, waits, behind):
+    put(ftp.folder, "a.csv", ROWS, time.time() - behind)
+    waits.steps = iter([lambda: put(ftp.folder, "a.csv", ROWS * 2, time.time() - behind)])
+    with pytest.raises(TransientError, match="still being written"):
+        rig.fetch(f"{ftp.url}/a.csv", job=JobOptions())
+
+
+def test_an_upload_is_noticed_on_an_sftp_server_that_is_behind(rig, waits, monkeypatch):
+    with OpenSsh() as server:
+        monkeypatch.setenv("HOME", str(server.home))
+        path = put(server.folder, "a.csv", ROWS, time.time() - 3600)
+        waits.steps = iter([lambda: append(path)])
+        with pytest.raises(TransientError, match="still being written"):
+            rig.fetch(f"{server.url}{path}", job=JobOptions())
+
+
+def test_a_file_that_has_outgrown_its_listing_is_waited_for_however_old(rig, ftp, waits):
+    put(ftp.folder, "a.csv", ROWS)
+    [entry] = rig.list(ftp.url)
+    put(ftp.folder, "a.csv", ROWS * 2)
+    waits.steps = iter([lambda: put(ftp.folder, "a.csv", ROWS * 3)])
+    with pytest.raises(TransientError, match="still being written"):
+        rig.fetch(listed(entry), job=JobOptions())
+
+
+def test_of_a_server_s_files_of_today_only_the_newest_is_waited_for(rig, ftp, waits):
+    newest = time.time() - 3600
+    for number in range(5):
+        put(ftp.folder, f"{number}.csv", ROWS, newest - 2 * number)
+        rig.fetch(f"{ftp.url}/{number}.csv", job=JobOptions())
+    assert len(waits) == 1
 
 
 def test_a_reply_made_on_request_is_taken(rig, http, waits):

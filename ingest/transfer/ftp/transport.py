@@ -20,7 +20,7 @@ from ingest.transfer.address_policy import must_be_public
 from ingest.transfer.ftp.listing import parse_listing, parse_mdtm
 from ingest.transfer.ftp.session import Answer, FtpSession
 from ingest.transfer.pool import DroppedError, Pool
-from ingest.transfer.stillness import age_of
+from ingest.transfer.stillness import age_at_server
 from ingest.transfer.transport import Body, RequestContext, Resume
 from ingest.transfer.writer import SpliceError
 
@@ -122,7 +122,7 @@ class FtpTransport:
                 start,
                 version,
                 needs_checksum=version == _as_listed(file),
-                age=age_of(parse_mdtm(before.stamp)),
+                age=age_at_server(file.url, parse_mdtm(before.stamp)),
             )
             yield body
             # Servers drop the control connection as idle during a long transfer.

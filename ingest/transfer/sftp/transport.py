@@ -14,7 +14,7 @@ from ingest.core.settings import Settings
 from ingest.core.urls import path_of
 from ingest.core.value import replace
 from ingest.transfer.pool import Pool
-from ingest.transfer.stillness import age_of
+from ingest.transfer.stillness import age_at_server, age_of
 from ingest.transfer.transport import CHUNK_BYTES, Body, RequestContext, Resume
 from ingest.transfer.writer import SpliceError
 
@@ -71,6 +71,7 @@ class SftpTransport:
             version = None if age is None or -2 < age < 0 else f"{size} {stamp}"
             start = resume.offset if resume and resume.version == version else 0
             chunks = _read(session, stream, facts, start)
+            age = age_at_server(file.url, modified)
             yield Body(chunks, size, "size", stamp, modified, start, version, age=age)
 
     @contextmanager
