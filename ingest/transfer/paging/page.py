@@ -36,7 +36,7 @@ class ApiPage(NamedTuple):
     """`text` is the array of rows as it was written, and `path` its place in the reply.
 
     `fields` are the reply's other values, by their dotted paths, and any cursor in its headers.
-    Numbers are strings.
+    Numbers are strings. `overlap` counts the reply's first rows that were left out as known.
     """
 
     url: str
@@ -45,10 +45,22 @@ class ApiPage(NamedTuple):
     rows: list[Row]
     paging: Paging
     fields: dict[str, Any]
+    overlap: int = 0
+
+    @property
+    def length(self) -> int:
+        """How many rows the reply had."""
+        return self.overlap + len(self.rows)
 
     @property
     def digest(self) -> bytes:
         return hashlib.sha256(self.text).digest()
+
+    def without_first_row(self) -> "ApiPage":
+        text = self.text.decode()
+        _, end = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+        rest = f"[{text[end:].partition(',')[2]}"
+        return self._replace(text=rest.encode(), rows=self.rows[1:], overlap=1)
 
     def is_like(self, other: "ApiPage") -> bool:
         """Whether it starts with the other's rows, but for edits and fields that always change."""

@@ -45,6 +45,8 @@ class RowKeys:
             return False
         if self._has_ids or len(keys) < len(before.keys) or not lost.isdisjoint(repeated):
             return True
+        if lost == {before.keys[-1]}:  # As when the last row is deleted, and the next moves up.
+            return True
         known = set(before.keys)
         return any(key in known and key != old for key, old in zip(keys, before.keys, strict=True))
 

@@ -75,7 +75,7 @@ class Tally:
     def _check_totals(self, page: ApiPage) -> None:
         for key, first in self._stated.items():
             number = page.paging.totals.get(key, first)
-            if number != len(page.rows):
+            if number != page.length:
                 self._of_one_page.discard(key)
             if number != first and key not in self._of_one_page:
                 raise TransientError(

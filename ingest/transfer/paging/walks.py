@@ -38,6 +38,9 @@ class Walk:
         self._cursor: cursors.PageCursor | None = None
         # The second page, if finding the cursor's parameter has fetched it.
         self._second: ApiPage | None = None
+        # The pages whose last row began the next reply, so that none was skipped after them.
+        self._joined: set[str] = set()
+        self._may_overlap = True
         is_plain = not (self._is_numbered or _EITHER in url or cursors.PLACEHOLDER.search(url))
         self._search = Search.start(url, fetcher) if is_plain else None
         if self._search:
@@ -74,7 +77,7 @@ class Walk:
     def check_order(self, is_new: bool) -> None:
         """After `pages`. Rows that moved from page to page came twice, or never.
 
-        A result that `is_new` to the lake has a few of its pages read again, to see them unmoved.
+        A result that `is_new` to the lake has some of its pages read again, to see them unmoved.
         """
         keys = self.tally.keys
         pages = keys.pages
@@ -83,9 +86,7 @@ class Walk:
         has_places = _POSITION.search(pages[1].url) and not (self._cursor or self._search)
         if is_new and (self._is_numbered or has_places):
             twice = keys.repeated()
-            suspects = [page for page in pages if not twice.isdisjoint(page.keys)]
-            chosen = {page.url: page for page in (*_spread(suspects), *_spread(pages[:-1]))}
-            for url, page in chosen.items():
+            for url, page in self._pages_to_read_again(twice).items():
                 if keys.has_moved(page, self._fetcher.get(url), twice):
                     raise TransientError(f"rows moved between its pages. {CHANGED} {_SORT}")
         # Under a cursor, a row that is edited may come again further on.
@@ -93,6 +94,16 @@ class Walk:
         if copies := (is_live and keys.repeated_ids()) or keys.unexplained_copies():
             cause = f"The API gave {plural(copies, 'row')} again on another page, maybe for others."
             self.findings.append(doubt("rows-moved", cause, _SORT))
+
+    def _pages_to_read_again(self, twice: set[int]) -> dict[str, SeenPage]:
+        pages = self.tally.keys.pages
+        suspects = [page for page in pages if not twice.isdisjoint(page.keys)]
+        chosen = [*_spread(suspects), *_spread(pages[:-1])]
+        if not self.tally.totals:
+            # No total shows a deleted row, and it may have shifted only the page that had it.
+            full = pages if self._is_full(self.tally.last) else pages[:-1]
+            chosen += [page for page in full if page.url not in self._joined]
+        return {page.url: page for page in chosen}
 
     def _find_way(self) -> None:
         """For an address with no number in it: a cursor, a link, or a parameter to discover."""
@@ -143,7 +154,7 @@ class Walk:
         self.findings.append(doubt("one-page", f"The API {cause}", remedy))
 
     def _is_full(self, page: ApiPage) -> bool:
-        return len(page.rows) >= len(self.first.rows)
+        return page.length >= self.first.length
 
     def _check_still_answers(self) -> None:
         """An app that has lost its database may give an empty page, as it does at the end."""
@@ -255,7 +266,7 @@ class Walk:
         page: ApiPage | None = self.first
         while page and page.rows:
             yield page
-            page = self._next(self._address(self.tally.rows))
+            page = self._overlapping(page) or self._next(self._address(self.tally.rows))
         if self.tally.rows < 2 or self.tally.totals:
             return
         # With no total, the proof is that the last row is where we counted it, and is the last.
@@ -271,6 +282,22 @@ class Walk:
             raise TransientError(
                 f"the API ended at {self.tally.rows:,} rows, and then gave others."
             )
+
+    def _overlapping(self, last: ApiPage) -> ApiPage | None:
+        """The next page, asked for from the last row of this one. None if it does not join it.
+
+        This spares a long walk with no total from being read twice.
+        """
+        tally = self.tally
+        if tally.totals or tally.pages < _PAGES_READ_AGAIN or not self._may_overlap:
+            return None
+        with suppress(NoPageError):
+            page = self._fetcher.get(self._address(tally.rows - 1))
+            if page.length > 1 and tally.keys.of(page.rows[0]) == tally.keys.of(last.rows[-1]):
+                self._joined.add(last.url)
+                return page.without_first_row()._replace(url=self._address(tally.rows))
+        self._may_overlap = False
+        return None
 
     def _by_page(self) -> Iterator[ApiPage]:
         number = yield from self._pages_from(self._first_number())

@@ -347,6 +347,38 @@ def test_rows_that_move_during_the_walk_are_noticed_though_the_total_is_met(api,
         read(api, query)
 
 
+@pytest.mark.parametrize("query", STYLES)
+@pytest.mark.parametrize("pages_read", [2, 11, 30])
+@pytest.mark.parametrize("key", ["id", "cnes"])
+def test_a_row_deleted_in_a_long_walk_with_no_total_costs_no_other(api, query, pages_read, key):
+    def delete_last_row_given(_):
+        if len(api.requests) == pages_read + 1:
+            api.rows.remove(given[-1])
+
+    def wrap(rows, start, url):
+        given.extend(rows)
+        return STYLES[query](rows, start, url)
+
+    given, api.rows = [], [{key: number} for number in range(601)]
+    api.wrap, api.intercept = wrap, delete_last_row_given
+    with pytest.raises(TransientError, match="rows moved"):
+        read(api, query)
+
+
+@pytest.mark.parametrize("count", [160, 161, 179, 2000])
+def test_a_long_walk_by_offset_with_no_total_is_not_read_twice(api, count):
+    api.rows = [{"id": number, "note": "}, {"} for number in range(count)]
+    api.wrap = lambda rows, *_: {"count": len(rows), "data": rows}
+    assert (read(api, OFFSET), api.findings) == (list(range(count)), [])
+    assert len(api.requests) <= count / 19 + 20
+
+
+def test_an_api_that_rounds_its_offset_to_a_page_gives_every_row(api):
+    api.rows = [{"id": number} for number in range(400)]
+    api.wrap = lambda _, start, __: api.rows[start - start % 20 :][:20]
+    assert read(api, OFFSET) == list(range(400))
+
+
 @pytest.mark.parametrize("key", ["id", "cnes"])
 def test_pages_that_always_overlap_are_in_doubt(api, key):
     with_total(api)
