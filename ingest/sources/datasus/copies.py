@@ -89,7 +89,10 @@ class CopiedSource(Source):
     def _at_copies(
         self, client: OriginClient, settings: Settings, silence: TransientError
     ) -> list[Unit]:
-        """Each unit comes from the first copy that has the whole of it."""
+        """Each unit comes from the first copy that has the whole of it.
+
+        A split month may lack its last part with no sign, so every copy is asked about it.
+        """
         units: dict[str, Unit] = {}
         failures = []
         for fallback in self.fallbacks(settings):
@@ -102,9 +105,10 @@ class CopiedSource(Source):
                 failures.append(f"The copy {fallback} failed too: {error}")
                 continue
             for unit in listed:
-                if unit.id not in units or (units[unit.id].hold and not unit.hold):
+                if unit.id not in units or _is_more_complete(unit, units[unit.id]):
                     units[unit.id] = unit
-            if not (self.lacking(units) or any(unit.hold for unit in units.values())):
+            is_unsure = any(unit.hold or len(unit.files) > 1 for unit in units.values())
+            if not (is_unsure or self.lacking(units)):
                 break
         if not units:
             raise type(silence)(" ".join([str(silence), *failures])) from None
@@ -116,6 +120,13 @@ class CopiedSource(Source):
         )
         self.findings.append(note("from-copy", " ".join([cause, *failures]), subject=self.uri))
         return list(units.values())
+
+
+def _is_more_complete(unit: Unit, other: Unit) -> bool:
+    if unit.hold or other.hold:
+        return not unit.hold
+    own, others = ({(file.name.lower(), file.size) for file in u.files} for u in (unit, other))
+    return own > others
 
 
 class CopyClient(JobClient):

@@ -24,6 +24,11 @@ class Slice(NamedTuple):
     def period(self) -> Period:
         return self.year, self.month or 0
 
+    @property
+    def month_before(self) -> "Slice":
+        year, month = divmod(self.year * 12 + (self.month or 1) - 2, 12)
+        return Slice(year, month + 1, self.place)
+
 
 class Name(NamedTuple):
     """`part` is empty for a whole file, else a letter or `_` and a number."""

@@ -1,6 +1,6 @@
 """Choosing, among all the files of one place and period, those that hold each row once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ingest.core.findings import Finding, note
@@ -10,6 +10,8 @@ from ingest.sources.folders import age_of
 
 # The parts of real months are written within 10 minutes of each other.
 _MAX_SPREAD_HOURS = 6
+# A month with a part less than the one before it nearly always has over this share of its bytes.
+_LEAST_SHARE = 0.9
 # Of one table in several forms, the .dbc is smallest and carries a checksum.
 _BEST_FIRST = ("DBC", "ZIP", "DBF")
 
@@ -63,6 +65,21 @@ def choose(offers: Sequence[OfferedFile], is_copy: bool = False) -> Choice:
     for files in stale:
         leave(files, taken, "the parts" if is_copy else "the newer")
     return Choice(taken, left, notes, _doubt(taken) if taken[0].name.part else None)
+
+
+def doubt_of_last_part(
+    parts: Sequence[OfferedFile], before: Sequence[OfferedFile], size_of: Callable[[Entry], int]
+) -> str | None:
+    """Why a copy may lack the last part of a month, given the files of the month `before` it."""
+    if not 1 < len(parts) < len(before):
+        return None
+    size, usual = (sum(size_of(each.entry) for each in files) for files in (parts, before))
+    if size >= _LEAST_SHARE * usual:
+        return None
+    return (
+        f"The copy may lack a last part: it has {_listed(parts)}, with {size:,} bytes, and the"
+        f" month before has {len(before)} parts, with {usual:,}."
+    )
 
 
 def _position(offer: OfferedFile) -> tuple[str, int]:

@@ -14,7 +14,7 @@ from ingest.sources.datasus.absences import absent
 from ingest.sources.datasus.catalogue import ABROAD, NATIONAL, ROOT, STATES
 from ingest.sources.datasus.copies import CopiedSource, CopyClient
 from ingest.sources.datasus.names import Period, Slice, names_in
-from ingest.sources.datasus.parts import Choice, OfferedFile, choose
+from ingest.sources.datasus.parts import Choice, OfferedFile, choose, doubt_of_last_part
 from ingest.sources.datasus.query import read_query
 from ingest.sources.folders import list_if_present, remote_file
 from ingest.sources.naming import stem_of
@@ -31,6 +31,8 @@ class DatasusSource(CopiedSource):
         super().__init__(uri)
         self.query = read_query(uri)
         self._periods: set[Period] = set()
+        # The parts in the last listing, whatever periods are asked for.
+        self._parts: dict[Slice, list[OfferedFile]] = {}
 
     def offered(self, client: OriginClient, settings: Settings) -> Iterator[Unit]:
         if self.query.last:
@@ -40,9 +42,7 @@ class DatasusSource(CopiedSource):
             hint = f" It has {left[0][0].name}, which was left: {left[0][1]}" if left else ""
             raise NothingListedError(f"{self.uri}: DATASUS lists no such file.{hint}")
         for where in sorted(offers, key=lambda at: (-at.year, -(at.month or 0), at.place)):
-            yield from self._units_of(
-                where, choose(offers.pop(where), isinstance(client, CopyClient))
-            )
+            yield from self._units_of(where, self._choose(where, offers.pop(where), client))
         for entry, reason in left:
             yield self._skipped(entry, reason)
 
@@ -94,7 +94,7 @@ class DatasusSource(CopiedSource):
     ) -> tuple[dict[Slice, list[OfferedFile]], list[tuple[Entry, str]]]:
         query = self.query
         offers: dict[Slice, list[OfferedFile]] = {}
-        left = []
+        left, self._parts = [], {}
         for folder in filter(query.needs, query.group.folders):
             names = names_in(folder.path)
             for entry in _files_in(folder.path, client, settings):
@@ -103,14 +103,27 @@ class DatasusSource(CopiedSource):
                     left.append((entry, name))
                 elif name.group.name == query.group.name:
                     self._periods.add(name.slice.period)
+                    offer = OfferedFile(entry, name, folder.preliminary)
+                    if name.part:
+                        self._parts.setdefault(name.slice, []).append(offer)
                     if not query.wants_period(name.slice):
                         continue
                     if name.slice.place in query.places:
-                        offer = OfferedFile(entry, name, folder.preliminary)
                         offers.setdefault(name.slice, []).append(offer)
                     elif query.places == STATES.keys():
                         left.append((entry, _ON_REQUEST[name.slice.place]))
         return offers, left
+
+    def _choose(self, where: Slice, offers: list[OfferedFile], client: OriginClient) -> Choice:
+        def size_of(entry: Entry) -> int:
+            return entry.size or client.stat(remote_file(entry)).size or 0
+
+        is_copy = isinstance(client, CopyClient)
+        choice = choose(offers, is_copy)
+        if not is_copy or choice.hold or where.month_before not in self._parts:
+            return choice
+        before = choose(self._parts[where.month_before], is_copy).taken
+        return choice._replace(hold=doubt_of_last_part(choice.taken, before, size_of))
 
     def _units_of(self, where: Slice, choice: Choice) -> Iterator[Unit]:
         group = self.query.group
