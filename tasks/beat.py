@@ -19,6 +19,7 @@ from ingest.service.client import JobQueue, KeyReusedError
 from ingest.service.jobs.celery_app import PrivateCelery
 from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.cron import first_run, next_run
+from ingest.service.jobs.job_store import UnknownJobError
 from ingest.service.jobs.schedules import UPKEEP, ConfigState, MirrorState, Schedules, record_of
 from ingest.service.jobs.upkeep import UpkeepPlan, UpkeepStore
 from ingest.service.live_config import LiveConfig
@@ -63,7 +64,7 @@ class Timetable:
             ]
             if self._config.upkeep:
                 dues.append(self._keep_up_if_due(self._config.upkeep, now))
-        except BrokerError as error:
+        except (BrokerError, UnknownJobError) as error:  # Redis is away, or was just emptied.
             log.warning("%s", error)
             return _LONGEST_NAP
         return max(0, min([_LONGEST_NAP, *((due - now).total_seconds() for due in dues if due)]))

@@ -6,11 +6,12 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from kombu.exceptions import OperationalError
 from loky import cpu_count
 
-from ingest.core.errors import BrokerError, IngestError
+from ingest.core.errors import BrokerError, IngestError, LeaseLostError
 from ingest.core.settings import Settings
 from ingest.mirror.runtime import scratch_room
 from ingest.service.client import send_sync
@@ -20,13 +21,13 @@ from ingest.service.jobs.capacity import PLANNERS, Capacity
 from ingest.service.jobs.celery_app import point_at
 from ingest.service.jobs.connection import QUEUE, Broker, HostRole, key, queue_of
 from ingest.service.jobs.digests import Digests
-from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.job_store import JobStore, UnknownJobError
 from ingest.service.jobs.leasing.hosts import Host
-from ingest.service.jobs.outbox import OwedItem, take_due
+from ingest.service.jobs.leasing.outbox import AnyOutbox, OwedItem, take_due
 from ingest.tasks import preload
 from ingest.tasks.app import app, tasks
 from ingest.tasks.large_units import Turns
-from ingest.tasks.restarts import Restarts
+from ingest.tasks.restarts import Supervised, stop_all
 from ingest.tasks.worker import Role, Worker
 from ingest.transfer.scratch import Scratch
 
@@ -62,8 +63,7 @@ class _Supervisor:
             "sync": PLANNERS,
             "download": capacity.downloads,
         }
-        self._workers: dict[Role, Worker] = {}
-        self._restarts = {role: Restarts() for role in self._sizes}
+        self._workers: dict[Role, Supervised[Worker]] = {}
         self._signals = 0
         self._tick = min(1, self._settings.lease_seconds / 5)
         self._next_tick = self._reap_from = 0.0
@@ -72,14 +72,17 @@ class _Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._count_signal)
         try:
-            for role in self._sizes:
-                self._start(role)
+            for role, size in self._sizes.items():
+                start = partial(
+                    Worker, role, size, self._settings, self._scratch, self._large_turns
+                )
+                self._workers[role] = Supervised(f"The {role} worker", start)
             log.info("Worker %s is up, on Redis at %s.", self._host.name, self._broker.address)
             while not self._signals:
                 self._while_connected(self._work)
             self._while_connected(self._drain)
         finally:
-            self._stop(*self._workers)
+            stop_all(self._workers.values())
             with suppress(BrokerError):
                 self._host.hand_back("convert")
                 self._host.leave()
@@ -104,6 +107,9 @@ class _Supervisor:
             while not self._signals:
                 if time.monotonic() >= self._next_tick:
                     self._keep_house()
+                if not self._is_ready():  # What it took now could lapse before it is begun.
+                    time.sleep(_NAP)
+                    continue
                 self._admit()
                 if self._host.is_behind:
                     time.sleep(_NAP)  # No converter will idle, and the next units go in a batch.
@@ -114,6 +120,9 @@ class _Supervisor:
                 if any(message and message["data"] == "owed" for message in heard):
                     self._send_owed()
 
+    def _is_ready(self) -> bool:
+        return all(each.child and each.child.is_ready() for each in self._workers.values())
+
     def _admit(self) -> None:
         for token, work in self._host.admit(scratch_room(self._settings, self._scratch)):
             tasks.send_chain(self._host.name, token, work)
@@ -122,9 +131,9 @@ class _Supervisor:
         self._next_tick = time.monotonic() + self._tick
         self._revive(self._host.heartbeat())
         if time.monotonic() >= self._reap_from:
-            for job in self._host.reap():
-                send_sync(app, job, JobStore(self._broker).request(job))
-        self._send_owed()
+            self._host.reap()
+        if self._is_ready():
+            self._send_owed()
         self._scratch.sweep(adopt=self._host.is_unfinished)
         # Only this thread leases, so a tag that is not held now has no task.
         for tag in self._scratch.tags() - {held.tag for held in self._host.holdings()}:
@@ -133,41 +142,41 @@ class _Supervisor:
 
     def _send_owed(self) -> None:
         Digests(self._broker).gather()
-        for outbox, item in take_due(self._broker):
-            if outbox == "webhooks":  # Every job's end passes through here.
-                log_outcome(JobStore(self._broker), item)
-                if not self._settings.webhook_url:
-                    OwedItem(self._broker, outbox, item).settle()
-                    continue
-            # What is quick goes to our threads, so that no alert waits behind a stuck push.
-            is_slow = outbox in ("pushes", "upkeep")
-            queue = QUEUE if is_slow else queue_of("download", self._host.name)
-            tasks.followups[outbox].apply_async((item,), queue=queue)
+        for outbox, item in take_due(self._broker, time.monotonic() >= self._reap_from):
+            with suppress(UnknownJobError, LeaseLostError):  # Redis has lost it, or it is taken.
+                self._send(outbox, item)
+
+    def _send(self, outbox: AnyOutbox, item: str) -> None:
+        if outbox == "plans":
+            send_sync(app, item, JobStore(self._broker).request(item))
+            return
+        if outbox == "webhooks":  # Every job's end passes through here.
+            log_outcome(JobStore(self._broker), item)
+            if not self._settings.webhook_url:
+                unwanted = OwedItem(self._broker, outbox, item)
+                unwanted.claim()
+                unwanted.settle()
+                return
+        # What is quick goes to our threads, so that no alert waits behind a stuck push.
+        is_slow = outbox in ("pushes", "upkeep")
+        queue = QUEUE if is_slow else queue_of("download", self._host.name)
+        tasks.followups[outbox].apply_async((item,), queue=queue)
 
     def _revive(self, lapsed: set[HostRole]) -> None:
         """Replace a worker that died, or that lets leases lapse while it runs nothing."""
-        stuck = lapsed and lapsed - {held.role for held in self._host.holdings() if held.running}
-        for role, worker in list(self._workers.items()):
-            if role in stuck or not worker.is_alive():
-                self._note_loss(role, worker)
-                self._stop(role)
-                try:
-                    self._host.hand_back(role)
-                finally:
-                    self._start(role)
-
-    def _note_loss(self, role: Role, worker: Worker) -> None:
-        """A host whose worker cannot run must not go on taking units from hosts that can."""
-        if worker.has_failed():
-            self._restarts[role].note_failure()
-        if self._restarts[role].failures >= _MOST_FAILURES:
-            raise IngestError(f"The {role} worker keeps failing. Its errors are above.")
-        log.warning("The %s worker died or hangs. Starting another.", role)
+        idle = lapsed and lapsed - {held.role for held in self._host.holdings() if held.running}
+        for role, worker in self._workers.items():
+            is_stuck = role in idle or bool(worker.child and worker.child.is_stuck_starting())
+            if worker.reap(is_stuck):
+                self._host.hand_back(role)
+            if worker.failures >= _MOST_FAILURES:
+                raise IngestError(f"The {role} worker keeps failing. Its errors are above.")
+            worker.revive()
 
     def _drain(self) -> None:
         """Hand downloads back at once, and give finished ones a while to be converted."""
         log.info("Stopping once the finished downloads are converted. Signal again to stop now.")
-        self._stop("sync", "download")
+        stop_all([self._workers["sync"], self._workers["download"]])
         self._host.hand_back("sync")
         self._host.hand_back("download")
         deadline, last_busy = time.monotonic() + _DRAIN_SECONDS, time.monotonic()
@@ -178,15 +187,3 @@ class _Supervisor:
             if time.monotonic() > min(deadline, last_busy + 2):
                 break
             time.sleep(_NAP)
-
-    def _start(self, role: Role) -> None:
-        self._restarts[role].note_start()
-        size, turns = self._sizes[role], self._large_turns
-        self._workers[role] = Worker(role, size, self._settings, self._scratch, turns)
-
-    def _stop(self, *roles: Role) -> None:
-        workers = [self._workers.pop(role) for role in roles]
-        for worker in workers:
-            worker.ask_to_exit()
-        for worker in workers:
-            worker.stop()

@@ -1,10 +1,13 @@
 """One of a host's three Celery workers, forked from its supervisor."""
 
+import mmap
 import multiprocessing
 import os
 import signal
 import socket
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
@@ -27,6 +30,7 @@ from ingest.transfer.scratch import Scratch
 
 Role = Literal["sync", "download", "convert"]
 
+_START_TIMEOUT = 60
 _EXIT_TIMEOUT = 5
 _EXIT_SIGNAL = signal.SIGUSR2
 
@@ -44,22 +48,31 @@ class Worker:
     ) -> None:
         self._lifeline, theirs = socket.socketpair()
         self._lifelines.append(self._lifeline)
+        self._started = time.monotonic()
+        self._ready = mmap.mmap(-1, 1)  # One byte that the fork shares.
 
         def serve() -> None:
             for lifeline in self._lifelines:
                 lifeline.close()
-            _serve(role, concurrency, settings, scratch, large_turns, theirs)
+            _prepare(role, settings, scratch, large_turns, theirs)
+            _serve(role, concurrency, scratch.owner, self._note_ready)
 
         self._process = multiprocessing.get_context("fork").Process(target=serve, name=role)
         self._process.start()
         theirs.close()
 
-    def is_alive(self) -> bool:
-        return self._process.is_alive()
+    def _note_ready(self, _consumer: object) -> None:
+        self._ready[0] = 1
 
-    def has_failed(self) -> bool:
-        """Whether it exited by itself, as against being killed."""
-        return (self._process.exitcode or 0) > 0
+    def status(self) -> int | None:
+        return self._process.exitcode
+
+    def is_ready(self) -> bool:
+        """Whether it has begun to take tasks."""
+        return bool(self._ready[0])
+
+    def is_stuck_starting(self) -> bool:
+        return not self.is_ready() and time.monotonic() - self._started > _START_TIMEOUT
 
     def ask_to_exit(self) -> None:
         with suppress(OSError):
@@ -77,13 +90,8 @@ class Worker:
         self._lifeline.close()
 
 
-def _serve(
-    role: Role,
-    concurrency: int,
-    settings: Settings,
-    scratch: Scratch,
-    large_turns: Turns,
-    lifeline: socket.socket,
+def _prepare(
+    role: Role, settings: Settings, scratch: Scratch, large_turns: Turns, lifeline: socket.socket
 ) -> None:
     def begin(**_: object) -> None:
         # Ctrl-C and systemd signal the whole group, but the supervisor decides who stops when.
@@ -106,7 +114,10 @@ def _serve(
     if pool_logger := get_multiprocessing_logger():
         pool_logger.propagate = True
     _configure(role, settings)
-    name = f"{role}-{scratch.owner}@{socket.gethostname()}"
+
+
+def _serve(role: Role, concurrency: int, host: str, on_ready: Callable[..., None]) -> None:
+    name = f"{role}-{host}@{socket.gethostname()}"
     app.set_current()
     app.set_default()
     if role == "download":
@@ -114,10 +125,11 @@ def _serve(
     celery_internals.make_no_temporary_folder()
     app.WorkController(
         hostname=name,
-        queues=[QUEUE if role == "sync" else queue_of(role, scratch.owner)],
+        queues=[QUEUE if role == "sync" else queue_of(role, host)],
         # Threads share one pool of connections; conversion needs cores, and may crash.
         pool="threads" if role == "download" else "prefork",
         concurrency=MOST_LEASES if role == "download" else concurrency,
+        ready_callback=on_ready,
         without_mingle=True,
         without_gossip=True,
     ).start()
@@ -129,7 +141,7 @@ def _configure(role: Role, settings: Settings) -> None:
         worker_send_task_events=True,
         worker_enable_remote_control=True,
         worker_lost_wait=celery_internals.CRASH_SECONDS,
-        worker_proc_alive_timeout=60,
+        worker_proc_alive_timeout=_START_TIMEOUT,
         worker_disable_rate_limits=True,
         worker_detect_quorum_queues=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,

@@ -1,13 +1,14 @@
 """Child processes that watch their stdin, and so end with their parent, however it goes."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-EXIT_TIMEOUT = 30
+_EXIT_TIMEOUT = 30
 
 
 def python() -> list[str]:
@@ -16,42 +17,36 @@ def python() -> list[str]:
     return [sys.executable, "-P", *utf8]
 
 
-def spawn(
-    module: str, *arguments: str, own_session: bool = False, env: Mapping[str, str] | None = None
-) -> "subprocess.Popen[str]":
-    """Run a module. `env` is added to our own variables."""
-    return subprocess.Popen(
-        [*python(), "-m", module, *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-        env={**os.environ, **(env or {})},
-        start_new_session=own_session,
-    )
+class ModuleProcess:
+    """Runs a module. `env` is added to our own variables."""
 
+    def __init__(self, module: str, *arguments: str, env: Mapping[str, str]) -> None:
+        self.process = subprocess.Popen(
+            [*python(), "-m", module, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **env},
+            start_new_session=True,  # Ctrl-C reaches it only through us, and so in order.
+        )
 
-def ask_to_exit(child: "subprocess.Popen[str]") -> None:
-    """Closing the pipe is not enough: a fork of the calling program holds it open too."""
-    assert child.stdin
-    if not child.stdin.closed:
-        with suppress(BrokenPipeError), child.stdin:
-            child.stdin.write("\n")
+    def status(self) -> int | None:
+        return self.process.poll()
 
+    def ask_to_exit(self) -> None:
+        """Closing the pipe is not enough, if a fork of this program holds it open too."""
+        assert self.process.stdin
+        if not self.process.stdin.closed:
+            with suppress(BrokenPipeError), self.process.stdin as pipe:
+                pipe.write(b"\n")
 
-def dismiss(child: "subprocess.Popen[str]") -> None:
-    with child:
-        ask_to_exit(child)
-        try:
-            child.wait(EXIT_TIMEOUT)
-        except subprocess.TimeoutExpired:
-            child.kill()
-
-
-def first_line() -> str:
-    """What the parent tells its child. A buffer could swallow the request to exit as well."""
-    with open(0, "rb", buffering=0, closefd=False) as stdin:
-        return stdin.readline().decode().strip()
+    def stop(self) -> None:
+        with self.process:
+            self.ask_to_exit()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_EXIT_TIMEOUT)
+            # Its own children, such as redis-server, would keep the port from its successor.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
 
 
 def when_dismissed(action: Callable[[], None]) -> None:

@@ -7,38 +7,32 @@ import socket
 import subprocess
 import sys
 import time
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ingest.core.errors import UsageError
-from ingest.runner.children import dismiss, first_line, spawn, when_dismissed
+from ingest.runner.children import ModuleProcess, when_dismissed
 
 _START_TRIES = 3
 
 
-class EmbeddedBroker:
+class EmbeddedBroker(ModuleProcess):
     """Starts at once; `url` waits for it. With a `folder`, a real Redis persists there."""
 
     def __init__(self, folder: Path | None = None, like: str = "") -> None:
-        """`like` is the URL of a broker that died, whose port and password this one takes."""
-        # In its own session, Ctrl-C reaches it only through us, after the workers have stopped.
-        self.process = spawn(__name__, str(folder or ""), own_session=True)
-        assert self.process.stdin
-        print(like, file=self.process.stdin, flush=True)
-        self._url = ""
+        """`like` is the URL of an earlier broker, whose port and password this one takes."""
+        super().__init__(__name__, str(folder or ""), env={"INGEST_BROKER_URL": like})
 
-    @property
+    @cached_property
     def url(self) -> str:
         assert self.process.stdout
-        self._url = self._url or self.process.stdout.readline().strip()
-        if not self._url:
+        if not (url := self.process.stdout.readline().decode().strip()):
             raise UsageError(
                 "The embedded broker did not start. Check that the redis-server or valkey-server "
                 "on PATH runs, or take it off PATH to use the built-in one."
             )
-        return self._url
-
-    def stop(self) -> None:
-        dismiss(self.process)
+        return url
 
 
 def _announce(password: str, port: int) -> None:
@@ -77,22 +71,21 @@ def _serve_redis(program: str, port: int, password: str, folder: str) -> bool:
         if server.poll() is not None:
             return False
         time.sleep(0.005)
-    when_dismissed(server.terminate if folder else server.kill)
+    when_dismissed(server.terminate)
     _announce(password, port)
     server.wait()
     return True
 
 
 def _main(folder: str) -> None:
-    like = first_line().removeprefix("redis://:").removesuffix("/0")
-    password, _, port = like.partition("@127.0.0.1:")
-    password = password or secrets.token_hex(16)
+    like = urlsplit(os.environ["INGEST_BROKER_URL"])
+    password, port = like.password or secrets.token_hex(16), like.port or 0
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         for _ in range(_START_TRIES):
-            if _serve_redis(program, int(port or _free_port()), password, folder):
+            if _serve_redis(program, port or _free_port(), password, folder):
                 return
     else:
-        listener = socket.create_server(("127.0.0.1", int(port or 0)), backlog=256)
+        listener = socket.create_server(("127.0.0.1", port), backlog=256)
         when_dismissed(lambda: os._exit(0))
         _announce(password, listener.getsockname()[1])  # Clients queue while fakeredis loads.
         from ingest.runner.fakeredis_server import serve

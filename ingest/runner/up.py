@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import logging
 import os
 import secrets
 import shlex
@@ -11,10 +10,9 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from subprocess import Popen, TimeoutExpired
 from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
@@ -23,59 +21,16 @@ from ingest.core.bind import LOOPBACK, listen, sign_in_link
 from ingest.core.errors import BrokerError, UsageError
 from ingest.core.settings import Settings
 from ingest.lake.storage.location import normalise
-from ingest.runner.children import EXIT_TIMEOUT, ask_to_exit, spawn
+from ingest.runner.children import ModuleProcess
 from ingest.runner.embedded_redis import EmbeddedBroker
 from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.stats import read_stats
-from ingest.tasks.restarts import Restarts
-
-log = logging.getLogger(__name__)
+from ingest.tasks.restarts import Supervised, stop_all
 
 _NAP = 0.1
 _WRONG_USAGE = 2
 
-
-class _Part:
-    """A process that is started again when it dies, after a pause that grows if it keeps dying."""
-
-    def __init__(
-        self, name: str, start: "Callable[[], Popen[str]]", process: "Popen[str] | None" = None
-    ) -> None:
-        self.name = name
-        self._start = start
-        self.process = process or start()
-        self._restarts = Restarts()
-        self._restart_at: float | None = None
-
-    def revive(self) -> None:
-        if (status := self.process.poll()) is None:
-            return
-        now = time.monotonic()
-        if self._restart_at is None:
-            self._restarts.note_failure()
-            pause = self._restarts.pause
-            self._restart_at = now + pause
-            log.warning("%s ended with %s. Restarting in %s s.", self.name, status, pause)
-            self._clear_away()
-        elif now >= self._restart_at:
-            self.process, self._restart_at = self._start(), None
-            self._restarts.note_start()
-
-    def stop(self) -> None:
-        if self._restart_at is None:
-            ask_to_exit(self.process)
-            with suppress(TimeoutExpired):
-                self.process.wait(EXIT_TIMEOUT)
-            self._clear_away()
-
-    def _clear_away(self) -> None:
-        # Its own children, such as redis-server, would keep the port from its successor.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        ask_to_exit(self.process)
-        assert self.process.stdout
-        self.process.stdout.close()
-        self.process.wait()
+_Part = Supervised[ModuleProcess]
 
 
 def serve(
@@ -94,14 +49,14 @@ def serve(
     def on_signal(*_: object) -> None:
         nonlocal stopping
         if stopping:  # The second is passed on, and makes the worker stop without finishing.
-            for part in parts:
-                part.process.terminate()
+            for child in filter(None, [part.child for part in parts]):
+                child.process.terminate()
         stopping = True
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_signal)
     with _broker(settings, lake) as (url, broker_parts), ExitStack() as stack:
-        stack.callback(_stop_all, parts)
+        stack.callback(stop_all, parts)
         parts += [
             _command(url, "worker", INGEST_LAKE=lake),
             _command(
@@ -130,6 +85,7 @@ def serve(
                 say(f"Lake               {lake}")
                 say(f"Broker             {address}")
             for part in (*broker_parts, *parts):
+                part.reap()
                 part.revive()
             time.sleep(_NAP)
 
@@ -146,19 +102,14 @@ def _assignment(url: str, lake: str) -> str:
 
 def _command(broker_url: str, *arguments: str, **variables: str) -> _Part:
     environment = {"INGEST_BROKER_URL": broker_url, "INGEST_CONFIG": "", **variables}
-    start = partial(spawn, "ingest.runner.up_child", *arguments, own_session=True, env=environment)
-    return _Part(f"ingest {arguments[0]}", start)
-
-
-def _stop_all(parts: Sequence[_Part]) -> None:
-    for part in parts:
-        ask_to_exit(part.process)
-    for part in parts:
-        part.stop()
+    start = partial(ModuleProcess, "ingest.runner.up_child", *arguments, env=environment)
+    return Supervised(f"ingest {arguments[0]}", start)
 
 
 @contextmanager
-def _broker(settings: Settings, lake: str) -> Iterator[tuple[str, list[_Part]]]:
+def _broker(
+    settings: Settings, lake: str
+) -> Iterator[tuple[str, list[Supervised[EmbeddedBroker]]]]:
     """The Redis that INGEST_BROKER_URL names, or else our own, at the URL that it had last time."""
     folder = _state_folder(lake)
     with ExitStack() as stack:
@@ -179,12 +130,13 @@ def _broker(settings: Settings, lake: str) -> Iterator[tuple[str, list[_Part]]]:
             yield settings.broker_url, []
             return
         url = url if url and _is_free(urlsplit(url).port or 0) else ""
-        first = EmbeddedBroker(folder, url)
-        part = _Part("The broker", lambda: EmbeddedBroker(folder, first.url).process, first.process)
+        part = Supervised("The broker", lambda: EmbeddedBroker(folder, url))
         stack.callback(part.stop)
+        assert part.child
+        url = part.child.url  # Its successors get the same.
         note.truncate(0)
-        print(first.url, end="", file=note, flush=True)
-        yield first.url, [part]
+        print(url, end="", file=note, flush=True)
+        yield url, [part]
 
 
 def _require_answer(broker: Broker) -> None:
@@ -197,7 +149,8 @@ def _require_answer(broker: Broker) -> None:
 def _require_started(parts: Sequence[_Part], is_ready: bool, ports: Mapping[str, int]) -> None:
     """Another program may take a port at any time, and answer there in our place."""
     for part in parts:
-        if part.process.poll() == _WRONG_USAGE and (part.name in ports or not is_ready):
+        is_refused = part.child and part.child.status() == _WRONG_USAGE
+        if is_refused and (part.name in ports or not is_ready):
             place = f" on port {ports[part.name]}" if part.name in ports else ""
             raise UsageError(f"`{part.name}` could not start{place}. Its reason is above.")
 

@@ -14,9 +14,9 @@ from ingest.service.jobs.connection import Broker
 from ingest.service.jobs.digests import Digests, Message
 from ingest.service.jobs.job_store import JobStore
 from ingest.service.jobs.leasing.origin_slots import FleetSlots
+from ingest.service.jobs.leasing.outbox import OwedItem
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.leasing.unit_lease import Lease
-from ingest.service.jobs.outbox import OwedItem
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.transfer.scratch import Scratch
 
@@ -68,6 +68,3 @@ class FleetRuntime(HostRuntime):
 
     def mirror_state(self, name: str) -> MirrorState | None:
         return Schedules(self.broker).named([name]).get(name)
-
-    def begin_record(self, name: str) -> None:
-        Schedules(self.broker).begin_record(name)

@@ -40,7 +40,3 @@ class HostRuntime(Runtime, ABC):
 
     @abstractmethod
     def mirror_state(self, name: str) -> MirrorState | None: ...
-
-    @abstractmethod
-    def begin_record(self, name: str) -> None:
-        """From now on, a change of the mirror's state needs another task to take it to the lake."""

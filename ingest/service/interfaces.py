@@ -71,7 +71,7 @@ class SyncLease(JobLease, Protocol):
 
 
 class Owed(Protocol):
-    """One item of an outbox."""
+    """One item of an outbox. Once it is claimed, the rest raise LeaseLostError if that lapsed."""
 
     outbox: Outbox
 

@@ -6,7 +6,7 @@ RECORD = "service/test_mirror_record.py"
 MUTATIONS = [
     Mutation(
         "service outbox with no claims",
-        "ingest/service/jobs/lua/outbox.lua",
+        "ingest/service/jobs/lua/common.lua",
         " or (holder and holder ~= task) then",
         " then",
         within(OUTBOX, "one_task_at_a_time_has_an_item_and_none_after_it_is_done"),

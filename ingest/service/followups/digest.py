@@ -15,7 +15,7 @@ from ingest.service.followups.outbox_task import attempt
 from ingest.service.interfaces import Jobs
 from ingest.service.jobs.digests import DigestEvent, Digests, Message
 from ingest.service.jobs.job_store import UnknownJobError
-from ingest.service.jobs.outbox import OwedItem
+from ingest.service.jobs.leasing.outbox import OwedItem
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.service.jobs.upkeep import UpkeepStore
 

@@ -37,12 +37,11 @@ def log_outcome(job_store: JobStore, job: str) -> None:
 
 def record(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
     """`ingest.record`: copy a mirror's state from Redis to its lake."""
-    owed, name = runtime.owed("records", item), item.rpartition(" ")[0]
-    return attempt(owed, retry_state, lambda: _record(name, runtime))
+    name = item.removesuffix(" 0")
+    return attempt(runtime.owed("records", item), retry_state, lambda: _record(name, runtime))
 
 
 def _record(name: str, runtime: HostRuntime) -> str:
-    runtime.begin_record(name)
     if not (state := runtime.mirror_state(name)):
         return "no longer wanted"
     job = report_of(runtime.job_store, state.ended)

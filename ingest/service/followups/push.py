@@ -53,6 +53,7 @@ def push(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
         mirror = runtime.mirror_state(report.mirror or "")
         if _is_wanted(report, report.pushes[int(number)], mirror):
             if report.done and mirror and mirror.paused:
+                owed.claim()
                 owed.shelve()
                 return "paused"
             try:
@@ -60,6 +61,7 @@ def push(item: str, runtime: HostRuntime, retry_state: RetryState) -> str:
             except LeaseLostError:
                 if not runtime.job_store.is_cancelled(job):
                     raise
+    owed.claim()
     owed.settle()
     return "no longer wanted"
 

@@ -13,7 +13,7 @@ from ingest.lake.storage.base import Store
 from ingest.mirror.retries import RetryState
 from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.jobs.outbox import OwedItem
+from ingest.service.jobs.leasing.outbox import OwedItem
 from ingest.service.jobs.schedules import Schedules
 from ingest.service.jobs.upkeep import UpkeepReport, UpkeepRequest, UpkeepStore
 

@@ -238,7 +238,7 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
 def _wait(report: JobReport, record: dict[str, str], now: float, is_active: bool) -> str | None:
     if report.state == "queued":
         return "It waits for a worker to finish planning or pushing other jobs."
-    if record["phase"] == "plan" and report.error and "planner" not in record:
+    if record["phase"] == "plan" and report.error:
         return f"It waits to list its sources again: {report.error}"
     if record["phase"] == "work" and float(record.get("retry_at", 0)) > now:
         return f"It waits to try a file again: {record['retry_error']}"

@@ -120,10 +120,6 @@ class Schedules:
     def tell_lake(self, name: str) -> None:
         self._broker.run("mirrors", "tell_lake", name)
 
-    def begin_record(self, name: str) -> None:
-        """From now on, a change needs another task to take it to the lake."""
-        self._broker.run("mirrors", "begin_record", name)
-
     def config(self) -> ConfigState | None:
         """None until a beat has started."""
         with self._broker.reachable():

@@ -5,8 +5,8 @@ from ingest.service.client import JobQueue
 from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups.push import push
 from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.outbox import take_due
 from ingest.service.jobs.leasing.planning_lease import PlanLease
-from ingest.service.jobs.outbox import take_due
 
 URL = "http://127.0.0.1:9"
 PUSH = PushStatus(entry=0, target="delta+/out", dataset="d")
@@ -70,5 +70,6 @@ def test_a_push_is_dropped_once_its_job_is_cancelled_expired_or_overtaken(broker
     runtime = FleetRuntime(
         broker.settings.model_copy(update={"broker_url": broker.url}), None, None
     )
+    broker.redis.zadd("ingest:pushes", {"expired 0": 0})
     for item in ("old 0", "new 0", "expired 0"):
         assert push(item, runtime, RetryState(0, None)) == "no longer wanted"

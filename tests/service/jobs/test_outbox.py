@@ -7,8 +7,9 @@ from ingest.service.followups.outbox_task import attempt
 from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.digests import Digests
 from ingest.service.jobs.job_store import JobStore
+from ingest.service.jobs.leasing.outbox import OwedItem, take_due
 from ingest.service.jobs.leasing.planning_lease import PlanLease
-from ingest.service.jobs.outbox import OwedItem, take_due
+from ingest.service.jobs.schedules import Schedules
 
 
 def is_owed(broker, outbox):
@@ -27,7 +28,6 @@ def item(broker):
 
 
 def let_time_pass(broker):
-    broker.redis.delete(key("messages", "claim", "a"))
     for index in (key("messages"), key("messages", "later")):
         broker.redis.zadd(index, {"a": 1}, xx=True)
 
@@ -58,13 +58,38 @@ def test_a_silent_item_is_handed_out_again_unless_its_message_may_be_queued(brok
     broker.redis.zadd(key("webhooks"), {"new": 0})
     assert take_due(broker) == [("webhooks", "new")]
     broker.redis.delete(QUEUE)
+    let_time_pass(broker)
     assert take_due(broker) == [("messages", "a")]
+
+
+def test_the_item_of_a_dead_task_waits_for_no_backlog_but_for_a_redis_that_is_just_back(
+    broker, item
+):
+    silent = item()
+    silent.claim()
+    let_time_pass(broker)
+    broker.redis.rpush(QUEUE, "a message")
+    assert take_due(broker, with_lapsed=False) == []
+    assert take_due(broker) == [("messages", "a")]
+    with pytest.raises(LeaseLostError):
+        silent.settle()
+
+
+def test_a_change_that_comes_while_a_mirror_is_recorded_is_recorded_too(broker):
+    Schedules(broker).tell_lake("m")
+    assert take_due(broker) == [("records", "m")]
+    with pytest.raises(LeaseLostError):
+        attempt(
+            OwedItem(broker, "records", "m"), LAST_TRY, lambda: Schedules(broker).tell_lake("m")
+        )
+    assert take_due(broker) == [("records", "m")]
 
 
 def test_an_item_that_keeps_killing_its_worker_is_given_up(broker, item):
     for _ in range(3):
         item().claim()
         let_time_pass(broker)
+        assert take_due(broker) == [("messages", "a")]
     with pytest.raises(PermanentError, match="died 3 times"):
         attempt(item(), LAST_TRY, lambda: "done")
     assert broker.redis.keys() == []

@@ -1,1 +1,1 @@
-"""Which host may work on what, and for how long. Start at `unit_lease`."""
+"""Which host may work on what, and for how long. Start at `lease`."""

@@ -6,9 +6,7 @@ from typing import Literal, NamedTuple
 from ingest.mirror.work import LeaseToken, WorkItem
 from ingest.service.jobs.capacity import MOST_LEASES, Capacity
 from ingest.service.jobs.celery_internals import keys_of_queue
-from ingest.service.jobs.connection import QUEUE, Broker, HostRole, key, queue_of
-
-_MOST_PLANNING_LAPSES = 10
+from ingest.service.jobs.connection import Broker, HostRole, key, queue_of
 
 
 class Holding(NamedTuple):
@@ -78,15 +76,14 @@ class Host:
 
     def hand_back(self, role: HostRole | Literal["sync"]) -> None:
         if role == "sync":
-            self._broker.run("jobs", "hand_back", self.name)
+            self._broker.run("outbox", "hand_back", "plans", self.name)
         else:
             self._broker.run("hosts", "hand_back", self.name, int(role == "convert"))
 
-    def reap(self) -> list[str]:
-        """Put lapsed units back in line. Returns the jobs whose `ingest.sync` was lost."""
+    def reap(self) -> None:
+        """Put lapsed units back in line, and forget silent hosts and expired jobs."""
         for host in self._broker.run("hosts", "reap"):
             self._forget(host)
-        return list(self._broker.run("jobs", "reap", QUEUE, _MOST_PLANNING_LAPSES))
 
     def leave(self) -> None:
         self._forget(self.name)

@@ -1,13 +1,10 @@
-"""The lease on planning a job, or on wrapping it up."""
+"""The lease on planning a job, or on wrapping it up: an item of the outbox "plans"."""
 
 import hashlib
 import json
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
 
-from ingest.core.errors import LeaseLostError, TransientError, UsageError
+from ingest.core.errors import LeaseLostError, PermanentError, TransientError, UsageError
 from ingest.core.findings import Finding, doubts
 from ingest.core.text import printable
 from ingest.mirror.leases import Queued, Reports
@@ -15,25 +12,26 @@ from ingest.mirror.report import DatasetChange, PushStatus
 from ingest.service.interfaces import PublishedUnit
 from ingest.service.jobs.capacity import may_start_early
 from ingest.service.jobs.connection import Broker, flatten, key
-from ingest.service.jobs.leasing.keepalive import renewing
+from ingest.service.jobs.leasing.lease import RedisLease
 
 # Lua's stack holds about 8,000 arguments.
 _ARGUMENTS_PER_CALL = 3000
+_MOST_DEATHS = 10
 
 
-class PlanLease:
+class PlanLease(RedisLease):
     def __init__(self, broker: Broker, job: str, host: str) -> None:
         """Claim the job. Raises LeaseLostError if it is planned, finished or being planned."""
+        super().__init__(broker, "jobs", job, host=host)
         self.job = job
-        self._broker = broker
-        self._planner = uuid.uuid4().hex
         self._last_with_lock: dict[str, int] = {}
-        self.wrapping_up = self._run("claim", host) == "wrap-up"
-
-    @contextmanager
-    def renewing(self) -> Iterator[None]:
-        with renewing(lambda: self._run("renew"), self._broker.settings.lease_seconds / 5):
-            yield
+        phase, deaths = self._run("claim")
+        self.wrapping_up = phase == "wrap-up"
+        if deaths >= _MOST_DEATHS:
+            cause = f"Its worker died {deaths} times while planning."
+            remedy = "Check the workers' memory and logs, or split the job."
+            self.fail(PermanentError(f"{cause} {remedy}"))
+            raise LeaseLostError
 
     def add_files(self, reports: Reports) -> None:
         self._run_in_batches("add_files", list(flatten(reports)))
@@ -55,9 +53,8 @@ class PlanLease:
 
     def start(self, findings: Sequence[Finding], datasets: Sequence[str] = ()) -> None:
         """If that leaves only the wrap-up, the lease goes on, and `wrapping_up` is set."""
-        self.wrapping_up = bool(
-            self._run("start", *_fields(findings, datasets=json.dumps(datasets)))
-        )
+        fields = _fields(findings, datasets=json.dumps(datasets))
+        self.wrapping_up = bool(self._run("start", *fields))
 
     def postpone(self, seconds: float, error: Exception) -> None:
         self._run("postpone", seconds, str(error))
@@ -97,12 +94,6 @@ class PlanLease:
     def _run_in_batches(self, operation: str, arguments: Sequence[str | int]) -> None:
         for start in range(0, len(arguments), _ARGUMENTS_PER_CALL):
             self._run(operation, *arguments[start : start + _ARGUMENTS_PER_CALL])
-
-    def _run(self, operation: str, *arguments: str | float) -> Any:
-        reply = self._broker.run("jobs", operation, self.job, self._planner, *arguments)
-        if reply is None:
-            raise LeaseLostError
-        return reply
 
 
 def _fields(findings: Sequence[Finding], **more: str | int) -> Iterator[str | int]:

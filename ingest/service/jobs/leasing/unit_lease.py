@@ -1,13 +1,8 @@
 """One task's hold on one step of a unit. Every method raises LeaseLostError once it is gone."""
 
 import json
-import threading
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from time import monotonic
-from typing import Any
 
 from ingest.core.errors import LeaseLostError, TransientError, UnreachableError
 from ingest.core.model import Unit
@@ -18,26 +13,21 @@ from ingest.mirror.request import JobRequest
 from ingest.mirror.work import LeaseToken, WorkItem
 from ingest.service.interfaces import PublishedUnit
 from ingest.service.jobs.connection import Broker, flatten, key
-from ingest.service.jobs.leasing.keepalive import renewing
-
-_PROGRESS_INTERVAL = 0.5
+from ingest.service.jobs.leasing.lease import RedisLease
 
 # Every unit of a job has the same request, which may name a thousand sources.
 _parsed_request = lru_cache(maxsize=64)(JobRequest.model_validate_json)
 
 
-class Lease:
+class Lease(RedisLease):
     def __init__(self, broker: Broker, token: LeaseToken, step: int) -> None:
+        super().__init__(broker, "leases", token.generation)
         self.token = token
-        self._broker = broker
         self.ended_job = False
         self._step = step
-        self._runner = uuid.uuid4().hex
         self._progress: tuple[int, int | str] = (0, "")
-        self._lost = threading.Event()
-        self._interval = min(_PROGRESS_INTERVAL, broker.settings.lease_seconds / 5)
         self._confirmed = monotonic()
-        claim = self._run("claim", step, self._runner)
+        claim = self._run("claim", step)
         request, work, self._first_report, lapses, crashes, self.crash_cause = claim
         self.request = _parsed_request(request)
         self.work = WorkItem.model_validate_json(work)
@@ -51,26 +41,20 @@ class Lease:
                 stored = self._broker.redis.hmget(key("files", self.token.job), self.work.entries)
         return [FileReport.model_validate_json(text) for text in stored if text]
 
-    @contextmanager
-    def renewing(self) -> Iterator[None]:
-        with renewing(self.confirm, self._interval) as self._lost:
-            yield
-
-    def confirm(self) -> None:
-        """Ask Redis, now, that the lease is still ours."""
+    def renew(self) -> None:
         asked = monotonic()
-        self._run("renew", self._runner, *self._progress)
+        self._run("renew", *self._progress)
         self._confirmed = asked
 
     def ensure(self) -> None:
-        """Confirm it, unless that was done so lately that it cannot have lapsed."""
+        """Renew it, unless that was done so lately that it cannot have lapsed."""
         if monotonic() - self._confirmed > self._interval / 2:
-            self.confirm()
+            self.renew()
 
     def note_progress(self, received: int, size: int | None) -> None:
         """Cheap enough for every chunk: the renewing thread sends it."""
         self._progress = (received, "" if size is None else size)
-        if self._lost.is_set():
+        if self.is_lost:
             raise LeaseLostError
 
     def begin_attempt(self, reports: Reports) -> None:
@@ -116,13 +100,7 @@ class Lease:
                 failed.append(work.unit)
         return failed
 
-    def _run(self, operation: str, *arguments: str | float) -> Any:
-        reply = self._broker.run("leases", operation, self.token.generation, *arguments)
-        if reply is None:
-            raise LeaseLostError
-        return reply
-
 
 def report_crash(broker: Broker, token: LeaseToken, cause: str) -> None:
     """Put back a unit whose task died under a live parent, and count that against it."""
-    broker.run("leases", "crashed", token.generation, cause)
+    broker.run("leases", "crashed", token.generation, "", cause)

@@ -6,7 +6,8 @@
 --   active:ID trouble:ID         its leases; each unit's count of crashes and lapses
 --   fresh:ID                     the units it published, for its wrap-up
 --   next:ID                      by unit: the one that joins its line when this one ends
---   jobs expiry plans            job ids by creation, expiry and planning deadline
+--   jobs expiry                  job ids by creation and by expiry
+--   plans                        the outbox of jobs that need planning or their wrap-up
 --   line:ORIGIN:ID               "number lock bytes [early]" of each unit that waits for a host
 --   turns turns:ORIGIN           origins, and their jobs, by when each was last served
 --   lease:GEN leases locks       a lease; all by deadline; the one lease of each unit of a lake
@@ -36,14 +37,47 @@ local function count(metric, amount)
   call('HINCRBY', key('metrics'), metric, amount)
 end
 
--- See outbox.lua.
+-- An outbox holds work that is owed. One task at a time leases each item. Its keys:
+--   NAME           its items, by when each is handed out again; 0 if that is now
+--   NAME:holders   the task that is working on each
+--   NAME:starts    how often each was started since a task last let go of it
+--   NAME:later     the items whose retries ran out, by when each gets another turn
 local function owe(outbox, item)
   if call('ZADD', key(outbox), 'NX', 0, item) == 1 then call('PUBLISH', key('wake'), 'owed') end
 end
 
--- A task that has begun would miss this change, so it moves `recorded` on: the item is then new.
+local function holder_of(outbox, item)
+  return call('HGET', key(outbox, 'holders'), item)
+end
+
+local function extend(outbox, item, seconds)
+  call('ZADD', key(outbox), after(seconds + lease_seconds), item)
+end
+
+-- Returns how many tasks died on the item, or nil if it is done or taken.
+local function claim(outbox, item, task)
+  local holder = holder_of(outbox, item)
+  if not call('ZSCORE', key(outbox), item) or (holder and holder ~= task) then return nil end
+  call('HSET', key(outbox, 'holders'), item, task)
+  extend(outbox, item, 0)
+  return call('HINCRBY', key(outbox, 'starts'), item, holder and 0 or 1) - 1
+end
+
+local function settle(outbox, item)
+  call('HDEL', key(outbox, 'holders'), item)
+  call('HDEL', key(outbox, 'starts'), item)
+  call('ZREM', key(outbox), item)
+end
+
+local function postpone(outbox, item, seconds)
+  settle(outbox, item)
+  extend(outbox, item, tonumber(seconds))
+end
+
+-- A task that has begun would miss this change, so it loses its lease to a new one.
 local function tell_lake(mirror)
-  owe('records', mirror .. ' ' .. (call('HGET', key('mirror', mirror), 'recorded') or 0))
+  if holder_of('records', mirror) then settle('records', mirror) end
+  owe('records', mirror)
 end
 
 local function is_open(job)
@@ -114,8 +148,7 @@ local function close_job(job, state)
   state = state or (is_clean(job) and 'succeeded' or 'failed')
   drop_work(job)
   call('HSET', record, 'state', state, 'finished', after(0))
-  call('HDEL', record, 'planner')
-  call('ZREM', key('plans'), job)
+  settle('plans', job)
   owe('webhooks', job)
   call('ZADD', key('untold'), after(0), 'job ' .. job)
   call('ZADD', key('expiry'), after(job_ttl), job)
@@ -158,7 +191,7 @@ local function end_if_done(job)
     return 0
   end
   call('HSET', key('job', job), 'phase', 'wrap-up')
-  call('ZADD', key('plans'), after(lease_seconds), job)
+  extend('plans', job, 0)
   return 1
 end
 

@@ -108,6 +108,9 @@ function ops.reap()
     count('lapses', 1)
     requeue(lease)
   end
+  for _, job in ipairs(call('ZRANGEBYSCORE', key('expiry'), '-inf', after(0), 'LIMIT', 0, 500)) do
+    for _, index in ipairs({'expiry', 'jobs'}) do call('ZREM', key(index), job) end
+  end
   local silent = call('ZRANGEBYSCORE', key('hosts'), '-inf', after(0))
   for _, host in ipairs(silent) do call('ZREM', key('hosts'), host) end
   return silent

@@ -21,7 +21,7 @@ function ops.create(job, request, mirror, retried)
   call('HSET', key('job', job), 'request', request, 'state', 'queued', 'phase', 'plan',
     'created', after(0))
   call('ZADD', key('jobs'), after(0), job)
-  call('ZADD', key('plans'), after(lease_seconds), job)
+  extend('plans', job, 0)
   return {job, 1}
 end
 
@@ -29,46 +29,40 @@ function ops.cancel(job)
   if is_open(job) then close_job(job, 'cancelled') end
 end
 
-local function is_planner(job, planner)
-  return call('HGET', key('job', job), 'planner') == planner
-end
-
-function ops.claim(job, planner, host)
-  local record = key('job', job)
-  local phase, holder = unpack(call('HMGET', record, 'phase', 'planner'))
-  local needs_planner = phase == 'plan' or phase == 'wrap-up'
-  if not is_open(job) or not needs_planner or (holder and holder ~= planner) then return nil end
+-- Returns the job's phase, and how many planners died on it.
+function ops.claim(job, planner)
+  local record, deaths = key('job', job), claim('plans', job, planner)
+  if not deaths then return nil end
+  local phase = call('HGET', record, 'phase')
   if phase == 'plan' then
     -- An earlier planner may have died halfway.
     drop_work(job)
     call('DEL', key('files', job), key('changes', job))
     call('HDEL', record, 'published', 'unchanged', 'skipped', 'held', 'failed', 'planned')
   end
-  call('HSET', record, 'planner', planner, 'host', host, 'state', 'running')
-  call('ZADD', key('plans'), after(lease_seconds), job)
-  return phase
+  call('HSET', record, 'state', 'running')
+  call('HDEL', record, 'error')
+  return {phase, deaths}
 end
 
-function ops.renew(job, planner)
-  if not is_planner(job, planner) then return nil end
-  call('ZADD', key('plans'), after(lease_seconds), job)
-  return 1
+-- What the planner may do. Each returns nil to any other task.
+local steps = {}
+
+function steps.renew(job)
+  extend('plans', job, 0)
 end
 
 -- An entry that exists is rewritten but not counted again, so a repeated call does no harm.
-function ops.add_files(job, planner, ...)
-  if not is_planner(job, planner) then return nil end
+function steps.add_files(job, ...)
   local values = {...}
   for at = 1, #values, 3 do
     local is_new = call('HEXISTS', key('files', job), values[at]) == 0
     write_file(job, values[at], is_new and values[at + 1] or '', values[at + 2])
   end
-  return 1
 end
 
 -- `...` is: number, origin, "lock bytes [early]", the unit before it or '', work; for each unit.
-function ops.add_work(job, planner, ...)
-  if not is_planner(job, planner) then return nil end
+function steps.add_work(job, ...)
   local values = {...}
   for at = 1, #values, 5 do
     local number, origin, terms, before, work = unpack(values, at, at + 4)
@@ -81,55 +75,44 @@ function ops.add_work(job, planner, ...)
       end
     end
   end
-  return 1
 end
 
 -- Returns 1 if only the wrap-up is left. The planner then keeps its lease, to do that too.
 -- `...` is: field, value; for the record.
-function ops.start(job, planner, ...)
-  if not is_planner(job, planner) then return nil end
-  local record = key('job', job)
-  call('HSET', record, 'phase', 'work', 'entries', call('HLEN', key('files', job)), ...)
-  call('HDEL', record, 'planner', 'error')
-  call('ZREM', key('plans'), job)
+function steps.start(job, ...)
+  call('HSET', key('job', job), 'phase', 'work', 'entries', call('HLEN', key('files', job)), ...)
   for _, origin in ipairs(call('SMEMBERS', key('origins', job))) do
     if call('EXISTS', key('line', origin, job)) == 1 then join_turns(origin, job) end
   end
   local wrapping_up = end_if_done(job)
-  if wrapping_up == 1 then call('HSET', record, 'planner', planner) end
+  if wrapping_up == 0 then settle('plans', job) end
   wake_hosts()
   return wrapping_up
 end
 
-function ops.postpone(job, planner, seconds, error)
-  if not is_planner(job, planner) then return nil end
+function steps.postpone(job, seconds, error)
   call('HSET', key('job', job), 'error', error)
-  call('HDEL', key('job', job), 'planner')
-  call('ZADD', key('plans'), after(tonumber(seconds) + lease_seconds), job)
-  return 1
+  postpone('plans', job, seconds)
 end
 
--- The job stays open until each has ended. The mirror's earlier pushes need no longer catch up.
-local function start_pushes(job)
+-- A job with pushes stays open until each has ended, and earlier ones need no longer catch up.
+-- `...` is: field, value; for the record.
+function steps.close(job, state, ...)
   local record = key('job', job)
+  call('HSET', record, ...)
+  if state ~= '' then return close_job(job, state) end
+  local mirror = call('HGET', record, 'mirror')
+  if mirror then call('HSET', key('mirror', mirror), 'pushed_by', job) end
+  if tally(job, 'pushes') == 0 then return close_job(job) end
   call('HSET', record, 'phase', 'push')
-  call('HDEL', record, 'planner')
-  call('ZREM', key('plans'), job)
+  settle('plans', job)
   for number = 0, tally(job, 'pushes') - 1 do owe('pushes', job .. ' ' .. number) end
 end
 
--- `...` is: field, value; for the record.
-function ops.close(job, planner, state, ...)
-  if not is_planner(job, planner) then return nil end
-  call('HSET', key('job', job), ...)
-  if state ~= '' then
-    close_job(job, state)
-    return 1
+for operation, step in pairs(steps) do
+  ops[operation] = function(job, planner, ...)
+    return holder_of('plans', job) == planner and (step(job, ...) or 1)
   end
-  local mirror = call('HGET', key('job', job), 'mirror')
-  if mirror then call('HSET', key('mirror', mirror), 'pushed_by', job) end
-  if tally(job, 'pushes') > 0 then start_pushes(job) else close_job(job) end
-  return 1
 end
 
 -- A push that failed has worked after its job's end. The mirror is well if nothing else failed.
@@ -162,32 +145,4 @@ function ops.update_push(job, number, state, status)
     end
     close_job(job)
   end
-end
-
-function ops.hand_back(host)
-  for _, job in ipairs(call('ZRANGE', key('plans'), 0, -1)) do
-    local planner, holder = unpack(call('HMGET', key('job', job), 'planner', 'host'))
-    if planner and holder == host then call('ZADD', key('plans'), 0, job) end
-  end
-end
-
--- Returns the jobs whose `ingest.sync` must be sent again.
-function ops.reap(queue, most_lapses)
-  local backlogged, lost = call('LLEN', queue) > 0, {}
-  for _, job in ipairs(call('ZRANGEBYSCORE', key('plans'), '-inf', after(0), 'LIMIT', 0, 500)) do
-    local record = key('job', job)
-    call('ZADD', key('plans'), after(lease_seconds), job)
-    local lapsed = call('HDEL', record, 'planner') == 1
-    if lapsed and call('HINCRBY', record, 'lapses', 1) >= tonumber(most_lapses) then
-      call('HSET', record, 'error', 'Its worker died ' .. most_lapses .. ' times while planning. '
-        .. 'Check the workers\' memory and logs, or split the job.')
-      close_job(job, 'failed')
-    elseif lapsed or not backlogged then
-      lost[#lost + 1] = job
-    end
-  end
-  for _, job in ipairs(call('ZRANGEBYSCORE', key('expiry'), '-inf', after(0), 'LIMIT', 0, 500)) do
-    for _, index in ipairs({'expiry', 'jobs'}) do call('ZREM', key(index), job) end
-  end
-  return lost
 end

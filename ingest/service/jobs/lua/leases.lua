@@ -1,10 +1,6 @@
--- What a task may do while its ticket is good. Each returns nil once it is not.
+-- What a task may do while its unit's lease is good. Each returns nil once it is not.
 
 local steps = {}
-
-local function extend(lease, seconds)
-  call('ZADD', key('leases'), after(seconds + lease_seconds), lease.generation)
-end
 
 local function set(lease, ...)
   call('HSET', key('lease', lease.generation), ...)
@@ -12,7 +8,7 @@ end
 
 local function step_aside(lease, seconds)
   call('HDEL', key('lease', lease.generation), 'runner', 'received', 'size')
-  extend(lease, seconds)
+  extend('leases', lease.generation, seconds)
 end
 
 local function end_unit(job, number)
@@ -24,10 +20,10 @@ local function end_unit(job, number)
 end
 
 -- Returns the request, the work, the report of the unit's first file, and its trouble so far.
-function steps.claim(lease, step, runner)
-  if lease.step ~= step or (lease.runner and lease.runner ~= runner) then return nil end
-  set(lease, 'runner', runner)
-  extend(lease, 0)
+function steps.claim(lease, step)
+  if lease.step ~= step or (lease.runner and lease.runner ~= lease.caller) then return nil end
+  set(lease, 'runner', lease.caller)
+  extend('leases', lease.generation, 0)
   if lease.stage == 'retrying' then
     set(lease, 'stage', 'downloading')
     call('SADD', key('downloading', lease.host), lease.generation)
@@ -41,10 +37,10 @@ function steps.claim(lease, step, runner)
     trouble[1] or '0', trouble[2] or '0', trouble[3] or ''}
 end
 
-function steps.renew(lease, runner, received, size)
-  if lease.runner ~= runner then return nil end
+function steps.renew(lease, received, size)
+  if lease.runner ~= lease.caller then return nil end
   set(lease, 'received', received, 'size', size)
-  extend(lease, 0)
+  extend('leases', lease.generation, 0)
   return 1
 end
 
@@ -139,8 +135,10 @@ function steps.fail_waiting(lease, waiting, ...)
 end
 
 for name, step in pairs(steps) do
-  ops[name] = function(generation, ...)
+  ops[name] = function(generation, caller, ...)
     local lease = read_lease(generation)
-    return lease and step(lease, ...)
+    if not lease then return nil end
+    lease.caller = caller
+    return step(lease, ...)
   end
 end

@@ -23,12 +23,6 @@ end
 
 ops.tell_lake = tell_lake
 
-function ops.begin_record(name)
-  if call('EXISTS', key('mirror', name)) == 1 then
-    call('HINCRBY', key('mirror', name), 'recorded', 1)
-  end
-end
-
 function ops.update(name, ...)
   call('HSET', key('mirror', name), ...)
   call('SADD', key('mirrors'), name)

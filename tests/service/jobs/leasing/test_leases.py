@@ -18,6 +18,7 @@ from ingest.service.jobs.connection import QUEUE, Broker, key
 from ingest.service.jobs.job_store import JobStore, UnknownJobError
 from ingest.service.jobs.leasing.hosts import Host
 from ingest.service.jobs.leasing.origin_slots import FleetSlots
+from ingest.service.jobs.leasing.outbox import take_due
 from ingest.service.jobs.leasing.planning_lease import PlanLease
 from ingest.service.jobs.leasing.unit_lease import Lease, report_crash
 from tests.support.fleet import wait_until
@@ -58,9 +59,13 @@ def finish(broker, token, state="unchanged", step=0):
     return lease.ended_job
 
 
+def lost_plans(broker):
+    return [item for outbox, item in take_due(broker) if outbox == "plans"]
+
+
 def make_overdue(broker, deadlines):
     for member in broker.redis.zrange(key(deadlines), 0, -1):
-        broker.redis.zadd(key(deadlines), {member: 0})
+        broker.redis.zadd(key(deadlines), {member: 1})
 
 
 def test_units_that_share_a_lock_go_one_at_a_time_in_the_order_of_the_plan(broker):
@@ -194,13 +199,13 @@ def test_a_lapsed_lease_goes_to_another_host_and_its_old_holder_can_do_nothing(b
     plan(broker, "job", ["a"])
     frozen = Lease(broker, admitted(host(broker, "frozen"))["a"], 0)
     host(broker, "b").reap()
-    frozen.confirm()
+    frozen.renew()
     make_overdue(broker, "leases")
     host(broker, "b").reap()
 
     assert Lease(broker, admitted(host(broker, "b"))["a"], 0).lapses == 1
     assert host(broker, "frozen").heartbeat() == {"download"}
-    for act in (frozen.confirm, lambda: frozen.advance(1, []), lambda: frozen.finish([], True)):
+    for act in (frozen.renew, lambda: frozen.advance(1, []), lambda: frozen.finish([], True)):
         with pytest.raises(LeaseLostError):
             act()
 
@@ -213,7 +218,7 @@ def test_a_conversion_waiting_behind_a_busy_converter_does_not_lapse(broker):
         Lease(broker, token, 0).advance(1, [])
     running = Lease(broker, tokens["a"], 1)
     make_overdue(broker, "leases")
-    running.confirm()
+    running.renew()
     taker.heartbeat()
     taker.reap()
     assert len(taker.holdings()) == 2
@@ -278,20 +283,20 @@ def test_cancelling_ends_leases_and_the_line(broker):
     lease = Lease(broker, admitted(host(broker))["a"], 0)
     JobStore(broker).cancel("job")
     with pytest.raises(LeaseLostError):
-        lease.confirm()
+        lease.renew()
     assert not admitted(host(broker))
     assert [file.state for file in JobStore(broker).report("job").files] == ["cancelled"] * 3
 
 
 def test_a_lost_message_is_sent_again_unless_it_may_still_be_queued(broker):
     JobStore(broker).create("job", REQUEST)
-    assert host(broker).reap() == []
+    assert lost_plans(broker) == []
     broker.redis.lpush(QUEUE, "a backlog")
     make_overdue(broker, "plans")
-    assert host(broker).reap() == []
+    assert lost_plans(broker) == []
     broker.redis.delete(QUEUE)
     make_overdue(broker, "plans")
-    assert host(broker).reap() == ["job"]
+    assert lost_plans(broker) == ["job"]
 
 
 def test_a_second_planner_starts_from_nothing(broker):
@@ -301,7 +306,7 @@ def test_a_second_planner_starts_from_nothing(broker):
     with pytest.raises(LeaseLostError):
         PlanLease(broker, "job", "b")
     host(broker, "a").hand_back("sync")
-    assert host(broker).reap() == ["job"]
+    assert lost_plans(broker) == ["job"]
     PlanLease(broker, "job", "b").start([])
     with pytest.raises(LeaseLostError):
         dead.start([])
@@ -314,7 +319,9 @@ def test_a_job_that_keeps_killing_its_planner_fails(broker):
     for _ in range(10):
         PlanLease(broker, "job", "a")
         make_overdue(broker, "plans")
-        host(broker).reap()
+        lost_plans(broker)
+    with pytest.raises(LeaseLostError):
+        PlanLease(broker, "job", "a")
     report = JobStore(broker).report("job")
     assert report.state == "failed"
     assert "died 10 times" in report.error
@@ -324,9 +331,18 @@ def test_a_wrap_up_that_never_started_is_sent_as_a_sync(broker):
     plan(broker, "job", ["a"])
     assert finish(broker, admitted(host(broker))["a"], "published")
     make_overdue(broker, "plans")
-    assert host(broker).reap() == ["job"]
+    assert lost_plans(broker) == ["job"]
     lease = PlanLease(broker, "job", "b")
     assert (lease.wrapping_up, lease.published_units()) == (True, [("d", "a", 0)])
+
+
+def test_a_wrap_up_that_works_at_its_second_try_keeps_no_error(broker):
+    plan(broker, "job", ["a"])
+    finish(broker, admitted(host(broker))["a"], "published")
+    PlanLease(broker, "job", "a").postpone(0, TransientError("The lake is away."))
+    PlanLease(broker, "job", "a").close([])
+    report = JobStore(broker).report("job")
+    assert (report.state, report.error) == ("succeeded", None)
 
 
 def test_records_expire(broker_url, broker):
