@@ -39,7 +39,7 @@ def test_a_worker_goes_on_after_a_failover(replicated, tmp_path):
         replicated.fail_over()
         report = client.submit(f"{http.url}/b.csv", tmp_path / "lake").wait(45)
         assert report.counts["published"] == 1
-        assert "died or hangs" not in fleet.logs()
+        assert "Restarting" not in fleet.logs()
 
 
 def test_a_tls_url_may_be_spelt_as_celery_spells_it(needs_redis, tmp_path):

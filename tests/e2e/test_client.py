@@ -142,6 +142,6 @@ def test_an_ended_jobs_record_expires(redis_server, monkeypatch):
     monkeypatch.setenv("INGEST_JOB_TTL", "2")
     client = ingest.Client(redis_server.url)
     waiting, ended = (client.submit([SOURCE], to="lake") for _ in range(2))
-    ended.cancel()
+    ended.store.cancel(ended.id)  # `cancel` would read the record, which may be gone by then.
     wait_until(lambda: [job.job for job in client.jobs()] == [waiting.id])
     assert not redis_server.client.keys(f"*{ended.id}*")

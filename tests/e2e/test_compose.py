@@ -68,7 +68,7 @@ def test_images_are_pinned_ports_are_on_loopback_and_nothing_is_root():
 
 def test_the_workers_get_their_home_and_every_setting_that_a_source_needs(tmp_path):
     of_the_stack = """broker_url lake config scratch_dir lease_seconds job_ttl log_format api_token
-        read_token sign_in_key root_path flower_password flower_url"""
+        read_token sign_in_key root_path flower_password flower_url shown_columns"""
     names = [
         f"INGEST_{name.upper()}" for name in Settings.model_fields.keys() - of_the_stack.split()
     ]

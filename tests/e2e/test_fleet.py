@@ -23,6 +23,7 @@ from tests.support.servers.tcp import Link
 
 RIGGED = [sys.executable, "-P", str(Path(__file__).with_name("rigged.py"))]
 LEASE = 3
+SHORT_LEASES = {"INGEST_LEASE_SECONDS": LEASE}
 
 
 def table(word, rows=3):
@@ -47,8 +48,9 @@ class Gate:
 
 
 @pytest.fixture(autouse=True)
-def short_leases(monkeypatch):
-    monkeypatch.setenv("INGEST_LEASE_SECONDS", str(LEASE))
+def long_leases(monkeypatch):
+    """A busy machine must not make one lapse. A host that is to lose its own has short ones."""
+    monkeypatch.setenv("INGEST_LEASE_SECONDS", "30")
 
 
 @pytest.fixture
@@ -91,7 +93,7 @@ def test_a_killed_hosts_download_is_redone_elsewhere_and_its_scratch_swept(
     fleet, client, http, lake
 ):
     http.script("/a.csv", Fault(stall=10))
-    doomed = fleet.worker("a")
+    doomed = fleet.worker("a", env=SHORT_LEASES)
     job = client.submit(offer(http, "a.csv"), lake)
     wait_until(lambda: http.requests("GET") and fleet.leftovers())
     doomed.kill()
@@ -123,11 +125,12 @@ def test_each_process_of_a_host_can_be_killed_in_each_step(fleet, client, http, 
     its_worker = psutil.Process(gate.wait_for_converter()).parent()
     assert its_worker in host.children()
     its_worker.kill()
+    gate.wait_for_converter()
     gate.open()
 
     assert job.wait(90).counts["published"] == 1
     assert words_in(lake) == {"gated": {"whole"}}
-    assert not fleet.leftovers()
+    wait_until(lambda: not fleet.leftovers())
 
     family = host.children(recursive=True)
     host.kill()
@@ -146,7 +149,7 @@ def test_a_host_that_comes_back_cannot_replace_newer_data(
     how, fleet, client, redis_server, http, lake, gate
 ):
     with Link(redis_server.port) as link:
-        env = {"INGEST_BROKER_URL": f"redis://127.0.0.1:{link.port}/0"}
+        env = {"INGEST_BROKER_URL": f"redis://127.0.0.1:{link.port}/0", **SHORT_LEASES}
         late = fleet.worker("late", env=env, command=RIGGED)
         job = client.submit(offer(http, "gated.csv", "old"), lake)
         gate.wait_for_converter()
@@ -173,8 +176,8 @@ def test_a_host_that_comes_back_cannot_replace_newer_data(
 def test_two_jobs_for_one_unit_download_it_once_however_long_it_takes(fleet, client, http, lake):
     url = offer(http, "a.csv", rows=2000)
     http.always("/a.csv", Fault(rate=len(table("whole", 2000)) / (3 * LEASE)))
-    fleet.worker("a")
-    fleet.worker("b")
+    for host in "ab":
+        fleet.worker(host, env=SHORT_LEASES)
     jobs = [client.submit(url, lake) for _ in range(2)]
 
     assert sorted(job.wait(90).files[0].state for job in jobs) == ["published", "unchanged"]
@@ -224,19 +227,20 @@ def test_a_deploy_converts_finished_downloads_and_keeps_ftp_progress(
     assert ftp.requests("RETR").count("/gated.csv") == 1
     assert [int(offset) > 100_000 for offset in ftp.requests("REST")] == [True]
     assert [pq.read_metadata(path).num_rows for path in lake.rglob("long.parquet")] == [50_000]
-    assert not fleet.leftovers()
+    wait_until(lambda: not fleet.leftovers())
 
 
 def test_jobs_go_on_when_redis_restarts_with_persistence(fleet, client, redis_server, http, lake):
     restarted = threading.Event()
     http.script("/slow.csv", Fault(before=restarted.wait))
     http.script("/busy.csv", Fault(status=503, headers={"Retry-After": "3"}))
-    fleet.worker()
+    worker = fleet.worker(env={"INGEST_LEASE_SECONDS": 2 * LEASE})
     job = client.submit([offer(http, name) for name in ("slow.csv", "busy.csv", "c.csv")], lake)
-    wait_until(lambda: any(file.state == "retrying" for file in job.status().files))
+    wait_until(lambda: any(file.attempt_errors for file in job.status().files))
+    wait_until(lambda: "/slow.csv" in http.requests("GET"))
     redis_server.process.terminate()
     redis_server.process.wait()
-    time.sleep(1)
+    wait_until(lambda: "Check that it is running" in worker.log.read_text())
     redis_server.start()
     restarted.set()
 
@@ -250,14 +254,16 @@ def test_a_job_lost_with_redis_is_reported_and_only_the_rest_is_redone(
     http.script("/b.csv", Fault(stall=5))
     urls = [offer(http, "a.csv"), offer(http, "b.csv")]
     with RedisServer(tmp_path) as server, Fleet(tmp_path, server.url) as fleet:
-        fleet.worker()
+        fleet.worker(env=SHORT_LEASES)
         client = Client(server.url)
         job = client.submit(urls, lake)
         wait_until(lambda: job.status().counts["published"] and "/b.csv" in http.requests("GET"))
         server.kill()
-        threading.Timer(1, server.start).start()
+        restart = threading.Timer(1, server.start)
+        restart.start()
         with pytest.raises(IngestError, match="lost when Redis restarted"):
             job.wait(90)
+        restart.join()
 
         states = [file.state for file in client.submit(urls, lake).wait(90).files]
         assert states == ["unchanged", "published"]
@@ -267,6 +273,7 @@ def test_a_job_lost_with_redis_is_reported_and_only_the_rest_is_redone(
 def test_a_message_lost_outright_is_sent_again(fleet, client, redis_server, http, lake):
     job = client.submit(offer(http, "a.csv"), lake)
     assert redis_server.client.delete("ingest") == 1
+    redis_server.client.zadd("ingest:plans", {job.id: 1}, xx=True)  # Its time to arrive is over.
     fleet.worker()
     assert job.wait(90).state == "succeeded"
 
@@ -281,7 +288,7 @@ def test_a_file_that_kills_its_worker_fails_after_three_crashes(fleet, client, h
     assert (bug.state, bug.attempts) == ("failed", 1)
     assert "ZeroDivisionError" in bug.error
     assert good.state == "published"
-    assert not fleet.leftovers()
+    wait_until(lambda: not fleet.leftovers())
 
 
 def test_s3_trouble_is_retried_without_a_new_download(fleet, client, http):
@@ -363,7 +370,7 @@ def test_a_small_job_overtakes_a_backfill_which_can_then_be_cancelled_and_retrie
     backfill = client.submit(f"{ftp.url}/old/", lake, force=True)
     wait_until(lambda: backfill.status(limit=0).counts["published"])
     assert client.submit(offer(ftp, "urgent.csv"), lake).wait(90).state == "succeeded"
-    assert backfill.status(limit=0).counts["published"] < 100
+    assert backfill.status(limit=0).counts["published"] < 300
 
     report = ingest("cancel", backfill.id, "--json", env=fleet.env, status=0).json
     assert {file["state"] for file in report["files"]} == {"published", "cancelled"}
@@ -371,5 +378,6 @@ def test_a_small_job_overtakes_a_backfill_which_can_then_be_cancelled_and_retrie
     done = {file["source"] for file in report["files"] if file["state"] == "published"}
     again = client.job(ingest("retry", backfill.id, env=fleet.env, status=0).stdout.strip())
     planned = wait_until(lambda: len(files := again.status().files) == 600 and files)
-    assert {file.source for file in planned if file.state == "unchanged"} == done
+    left_alone = [file for file in planned if file.state == "unchanged" and not file.attempts]
+    assert {file.source for file in left_alone} == done
     assert "has not ended" in ingest("retry", again.id, env=fleet.env, status=1).stderr

@@ -1,7 +1,6 @@
 """Mirrors that look after themselves, on a real Redis, and the commands that operate them."""
 
 import json
-import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -22,9 +21,8 @@ def hook():
 
 
 def write_config(folder, text):
-    path = put(folder, "ingest.toml", f'lake = "lake"\n{text}'.encode())
-    os.utime(path, (0, 0))  # Beat waits for a file that was saved just now.
-    return path
+    """It is whole at once, and dated in the past, so beat need not wait for it to be still."""
+    return put(folder, "next", f'lake = "lake"\n{text}'.encode()).replace(folder / "ingest.toml")
 
 
 def record(folder, name="m"):
@@ -43,21 +41,23 @@ def test_an_outage_is_caught_up_for_what_is_left_and_the_recovery_is_told(tmp_pa
         text = f"""[mirrors.m]
             sources = ["{origin.url}/a.csv", "{origin.url}/b.csv"]
             schedule = "every 1d"
-            catch_up = ["2s"]
+            catch_up = ["1h"]
             [mirrors.gone]
             sources = ["{origin.url}/gone.csv"]
             schedule = "every 1d"
             catch_up = ["1s"]"""
         fleet.worker(env={"INGEST_NOTIFY_URLS": hook.url, "INGEST_MAX_RETRIES": 1})
         fleet.start("beat", "--config", write_config(tmp_path, text))
+        wait_until(lambda: told(hook, "It runs again by itself at") and told(hook, "gone.csv"))
+        write_config(tmp_path, text.replace('"1h"', '"1s"'))
         wait_until(lambda: told(hook, "Recovered") and record(tmp_path).last_success)
         fetched = origin.requests("GET")
     assert (fetched.count("/a.csv"), fetched.count("/b.csv")) == (1, 3)
-    assert told(hook, "It runs again by itself at")
 
     listed = ingest("mirrors", "--json", env=fleet.env, status=0).json["mirrors"]
     runs = {each["name"]: (each["runs"]["failed"], each["runs"]["succeeded"]) for each in listed}
     assert runs == {"gone": (1, 0), "m": (1, 1)}
+    wait_until(lambda: "The job succeeded" in fleet.logs())
     lines = map(json.loads, (fleet.folder / "a.log").read_text().splitlines())
     ends = [
         (each["mirror"], each["outcome"], each["failed"]) for each in lines if "outcome" in each
@@ -95,7 +95,9 @@ def test_the_lake_alone_shows_a_stopped_service_and_a_pause_outlives_redis(
     assert "succeeded" in ingest("mirrors", "--config", path, status=0).stdout
 
 
-def test_a_typo_in_the_config_is_told_and_fails_no_push(tmp_path, fleet, hook, postgres_server):
+def test_a_typo_in_the_config_is_told_and_fails_no_push(
+    tmp_path, fleet, hook, postgres_server, redis_server
+):
     url = postgres_server.new_database()
     put(tmp_path, "a.csv", b"n\n1\n")
     text = f"""[mirrors.m]
@@ -120,7 +122,7 @@ def test_a_typo_in_the_config_is_told_and_fails_no_push(tmp_path, fleet, hook, p
     assert "is behind the lake" in ingest("coverage", tmp_path / "lake", "--check", status=1).stdout
 
     write_config(tmp_path, f"{text}table = 'nowhere.cases'")
-    wait_until(lambda: beat.log.read_text().count("Loaded") == 2)
+    wait_until(lambda: "nowhere" in redis_server.client.hget("ingest:mirror:m", "request"))
     ingest("mirrors", "run", "m", "--wait", env=fleet.env, status=1)
     wait_until(lambda: told(hook, "nowhere"), "the alarm of another cause")
     assert PASSWORD not in fleet.logs() + str(hook.messages)

@@ -103,10 +103,10 @@ def test_the_service_keeps_up_its_lake_and_tells_each_trouble_once(tmp_path, hoo
     wait_until(lambda: told("births: 1 added"), "the message that was owed")
 
     (first_original,) = (lake / "_ingest" / "raw").iterdir()
-    put(tmp_path, "births/2023.csv", rows(15))
+    put(tmp_path, "next", rows(15)).replace(tmp_path / "births/2023.csv")  # Never half written.
     wait_until(lambda: told("+5 rows") and not first_original.exists(), "gc")
     (original,) = (lake / "_ingest" / "raw").iterdir()
-    original.write_bytes(original.read_bytes().replace(b"age", b"AGE"))
+    put(tmp_path, "next", original.read_bytes().replace(b"age", b"AGE")).replace(original)
     (damage,) = wait_until(lambda: told("Damaged: _ingest/raw/"), "verify's finding")
     assert "`ingest run --force` fetches it again" in damage["message"]
 

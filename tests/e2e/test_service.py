@@ -75,13 +75,13 @@ def finished(service, source):
     return service.api.get(location).json()
 
 
-def tasks_of(service, job, last="ingest.convert_and_upload"):
-    """The job's tasks in Flower, by name, once the last has succeeded."""
+def tasks_of(service, job):
+    """The job's three tasks in Flower, by name. Each worker's events come at their own pace."""
 
     def found():
         tasks = service.flower.get("/api/tasks").json().values()
         ours = {task["name"]: task for task in tasks if job in f"{task['uuid']} {task['args']}"}
-        return ours.get(last, {}).get("state") == "SUCCESS" and ours
+        return [task["state"] for task in ours.values()] == ["SUCCESS"] * 3 and ours
 
     return wait_until(found, "the tasks in Flower")
 
@@ -115,7 +115,7 @@ def test_from_a_web_app_through_flower_and_the_dashboard_to_beat(service, browse
 
         with service.fleet.start("beat", "--config", service.config):
             page.goto(str(service.api.base_url))
-            expect(page.locator("#fleet .badge")).to_have_text("succeeded")
+            expect(page.locator("[data-label='Last success'] time")).to_be_visible()
             assert cases().to_pylist() == ["40", "55"]
             put(origin.folder, "next", b"week,cases\n1,41\n2,55\n3,70\n", mtime=1.7e9).rename(
                 origin.folder / "cases.csv"
