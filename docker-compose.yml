@@ -183,6 +183,7 @@ services:
       INGEST_API_TOKEN: ${INGEST_API_TOKEN:?set it in .env}
       INGEST_READ_TOKEN: ${INGEST_READ_TOKEN:-}
       INGEST_ROOT_PATH: ${INGEST_ROOT_PATH:-}
+      INGEST_SHOWN_COLUMNS: ${INGEST_SHOWN_COLUMNS:-}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       <<: *often

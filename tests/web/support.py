@@ -23,12 +23,14 @@ SCREENS = {
     "phone": {"viewport": {"width": 390, "height": 800}, "has_touch": True},
 }
 
-_QUIET = (
+_OPTIONS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
     "--no-first-run",
+    # The name of another site, which its owner has pointed at this machine.
+    "--host-resolver-rules=MAP rebound.test 127.0.0.1",
 )
 
 # What reaches past the screen's edge, or is cut by its own box. Some parts scroll.
@@ -60,7 +62,7 @@ def chromium():
         assert not os.environ.get("CI"), "CI must have chromium"
         pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=_OPTIONS)
         yield browser
         browser.close()
 

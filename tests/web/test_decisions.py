@@ -11,6 +11,7 @@ from tests.lake.writer import Writer, month, rows, unit
 from tests.support.fleet import Fleet
 from tests.support.origins.base import LONG_AGO
 from tests.support.origins.http import HttpOrigin, put
+from tests.support.servers.nginx import Nginx
 from tests.web.morning import PART, hold, listed
 from tests.web.support import HTML, SCREENS, click, tab, text_of
 
@@ -61,6 +62,37 @@ def test_only_the_bytes_that_were_shown_are_accepted(http, writer):
     form = form_to_accept(http)
     assert {http.post("/hold", data=form).status_code for _ in "12"} == {303}
     assert (writer.manifest(listed(5)).hold.accepted, len(Client().jobs())) == (True, 1)
+
+
+def test_with_no_token_another_sites_page_in_a_browser_accepts_nothing(http, browser, writer):
+    hold(writer, listed(10), PART)
+    form, target = form_to_accept(http), str(http.base_url).rstrip("/")
+    fields = "".join(
+        f'<input name="{name}" value="{html.escape(it)}">' for name, it in form.items()
+    )
+    post = """([url, form]) => fetch(url, {method: "POST", mode: "no-cors",
+        referrerPolicy: "no-referrer", body: new URLSearchParams(form)})"""
+    content = f"<form method=post action={target}/hold>{fields}<button>Go".encode()
+
+    def status_of(page, act):
+        with page.expect_response(lambda reply: reply.request.method == "POST") as reply:
+            act()
+        return reply.value.status
+
+    with Nginx("default_type text/html;") as site, browser.new_context() as tabs:
+        put(site.folder, "a.html", content)
+        page = tabs.new_page()
+        for host in ("rebound.test", "localhost", "127.0.0.1"):
+            page.goto(f"{site.url.replace('127.0.0.1', host)}/a.html")
+            assert status_of(page, lambda: page.evaluate(post, [f"{target}/hold", form])) == 403
+            assert status_of(page, page.get_by_role("button").click) == 403
+            page.wait_for_url("**/hold")
+        # Under its own name, the page is of the same origin as the dashboard.
+        assert page.goto(f"{target.replace('127.0.0.1', 'rebound.test')}/healthz").status == 403
+        assert status_of(page, lambda: page.evaluate(post, ["/hold", form])) == 403
+        assert (writer.manifest(listed(10)).hold.accepted, Client().jobs()) == (False, [])
+        page.goto(target)
+        assert status_of(page, lambda: page.evaluate(post, ["/hold", form])) == 303
 
 
 def test_no_lake_is_changed_on_a_callers_word(http, writer, tmp_path):

@@ -44,17 +44,22 @@ def test_a_name_that_does_not(name):
 def test_numbers_that_only_have_the_length_of_a_cpf_or_a_cns_are_not_personal():
     for start in (53_000_000_000, 700_000_000_000_000):
         numbers = [str(start + 7 * n) for n in range(300)]
-        assert not personal.are_personal("code", numbers, len(numbers))
+        assert not personal.are_documents(numbers)
 
 
 @pytest.mark.parametrize(
     ("value", "shown"),
     [
-        (f"ver CPF 123.456.789-09, CNS {CNS}.", f"ver CPF {MASK}, CNS {MASK}."),
+        (f"CPF 123.456.789-09, CNS {CNS}.", f"CPF {MASK}, CNS {MASK}."),
         (f"0000{CPFS[0]}", MASK),
         (float(CPFS[0]), f"{MASK}.0"),
         ("700 0000 0000 0005", MASK),
         ("mora na rua das Flores, 12", MASK),
+        (
+            '{"x": "Kauê Wojcik", "vacina": {"nome": "Oral Polio"}}',
+            {"x": MASK, "vacina": {"nome": "Oral Polio"}},
+        ),
+        ('{"hospital": {"x": ["Kauê Wojcik"]}}', {"hospital": {"x": [MASK]}}),
         ("00000000000", "00000000000"),
         ('[{"name": {"text": "Zz"}, "uf": "RR"}]', [{"name": {"text": MASK}, "uf": "RR"}]),
         (json.dumps({"a": json.dumps({"cns": 1, "b": 2})}), {"a": {"cns": MASK, "b": 2}}),
@@ -106,12 +111,51 @@ def test_a_masked_column_is_not_offered_and_cannot_be_used_in_any_spelling(analy
         assert not any(secret in reply.text for secret in SECRETS)
 
 
-@pytest.mark.parametrize("late", [f"CPF {CPFS[0]}", "Maria da Silva", '{"a": 1}', int(CNS)])
+@pytest.mark.parametrize(
+    "late", [f"CPF {CPFS[0]}", "Kauê\xa0Wojcik", "a1@b.test", '{"a": 1}', int(CNS)]
+)
 def test_a_value_far_into_a_column_masks_it_too(http, writer, in_one_process, late):
     usual = "sem queixas" if isinstance(late, str) else 1
     writer.publish(unit("notes", "notes"), pa.table({"obs": [usual] * 5000 + [late]}))
     for query in ("by=obs", "filter=obs", "at_least.obs=1"):
         assert "is masked" in alert_of(ask(http, f"dataset=notes&{query}"))
+
+
+UNKNOWN = {
+    "x": ["Kauê Wojcik", "não informado"],
+    "campo2": ["WANDERLÉIA DOS KUHN"],
+    "c": ["visto por haruki tanaka em 2020"],
+    "d": ["Wojcik, K."],
+    "e": ["Maria", "José"],
+    "f": [f"Ka{a}{b}" for a in "bcdfghj" for b in "aeiouyw"],
+    "medico_unidade": ["Kauê Wojcik"],
+    "diretor_hospital": ["Kauê Wojcik"],
+    "obs_vacina": ["Kauê Wojcik"],
+    "g": ["Rua 7, 120"],
+}
+HARMLESS = {
+    "h": ["A90", "I21.9", "2024-01-31T10:00:00Z", "SP"],
+    "i": ["Não informado", "ENSINO MÉDIO COMPLETO", "Óbito por outras causas", "Chikungunya"],
+    "j": [f"{age} a {age + 1} anos" for age in range(49)],
+    "k": ["Rio Grande do Sul", "São Paulo", "Mato Grosso"],
+    "paciente_municipio": ["Pedro Gomes"],
+    "hospital": ["Albert Einstein"],
+}
+
+
+def test_text_is_masked_unless_it_is_known_to_be_harmless(serve, writer, in_one_process):
+    columns = {name: (values * 49)[:49] for name, values in (UNKNOWN | HARMLESS).items()}
+    writer.publish(unit("a", "a"), pa.table(columns | {"doc": [CPFS[0]] * 49}))
+
+    def usable(http):
+        return {it for it in [*columns, "doc"] if ask(http, f"dataset=a&by={it}").is_success}
+
+    http = serve(INGEST_API_TOKEN="sesame")
+    http.headers["Authorization"] = "Bearer sesame"
+    names, first, *_ = table_of(ask(http, "dataset=a", "/rows"))
+    assert {name for name, cell in zip(names, first, strict=True) if cell != MASK} == {*HARMLESS}
+    assert usable(http) == {*HARMLESS}
+    assert usable(serve(INGEST_API_TOKEN="", INGEST_SHOWN_COLUMNS="X, doc")) == {*HARMLESS, "x"}
 
 
 def test_a_kits_title_masks_a_column_with_its_label_and_groupings(serve, tmp_path, in_one_process):

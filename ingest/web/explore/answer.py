@@ -26,6 +26,7 @@ class Task(NamedTuple):
     offset: int
     language: Language
     limits: QuestionLimits
+    shown_columns: tuple[str, ...]
 
 
 class Field(NamedTuple):

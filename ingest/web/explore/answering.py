@@ -79,8 +79,12 @@ class _Answering:
         self._version = engine.columns_of(self._store, task.dataset)
         self._columns = columns = self._version.copy()
         files = tuple((it.place, it.output.sha256) for it in columns.files)
-        self._known = _known(task.lake, columns.dataset, files, columns.decoded.fingerprint)
-        self._masks = self._known.masks = self._known.masks or Masks(self._session, columns)
+        self._known = _known(
+            task.lake, columns.dataset, files, columns.decoded.fingerprint, task.shown_columns
+        )
+        self._masks = self._known.masks = self._known.masks or Masks(
+            self._session, columns, task.shown_columns
+        )
 
     def answer(self) -> PageAnswer:
         task, form = self._task, form_of(self._columns, self._masks, self._store)
@@ -111,7 +115,7 @@ class _Answering:
     def _allowed(self, name: str) -> AskableColumn:
         """Every name that a question gives passes here, in whatever spelling."""
         column = self._columns.find(name.strip())
-        self._masks.check(self._session, self._columns, [column])
+        self._masks.check(self._session, self._columns, column)
         return column
 
     def _reading(self, used: Iterable[AskableColumn] = ()) -> AbstractContextManager[None]:

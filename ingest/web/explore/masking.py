@@ -1,6 +1,6 @@
 """Which columns of a dataset are personal: by their names, descriptions and values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,20 +26,27 @@ class Masks:
     then searched whole.
     """
 
-    def __init__(self, session: Session, columns: Columns) -> None:
+    def __init__(self, session: Session, columns: Columns, shown: Collection[str]) -> None:
+        """`shown` are the columns that the operator says are harmless."""
         self.own = [
             it for it in columns.all.values() if it.stored and it.name not in columns.decoded.keys
         ]
         first = next(iter(words(columns.dataset.rpartition("/")[2])), "")
-        self._places = first if personal.is_place(first) else None
-        self.personal: set[str] = set()
+        # In a table of places, a column called `nome` names a place.
+        within = (first,) if personal.is_place(first) else ()
+        vouched = {name.upper() for name in shown}
+        self._harmless = vouched | {
+            it.stored for it in self.own if personal.is_named_harmless(*within, it.name)
+        }
+        self.personal = {
+            it.stored
+            for it in self.own
+            if personal.is_named_so(*within, it.name) or _is_described_so(columns, it)
+        } - vouched
         self.nested = {
             it.stored for it in self.own if it.type.startswith(_NESTED) or it.name == RESCUED
         }
         self._searched: set[str] = set()
-        for column in self.own:
-            if personal.is_named_so(*self._path(column)) or _is_described_so(columns, column):
-                self.personal.add(column.stored)
         self.samples = self._sample(session, columns)
         self.learn(self.samples)
 
@@ -47,31 +54,28 @@ class Masks:
         """A label, a date or a grouping has the `stored` name of the column that it is made of."""
         return column.stored in self.personal or column.stored in self.nested
 
-    def check(self, session: Session, columns: Columns, used: Iterable[AskableColumn]) -> None:
-        """Raises UsageError if a question may not use one of these."""
-        for column in used:
-            for own in self.own:
-                if (
-                    own.stored == column.stored
-                    and not self.hides(own)
-                    and own.name not in self._searched
-                ):
-                    self._search(session, columns, own)
-                    self._searched.add(own.name)
-            if self.hides(column):
-                raise UsageError(
-                    _(
-                        "%(column)s is masked, since it may hold a CPF, a CNS, a person's name or "
-                        "a street address. It cannot be grouped, filtered or measured here.",
-                        column=column.name,
-                    )
+    def check(self, session: Session, columns: Columns, column: AskableColumn) -> None:
+        """Raises UsageError if a question may not use it."""
+        for own in self.own:
+            if own.stored == column.stored and not (self.hides(own) or own.name in self._searched):
+                self._search(session, columns, own)
+                self._searched.add(own.name)
+        if self.hides(column):
+            raise UsageError(
+                _(
+                    "%(column)s is masked, since it may hold a CPF, a CNS, a person's name or a "
+                    "street address. It cannot be grouped, filtered or measured here. If its text "
+                    "is harmless, ask the operator to add it to INGEST_SHOWN_COLUMNS.",
+                    column=column.name,
                 )
+            )
 
     def learn(self, values: Mapping[str, Iterable[Any]]) -> None:
         """From some values of each column."""
         for column in self.own:
-            texts = {str(it) for it in values.get(column.name, ()) if it is not None}
-            self._judge(column, texts, len(texts))
+            if not self.hides(column):
+                cells = values.get(column.name, ())
+                self._judge(column, {str(it) for it in cells if it is not None})
 
     def shown(self, column: AskableColumn, value: Any) -> Any:
         """A cell of a row. JSON keeps the values that are not personal."""
@@ -79,23 +83,22 @@ class Masks:
             return value
         if column.stored in self.personal and not personal.is_json(str(value)):
             return personal.MASK
+        if not self.hides(column):
+            return personal.without_documents(value)
         hidden = self.personal if column.name == RESCUED else ()
-        return personal.masked(value, self._path(column), hidden)
+        return personal.masked(value, [column.name], hidden)
 
-    def _path(self, column: AskableColumn) -> tuple[str, ...]:
-        """In a table of places, a column called `nome` names a place."""
-        is_of_place = self._places and personal.is_named_so(column.name)
-        return (self._places or "", column.name) if is_of_place else (column.name,)
-
-    def _judge(self, column: AskableColumn, values: Iterable[str], distinct: int) -> None:
-        plain = []
-        for text in values:
-            if personal.is_json(text):
-                self.nested.add(column.stored)
-            else:
-                plain.append(text)
-        if personal.are_personal(self._path(column)[0], plain, distinct):
+    def _judge(self, column: AskableColumn, values: Collection[str]) -> None:
+        plain = [text for text in values if not personal.is_json(text)]
+        if len(plain) < len(values):
+            self.nested.add(column.stored)
+        if personal.are_documents(plain) or (
+            self._is_free_text(column) and personal.may_name_someone(plain)
+        ):
             self.personal.add(column.stored)
+
+    def _is_free_text(self, column: AskableColumn) -> bool:
+        return "string" in column.type and column.stored not in self._harmless
 
     def _sample(self, session: Session, columns: Columns) -> dict[str, list[str]]:
         whole = replace(columns.decoded.snapshot, computed=[])
@@ -115,21 +118,23 @@ class Masks:
 
     def _search(self, session: Session, columns: Columns, column: AskableColumn) -> None:
         cell, table = column.quoted, identifier(columns.dataset)
-        if "string" in column.type:
-            # The first test is cheap, and passes over codes and dates.
-            suspect = f"(strlen({cell}) > 10 OR contains({cell}, ' ')) AND regexp_matches("
-            suspect += f"strip_accents(lower({cell})), {literal(personal.SUSPECT)})"
+
+        def search(condition: str) -> Sequence[str]:
+            with session.reading([replace(columns.decoded.snapshot, computed=[])]):
+                query = f"SELECT DISTINCT {cell}::VARCHAR FROM {table} WHERE {condition}"
+                found = session.values(f"{query} LIMIT {_SUSPECTS}")
+            self._judge(column, found)
+            return found
+
+        if "string" in column.type:  # The first test is cheap, and passes over codes and dates.
+            is_long = f"(strlen({cell}) > 10 OR contains({cell}, '\"'))"
+            search(f"{is_long} AND regexp_matches({cell}, {literal(personal.NUMBER_OR_JSON)})")
         elif column.type.startswith(_LARGE_NUMBERS):
-            suspect = f"{cell} BETWEEN 1e10 AND 1e11 OR {cell} BETWEEN 1e14 AND 1e15"
-        else:
-            return
-        with session.reading([replace(columns.decoded.snapshot, computed=[])]):
-            found: Sequence[str] = session.values(
-                f"SELECT DISTINCT {cell}::VARCHAR FROM {table} WHERE {suspect} LIMIT {_SUSPECTS}"
-            )
-            if found:
-                (distinct,) = session.values(f"SELECT approx_count_distinct({cell}) FROM {table}")
-                self._judge(column, found, min(distinct, _SUSPECTS))
+            search(f"{cell} BETWEEN 1e10 AND 1e11 OR {cell} BETWEEN 1e14 AND 1e15")
+        if self._is_free_text(column):
+            wordy = search(f"regexp_matches({cell}, {literal(personal.WORDY)})")
+            if len(wordy) == _SUSPECTS:  # The rest were not read.
+                self.personal.add(column.stored)
 
 
 def _is_described_so(columns: Columns, column: AskableColumn) -> bool:

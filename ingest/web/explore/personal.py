@@ -1,13 +1,15 @@
 """Recognising and masking personal data: CPF, CNS, people's names and street addresses.
 
-The words that it goes by are in `personal.toml`.
+No list holds every name, so text is masked unless it is known to be harmless. The words that
+this goes by are in `personal.toml`.
 """
 
 import json
 import re
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import translate
+from functools import lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from operator import mul
@@ -19,34 +21,43 @@ from ingest.formats.names import words
 MASK = "•••••"
 
 _LISTS = tomllib.loads((files("ingest.web.explore") / "personal.toml").read_text("utf-8"))
-_DOCUMENTS, _ADDRESSES, _NAMES, _PEOPLE, _PLACES, _THINGS, _FILLERS = (
-    re.compile("|".join(map(translate, _LISTS[kind].split()))).match
-    for kind in ("documents", "addresses", "names", "people", "places", "things", "fillers")
+
+
+def _any_of(*kinds: str) -> Callable[[str], object]:
+    patterns = (translate(word) for kind in kinds for word in _LISTS[kind].split())
+    return lru_cache(10_000)(re.compile("|".join(patterns)).match)
+
+
+_DOCUMENTS, _ADDRESSES, _NAMES, _PLACES, _THINGS, _FILLERS = map(
+    _any_of, ("documents", "addresses", "names", "places", "things", "fillers")
 )
-_STREETS, _GIVEN_NAMES, _SURNAMES = (
-    "|".join(_LISTS[kind].split()) for kind in ("streets", "given_names", "surnames")
-)
+_PEOPLE, _UNSURE = _any_of("people", "roles"), _any_of("roles", "remarks")
+_GIVEN_NAME, _ORDINARY = _any_of("given_names"), _any_of("ordinary")
 _DESCRIBED = re.compile(
     r"\b(cpf|cns|logradouro|street address|postcode|postal code)\b|^(the )?(endereco|address)\b"
     r"|\b(patient|mother|father|professional|person|doctor)'s (full )?(name|address)"
     r"|\b(name of the|nome d[aeo]) (pa[ct]ient|mother|mae|father|pai\b|profe?i?ssional|person)"
 )
 
-# These are matched against folded text, by Python and by DuckDB.
+# DuckDB reads some of these too, so they keep to what both engines know.
 _CPF = r"0{0,4}\d{3}[. ]?\d{3}[. ]?\d{3}[-./ ]?\d\d"
 _CNS = r"[12789]\d\d[. ]?\d{4}[. ]?\d{4}[. ]?\d{4}"
-_NAME_OR_STREET = (
-    rf"\b({_GIVEN_NAMES}) ([a-z.']+ ){{0,4}}({_SURNAMES})\b"
-    rf"|^\s*({_STREETS}) \S|\b(rua|avenida|av\.|travessa) [a-z. ]+,? (no?\.? ?)?\d"
-)
+_ADDRESS = rf"^\s*({'|'.join(_LISTS['streets'].split())}) \S|\w@\w[\w-]*\.\w"
+_BETWEEN_WORDS = r'[\s,;:()/|!?"]'
 _JSON = r"""[{,]\s*\\*["'][^"']*["']\s*:|^\s*\[\s*["\[{]"""
-SUSPECT = rf"(^|\D)({_CPF}|{_CNS})(\D|$)|{_NAME_OR_STREET}|{_JSON}"
+NUMBER_OR_JSON = rf"(^|\D)({_CPF}|{_CNS})(\D|$)|{_JSON}"
+# For DuckDB alone. It matches every text in which `may_name_someone` finds anything.
+WORDY = rf"(^|\pZ|{_BETWEEN_WORDS})\pL[\pL\pM'\x{{2019}}._-]+($|\pZ|{_BETWEEN_WORDS})|@"
+
+_WORD = re.compile(r"[^\W\d_]([^\W\d]|['\u2019.-])+")
+_PARTICLES = {"de", "da", "do", "das", "dos", "e", "di", "del", "van", "von"}
 
 _NUMBER = re.compile(rf"(?<!\d)(?<!\d\.)(?:{_CNS}|{_CPF})(?!\d)")
 _WRITTEN_CPF = re.compile(r"\d{3}\.\d{3}\.\d{3}-\d\d")
 # By chance, 1% of numbers have the check digits of a CPF, and 9% that of a CNS.
 _SHARE_OF_NUMBERS = 0.3
-_SHARE_OF_TEXTS = 0.1
+# A column with more different words than these is no list of categories.
+_MOST_CATEGORIES = 40
 
 
 def is_named_so(*path: str) -> bool:
@@ -79,6 +90,14 @@ def is_place(word: str) -> bool:
     return bool(_PLACES(word))
 
 
+def is_named_harmless(*path: str) -> bool:
+    """Whether the name alone shows that a column or key holds places or things."""
+    own = _words(path[-1])
+    # `vacina.nome` is the vaccine's, but `hospital.x` may be anyone.
+    names = path[-2:] if own and all(map(_NAMES, own)) else path[-1:]
+    return any(map(_is_no_ones, names)) and not any(map(_UNSURE, own))
+
+
 def _is_no_ones(name: str) -> bool:
     """Whether it names a place or a thing, which may well be called after a person."""
     own = _words(name)
@@ -89,12 +108,22 @@ def is_described_so(description: str) -> bool:
     return bool(_DESCRIBED.search(fold(description)))
 
 
-def are_personal(name: str, values: Collection[str], distinct: int) -> bool:
-    """`values` are among the `distinct` ones of a column, and include those that are SUSPECT."""
+def are_documents(values: Collection[str]) -> bool:
     numbers = [found[0] for text in values for found in _NUMBER.finditer(text)]
-    if sum(map(_is_document, numbers)) > _SHARE_OF_NUMBERS * len(numbers):
-        return True
-    return not _is_no_ones(name) and sum(map(_names_someone, values)) > _SHARE_OF_TEXTS * distinct
+    return sum(map(_is_document, numbers)) > _SHARE_OF_NUMBERS * len(numbers)
+
+
+def may_name_someone(values: Collection[str]) -> bool:
+    """False only if they are codes, numbers, ordinary words, or a few words that stand alone."""
+    alone: set[str] = set()
+    for text in map(fold, values):
+        tokens = (it for it in re.split(f"{_BETWEEN_WORDS}+", text) if it not in _PARTICLES)
+        unknown = [_WORD.fullmatch(it) and not _ORDINARY(it.rstrip(".")) and it for it in tokens]
+        alone.update(filter(None, unknown))
+        is_name = any(map(all, pairwise(unknown))) or any(map(_GIVEN_NAME, filter(None, unknown)))
+        if is_name or len(alone) > _MOST_CATEGORIES or re.search(_ADDRESS, text):
+            return True
+    return False
 
 
 def is_json(text: str) -> bool:
@@ -119,8 +148,12 @@ def masked(value: Any, path: Sequence[str], hidden: Collection[str] = ()) -> Any
             return masked(json.loads(value), path, hidden)
         except (ValueError, RecursionError):
             return MASK
-    if isinstance(value, str) and not any(map(_is_no_ones, path[-2:])) and _names_someone(value):
+    if isinstance(value, str) and not is_named_harmless(*path) and may_name_someone([value]):
         return MASK
+    return without_documents(value)
+
+
+def without_documents(value: Any) -> Any:
     text = _NUMBER.sub(lambda found: MASK if _is_document(found[0]) else found[0], str(value))
     return text if MASK in text else value
 
@@ -136,10 +169,6 @@ def _hides(path: Sequence[str], item: object, hidden: Collection[str]) -> bool:
 
 def _words(name: str) -> list[str]:
     return [word for word in words(name) if not word.isdigit() and not _FILLERS(word)]
-
-
-def _names_someone(text: str) -> bool:
-    return bool(re.search(_NAME_OR_STREET, fold(text)))
 
 
 def _is_document(text: str) -> bool:

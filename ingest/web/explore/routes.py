@@ -72,6 +72,7 @@ async def _answer(request: Request, service: Service, wanted: Wanted, offset: in
         offset,
         LANGUAGE.get(),
         service.answerers.limits,
+        service.broker.settings.shown_columns,
     )
     with lake_errors():
         answer = await service.answerers.ask(request, task)
