@@ -50,6 +50,7 @@ NUMBER_OR_JSON = rf"(^|\D)({_CPF}|{_CNS})(\D|$)|{_JSON}"
 WORDY = rf"(^|\pZ|{_BETWEEN_WORDS})\pL[\pL\pM'\x{{2019}}._-]+($|\pZ|{_BETWEEN_WORDS})|@"
 
 _WORD = re.compile(r"[^\W\d_]([^\W\d]|['\u2019.-])+")
+_SAINT = re.compile(r"\b(sao|sant[ao]) \w+")
 _PARTICLES = {"de", "da", "do", "das", "dos", "e", "di", "del", "van", "von"}
 
 _NUMBER = re.compile(rf"(?<!\d)(?<!\d\.)(?:{_CNS}|{_CPF})(?!\d)")
@@ -117,7 +118,8 @@ def may_name_someone(values: Collection[str]) -> bool:
     """False only if they are codes, numbers, ordinary words, or a few words that stand alone."""
     alone: set[str] = set()
     for text in map(fold, values):
-        tokens = (it for it in re.split(f"{_BETWEEN_WORDS}+", text) if it not in _PARTICLES)
+        parts = re.split(f"{_BETWEEN_WORDS}+", _SAINT.sub("", text))
+        tokens = (it for it in parts if it not in _PARTICLES)
         unknown = [_WORD.fullmatch(it) and not _ORDINARY(it.rstrip(".")) and it for it in tokens]
         alone.update(filter(None, unknown))
         is_name = any(map(all, pairwise(unknown))) or any(map(_GIVEN_NAME, filter(None, unknown)))
