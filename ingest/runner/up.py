@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
@@ -72,6 +73,7 @@ def serve(
             # Only beat reads the file, since INGEST_LAKE would override its mirrors' own lakes.
             *([_command(url, "beat", "--config", str(config))] if config else []),
         ]
+        everything: list[Supervised[Any]] = [*broker_parts, *parts]
         broker, is_ready = Broker(url, settings), False
         while not stopping:
             _require_started(parts, is_ready, ports)
@@ -84,7 +86,7 @@ def serve(
                 say(f"Flower             http://{LOOPBACK}:{flower_port}/")
                 say(f"Lake               {lake}")
                 say(f"Broker             {address}")
-            for part in (*broker_parts, *parts):
+            for part in everything:
                 part.reap()
                 part.revive()
             time.sleep(_NAP)

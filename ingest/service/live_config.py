@@ -56,6 +56,7 @@ class LiveConfig(Mapping[str, MirrorState]):
         self.mirrors, self.lake = mirrors, lake or config.lake
 
     def items(self) -> ItemsView[str, MirrorState]:
+        """The file is looked at first, so a server that has no loop of its own follows it."""
         self.refresh()
         return self.mirrors.items()
 

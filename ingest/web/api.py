@@ -69,7 +69,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 
-routes = APIRouter(responses=problems(), generate_unique_id_function=lambda route: route.name)
+routes = APIRouter(responses=problems())
 
 
 @routes.post("/v1/jobs", status_code=202, responses=problems(413, 422))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ingest.api.lake import Lake
 from ingest.core.errors import IngestError
+from ingest.decoding.catalogue import CODE_TABLE_PREFIXES
 from ingest.lake.metadata import catalog
 from ingest.lake.metadata.nesting import inner_lakes
 from ingest.lake.metadata.opening import is_marked
@@ -47,6 +48,10 @@ class LakeView(NamedTuple):
 def is_published(report: Coverage) -> bool:
     """A mistyped address leaves the mark of its failure, and that alone is no dataset."""
     return bool(report.units or report.changes or report.damaged)
+
+
+def is_code_table(report: Coverage) -> bool:
+    return report.dataset.startswith(CODE_TABLE_PREFIXES)
 
 
 def still_held(mirror: MirrorStatus, lakes: Iterable[LakeView]) -> int:

@@ -43,10 +43,7 @@ class DatasetDetail(DatasetSummary):
     coverage: coverage.Coverage
 
 
-routes = APIRouter(
-    responses=problems(404, 422),
-    generate_unique_id_function=lambda route: route.name,
-)
+routes = APIRouter(responses=problems(404, 422))
 
 
 @routes.get("/v1/changes")
@@ -86,10 +83,8 @@ def get_dataset(
 @contextmanager
 def _reading(service: Service) -> Iterator[Store]:
     """A lake that no job has written to yet is empty, which is no error."""
-    if not service.lake:
-        raise UsageError(_("This server has no lake. Start it with INGEST_LAKE set."))
     with lake_errors():
-        yield open_store(service.lake)
+        yield open_store(service.own_lake())
 
 
 @contextmanager

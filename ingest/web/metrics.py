@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ingest.mirror.report import COUNTED
+from ingest.service.jobs.schedules import JOB_ENDS
 from ingest.service.jobs.stats import FleetStats, read_stats
 from ingest.service.jobs.upkeep import UpkeepStore
 from ingest.service.mirrors import MirrorStatus
@@ -16,7 +17,6 @@ from ingest.web.state import Service
 # The values of a sample's labels, and its own. One that is None is left out.
 Sample = tuple[Sequence[str], float | None]
 
-_ENDS = ("succeeded", "failed", "cancelled")
 _COUNTERS = {
     "bytes": ("downloaded_bytes", "Bytes of files that were downloaded whole."),
     "attempts": ("download_attempts", "Download attempts."),
@@ -60,7 +60,7 @@ class FleetCollector(Collector):
         for name, meaning in _OF_MIRROR.items():
             samples = (([mirror], own[name]) for mirror, own in values.items())
             yield _gauge(f"mirror_{name}", meaning, ["mirror"], samples)
-        runs = (([each.name, end], each.runs.get(end, 0)) for each in mirrors for end in _ENDS)
+        runs = (([each.name, end], each.runs.get(end, 0)) for each in mirrors for end in JOB_ENDS)
         yield _counter("mirror_runs", "Its jobs that have ended.", ["mirror", "outcome"], runs)
         files = (
             ([each.name, outcome], each.last_run.counts.get(outcome, 0))
@@ -118,7 +118,7 @@ def _of_fleet(stats: FleetStats) -> Iterator[Metric]:
     for field, (name, meaning) in _COUNTERS.items():
         yield CounterMetricFamily(f"ingest_{name}", meaning, stats.totals.get(field, 0))
     for name, meaning, outcomes in (
-        ("jobs", "Jobs that have ended.", _ENDS),
+        ("jobs", "Jobs that have ended.", JOB_ENDS),
         ("files", "Files of jobs that have ended.", COUNTED),
     ):
         counts = (([each], stats.totals.get(f"{name}:{each}", 0)) for each in outcomes)

@@ -17,7 +17,7 @@ class MirrorList(BaseModel):
     mirrors: list[MirrorStatus]
 
 
-routes = APIRouter(responses=problems(), generate_unique_id_function=lambda route: route.name)
+routes = APIRouter(responses=problems())
 
 
 @routes.get("/v1/mirrors")

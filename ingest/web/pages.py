@@ -20,7 +20,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from ingest.core.text import printable
 from ingest.web import language, links, wording
-from ingest.web.coverage_cache import is_published
+from ingest.web.coverage_cache import is_code_table, is_published
 from ingest.web.credentials import VISITOR
 from ingest.web.language import gettext as _
 
@@ -111,7 +111,7 @@ _templates.filters.update(
     quoted=partial(json.dumps, ensure_ascii=False),
     shell=shlex.quote,
 )
-_templates.tests.update(published=is_published)
+_templates.tests.update(published=is_published, code_table=is_code_table)
 
 
 def page(request: Request, name: str, status: int = 200, **values: object) -> Response:

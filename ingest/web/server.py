@@ -75,20 +75,10 @@ def _new_app(service: Service) -> FastAPI:
     app = FastAPI(title="Ingest", version=version("ingest"), docs_url=None, redoc_url=None)
     root = service.broker.settings.root_path.rstrip("/")
     app.state.service = service
-    for module in (
-        api,
-        mirror_api,
-        lake_api,
-        home,
-        datasets,
-        decisions,
-        jobs,
-        mirrors,
-        catalogue,
-        sign_in,
-        explore,
-    ):
-        app.include_router(module.routes)
+    for module in (api, mirror_api, lake_api):
+        app.include_router(module.routes, generate_unique_id_function=lambda route: route.name)
+    for module in (home, datasets, decisions, jobs, mirrors, catalogue, sign_in, explore):
+        app.include_router(module.routes, include_in_schema=False)
     app.add_middleware(Guard, credentials=service.credentials, root=root)
     for kind in (*_STATUSES, BrokerError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)

@@ -68,14 +68,18 @@ class Service:
     def lake_views(self, locations: Iterable[str], stats: FleetStats | None) -> list[LakeView]:
         return self.lakes.views(locations, version_of(stats) if stats else None)
 
-    def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
+    def own_lake(self) -> str:
         if not self.lake:
             raise UsageError(_("This server has no lake. Start it with INGEST_LAKE set."))
-        to = submission.to or self.lake
+        return self.lake
+
+    def submit(self, submission: Submission, idempotency_key: str | None) -> Job:
+        lake = self.own_lake()
+        to = submission.to or lake
         if submission.to and "://" not in to and not to.startswith("/"):
-            to = f"{self.lake}/{to}"
-        if submission.to and is_within(to, self.lake):  # The request's check refuses any other.
-            check_place(to, outer=self.lake)
+            to = f"{lake}/{to}"
+        if submission.to and is_within(to, lake):  # The request's check refuses any other.
+            check_place(to, outer=lake)
         return self.queue.submit(
             {**submission.model_dump(exclude_unset=True), "to": to, "restricted": True},
             # The prefix keeps a caller from taking the key of a run that beat has yet to make.

@@ -35,7 +35,7 @@ _OPTIONS = (
 
 # What reaches past the screen's edge, or is cut by its own box. Some parts scroll.
 _CUT_OFF = """() => [...document.querySelectorAll("body *")]
-  .filter((each) => !each.closest(".scroll, .sheet, .unseen"))
+  .filter((each) => !each.closest(".scroll, .sheet, .drawing, .unseen"))
   .filter((each) => !each.closest("svg, textarea, input, select"))
   .filter((each) => each.getBoundingClientRect().right > innerWidth
     || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))

@@ -15,7 +15,6 @@ from ingest.service.followups.outbox_task import attempt
 from ingest.service.interfaces import Jobs
 from ingest.service.jobs.digests import DigestEvent, Digests, Message
 from ingest.service.jobs.job_store import UnknownJobError
-from ingest.service.jobs.leasing.outbox import OwedItem
 from ingest.service.jobs.schedules import MirrorState, Schedules
 from ingest.service.jobs.upkeep import UpkeepStore
 
@@ -23,7 +22,7 @@ _MOST_FILES_READ = 2000
 
 
 def digest(item: str, runtime: FleetRuntime, retry_state: RetryState) -> str:
-    return attempt(OwedItem(runtime.broker, "digests", item), retry_state, lambda: _post(runtime))
+    return attempt(runtime.owed("digests", item), retry_state, lambda: _post(runtime))
 
 
 def _post(runtime: FleetRuntime) -> str:
@@ -86,5 +85,5 @@ def _of_job(report: JobReport, store: Jobs, catch_up_at: datetime | None) -> Sec
 
 def _mirror(report: JobReport, runtime: FleetRuntime) -> MirrorState | None:
     """The state of the job's mirror, unless a later job has ended."""
-    state = Schedules(runtime.broker).all().get(report.mirror or "")
+    state = runtime.mirror_state(report.mirror or "")
     return state if state and state.ended == report.job else None

@@ -13,8 +13,6 @@ from ingest.lake.storage.base import Store
 from ingest.mirror.retries import RetryState
 from ingest.service.fleet_runtime import FleetRuntime
 from ingest.service.followups.outbox_task import attempt
-from ingest.service.jobs.leasing.outbox import OwedItem
-from ingest.service.jobs.schedules import Schedules
 from ingest.service.jobs.upkeep import UpkeepReport, UpkeepRequest, UpkeepStore
 
 log = logging.getLogger(__name__)
@@ -49,24 +47,19 @@ def upkeep(lake: str, runtime: FleetRuntime, retry_state: RetryState) -> str:
     def fail(error: Exception) -> None:
         finish(error=str(error))
 
-    return attempt(OwedItem(runtime.broker, "upkeep", lake), retry_state, work, on_failure=fail)
+    return attempt(runtime.owed("upkeep", lake), retry_state, work, on_failure=fail)
 
 
 def _has_run(request: UpkeepRequest, runtime: FleetRuntime) -> bool:
     """Whether the lake should be there. With no mirror, nothing here will make it."""
-    known = Schedules(runtime.broker).all()
-    ours = [known[name] for name in request.mirrors if name in known]
+    ours = list(filter(None, map(runtime.mirror_state, request.mirrors)))
     return not ours or any(mirror.succeeded for mirror in ours)
 
 
 def _collect(store: Store, request: UpkeepRequest) -> dict[str, Any]:
     retention = gc.Retention(versions=request.keep_versions, days=request.keep_days)
     collected = gc.collect(store, retention)
-    return {
-        "removed_objects": len(collected.removed),
-        "removed_bytes": collected.bytes,
-        "warnings": collected.warnings,
-    }
+    return {"removed_objects": len(collected.removed), "warnings": collected.warnings}
 
 
 def _check(store: Store, request: UpkeepRequest) -> dict[str, Any]:

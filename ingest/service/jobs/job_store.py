@@ -36,7 +36,7 @@ class UnknownJobError(IngestError):
         )
 
 
-def moment(seconds: str | None) -> datetime | None:
+def _moment(seconds: str | None) -> datetime | None:
     return datetime.fromtimestamp(float(seconds), UTC) if seconds else None
 
 
@@ -220,8 +220,8 @@ def _summary(job: str, record: dict[str, str], total: int) -> JobReport:
             "counts": {outcome: record.get(outcome, 0) for outcome in new.counts},
             "total_files": total,
             "mirror": record.get("mirror"),
-            "created_at": moment(record["created"]),
-            "finished_at": moment(record.get("finished")),
+            "created_at": _moment(record["created"]),
+            "finished_at": _moment(record.get("finished")),
             "findings": json.loads(record.get("warnings", "[]")),
             "error": record.get("error"),
             "misconfigured": "misconfigured" in record,
@@ -260,9 +260,6 @@ def wait_of_pushes(pushes: Sequence[PushStatus]) -> str | None:
 
 def _push(record: dict[str, str], number: int) -> PushStatus:
     push = PushStatus.model_validate_json(record[f"push:{number}"])
-    is_cut_short = record["state"] == "cancelled" and push.state in (
-        "queued",
-        "running",
-        "retrying",
-    )
+    is_open = push.state in ("queued", "running", "retrying")
+    is_cut_short = is_open and record["state"] == "cancelled"
     return replace(push, state="cancelled", waiting_for=None) if is_cut_short else push

@@ -11,8 +11,8 @@ from ingest.core.value import Value
 from ingest.service.jobs.connection import Broker, key
 
 _GRACE = timedelta(minutes=1)
-_ENDS = ("succeeded", "failed", "cancelled")
 
+JOB_ENDS = ("succeeded", "failed", "cancelled")
 UPKEEP = key("upkeep", "schedule")
 
 
@@ -137,5 +137,5 @@ def _stamp(moment: datetime | None) -> str:
 def _state(name: str, record: dict[str, str]) -> MirrorState:
     fields: dict[str, Any] = {field: text for field, text in record.items() if text}
     fields |= {each: json.loads(fields[each]) for each in ("request", "catch_up") if each in fields}
-    runs = {state: record.get(f"runs:{state}", 0) for state in _ENDS}
+    runs = {state: record.get(f"runs:{state}", 0) for state in JOB_ENDS}
     return MirrorState.model_validate({**fields, "name": name, "runs": runs})

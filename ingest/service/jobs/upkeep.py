@@ -30,7 +30,6 @@ class UpkeepReport(Value):
     lake: str
     finished_at: datetime
     removed_objects: int = 0
-    removed_bytes: int = 0
     verified_objects: int = 0
     total_problems: int = 0
     problems: tuple[str, ...] = ()

@@ -20,7 +20,7 @@ from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import Service, Shared, Submission
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 class SourceForm(NamedTuple):

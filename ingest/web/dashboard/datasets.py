@@ -18,7 +18,7 @@ from ingest.web.state import Shared
 
 _CHANGES_PER_PAGE = 15
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 class TargetRow(NamedTuple):

@@ -16,7 +16,7 @@ from ingest.web.language import gettext as _
 from ingest.web.pages import page
 from ingest.web.state import Service, Shared
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 @routes.get("/hold")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request, Response
 
 from ingest.web.api import Offset
-from ingest.web.coverage_cache import is_published
+from ingest.web.coverage_cache import is_code_table, is_published
 from ingest.web.dashboard.attention import concerns
 from ingest.web.dashboard.charts import heat_map
 from ingest.web.dashboard.datasets import no_such_dataset
@@ -19,17 +19,17 @@ _MAPS = 4
 _PERIODS = 24
 _CONCERNS_PER_PAGE = 50
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 @routes.get("/")
 def home(request: Request, service: Shared) -> Response:
     status = read_status(service)
     gridded = [
-        (lake, dataset.coverage)
+        (lake, report)
         for lake in status.lakes
-        for dataset in lake.datasets.values()
-        if dataset.coverage.cells and is_published(dataset.coverage)
+        for report, _columns in lake.datasets.values()
+        if report.cells and is_published(report) and not is_code_table(report)
     ]
     gridded.sort(key=lambda pair: pair[1].last_published or datetime.now(UTC), reverse=True)
     shown = sorted(gridded[:_MAPS], key=lambda pair: pair[1].dataset)

@@ -36,7 +36,7 @@ _SECOND_SOURCE = re.compile(r"[\s,;](?:[a-z][a-z0-9+]*://|(?:datasus|saude|demas
 
 FileFilter = Literal["", "cancelled", Outcome]
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 @routes.get("/jobs")

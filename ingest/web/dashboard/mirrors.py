@@ -8,7 +8,7 @@ from ingest.web.dashboard.forms import Form
 from ingest.web.dashboard.jobs import show
 from ingest.web.state import Shared
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 @routes.post("/mirrors/{name}/run")

@@ -17,7 +17,7 @@ from ingest.web.state import Service, Shared
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 _A_YEAR = 365 * 86400
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 @routes.get("/sign-in")

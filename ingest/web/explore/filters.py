@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import date
 
 from ingest.analysis.columns import AskableColumn
-from ingest.analysis.question import Filter
 from ingest.core.errors import UsageError
 from ingest.core.text import fold
+from ingest.lake.query.duckdb_view import literal
 from ingest.web.explore.address import Narrowing
 from ingest.web.explore.answer import Choices
 from ingest.web.language import gettext as _
@@ -34,12 +34,12 @@ def with_codes(given: Narrowing, choices: Choices) -> Narrowing:
 
 
 def conditions(given: Narrowing, column: AskableColumn, choices: Choices) -> Iterator[str]:
-    if chosen := tuple(given.values.get("in", ())):
-        yield Filter(
-            column=column.name, operator="not_in" if given.is_inverted else "in", values=chosen
-        ).sql
+    cell = column.quoted
+    if listed := ", ".join(map(literal, given.values.get("in", ()))):
+        others = f"({cell} NOT IN ({listed}) OR {cell} IS NULL)"
+        yield others if given.is_inverted else f"{cell} IN ({listed})"
     for start in given.values.get("starts_with", ()):
-        yield Filter(column=column.name, operator="starts_with", values=(start,)).sql
+        yield f"starts_with({cell}::VARCHAR, {literal(start)})"
     for end in given.values.get("at_least", ()):
         yield _bound(column, choices, ">=", end.strip())
     for end in given.values.get("at_most", ()):

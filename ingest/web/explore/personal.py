@@ -120,7 +120,9 @@ def may_name_someone(values: Collection[str]) -> bool:
     for text in map(fold, values):
         parts = re.split(f"{_BETWEEN_WORDS}+", _SAINT.sub("", text))
         tokens = (it for it in parts if it not in _PARTICLES)
-        unknown = [_WORD.fullmatch(it) and not _ORDINARY(it.rstrip(".")) and it for it in tokens]
+        unknown = [
+            it if _WORD.fullmatch(it) and not _ORDINARY(it.rstrip(".")) else "" for it in tokens
+        ]
         alone.update(filter(None, unknown))
         is_name = any(map(all, pairwise(unknown))) or any(map(_GIVEN_NAME, filter(None, unknown)))
         if is_name or len(alone) > _MOST_CATEGORIES or re.search(_ADDRESS, text):

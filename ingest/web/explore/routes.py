@@ -8,10 +8,10 @@ from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 from ingest.core.text import safe_name
-from ingest.decoding.catalogue import CODE_TABLE_PREFIXES
 from ingest.sources.search import search
 from ingest.web import links
 from ingest.web.api import Offset
+from ingest.web.coverage_cache import is_code_table
 from ingest.web.credentials import VISITOR
 from ingest.web.dashboard.datasets import no_such_dataset
 from ingest.web.dashboard.status import read_status
@@ -28,7 +28,7 @@ _MEDIA_TYPES = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
 
-routes = APIRouter(include_in_schema=False)
+routes = APIRouter()
 
 
 class AskedDataset(NamedTuple):
@@ -114,7 +114,7 @@ def _all_datasets(request: Request, service: Service) -> Response:
         (lake, report)
         for lake in status.lakes
         for report, _columns in lake.datasets.values()
-        if report.rows and not report.dataset.startswith(CODE_TABLE_PREFIXES)
+        if report.rows and not is_code_table(report)
     ]
     titles = {it.dataset: it.title_en if is_english else it.title_pt for it in search("")}
     return page(request, "explore_start", service=status, datasets=datasets, titles=titles)
