@@ -1,6 +1,7 @@
 """Publishing one version, of one table or of fifty.
 
-1. Store its files and its originals, under names that say what they hold.
+1. Store its files and its originals, under names that say what they hold. If it brings a column,
+   add that to the folder's schema file.
 2. Put its manifest, on condition that no other version came first. This is the commit.
 3. Show its tables at their visible keys. Any later run can redo this.
 """
@@ -8,6 +9,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,13 +17,14 @@ from ingest.core.errors import ConflictError, PermanentError
 from ingest.core.model import FetchedFile, Published, Review, Table, Unit, UnitState, same_bytes
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value, replace
-from ingest.lake.metadata import manifest_store, repair
+from ingest.lake.metadata import manifest_store, repair, schema_file
 from ingest.lake.metadata.footer import Provenance, describe, examine, parse
 from ingest.lake.metadata.manifest import (
     FORMAT_VERSION,
     Identity,
     Manifest,
     Output,
+    Schema,
     Version,
     drops_more,
     schema_id,
@@ -69,6 +72,7 @@ class Draft:
         self._store = store
         self._precondition = precondition
         self._unit = Identity.of(unit)
+        self._tag, self._key = self._unit.tag, self._unit.key
         self._stem = precondition.stem or self._unit.suggested_stem
         self._seen: dict[str, Stored] = {}
         content = [*(file.sha256 for file in files), options.model_dump_json(), str(converter)]
@@ -77,7 +81,7 @@ class Draft:
             stem=precondition.stem,
             number=precondition.number + 1,
             # The same on a retry, which can then tell its own earlier commit from a rival's.
-            commit=object_keys.digest(precondition.attempt, self._unit.tag, *content),
+            commit=object_keys.digest(precondition.attempt, self._tag, *content),
             files=tuple(files),
             release=unit.release,
             options=options,
@@ -105,36 +109,60 @@ class Draft:
         files = {data_key(sha256): path for sha256, (_, path) in zip(hashes, outputs, strict=True)}
         originals = [object_keys.raw_key(file.sha256) for file in provenance.files]
         objects = (dict(zip(originals, raw, strict=True)) if provenance.raw else {}) | files
+        schemas = [schema_of(table.columns) for table in tables]
+        cover = partial(self._cover, self._stem, self._new_schemas(schemas, outputs))
 
-        stored, keys = together(store, lambda: self._put(objects), lambda: self._take_keys(tables))
+        def stage() -> tuple[dict[str, Stored], list[str]]:
+            return together(store, lambda: self._put(objects), lambda: self._take_keys(tables))
+
+        staged, must_cover_again = together(store, stage, cover)
+        stored, keys = staged
         written = [
             describe(table, key, stored[data_key(sha256)], sha256, _groups(*output))
             for table, key, sha256, output in zip(tables, keys, hashes, outputs, strict=True)
         ]
-        version = replace(provenance.version(written, datetime.now(UTC)), review=review or Review())
+        version = provenance.version(written, datetime.now(UTC), review)
         before_put()
-        manifest = self._record(version, tables)
+        manifest, token = self._record(version, schemas)
+        assert manifest
 
-        # gc may have taken an object for an orphan. From now on it sees the commit, and will not.
+        def keep() -> None:
+            """gc, and a job that ends, may have taken what they saw no commit use."""
+            if must_cover_again:
+                cover()
+            self._put(objects, if_missing=True)
+
+        is_current = bool(manifest.current and manifest.current.places == version.places)
         _, is_shown = together(
-            store,
-            lambda: self._put(objects, if_missing=True),
-            lambda: _is_current(version, manifest) and self._show(version, stored, files),
+            store, keep, lambda: is_current and self._show(version, stored, files)
         )
-        if not (is_shown and _is_current(version, manifest_store.load(store, manifest.key)[0])):
+        if not (is_shown and (latest := store.stat(self._key)) and latest.token == token):
             repair.settle(store, self._unit, [*self._seen, *keys])
         return (manifest.find(version.commit) or version).published()
+
+    def _new_schemas(
+        self, schemas: Sequence[Schema], outputs: Sequence[tuple[Table, Path]]
+    ) -> dict[str, Path]:
+        """A file of each schema to be shown that the unit does not show yet, by the schema's id."""
+        old = {
+            one.schema_id for one in self._precondition.outputs if not (one.aside or one.respelled)
+        }
+        pairs = zip(map(schema_id, schemas), outputs, strict=True)
+        return {name: path for name, (table, path) in pairs if not (table.aside or name in old)}
+
+    def _cover(self, stem: str, files: Mapping[str, Path]) -> bool:
+        return bool(files) and schema_file.cover(self._store, self._unit.dataset, stem, files)
 
     def _put(self, objects: Mapping[str, Path], if_missing: bool = False) -> dict[str, Stored]:
         def put(key: str) -> Stored:
             if if_missing and (found := self._store.stat(key)):
                 return found
-            token = self._store.put(key, objects[key], ANYTHING, writer=self._unit.tag)
+            token = self._store.put(key, objects[key], ANYTHING, writer=self._tag)
             return Stored(key, objects[key].stat().st_size, token, 0)
 
         return {stored.key: stored for stored in each(self._store, put, objects)}
 
-    def _record(self, version: Version, tables: Sequence[Table]) -> Manifest:
+    def _record(self, version: Version, schemas: Sequence[Schema]) -> Record:
         before = self._precondition.published
 
         def succeed(old: Manifest | None) -> Manifest:
@@ -145,13 +173,12 @@ class Draft:
             if manifest.number >= version.number or current != (before and before.commit):
                 raise ConflictError(f"{self._unit.name} was changed by another writer.")
             manifest = replace(manifest, format_version=FORMAT_VERSION, stem=self._stem)
-            schemas = [schema_of(table.columns) for table in tables]
             return manifest.listed(self._unit).succeeded_by(version, schemas, self._archives)
 
-        known = None if self._precondition.standing else Record(None, ABSENT)
-        manifest = manifest_store.update(self._store, self._unit.key, succeed, known)
-        assert manifest
-        return manifest
+        if not self._precondition.standing:
+            with suppress(ConflictError):
+                return manifest_store.save(self._store, succeed(None), Record(None, ABSENT))
+        return manifest_store.update(self._store, self._key, succeed)
 
     def _show(
         self, version: Version, stored: Mapping[str, Stored], files: Mapping[str, Path]
@@ -163,7 +190,7 @@ class Draft:
             expect = self._seen[key].token if key in self._seen else ABSENT
             if output := visible.get(key):
                 source, local = stored[output.file], files[output.file]
-                self._store.copy(source, key, expect, local=local, writer=self._unit.tag)
+                self._store.copy(source, key, expect, local=local, writer=self._tag)
             else:
                 self._store.delete(key, expect)
 
@@ -202,7 +229,7 @@ class Draft:
         found = each(store, lambda key: at_own if key == own else store.stat(key), old | new)
         self._seen = {stored.key: stored for stored in found if stored}
         for there in each(store, lambda key: examine(store, key), new & self._seen.keys()):
-            if there and not (there.footer and there.footer.unit.key == self._unit.key):
+            if there and not (there.footer and there.footer.unit.key == self._key):
                 raise PermanentError(
                     f"{there.stored.key} is taken by a file that Ingest did not write for "
                     f"{self._unit.name}. It was left alone. Move it out of the lake, or choose "
@@ -220,11 +247,6 @@ class Draft:
         # Older manifests do not name an only table, but its columns may tell which it is.
         alike = [one.name for one in tables if schema_id(schema_of(one.columns)) == old.schema_id]
         return alike[0] if len(alike) == 1 else None
-
-
-def _is_current(version: Version, manifest: Manifest | None) -> bool:
-    current = manifest.current if manifest else None
-    return bool(manifest and current and manifest.places(current) == manifest.places(version))
 
 
 def _groups(table: Table, path: Path) -> "FileMetaData | None":

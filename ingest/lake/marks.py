@@ -91,22 +91,15 @@ class Marks:
         self._change(
             dataset,
             unit_id,
-            lambda old: replace(
-                old, hold=None, failure=None, missing_since=old.missing_since or now
-            ),
+            lambda old: replace(old.untroubled(), missing_since=old.missing_since or now),
         )
 
     def mark_present(self, dataset: str, unit_id: str) -> None:
         """Record that the origin offers the unit, and that nothing is wrong with it."""
-        self._change(
-            dataset, unit_id, lambda old: replace(old, hold=None, failure=None, missing_since=None)
-        )
+        self._change(dataset, unit_id, Manifest.untroubled)
 
     def mark_withheld(self, unit: Unit, overlap: Overlap) -> None:
-        self._mark(
-            unit,
-            lambda old: replace(old, overlap=overlap, hold=None, failure=None, missing_since=None),
-        )
+        self._mark(unit, lambda old: replace(old.untroubled(), overlap=overlap))
 
     def mark_overlap(self, dataset: str, unit_id: str, overlap: Overlap) -> None:
         self._change(dataset, unit_id, lambda old: replace(old, overlap=overlap))
@@ -131,7 +124,7 @@ class Marks:
     def _mark(self, unit: Unit, change: Callable[[Manifest], Manifest]) -> Manifest:
         """For a unit that the origin offers, and that the lake may not know yet."""
         identity = Identity.of(unit)
-        manifest = manifest_store.update(
+        manifest, _ = manifest_store.update(
             self.store,
             identity.key,
             lambda old: change(

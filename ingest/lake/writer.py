@@ -6,12 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from ingest.core.errors import ConflictError
-from ingest.core.model import (
-    FetchedFile,
-    Published,
-    Unit,
-    UnitState,
-)
+from ingest.core.model import FetchedFile, Published, Unit, UnitState
 from ingest.core.options import ConvertOptions
 from ingest.core.value import replace
 from ingest.lake.commit import Draft, WritePrecondition
@@ -69,7 +64,7 @@ class LakeWriter(Marks):
         """Prove that the lake can be written safely, and create or migrate it."""
         mark, token = opening.read_mark(self.store)
         if not mark:
-            nesting.check_place(self.store.location)
+            nesting.check_parents(self.store.location)
         self.store.check()
         opening.prepare(self.store, (mark, token))
 
@@ -95,12 +90,11 @@ class LakeWriter(Marks):
         return DatasetState(self.store, dataset, states, units)
 
     def observe(self, unit: Unit) -> WritePrecondition:
-        identity = Identity.of(unit)
-        record = manifest_store.load(self.store, identity.key)
+        record = manifest_store.load(self.store, object_keys.manifest_key(unit.dataset, unit.id))
         nothing = WritePrecondition(attempt=secrets.token_hex(8), format_version=FORMAT_VERSION)
         if record.token == ABSENT:
             return nothing
-        found = repair.settle(self.store, identity, record=record)
+        found = repair.settle(self.store, Identity.of(unit), record=record)
         if not found.exists:
             return nothing
         manifest = found.manifest
@@ -142,8 +136,7 @@ class LakeWriter(Marks):
                 raise ConflictError(f"{unit.name} was changed by another writer.")
             if current.published() != wanted:
                 manifest = manifest.with_last(current.with_restamp(restamp))
-            listed = manifest.listed(Identity.of(unit))
-            return replace(listed, hold=None, failure=None, missing_since=None)
+            return manifest.listed(Identity.of(unit)).untroubled()
 
         manifest_store.update(self.store, Identity.of(unit).key, change)
         return wanted

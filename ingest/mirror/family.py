@@ -7,7 +7,6 @@ from ingest.core.interfaces import AbsentError
 from ingest.core.model import Unit, UnitState
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
-from ingest.mirror.planning import unit_of
 from ingest.mirror.relatives import Editions, Relative, containers
 from ingest.mirror.request import JobRequest
 from ingest.mirror.runtime import Runtime
@@ -44,7 +43,7 @@ class Family:
         # The lake has no secrets, and without its secret a file may seem gone.
         unsigned = (unit for unit in self._new if not unit.files[0].signed_url)
         for old in (old for unit in unsigned for old in self._editions.of(unit)[:1]):
-            if old.unit_id not in asked and has_left(unit_of(old, [file_of(old)])):
+            if old.unit_id not in asked and has_left(old.unit([file_of(old)])):
                 gone[old.unit_id] = old
             asked.add(old.unit_id)
         self._gone = Editions(gone.values())

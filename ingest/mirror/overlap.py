@@ -10,7 +10,6 @@ from ingest.core.model import Overlap, Unit
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of
 from ingest.lake.writer import LakeWriter
-from ingest.mirror.planning import unit_of
 from ingest.mirror.rows import RowComparer
 from ingest.mirror.work import Predecessor
 
@@ -38,7 +37,7 @@ def predecessor_of(
         if old.listed_as != candidate.listed_as:  # Another file has taken its place since the plan.
             if has_left(unit):
                 raise ConflictError(f"{unit.name} has been renamed again.")
-            if not has_left(unit_of(old, [file_of(old)])):
+            if not has_left(old.unit([file_of(old)])):
                 continue
         shared = rows.shared(rows.of(old), tables)
         is_piece = shared.rows >= max(_PIECE_SHARE * shared.theirs, _FEWEST_ROWS)

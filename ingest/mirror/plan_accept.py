@@ -4,7 +4,7 @@ from ingest.core.model import FetchedFile, RemoteFile, ReviewTerms
 from ingest.core.options import ConvertOptions
 from ingest.core.urls import origin_of
 from ingest.lake.writer import LakeWriter
-from ingest.mirror.planning import LAKE_ORIGIN, Plan, unit_of
+from ingest.mirror.planning import LAKE_ORIGIN, Plan
 from ingest.mirror.work import Rebuilding
 
 
@@ -16,7 +16,7 @@ def plan_accept(plan: Plan, dataset: str, lake_writer: LakeWriter) -> None:
             continue
         current = manifest.current
         terms = hold.terms or ReviewTerms(options=current.options if current else ConvertOptions())
-        unit = unit_of(manifest, [*map(_as_listed, hold.files), *hold.listed])
+        unit = manifest.unit([*map(_as_listed, hold.files), *hold.listed])
         plan.queue(
             unit,
             LAKE_ORIGIN if hold.kept else origin_of(unit.files[0].url),

@@ -20,7 +20,7 @@ from ingest.mirror.identity import LakeIndex
 from ingest.mirror.leftovers import settle_doubles
 from ingest.mirror.listing import JobListing
 from ingest.mirror.outcome import UnitOutcome
-from ingest.mirror.planning import Plan, unit_of
+from ingest.mirror.planning import Plan
 from ingest.mirror.request import JobRequest
 from ingest.mirror.retries import RetryState
 from ingest.mirror.runtime import Runtime
@@ -198,7 +198,7 @@ class MirrorPlanner:
             manifest = self._lake_writer.manifest(dataset, state.unit_id)
             if state.missing_since or not (known and manifest):
                 continue
-            unit = unit_of(manifest, known.files or (state.hold.listed if state.hold else ()))
+            unit = manifest.unit(known.files or (state.hold.listed if state.hold else ()))
             unit = self._with_stored_filter(replace(unit, options=own_options), state)
             options = unit.options or request.convert_options()
             self._plan.settle(unit, copies.keep_stored(unit, state, options, request.force, lake))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ingest.core.findings import Finding
-from ingest.core.model import RemoteFile, Unit
+from ingest.core.model import Unit
 from ingest.core.text import plural
-from ingest.lake.metadata.manifest import Manifest
 from ingest.mirror.leases import JobLease, Queued
 from ingest.mirror.outcome import UnitOutcome, first_reports
 from ingest.mirror.report import FileReport
@@ -68,17 +67,3 @@ class Plan:
         summary = f"{plural(self._entries, 'file')} listed, {plural(self._to_do, 'unit')} to do."
         log.info(summary, extra={"job": self._lease.job})
         return summary
-
-
-def unit_of(manifest: Manifest, files: Sequence[RemoteFile]) -> Unit:
-    """A stored unit, as its source would list it with these files."""
-    return Unit(
-        id=manifest.unit_id,
-        listed_as=manifest.listed_as,
-        source=manifest.source,
-        dataset=manifest.dataset,
-        name=manifest.name,
-        partitions=manifest.partitions,
-        files=tuple(files),
-        release=manifest.hold.release if manifest.hold else None,
-    )

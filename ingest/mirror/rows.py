@@ -57,7 +57,7 @@ class RowComparer:
         path = self._folder / f"stored-{unit.current.outputs[position].sha256}"
         if not path.exists():
             with path.with_suffix(".part").open("wb") as file:
-                file.writelines(self._store.chunks(unit.places(unit.current)[position]))
+                file.writelines(self._store.chunks(unit.current.places[position]))
             path.with_suffix(".part").replace(path)
         return path
 

@@ -16,7 +16,7 @@ from ingest.core.errors import ConflictError, PermanentError
 from ingest.lake.maintenance import purge, remove
 from ingest.lake.storage import object_keys
 from ingest.lake.writer import WritePrecondition
-from tests.lake.writer import KEY, Writer, month, rows, unit
+from tests.lake.writer import KEY, Writer, before_each, month, rows, unit
 
 ONE, TWO = rows(1), rows(2)
 SHAPES = {
@@ -62,13 +62,6 @@ def test_a_frozen_writer_cannot_replace_newer_data_or_its_manifest(every_lake):
     with pytest.raises(ConflictError):
         frozen.commit()
     assert (lake.glob(), lake.manifest(unit()), lake.problems()) == ({KEY: [2]}, manifest, {})
-
-
-def before_each(store, patch, action):
-    """Call `action` before each request that a commit makes."""
-    for name in ("put", "copy", "delete", "stat", "read"):
-        real = getattr(store, name)
-        patch.setattr(store, name, lambda *a, real=real, **k: action() or real(*a, **k))
 
 
 @pytest.mark.parametrize("before", [None, "lone", "tables"])

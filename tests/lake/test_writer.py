@@ -35,11 +35,12 @@ def test_a_new_unit_costs_five_round_trips(proxied, proxy):
     """Each request is held until the others of its round have come, so none can wait for them."""
     rounds = [
         {"GET manifests"},
-        {"PUT raw", "PUT data", "PUT keys", "HEAD rd"},
+        {"PUT raw", "PUT data", "PUT keys", "HEAD rd", "GET columns"},
         {"PUT manifests"},
         {"PUT rd", "HEAD raw", "HEAD data"},
-        {"GET manifests"},
+        {"HEAD manifests"},
     ]
+    proxied.publish(unit("first"), rows(1))
 
     def kind(request):
         return f"{request.method} {request.path.split('/')[5]}"

@@ -14,7 +14,7 @@ from ingest.core.model import Column, FetchedFile, Table, Unit
 from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance.verify import verify
 from ingest.lake.metadata import manifest_store
-from ingest.lake.metadata.folder import is_schema_file
+from ingest.lake.metadata.schema_file import is_schema_file
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING
 from ingest.lake.writer import LakeWriter
@@ -39,6 +39,13 @@ def now():
 
 def rows(*values):
     return pa.table({"value": list(values)})
+
+
+def before_each(store, patch, action):
+    """Call `action` before each request that a commit makes."""
+    for name in ("put", "copy", "delete", "stat", "read"):
+        real = getattr(store, name)
+        patch.setattr(store, name, lambda *a, real=real, **k: action() or real(*a, **k))
 
 
 class Attempt:

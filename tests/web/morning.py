@@ -75,7 +75,7 @@ def fill_lake(writer):
     writer.lake_writer.mark_failed(month("RJ", 2024, 2), CORRUPT)
     hold(writer, listed(10), PART)
     damaged = writer.manifest(month("RJ", 2024, 3))
-    writer.remove(*damaged.current.keys, *damaged.places(damaged.current))
+    writer.remove(*damaged.current.keys, *damaged.current.places)
     writer.publish(unit("beds", "leitos"), admissions(5))
     old = now() - timedelta(days=9)
     keep_record(writer, "beds", first_run=old, datasets=("leitos",), max_age=timedelta(days=2))

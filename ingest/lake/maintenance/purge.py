@@ -89,9 +89,7 @@ def _unkept(manifest: Manifest) -> list[str]:
     age = datetime.now(UTC) - manifest.versions[-1].published_at
     if age < LONGEST_QUERY and not _drops(manifest):
         return []
-    return [
-        key for old in manifest.versions[:-1] if not old.archived for key in manifest.places(old)
-    ]
+    return [key for old in manifest.versions[:-1] if not old.archived for key in old.places]
 
 
 def _release(store: Store, manifests: Collection[Manifest]) -> set[str]:

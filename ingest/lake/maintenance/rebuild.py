@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ingest.core.model import FetchedFile, Unit
 from ingest.core.options import ConvertOptions
-from ingest.core.value import Value
+from ingest.core.value import Value, replace
 from ingest.lake.maintenance import purge
 from ingest.lake.metadata import catalog, opening, repair
 from ingest.lake.metadata.manifest import Manifest, Version
@@ -83,16 +83,5 @@ def _plan(
         )
     if reason == _OLDER and not version.raw:
         error, skip = None, error
-    unit = Unit(
-        id=manifest.unit_id,
-        source=manifest.source,
-        dataset=manifest.dataset,
-        name=manifest.name,
-        files=version.files,
-        partitions=manifest.partitions,
-        release=version.release,
-        error=error,
-        skip=skip,
-        listed_as=manifest.listed_as,
-    )
+    unit = replace(manifest.unit(version.files), release=version.release, error=error, skip=skip)
     return Rebuild(unit=unit, files=version.files, options=options, reason=reason)

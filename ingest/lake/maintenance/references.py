@@ -26,7 +26,7 @@ def needed(catalogs: Iterable[Catalog]) -> set[str]:
             if manifest.keeps_parquet(version):
                 # A migration may be copying the files of format 1 just now.
                 is_old = manifest.format_version == 1
-                keys.update(version.parquet_keys if is_old else manifest.places(version))
+                keys.update(version.parquet_keys if is_old else version.places)
     return keys
 
 

@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import partial
 
-from ingest.core.errors import ConflictError, TransientError, UsageError
+from ingest.core.errors import UsageError
 from ingest.core.model import UnitState
 from ingest.core.paths import as_typed
 from ingest.core.value import replace
 from ingest.lake.metadata import catalog, manifest_store, opening, repair
 from ingest.lake.metadata.manifest import Manifest
-from ingest.lake.storage.base import Store, each
+from ingest.lake.storage.base import Store, despite_races, each
 
 Covers = Callable[[str, UnitState], bool]
 
@@ -37,7 +36,7 @@ def choose(store: Store, dataset: str, sources: Sequence[str], covers: Covers) -
 def retire(store: Store, manifests: Sequence[Manifest]) -> None:
     """A unit that has gained a version since its manifest was read is left as it is."""
     opening.prepare(store)
-    list(each(store, partial(_retire, store), manifests))
+    list(each(store, lambda m: despite_races(m.name, partial(_retire, store, m)), manifests))
     for dataset in {manifest.dataset for manifest in manifests}:
         catalog.refresh(store, dataset)
 
@@ -57,19 +56,13 @@ def _is_named(manifest: Manifest, source: str) -> bool:
 
 
 def _retire(store: Store, unit: Manifest) -> None:
-    for _ in range(manifest_store.MOST_RACES):
-        with suppress(ConflictError):
-            found = repair.settle(store, unit)
-            if found.manifest.number != unit.number:
-                return
-            manifest = replace(found.manifest, hold=None, failure=None, missing_since=None)
-            if current := manifest.current:
-                now = max(datetime.now(UTC), current.published_at)
-                manifest = manifest.with_last(
-                    replace(current, retired_at=now, archived=found.intact)
-                )
-            manifest_store.save(store, manifest, found.record)
-            for stored in found.seen.values():
-                store.delete(stored.key, stored.token)
-            return
-    raise TransientError(f"{unit.name} keeps being changed by other writers.")
+    found = repair.settle(store, unit)
+    if found.manifest.number != unit.number:
+        return
+    manifest = found.manifest.untroubled()
+    if current := manifest.current:
+        now = max(datetime.now(UTC), current.published_at)
+        manifest = manifest.with_last(replace(current, retired_at=now, archived=found.intact))
+    manifest_store.save(store, manifest, found.record)
+    for stored in found.seen.values():
+        store.delete(stored.key, stored.token)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from ingest.core.errors import ConflictError, TransientError
 from ingest.core.text import safe_name
 from ingest.core.urls import secrets_in, without_signatures
 from ingest.core.value import Value, replace
@@ -12,7 +11,7 @@ from ingest.lake.metadata import manifest_store, repair
 from ingest.lake.metadata.footer import Footer, rewritten
 from ingest.lake.metadata.manifest import Identity, Manifest, Output, Version
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ANYTHING, GoneError, Store, hash_file
+from ingest.lake.storage.base import ANYTHING, GoneError, Store, despite_races, hash_file
 
 Record = TypeVar("Record", bound=Value)
 
@@ -33,27 +32,25 @@ def masked(manifest: Manifest, text: str) -> str:
 
 def remove(store: Store, unit: Identity) -> None:
     """Store each version again with a clean footer. One put of the manifest commits them all."""
-    for _ in range(manifest_store.MOST_RACES):
-        with suppress(ConflictError):
-            found = repair.settle(store, unit)
-            old = found.manifest
-            manifest = _mapped(old, without_signatures)
-            if manifest.unit_id != old.unit_id:
-                listed_as = manifest.listed_as or manifest.unit_id
-                manifest = replace(
-                    manifest, unit_id=object_keys.BY_TAG + old.tag, listed_as=listed_as
-                )
-            manifest = replace(
-                manifest,
-                name=masked(old, old.name),
-                stem=old.stem and _moved(store, old, old.stem),
-                once_kept=(*old.once_kept, *(key for v in old.versions for key in old.places(v))),
-            )
-            versions = tuple(_cleaned(store, old, manifest, version) for version in old.versions)
-            manifest_store.save(store, replace(manifest, versions=versions), found.record)
-            repair.settle(store, unit, found.seen)
-            return
-    raise TransientError(f"{unit.dataset} keeps being changed by other writers.")
+    despite_races(unit.dataset, lambda: _remove(store, unit))
+
+
+def _remove(store: Store, unit: Identity) -> None:
+    found = repair.settle(store, unit)
+    old = found.manifest
+    manifest = _mapped(old, without_signatures)
+    if manifest.unit_id != old.unit_id:
+        listed_as = manifest.listed_as or manifest.unit_id
+        manifest = replace(manifest, unit_id=object_keys.BY_TAG + old.tag, listed_as=listed_as)
+    manifest = replace(
+        manifest,
+        name=masked(old, old.name),
+        stem=old.stem and _moved(store, old, old.stem),
+        once_kept=(*old.once_kept, *(key for version in old.versions for key in version.places)),
+    )
+    versions = tuple(_cleaned(store, old, manifest, version) for version in old.versions)
+    manifest_store.save(store, replace(manifest, versions=versions), found.record)
+    repair.settle(store, unit, found.seen)
 
 
 def _cleaned(store: Store, old: Manifest, new: Manifest, version: Version) -> Version:

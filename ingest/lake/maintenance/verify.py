@@ -10,7 +10,7 @@ from ingest.core.model import Review
 from ingest.core.urls import without_signatures
 from ingest.core.value import Value, replace
 from ingest.lake.maintenance import purge, stored_secrets
-from ingest.lake.metadata import catalog, folder, manifest_store, nesting, repair
+from ingest.lake.metadata import catalog, manifest_store, nesting, repair, schema_file
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import Content, Identity, Manifest, Output, Version
 from ingest.lake.reports import doubles
@@ -66,7 +66,7 @@ def verify(store: Store, dataset: str | None = None) -> VerifyReport:
     checker = _Checker(store)
     results = checker.check_all(_manifest_keys(store, names))
     strays = data.difference(*(result.current_keys for result in results.values()))
-    owners = {key: _owner(store, key) for key in strays if not folder.is_schema_file(key)}
+    owners = {key: _owner(store, key) for key in strays if not schema_file.is_schema_file(key)}
     doubted = {key for key, result in results.items() if result.problems}
     if again := doubted | {owner.key for owner in owners.values() if owner}:
         # A job may have been between its manifest and its visible files.
@@ -179,7 +179,9 @@ def _folder_problems(store: Store, dataset: str) -> Iterator[LakeProblem]:
     for _, output, _ in (misspelt := files.misspelt()):
         problem = "spells a column otherwise than the other files"
         yield LakeProblem(key=output.key, problem=problem, remedy=_REPAIR)
-    if misspelt or not (key := files.schema_key):
+    # A job that has not ended has its own schema file.
+    is_covered = any(map(schema_file.is_front, units.schema_files))
+    if misspelt or is_covered or not (key := files.schema_key):
         return
     if not (found := examine(store, key)):
         problem = "is missing, so a tool that is given the folder may miss columns"

@@ -10,18 +10,20 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pydantic import Field
 
-from ingest.core.errors import IngestError, TransientError, UsageError
+from ingest.core.errors import IngestError, UsageError
 from ingest.core.value import Value, replace
-from ingest.lake.metadata import folder, manifest_store, repair
+from ingest.lake.metadata import folder, manifest_store, repair, schema_file
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Identity, Manifest, Schema
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, GoneError, Store, Stored, each, together
+
+_MOST_TIDIES = 4
 
 
 class _Entry(NamedTuple):
@@ -56,11 +58,12 @@ class Catalog:
     unreadable: list[str] = field(default_factory=list)
     purged: frozenset[str] = frozenset()
     schema_files: list[str] = field(default_factory=list)
+    is_as_indexed: bool = False
 
     @property
     def folder(self) -> folder.VisibleFolder:
         sound = (manifest for manifest in self.manifests if manifest.unit_id not in self.damaged)
-        return folder.VisibleFolder(sound, self.schemas)
+        return folder.VisibleFolder(self.dataset, sound, self.schemas)
 
 
 def datasets(store: Store) -> list[str]:
@@ -94,11 +97,17 @@ def read(store: Store, dataset: str, thorough: bool = False) -> Catalog:
 
 def refresh(store: Store, dataset: str, dry_run: bool = False) -> Catalog:
     """For writers: brings the visible folder in line with the manifests, and saves the index."""
-    for _ in range(manifest_store.MOST_RACES):
-        units = _CatalogReader(store, dataset, thorough=True, writing=not dry_run).run()
-        if dry_run or not units.folder.tidy(store, units.schema_files):
+
+    def look() -> Catalog:
+        return _CatalogReader(store, dataset, thorough=True, writing=not dry_run).run()
+
+    is_quiet = True
+    for _ in range(0 if dry_run else _MOST_TIDIES):
+        units = look()
+        is_quiet = is_quiet and units.is_as_indexed
+        if not units.folder.tidy(store, units.schema_files, is_quiet):
             return units
-    raise TransientError(f"{dataset} keeps being changed by other writers.")
+    return look()  # If another job keeps adding files, that one tidies when it ends.
 
 
 def note_purged(store: Store, units: Catalog, commits: Collection[str]) -> None:
@@ -142,6 +151,7 @@ class _CatalogReader:
                 manifests[key] = self._note(key, state)
         catalog.unreadable = [key for key in catalog.unreadable if key not in self._entries]
         catalog.manifests = sorted(manifests.values(), key=lambda one: one.stem or one.name)
+        catalog.is_as_indexed = self._entries == self._old.entries
         if self._writing:
             self._update_index()
         return catalog
@@ -157,9 +167,9 @@ class _CatalogReader:
             if entry and entry.token == stored.token:
                 self._entries[key] = entry
             else:
-                changed.append(key)
-        loaded = each(self._store, lambda key: manifest_store.load(self._store, key), changed)
-        for key, record in zip(changed, loaded, strict=True):
+                changed.append(stored)
+        loaded = each(self._store, partial(manifest_store.load_listed, self._store), changed)
+        for (key, *_), record in zip(changed, loaded, strict=True):
             if record.manifest:
                 self._entries[key] = _Entry(record.token, self._slim(record.manifest))
             elif record.unreadable:
@@ -191,10 +201,10 @@ class _CatalogReader:
     def _find_strays(self, manifests: Iterable[Manifest]) -> dict[str, tuple[Identity, list[str]]]:
         """Objects that no manifest names, by the manifest that their footers point to."""
         strays = self._objects.keys() - {key for one in manifests for key in one.data_keys}
-        if not all(map(folder.is_schema_file, strays)):
+        if not all(map(schema_file.is_schema_file, strays)):
             nested = nested_folders(self._store, self._dataset)
             strays = {key for key in strays if not key.startswith(nested)}
-        self._catalog.schema_files = sorted(filter(folder.is_schema_file, strays))
+        self._catalog.schema_files = sorted(filter(schema_file.is_schema_file, strays))
         strays -= {*self._catalog.schema_files}
         self._foreign = {
             key: token
@@ -232,7 +242,10 @@ class _CatalogReader:
 
     def _update_index(self) -> None:
         old = self._old
-        if (self._entries, self._hashed, self._foreign) == (old.entries, old.hashed, old.foreign):
+        if self._catalog.is_as_indexed and (self._hashed, self._foreign) == (
+            old.hashed,
+            old.foreign,
+        ):
             return
         index = _Index.model_construct(
             format_version=FORMAT_VERSION,

@@ -8,30 +8,23 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ingest.core.errors import ConflictError
 from ingest.core.value import replace
-from ingest.lake.metadata import footer, manifest_store, repair
+from ingest.lake.metadata import footer, manifest_store, repair, schema_file
 from ingest.lake.metadata.manifest import Manifest, Output, Respelled, Schema, schema_id
+from ingest.lake.metadata.schema_file import Covered
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ANYTHING, GoneError, Store, each, hash_file
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-# No unit's name has this sign, and it sorts before all that they may have.
-_SCHEMA_FILE = "/!schema-"
-
-
-def is_schema_file(key: str) -> bool:
-    return _SCHEMA_FILE in key
 
 
 class VisibleFolder:
     """The visible files of these units, by the schema that each shows, first published first."""
 
-    def __init__(self, manifests: Iterable[Manifest], schemas: Mapping[str, Schema]) -> None:
+    def __init__(
+        self, dataset: str, manifests: Iterable[Manifest], schemas: Mapping[str, Schema]
+    ) -> None:
+        self._dataset = dataset
         alike = defaultdict(list)
         current = (manifest for manifest in manifests if manifest.current)
         for manifest in sorted(current, key=lambda one: one.versions[-1].published_at):
@@ -41,20 +34,20 @@ class VisibleFolder:
         self._files: dict[Schema, list[tuple[Manifest, Output]]] = defaultdict(list)
         for (own, names), files in alike.items():
             self._files[_spelt(schemas[own], names)] += files
+        self._keys = [output.key for files in alike.values() for _, output in files]
 
     @property
     def schema_key(self) -> str | None:
         """Beside the first file, since tools refuse a file that lacks the others' partitions."""
-        shown = [file for files in self._files.values() for file in files]
-        folders = {output.key.rpartition("/")[0] for _, output in shown}
-        name = _SCHEMA_FILE + object_keys.digest(*sorted(map(schema_id, self._files)))[:8]
-        if len(folders) > 1 and (dataset := shown[0][0].dataset) in folders:
+        folders = {key.rpartition("/")[0] for key in self._keys}
+        schema_ids = sorted(map(schema_id, self._files))
+        name = object_keys.SCHEMA_FILE + object_keys.digest(*schema_ids)[:8]
+        if len(folders) > 1 and self._dataset in folders:
             # Spark skips the files that lie beside partitions. A plain folder makes it refuse.
-            return f"{dataset}{name}/schema{object_keys.PARQUET}"
-        if len(self._files) < 2:
+            return f"{self._dataset}{name}/schema{object_keys.PARQUET}"
+        if len(schema_ids) < 2:
             return None
-        first = min(output.key for _, output in shown)
-        return f"{first.rpartition('/')[0]}{name}{object_keys.PARQUET}"
+        return f"{min(self._keys).rpartition('/')[0]}{name}{object_keys.PARQUET}"
 
     def misspelt(self) -> list[tuple[Manifest, Output, tuple[str, ...]]]:
         """The files that spell a column otherwise than most do, each with the names to use."""
@@ -73,53 +66,41 @@ class VisibleFolder:
             for manifest, output in files
         ]
 
-    def tidy(self, store: Store, schema_files: Collection[str]) -> bool:
-        """Returns whether it wrote. If so, list the dataset again and call it again."""
+    def tidy(self, store: Store, schema_files: Collection[str], is_quiet: bool) -> bool:
+        """Returns whether it wrote. If so, list the dataset again and call it again.
+
+        `is_quiet` says that no manifest has changed since the last time.
+        """
         if any(list(each(store, lambda file: _respell(store, *file), self.misspelt()))):
             return True
-        key = self.schema_key
-        if key and key not in schema_files:
-            if not (body := self._schema_file(store)):
+        if is_quiet and list(schema_files) == list(filter(None, [self.schema_key])):
+            return False
+        recorded, _ = schema_file.load(store, self._dataset)
+        wanted = Covered(
+            schema_ids=frozenset(map(schema_id, self._files)),
+            fronts=frozenset(schema_file.front_of(self._dataset, key) for key in self._keys),
+            key=self.schema_key or "",
+        )
+        is_missing = bool(wanted.key) and wanted.key not in schema_files
+        if is_outdated := is_missing or wanted != replace(recorded, body=""):
+            keys = [files[0][1].key for files in reversed(self._files.values())]
+            found = each(store, partial(footer.examine, store), keys)
+            footers = [one.metadata for one in found if one and one.metadata]
+            if len(footers) < len(keys):  # That is for `verify` to report.
                 return False
-            store.put(key, body, ANYTHING)
-        for old in set(schema_files) - {key}:
-            store.delete(old, ANYTHING)
-        return set(schema_files) != ({key} if key else set())
-
-    def _schema_file(self, store: Store) -> bytes | None:
-        """None if a footer cannot be read, which `verify` reports."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        fields = defaultdict(list)
-        keys = [files[0][1].key for files in reversed(self._files.values())]
-        for found in each(store, partial(footer.examine, store), keys):
-            if not (found and found.metadata):
-                return None
-            for field in found.metadata.schema.to_arrow_schema():
-                fields[field.name].append(field.type)
-        schema = pa.schema((name, _common_type(types)) for name, types in fields.items())
-        body = pa.BufferOutputStream()
-        pq.ParquetWriter(body, schema).close()
-        return body.getvalue().to_pybytes()
+            body = schema_file.body_of(one.schema.to_arrow_schema() for one in footers)
+            if is_missing:
+                store.put(wanted.key, body, ANYTHING)
+            schema_file.save(store, self._dataset, wanted, body, ANYTHING)
+        extra = set(schema_files) - {wanted.key}
+        for key in extra:
+            store.delete(key, ANYTHING)
+        return is_outdated or bool(extra)
 
 
 def _spelt(schema: Schema, names: Iterable[str]) -> Schema:
     spelling = {name.casefold(): name for name in names}
     return tuple((spelling.get(name.casefold(), name), kind) for name, kind in schema)
-
-
-def _common_type(types: Sequence["pa.DataType"]) -> "pa.DataType":
-    """Tools cast to this without a word, so it must hold every value."""
-    import pyarrow as pa
-
-    with suppress(pa.ArrowException):
-        schemas = [pa.schema([("value", kind)]) for kind in types]
-        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-        exact = (pa.types.is_decimal(kind) or kind in (pa.int64(), pa.uint64()) for kind in types)
-        if not (pa.types.is_floating(common) and any(exact)):
-            return common
-    return pa.string()
 
 
 def _respell(store: Store, unit: Manifest, output: Output, names: Sequence[str]) -> bool:

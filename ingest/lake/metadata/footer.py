@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import ValidationError
 
-from ingest.core.model import FetchedFile, Release, Table
+from ingest.core.model import FetchedFile, Release, Review, Table
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value, replace
 from ingest.lake.metadata.manifest import (
@@ -57,7 +57,9 @@ class Provenance(Value):
         # Findings may quote cells, which belong in the data alone.
         return {KEY: Footer(**vars(self), table=replace(table, findings=())).model_dump_json()}
 
-    def version(self, outputs: Sequence[Output], published_at: datetime) -> Version:
+    def version(
+        self, outputs: Sequence[Output], published_at: datetime, review: Review | None = None
+    ) -> Version:
         return Version(
             number=self.number,
             commit=self.commit,
@@ -68,6 +70,7 @@ class Provenance(Value):
             converter_version=self.converter_version,
             outputs=tuple(outputs),
             raw=self.raw,
+            review=review or Review(),
         )
 
 

@@ -22,6 +22,7 @@ from ingest.core.model import (
     Overlap,
     Published,
     Release,
+    RemoteFile,
     Review,
     Table,
     Unit,
@@ -99,7 +100,7 @@ class Version(Value):
     archived: bool = False
     restamps: tuple[Restamp, ...] = ()
     retired_at: datetime | None = None
-    review: Review = Review()
+    review: Review = Field(default_factory=Review)
 
     @property
     def visible(self) -> dict[str, Output]:
@@ -113,6 +114,11 @@ class Version(Value):
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(self.visible)
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """Where its Parquet is, if it is kept."""
+        return tuple(output.file for output in self.outputs)
 
     @property
     def raw_keys(self) -> tuple[str, ...]:
@@ -285,10 +291,6 @@ class Manifest(Identity):
                 return later
         return None
 
-    def places(self, version: Version) -> tuple[str, ...]:
-        """Where the version's Parquet is, if it is kept."""
-        return tuple(output.file for output in version.outputs)
-
     def find(self, commit: str) -> Version | None:
         return next((version for version in self.versions if version.commit == commit), None)
 
@@ -309,6 +311,19 @@ class Manifest(Identity):
             missing_since=self.missing_since,
             listed_as=self.listed_as,
             overlap=self.overlap,
+        )
+
+    def unit(self, files: Iterable[RemoteFile]) -> Unit:
+        """As its source would list it with these files."""
+        return Unit(
+            id=self.unit_id,
+            listed_as=self.listed_as,
+            source=self.source,
+            dataset=self.dataset,
+            name=self.name,
+            partitions=self.partitions,
+            files=tuple(files),
+            release=self.hold.release if self.hold else None,
         )
 
     def tables(self) -> list[Table]:
@@ -347,6 +362,9 @@ class Manifest(Identity):
         changed = replace(output, respelled=copy)
         outputs = self.versions[-1].outputs
         return self.with_outputs(changed if one == output else one for one in outputs)
+
+    def untroubled(self) -> Self:
+        return replace(self, hold=None, failure=None, missing_since=None)
 
     def listed(self, unit: Identity) -> Self:
         """As its source lists it now. Its key stays."""

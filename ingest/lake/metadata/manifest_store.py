@@ -18,9 +18,7 @@ from ingest.lake.metadata.manifest import (
     schema_id,
 )
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ABSENT, ANYTHING, Store
-
-MOST_RACES = 20
+from ingest.lake.storage.base import ABSENT, ANYTHING, MOST_RACES, Store, Stored
 
 _STORED = re.compile(rf"({object_keys.RAW}|{object_keys.DATA}|{object_keys.PAST})[\w-]+")
 
@@ -37,7 +35,15 @@ class Record(NamedTuple):
 
 
 def load(store: Store, key: str) -> Record:
-    if not (found := store.read(key)):
+    return _parsed(key, store.read(key))
+
+
+def load_listed(store: Store, stored: Stored) -> Record:
+    return _parsed(stored.key, store.read_listed(stored))
+
+
+def _parsed(key: str, found: tuple[bytes, Stored] | None) -> Record:
+    if not found:
         return Record(None, ABSENT)
     document, stored = found
     try:
@@ -79,20 +85,15 @@ def save(store: Store, manifest: Manifest, over: Record) -> Record:
     return Record(manifest, store.put(manifest.key, document, over.token))
 
 
-def update(
-    store: Store,
-    key: str,
-    change: Callable[[Manifest | None], Manifest | None],
-    known: Record | None = None,
-) -> Manifest | None:
+def update(store: Store, key: str, change: Callable[[Manifest | None], Manifest | None]) -> Record:
     """Apply `change` to the latest manifest. It must be a no-op on its own result."""
     for _ in range(MOST_RACES):
-        record, known = known or load(store, key), None
-        changed = change(record.manifest)
+        record = load(store, key)
+        changed = change(record.manifest)  # Its own ConflictError is final.
         if changed is None or changed == record.manifest:
-            return record.manifest
+            return record
         with suppress(ConflictError):
-            return save(store, changed, record).manifest
+            return save(store, changed, record)
     raise TransientError(f"{key} keeps being changed by other writers.")
 
 
@@ -124,7 +125,7 @@ def _is_sound(manifest: Manifest, key: str) -> bool:
         and all(schema_id(schema) == name for name, schema in manifest.schemas.items())
         and all(name.isalnum() for name in names)
         and all(map(_STORED.fullmatch, manifest.once_kept))
-        and all({*manifest.places(v)} <= {*v.keys, *v.parquet_keys} for v in manifest.versions)
+        and all({*v.places} <= {*v.keys, *v.parquet_keys} for v in manifest.versions)
         and all(one.startswith(f"{manifest.dataset}/") and "/../" not in f"/{one}" for one in keys)
         and not any("\\" in one for one in keys)
     )

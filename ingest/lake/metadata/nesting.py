@@ -8,7 +8,7 @@ from ingest.core.errors import TransientError, UsageError
 from ingest.core.text import fold
 from ingest.lake.metadata import catalog
 from ingest.lake.storage import object_keys, open_store
-from ingest.lake.storage.base import Store
+from ingest.lake.storage.base import Store, together
 from ingest.lake.storage.location import S3, normalise
 
 _METADATA_FOLDER = object_keys.METADATA_PREFIX.rstrip("/")
@@ -35,6 +35,10 @@ def check_place(location: str, outer: str | None = None) -> None:
     with suppress(UsageError, TransientError):
         if open_store(location).stat(object_keys.FORMAT):
             return
+    check_parents(location, outer)
+
+
+def check_parents(location: str, outer: str | None = None) -> None:
     for parent, inside in _parents(location):
         is_lake, datasets = outer is not None and parent == normalise(outer), []
         with suppress(UsageError, TransientError):
@@ -50,8 +54,14 @@ def check_place(location: str, outer: str | None = None) -> None:
 def check_dataset(store: Store, dataset: str) -> None:
     """Refuse to begin a dataset whose folder lies in an inner lake, or holds one."""
     path = PurePosixPath(dataset)
-    around = [str(one) for one in path.parents[:-1] if store.stat(f"{one}/{object_keys.FORMAT}")]
-    if lakes := around or lakes_among(stored.key for stored in store.objects(f"{dataset}/")):
+    around, within = together(
+        store,
+        lambda: [
+            str(one) for one in path.parents[:-1] if store.stat(f"{one}/{object_keys.FORMAT}")
+        ],
+        lambda: lakes_among(stored.key for stored in store.objects(f"{dataset}/")),
+    )
+    if lakes := around or within:
         raise UsageError(
             f"The dataset {dataset} would share its folder with the lake "
             f"{store.location}/{lakes[0]}, and their rows would mix. Nothing was written to it. "

@@ -45,7 +45,7 @@ def adopt(store: Store, manifest: Manifest, ours: Mapping[str, ExaminedObject]) 
     adopted = manifest.listed(footer.unit).succeeded_by(
         footer.version(outputs, written),
         [schema_of(ahead[key].table.columns) for key in keys],
-        archived=bool(current and all(map(store.stat, manifest.places(current)))),
+        archived=bool(current and all(map(store.stat, current.places))),
     )
     return replace(adopted, stem=stem, intent=intent and replace(intent, commit=""))
 

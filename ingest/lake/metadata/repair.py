@@ -8,13 +8,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingest.core.errors import ConflictError, TransientError
+from ingest.core.errors import ConflictError
 from ingest.core.value import replace
 from ingest.lake.metadata import manifest_store, recovery
 from ingest.lake.metadata.footer import examine
 from ingest.lake.metadata.manifest import FORMAT_VERSION, Content, Identity, Manifest, Output
 from ingest.lake.metadata.manifest_store import Record
-from ingest.lake.storage.base import ABSENT, GoneError, Store, Stored, hash_chunks
+from ingest.lake.storage.base import ABSENT, GoneError, Store, Stored, despite_races, hash_chunks
 
 
 class Inspection(NamedTuple):
@@ -94,14 +94,16 @@ def settle(
     deep: bool = False,
 ) -> Inspection:
     """Inspect and mend, until nothing is left that can be mended without converting."""
-    for _ in range(manifest_store.MOST_RACES):
-        with suppress(ConflictError, GoneError):
-            found = inspect(store, unit, also, record, deep)
-            if not (found.exists and _mend(store, found, deep)):
-                return found
-            also = {*also, *found.seen, *found.manifest.data_keys}
-        record = None
-    raise TransientError(f"{unit.name} keeps being changed by other writers.")
+    keys, known = set(also), [record]
+
+    def step() -> Inspection:
+        found = inspect(store, unit, keys, known.pop() if known else None, deep)
+        keys.update(found.seen, found.manifest.data_keys)
+        if found.exists and _mend(store, found, deep):
+            raise ConflictError(unit.name)  # By our own write. Look again.
+        return found
+
+    return despite_races(unit.name, step, (ConflictError, GoneError))
 
 
 def _mend(store: Store, found: Inspection, deep: bool) -> bool:

@@ -8,18 +8,17 @@ from typing import Literal, Self
 from humanize import precisedelta
 from pydantic import Field, ValidationError, computed_field
 
-from ingest.core.errors import ConflictError, PermanentError, TransientError
+from ingest.core.errors import PermanentError
 from ingest.core.findings import Finding
 from ingest.core.model import same_bytes
 from ingest.core.text import safe_name
 from ingest.core.value import Value, replace
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage import object_keys
-from ingest.lake.storage.base import ABSENT, ANYTHING, Store
+from ingest.lake.storage.base import ABSENT, ANYTHING, Store, despite_races
 
 _RECORDS = f"{object_keys.METADATA_PREFIX}mirrors/"
 _GRACE = timedelta(minutes=5)
-_MOST_RACES = 20
 
 
 class Run(Value):
@@ -143,16 +142,17 @@ def update(
     store: Store, mirror: str, change: Callable[[MirrorRecord], MirrorRecord]
 ) -> MirrorRecord:
     """`change` is called again if another writer came first. A damaged record starts anew."""
-    for _ in range(_MOST_RACES):
+
+    def attempt() -> MirrorRecord:
         found, stored = store.read(_key(mirror)), None
         with suppress(ValidationError):
             stored = MirrorRecord.model_validate_json(found[0]) if found else None
         record = change(stored or blank(mirror))
-        with suppress(ConflictError):
-            if record != stored:
-                save(store, record, found[1].token if found else ABSENT)
-            return record
-    raise TransientError(f"The record of the mirror {mirror} keeps being changed by other writers.")
+        if record != stored:
+            save(store, record, found[1].token if found else ABSENT)
+        return record
+
+    return despite_races(_key(mirror), attempt)
 
 
 def _minute(moment: datetime) -> str:

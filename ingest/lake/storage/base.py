@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol, TypeVar
@@ -14,6 +15,7 @@ ABSENT: Final = ""
 ANYTHING: Final = "*"
 
 CHUNK = 1 << 20
+MOST_RACES = 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,6 +60,9 @@ class Store(Protocol):
     def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
         """A small object, or the `last` bytes of any, and the object they came from."""
 
+    def read_listed(self, stored: Stored) -> tuple[bytes, Stored] | None:
+        """As `read`, but with no request if this process has put that very object."""
+
     def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
         """Part of an object, and the object it came from. None if it is gone or ends sooner."""
 
@@ -96,6 +101,16 @@ def check_expected(key: str, found: Stored | None, expect: str) -> None:
         raise ConflictError(f"{key} was changed by another writer.")
 
 
+def despite_races(
+    name: str, attempt: Callable[[], Result], lost: tuple[type[Exception], ...] = (ConflictError,)
+) -> Result:
+    """Try again whenever another writer came first."""
+    for _ in range(MOST_RACES):
+        with suppress(*lost):
+            return attempt()
+    raise TransientError(f"{name} keeps being changed by other writers.")
+
+
 def hash_chunks(chunks: Iterable[bytes]) -> tuple[str, int]:
     """The SHA-256 and the size."""
     sha256, size = hashlib.sha256(), 0
@@ -106,13 +121,14 @@ def hash_chunks(chunks: Iterable[bytes]) -> tuple[str, int]:
 
 
 def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def each(store: Store, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map in order, with as many requests in flight as suit the store."""
-    if store.parallelism == 1:
+    items = list(items)
+    if store.parallelism == 1 or len(items) < 2:
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(store.parallelism)

@@ -6,14 +6,13 @@
 import errno
 import os
 import secrets
-import shutil
 import time
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from io import BufferedReader, FileIO
 from pathlib import Path
 from stat import S_ISREG
-from typing import BinaryIO, Literal
 
 from ingest.core import system
 from ingest.core.errors import TransientError, UsageError
@@ -35,6 +34,7 @@ _WILL_NOT_PASS = {
     errno.EXDEV,
 }
 _COARSEST_CLOCK_NS = 2_000_000_000
+_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 class DiskStore:
@@ -43,17 +43,18 @@ class DiskStore:
     def __init__(self, location: str) -> None:
         self.location = location
         self._root = system.long_path(location).rstrip(os.sep) + os.sep
+        self._errors = _Errors(location)
 
     def check(self) -> None:
         try:
             with self._temporary():
                 self._remove_unheld(dry_run=False)
         except OSError as error:
-            raise self._refusal(error) from error
+            raise self._errors.refusal(error) from error
 
     def objects(self, folder: str) -> Iterator[Stored]:
         waiting = [folder]
-        with self._translated():
+        with self._errors:
             while waiting:
                 prefix = waiting.pop()
                 for entry in self._entries(prefix):
@@ -67,23 +68,26 @@ class DiskStore:
                         continue
 
     def folders(self, folder: str) -> list[str]:
-        with self._translated():
+        with self._errors:
             return sorted(entry.name for entry in self._entries(folder) if entry.is_dir())
 
     def stat(self, key: str) -> Stored | None:
-        with self._translated():
+        with self._errors:
             return self._stat(key)
 
     def read(self, key: str, last: int | None = None) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), _open(self._path(key), "rb") as file:
+        with self._errors, suppress(*_NOT_THERE), _open(self._path(key)) as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if last is not None:
                 file.seek(max(0, stored.size - last))
-            return file.read(), stored
+            return file.readall(), stored
         return None
 
+    def read_listed(self, stored: Stored) -> tuple[bytes, Stored] | None:
+        return self.read(stored.key)
+
     def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
-        with self._translated(), suppress(*_NOT_THERE), _open(self._path(key), "rb") as file:
+        with self._errors, suppress(*_NOT_THERE), BufferedReader(_open(self._path(key))) as file:
             stored = _stored(key, os.fstat(file.fileno()))
             if start < stored.size:
                 file.seek(start)
@@ -91,57 +95,61 @@ class DiskStore:
         return None
 
     def chunks(self, key: str) -> Iterator[bytes]:
-        with self._translated():
+        with self._errors:
             try:
-                with _open(self._path(key), "rb") as file:
-                    while chunk := file.read(CHUNK):
-                        yield chunk
+                yield from _chunks(self._path(key))
             except _NOT_THERE:
                 raise GoneError(key) from None
 
     def put(
         self, key: str, body: bytes | Path, expect: str, *, writer: str = "", durable: bool = True
     ) -> str:
-        with self._translated(), self._temporary() as file:
-            _write(file, body, durable)
-            return self._move(file.name, key, expect, durable)
+        with self._errors, self._temporary() as (path, descriptor):
+            _write(descriptor, [body] if isinstance(body, bytes) else _chunks(body), durable)
+            return self._move(path, os.fstat(descriptor), key, expect, durable)
 
     def copy(
         self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""
     ) -> None:
-        original = self._path(source.key)
-        with self._translated(), self._temporary() as file:
-            link = f"{file.name}.link"
+        # Any run can show a file again, so that need not wait for the disk.
+        durable = key.startswith(object_keys.METADATA_PREFIX)
+        original, link = self._path(source.key), self._temporary_path()
+        with self._errors:
             try:
-                try:
-                    # Objects are never changed in place, so a second name is as good as a copy.
-                    os.link(original, staged := link)
-                except OSError:
-                    staged = file.name
+                # Objects are never changed in place, so a second name is as good as a copy.
+                os.link(original, link)
+                status = os.stat(link)
+                check_expected(source.key, _stored(source.key, status), source.token)
+                self._move(link, status, key, expect, durable)
+            except OSError:  # The disk has no links, or a sweep took ours.
+                with self._temporary() as (path, descriptor):
                     with suppress(*_NOT_THERE):
-                        _write(file, Path(original))
-                check_expected(source.key, self._stat(source.key), source.token)
-                # Any run can show a file again, so that need not wait for the disk.
-                self._move(staged, key, expect, key.startswith(object_keys.METADATA_PREFIX))
+                        _write(descriptor, _chunks(original), durable=True)
+                    check_expected(source.key, self._stat(source.key), source.token)
+                    self._move(path, os.fstat(descriptor), key, expect, durable)
             finally:
                 _discard(link)
 
     def delete(self, key: str, expect: str) -> None:
         target = self._path(key)
-        with self._translated():
+        with self._errors:
             with self._locked(key):
                 if not (found := self._stat(key)):
                     return
                 check_expected(key, found, expect)
                 system.remove(target)
-            system.sync_folder(os.path.dirname(target))
+            if object_keys.SCHEMA_FILE in key:  # It may have had made-up partitions to itself.
+                with suppress(OSError):
+                    os.removedirs(os.path.dirname(target))
+            else:
+                system.sync_folder(os.path.dirname(target))
 
     def abandon(self, writer: str) -> None:
-        with self._translated():
+        with self._errors:
             self._remove_unheld(dry_run=False)
 
     def sweep(self, before: datetime, dry_run: bool = False, spare: Collection[str] = ()) -> int:
-        with self._translated():
+        with self._errors:
             return self._remove_unheld(dry_run)
 
     def _path(self, key: str) -> str:
@@ -154,20 +162,24 @@ class DiskStore:
             return None
         return _stored(key, status) if S_ISREG(status.st_mode) else None
 
-    def _move(self, temporary: str, key: str, expect: str, durable: bool) -> str:
+    def _move(
+        self, temporary: str, status: os.stat_result, key: str, expect: str, durable: bool
+    ) -> str:
         target = self._path(key)
-        folder = os.path.dirname(target)
-        _make_folder(folder)
+        folder = target.rpartition(os.sep)[0]
         with self._locked(key):
             found = self._stat(key)
             check_expected(key, found, expect)
-            status = os.stat(temporary)
             # A link shares its time with the original, whose token must stay.
             if found and found.token == _stored(key, status).token and status.st_nlink == 1:
-                with _open(temporary, "r+b") as file:
+                with _open(temporary, "r+") as file:
                     system.set_time(file.fileno(), status.st_mtime_ns + _COARSEST_CLOCK_NS)
                 status = os.stat(temporary)
-            system.replace(temporary, target)
+            try:
+                system.replace(temporary, target)
+            except FileNotFoundError:
+                _make_folder(folder, durable)
+                system.replace(temporary, target)
         if durable:
             system.sync_folder(folder)
         return _stored(key, status).token
@@ -179,64 +191,71 @@ class DiskStore:
         except _NOT_THERE:
             return []
 
-    @contextmanager
-    def _temporary(self) -> Iterator[BinaryIO]:
-        """A file out of every glob's sight. Its lock tells a sweep that the writer lives.
+    def _temporary_path(self) -> str:
+        """Out of every glob's sight."""
+        return self._path(object_keys.TEMPORARY + secrets.token_hex(8))
 
-        The lock also protects a link that has the same name with a suffix.
-        """
+    @contextmanager
+    def _temporary(self) -> Iterator[tuple[str, int]]:
+        """A new file's path and descriptor. Its lock tells a sweep that the writer lives."""
         while True:
-            path = self._path(object_keys.TEMPORARY + secrets.token_hex(8))
-            with _create(path, "xb") as file:
-                try:
-                    system.lock(file.fileno())
-                    if os.path.exists(path):  # Or a sweep came between the open and the lock.
-                        yield file
-                        return
-                finally:
-                    _discard(path)
+            descriptor = _create(path := self._temporary_path(), _NEW)
+            try:
+                system.lock(descriptor)
+                if os.path.exists(path):  # Or a sweep came between the open and the lock.
+                    yield path, descriptor
+                    return
+            finally:
+                _discard(path)
+                os.close(descriptor)
 
     def _remove_unheld(self, dry_run: bool) -> int:
         count = 0
         for entry in self._entries(object_keys.TEMPORARY):
-            path = Path(entry.path)
-            with suppress(BlockingIOError, PermissionError, *_NOT_THERE), ExitStack() as held:
-                with suppress(FileNotFoundError):  # A link can outlive its lock.
-                    lock = held.enter_context(_open(str(path.with_suffix("")), "r+b"))
-                    system.lock(lock.fileno(), wait=False)
-                if not dry_run:
-                    path.unlink()
+            with suppress(BlockingIOError, PermissionError, *_NOT_THERE):
+                with _open(entry.path, "r+") as file:
+                    system.lock(file.fileno(), wait=False)
+                    if not dry_run:
+                        os.unlink(entry.path)
                 count += 1
         return count
 
     @contextmanager
     def _locked(self, key: str) -> Iterator[None]:
         # Many locks, so that a process frozen inside one holds up few other keys.
-        with _create(self._path(object_keys.LOCKS + object_keys.digest(key)[:2]), "ab") as file:
-            deadline = time.monotonic() + LOCK_TIMEOUT
-            while True:
-                try:
-                    system.lock(file.fileno(), wait=False)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        message = f"{key} is locked by a process that seems frozen."
-                        raise TransientError(message) from None
-                    time.sleep(0.002)
-            yield
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
+        path = self._path(object_keys.LOCKS + object_keys.digest(key)[:2])
+        descriptor, deadline = (
+            _create(path, os.O_WRONLY | os.O_CREAT),
+            time.monotonic() + LOCK_TIMEOUT,
+        )
         try:
+            while not _try_lock(descriptor):
+                if time.monotonic() > deadline:
+                    raise TransientError(f"{key} is locked by a process that seems frozen.")
+                time.sleep(0.002)
             yield
-        except OSError as error:
-            if error.errno in _WILL_NOT_PASS:
-                raise self._refusal(error) from error
-            raise TransientError(f"The lake {self.location} failed: {error}.") from error
+        finally:
+            os.close(descriptor)
 
-    def _refusal(self, error: OSError) -> UsageError:
+
+class _Errors:
+    """Turns the system's errors within a block into ours."""
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, OSError):
+            if error.errno in _WILL_NOT_PASS:
+                raise self.refusal(error) from error
+            raise TransientError(f"The lake {self._location} failed: {error}.") from error
+
+    def refusal(self, error: OSError) -> UsageError:
         return UsageError(
-            f"Cannot use the lake {self.location}: {error}. It must be a folder, all on one "
+            f"Cannot use the lake {self._location}: {error}. It must be a folder, all on one "
             "file system, that this user may read and write. Fix that, or choose another."
         )
 
@@ -247,29 +266,41 @@ def _stored(key: str, status: os.stat_result) -> Stored:
     return Stored(key, status.st_size, token, status.st_mtime)
 
 
-def _open(path: str, mode: Literal["rb", "r+b", "xb", "ab"]) -> BinaryIO:
-    return open(path, mode, opener=system.opener)
+def _open(path: str | Path, mode: str = "r") -> FileIO:
+    return FileIO(path, mode, opener=system.opener)
 
 
-def _create(path: str, mode: Literal["xb", "ab"]) -> BinaryIO:
+def _chunks(path: str | Path) -> Iterator[bytes]:
+    with _open(path) as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def _create(path: str, flags: int) -> int:
     try:
-        return _open(path, mode)
+        return system.opener(path, flags)
     except FileNotFoundError:
-        _make_folder(os.path.dirname(path))
-        return _open(path, mode)
+        _make_folder(os.path.dirname(path), durable=True)
+        return system.opener(path, flags)
 
 
-def _write(file: BinaryIO, body: bytes | Path, durable: bool = True) -> None:
-    if isinstance(body, bytes):
-        file.write(body)
-    else:
-        with _open(str(body), "rb") as source:
-            shutil.copyfileobj(source, file)
-    file.flush()
+def _try_lock(descriptor: int) -> bool:
+    try:
+        system.lock(descriptor, wait=False)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _write(descriptor: int, chunks: Iterable[bytes], durable: bool) -> None:
+    for chunk in chunks:
+        written = 0
+        while written < len(chunk):
+            written += os.write(descriptor, chunk[written:])
     # The kernel's own stamp moves only every few milliseconds, too seldom for a token.
-    system.set_time(file.fileno(), time.time_ns())
+    system.set_time(descriptor, time.time_ns())
     if durable:
-        os.fsync(file.fileno())
+        os.fsync(descriptor)
 
 
 def _discard(path: str) -> None:
@@ -277,13 +308,14 @@ def _discard(path: str) -> None:
         os.unlink(path)
 
 
-def _make_folder(folder: str) -> None:
+def _make_folder(folder: str, durable: bool) -> None:
     if not os.path.isdir(folder):
         if os.path.dirname(folder) != folder:  # It is the same for a drive that is missing.
-            _make_folder(os.path.dirname(folder))
+            _make_folder(os.path.dirname(folder), durable)
         try:
             os.mkdir(folder)
         except FileExistsError:
             if not os.path.isdir(folder):
                 raise
-        system.sync_folder(os.path.dirname(folder))
+        if durable:
+            system.sync_folder(os.path.dirname(folder))

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from ingest.core.text import safe_name
 
 PARQUET = ".parquet"
+# No unit's name has this sign, and it sorts before all that they may have.
+SCHEMA_FILE = "/!schema-"
 
 METADATA_PREFIX = "_ingest/"
 FORMAT = f"{METADATA_PREFIX}format.json"
@@ -50,6 +52,10 @@ def manifest_key(dataset: str, unit_id: str) -> str:
 
 def index_key(dataset: str) -> str:
     return f"{METADATA_PREFIX}index/{dataset.replace('/', '~')}.gz"
+
+
+def covered_key(dataset: str) -> str:
+    return f"{METADATA_PREFIX}columns/{dataset.replace('/', '~')}.json"
 
 
 def claim_key(key: str) -> str:

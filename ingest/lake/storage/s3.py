@@ -22,6 +22,8 @@ from ingest.lake.storage.s3_bucket import Bucket, condition
 from ingest.lake.storage.s3_client import CONNECTIONS
 
 _LONGEST_UPLOAD = timedelta(days=1)
+# A job ends by reading the manifests that it has put. These bound the memory of keeping them.
+_MOST_REMEMBERED, _LARGEST_REMEMBERED = 1000, 16 << 10
 
 
 class S3Store:
@@ -32,6 +34,7 @@ class S3Store:
         self._bucket = Bucket(location)
         self.client = self._bucket.client
         self._quotes_etags: bool | None = None  # None until the server has been probed.
+        self._remembered: dict[tuple[str, str], bytes] = {}
 
     def check(self) -> None:
         def tidy() -> None:
@@ -71,6 +74,10 @@ class S3Store:
         # An empty object has no last bytes, so it is read whole.
         return (self._bucket.get(key, f"-{last}") if last else None) or self._bucket.get(key)
 
+    def read_listed(self, stored: Stored) -> tuple[bytes, Stored] | None:
+        body = self._remembered.pop((stored.key, stored.token), None)
+        return (body, stored) if body else self.read(stored.key)
+
     def read_range(self, key: str, start: int, size: int) -> tuple[bytes, Stored] | None:
         return self._bucket.get(key, f"{start}-{start + size - 1}")
 
@@ -88,7 +95,12 @@ class S3Store:
                 upload.send_file(body)
                 return self._complete(upload, expect)
         content = body if isinstance(body, bytes) else body.read_bytes()
-        return self._conditionally(partial(self._bucket.put, key, content), expect)
+        token = self._conditionally(partial(self._bucket.put, key, content), expect)
+        if key.startswith(object_keys.MANIFESTS) and len(content) <= _LARGEST_REMEMBERED:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key, token] = content
+        return token
 
     def copy(
         self, source: Stored, key: str, expect: str, *, local: Path | None = None, writer: str = ""

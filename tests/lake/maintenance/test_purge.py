@@ -47,7 +47,7 @@ def test_a_purge_that_is_stopped_leaves_nothing_in_the_trash_for_long(lake, monk
     stopped(lake)
     delete = lake.store.delete
     with monkeypatch.context() as patch:
-        patch.setattr(lake.store, "delete", lambda *arguments: delete(*arguments) or 1 / 0)
+        patch.setattr(lake.store, "delete", lambda key, e: delete(key, e) or "!" in key or 1 / 0)
         with pytest.raises(ZeroDivisionError):
             lake.finish_job(unit())
     assert set(lake.problems()) >= set(lake.keys(object_keys.TRASH)) != set()

@@ -1,19 +1,23 @@
 """A tool that is given a dataset's folder gets every column and row, or fails loudly."""
 
+import io
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 
 from ingest.core.options import ConvertOptions
 from ingest.lake.maintenance import remove
-from ingest.lake.metadata.folder import is_schema_file
-from tests.lake.writer import month, rows, unit
+from ingest.lake.metadata.schema_file import is_schema_file
+from tests.lake.writer import before_each, month, rows, unit
 
 TOOLS = {
     "pandas": lambda at: pa.Table.from_pandas(pd.read_parquet(at)),
@@ -38,11 +42,12 @@ STORIES = {
 }
 
 
-def filled(lake, files, partitioned=True):
-    for number, columns in enumerate(files, 1):
+def filled(lake, files, partitioned=True, ends=True, numbers=(1, 2, 3)):
+    for number, columns in zip(numbers, files, strict=False):
         one = month("AC", 2024, number) if partitioned else unit(f"{number}")
         lake.publish(one, pa.table(columns))
-    lake.finish_job(one)
+    if ends:
+        lake.finish_job(one)
     return f"{lake.location}/sih/rd"
 
 
@@ -50,23 +55,72 @@ def schema_files(lake):
     return list(filter(is_schema_file, lake.keys()))
 
 
-@pytest.mark.parametrize("partitioned", [True, False])
-@pytest.mark.parametrize("story", STORIES)
-def test_no_tool_gets_part_in_silence(disk, story, partitioned):
-    at, expected = filled(disk, STORIES[story], partitioned), {}
-    for columns in STORIES[story]:
+def assert_whole(at, files, spelt=str):
+    expected = {}
+    for columns in files:
         for name, values in columns.items():
             expected.setdefault(name.lower(), set()).update(map(str, values))
     for tool, read in TOOLS.items():
         with suppress(*(LOUD if tool.startswith("polars") or tool == "DuckDB" else ())):
-            table = read(at)
-            found = {
-                name: {str(one).removesuffix(".00") for one in column.drop_null().to_pylist()}
-                for name, column in zip(table.column_names, table.columns, strict=True)
-                if name not in ("state", "year", "month")
-            }
-            assert (found, len(table)) == (expected, len(STORIES[story])), tool
+            table, found = read(at), {}
+            for name, column in zip(table.column_names, table.columns, strict=True):
+                for value in column.drop_null().to_pylist():
+                    if name not in ("state", "year", "month"):
+                        found.setdefault(spelt(name), set()).add(str(value).removesuffix(".00"))
+            assert (found, len(table)) == (expected, len(files)), tool
+
+
+@pytest.mark.parametrize("partitioned", [True, False])
+@pytest.mark.parametrize("story", STORIES)
+def test_no_tool_gets_part_in_silence(disk, story, partitioned):
+    assert_whole(filled(disk, STORIES[story], partitioned), STORIES[story])
     assert disk.problems() == {}
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 3), (3, 2, 1)])
+@pytest.mark.parametrize("partitioned", [True, False])
+@pytest.mark.parametrize("story", STORIES)
+def test_nor_before_the_job_has_ended(disk, story, partitioned, numbers):
+    at = filled(disk, STORIES[story], partitioned, ends=False, numbers=numbers)
+    assert_whole(at, STORIES[story], str.lower)  # Each spelling is a column until then.
+
+
+@pytest.mark.parametrize("new", [{"a": ["3"]}, {"c": ["3"]}])
+def test_nor_at_any_step_of_a_commit_whose_file_sorts_first(disk, monkeypatch, new):
+    at, files = filled(disk, STORIES["gained"]), STORIES["gained"]
+    attempt, path = disk.begin(month("AC", 1992, 1), pa.table(new)), Path(at, "state=AC/year=1992")
+    before_each(disk.store, monkeypatch, lambda: assert_whole(at, files + [new] * path.exists()))
+    attempt.commit()
+    assert pd.read_parquet(at, filters=[("year", "<", 2000)])["year"].tolist() == [1992]
+
+
+def test_writers_that_race_lose_none_of_each_others_columns(lake):
+    attempts = [lake.begin(month("AC", 2024, n), pa.table({f"c{n}": [n]})) for n in range(1, 5)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda attempt: attempt.commit(), attempts))
+    first = pq.read_schema(io.BytesIO(lake.read(lake.keys("sih/")[0])))
+    assert sorted(first.names) == ["c1", "c2", "c3", "c4"]
+
+
+def test_a_job_that_ends_does_not_take_away_the_column_of_anothers_commit(disk):
+    at = filled(disk, [{"a": ["1"]}])
+    attempt = disk.begin(month("AC", 2024, 2), pa.table({"a": ["2"], "b": ["x"]}))
+    attempt.commit(before_put=lambda: disk.finish_job(unit()))
+    assert_whole(at, STORIES["gained"])
+
+
+def test_a_commit_that_brings_no_column_writes_nothing_for_the_folder(proxied, proxy):
+    filled(proxied, STORIES["gained"])
+    for number, requests in [(3, ["GET"]), (1, [])]:
+        proxy.requests.clear()
+        proxied.publish(month("AC", 2024, number), pa.table({"a": ["3"]}))
+        ours = (one for one in proxy.requests if "!schema" in one.path or "/columns/" in one.path)
+        assert [one.method for one in ours] == requests
+
+
+def test_a_job_that_ends_leaves_no_made_up_partition(disk):
+    at = Path(filled(disk, STORIES["gained"]))
+    assert [path.name for path in at.iterdir()] == ["state=AC"]
 
 
 def test_the_tables_of_an_archive_lie_in_the_datasets_own_folder(disk):
@@ -90,9 +144,11 @@ def test_the_schema_file_is_there_only_while_it_is_needed_and_always_first(lake)
     assert schema_files(lake) == []
     for one in (month("AC", 2025, 1), month("AC", 1992, 1)):
         lake.publish(one, pa.table({"a": ["3"], "b": ["x"]}))
-        assert "may miss columns" in "".join(lake.problems().values())
+        assert (schema_files(lake)[0], lake.problems()) == (lake.keys("sih/")[0], {})
         lake.finish_job(one)
         assert (schema_files(lake), lake.problems()) == (lake.keys("sih/")[:1], {})
+    lake.remove(*schema_files(lake))
+    assert "may miss columns" in "".join(lake.problems().values())
     remove.retire(lake.store, [lake.manifest(month("AC", year, 1)) for year in (1992, 2025)])
     assert schema_files(lake) == []
 

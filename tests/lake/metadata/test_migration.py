@@ -102,7 +102,7 @@ def test_the_first_write_migrates_all_of_it(busy, write):
     assert (formats(busy), problems(busy)) == ({2}, {})
     assert {name: history(busy, name) for name in before} == before
     units = [one for name in before for one in catalog.read(busy.store, name).manifests]
-    places = {place for one in units for version in one.versions for place in one.places(version)}
+    places = {place for one in units for version in one.versions for place in version.places}
     assert {place.partition("/")[0] for place in places} == {"_ingest"}
     shown, name = busy.glob(), opening.identity(busy.store)
     assert {key: shown[key] for key in shown if key.startswith("crashed/")} == CRASHED
