@@ -2,12 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote, unquote_plus, unquote_to_bytes, urlsplit
 
 from ingest.core.errors import PermanentError, UsageError
 from ingest.core.text import printable
+
+# Where Nextcloud serves a public share over WebDAV. The share's token comes next.
+SHARES = "/public.php/dav/files/"
 
 _PORTS = {"http": 80, "https": 443, "ftp": 21, "ftps": 21, "sftp": 22}
 # In these, as in a path on disk, `?` and `#` are part of a file's name.
@@ -44,15 +48,31 @@ _TOKEN = re.compile(r"(token|auth|jwt)=.*")
 _KEY = re.compile(
     r"([^=]*token|token[^=]*|auth|jwt|key|chave([_-]?(de[_-]?)?acesso)?)=.+", re.DOTALL
 )
-_FILE_AS_KEY = re.compile(r".*\.([ct]sv|txt|db[cf]|json|jsonl|parquet|xlsx?|ods|zip|gz|7z)")
-_FINGERPRINT = re.compile(r"[^=]*=~[0-9a-f]{12}")
+_FILE = re.compile(r"(?i).*\.([ct]sv|txt|db[cf]|json|jsonl|parquet|xlsx?|ods|zip|gz|7z)")
+_FINGERPRINT = re.compile(r"([^=]*=)?~[0-9a-f]{12}")
+# A longer key needs no slow hash. A shorter one, or a small number, is mostly an id, of which a
+# page may have thousands, and no hash would hide it.
+_GUESSABLE = re.compile(r"(?!\d{1,9}$).{6,23}")
+
+# In a path, a secret is known by its own form, or by the name before it.
+_WEB_ADDRESS = re.compile(r"((?:\w+\+)?https?://[^/?#]*)([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_SESSION = re.compile(r";jsessionid=[\w.!:-]+", re.IGNORECASE)
+_JWT_OR_BOT = re.compile(r"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+|bot\d+:[\w-]{30,}")
+_BEFORE_CREDENTIAL = re.compile(r"(api|app|access|auth|private|secret)[_-]?(key|token)")
+_BEFORE_KEY = ("key", "token", "secret", "password", "chave", "senha", "segredo")
+_WEBHOOK = re.compile(r"[/.](web)?hooks?[/.]")
+_SHARE_TOKEN = re.compile(r"[A-Za-z0-9]{12,}")
+_VALUE = re.compile(r"[\w.:=+~-]+", re.ASCII)
+_WORD_OR_DATE = re.compile(r"[A-Z]?[a-z]{1,14}([_-][a-z]{1,14})*|[\d._-]{1,10}|.{1,5}")
+
 _FORMAT = re.compile(r"(?i)(format|formato|fmt|type|tipo|ext|dl|download|export|raw)(=.*)?")
 _PASSWORD = re.compile(r"(?<=://)[^/?#@:\s]*:[^/?#\s]*@")
 _NAMES_A_FILE = re.compile(
     r"\.(?!php|aspx?|ashx|jsp|jsf|cgi|do$|action|x?html?)[a-z7]\w{1,6}$", re.I
 )
 _URL_IN_TEXT = re.compile(
-    r"\b([a-z][\w+]{1,15}://|demas:)[^\s?]{1,2000}\?[^\s'\"<>]*[^\s'\"<>.,:;)`]", re.IGNORECASE
+    r"\b([a-z][\w+]{1,15}://|demas:)([^\s?]{1,2000}\?)?[^\s'\"<>]*[^\s'\"<>.,:;)`]",
+    re.IGNORECASE,
 )
 
 
@@ -140,9 +160,13 @@ def bad_url(url: str) -> PermanentError:
 def normalise(url: str) -> str:
     """One form for all the ways to write a file's URL. It is for comparing, not for fetching.
 
-    It has no secret, fragment or default port, one way of escaping, and its parameters in
-    order. The case of the path is kept. Text that is no valid URL only loses its secrets.
+    It is the `canonical` form, with no secret. Text that is no valid URL only loses its secrets.
     """
+    return canonical(without_signature(url))
+
+
+def canonical(url: str) -> str:
+    """With no fragment or default port, one way of escaping, and its parameters in order."""
     if _NORMAL.fullmatch(url):
         return url
     scheme = scheme_of(url)
@@ -150,9 +174,9 @@ def normalise(url: str) -> str:
         if scheme in _PATH_ONLY:
             root = "file://" if scheme == "file" else root_of("/".join(url.split("/")[:3]))
             return root + quote(path_of(url))
-        parts = split_url(without_signature(url))
+        parts = split_url(url)
     except UsageError:
-        return without_signature(url)
+        return url
     segments: list[str] = []
     for segment in parts.path.split("/")[1:]:
         if segment == "..":
@@ -168,15 +192,32 @@ def normalise(url: str) -> str:
     return parts._replace(path="/" + "/".join(segments), query=query, fragment="").geturl()
 
 
+@lru_cache(maxsize=16384)
 def without_signature(url: str) -> str:
     """The URL as it may be stored and shown: the same, less what grants access."""
-    url = _PASSWORD.sub("", url, count=1)
+    url = _without_path_secrets(_PASSWORD.sub("", url, count=1))
     return _with_pairs(url, [shown for _, shown in _judged_pairs(url) if shown is not None])
+
+
+def if_signed(url: str) -> str | None:
+    """The URL itself, unless `without_signature` would leave it as it is."""
+    return None if without_signature(url) == url else url
 
 
 def without_signatures(text: str) -> str:
     """A message or a log line, with `without_signature` applied to each URL in it."""
     return _URL_IN_TEXT.sub(lambda found: without_signature(found[0]), _PASSWORD.sub("", text))
+
+
+def path_secrets_in(url: str) -> dict[str, str]:
+    """What `without_signature` takes out of its path, by the fingerprint that it leaves."""
+    found = _WEB_ADDRESS.fullmatch(url)
+    judged = _judged_segments(found[1], _SESSION.sub("", found[2])) if found else ()
+    return {
+        shown.rpartition("=")[2]: unquote(segment.removeprefix(shown.partition("~")[0]))
+        for segment, shown in judged
+        if shown != segment
+    }
 
 
 def secrets_in(url: str) -> list[str]:
@@ -186,7 +227,8 @@ def secrets_in(url: str) -> list[str]:
 
 
 def without_keys(url: str) -> str:
-    """The URL with no secret and no fingerprint, which is the same after a token is renewed."""
+    """With no secret, nor a fingerprint in its query: the same after a token is renewed."""
+    url = _without_path_secrets(url)
     kept = [pair for pair, shown in _judged_pairs(url) if pair == shown]
     return _with_pairs(url, [pair for pair in kept if not _FINGERPRINT.fullmatch(pair)])
 
@@ -225,13 +267,58 @@ def _judged_pairs(url: str) -> list[tuple[str, str | None]]:
     def shown(pair: str, text: str) -> str | None:
         if any(pattern.fullmatch(text) for pattern in secret):
             return None
-        if not _KEY.fullmatch(text) or _FINGERPRINT.fullmatch(pair) or _FILE_AS_KEY.fullmatch(text):
+        if not _KEY.fullmatch(text) or _FINGERPRINT.fullmatch(pair) or _FILE.fullmatch(text):
             return pair
         name, _, value = pair.partition("=")
-        value = _escaped(value.replace("+", " "), safe="")
-        return f"{name}=~{hashlib.sha256(value.encode()).hexdigest()[:12]}"
+        return f"{name}={_fingerprint(value.replace('+', ' '))}"
 
     return [(pair, shown(pair, text)) for pair, text in zip(pairs, plain, strict=True)]
+
+
+def _without_path_secrets(url: str) -> str:
+    if not (found := _WEB_ADDRESS.fullmatch(url)):
+        return url
+    root, path, rest = found.groups()
+    return root + "/".join(s for _, s in _judged_segments(root, _SESSION.sub("", path))) + rest
+
+
+def _judged_segments(root: str, path: str) -> Iterator[tuple[str, str]]:
+    """Each level of the path, with what may be shown of it."""
+    before = root
+    for segment in path.split("/"):
+        label, equals, value = segment.partition("=")
+        if _is_secret(unquote(segment), before):
+            yield segment, _fingerprint(segment)
+        elif equals and _is_secret(unquote(value), f"/{label.lower()}/"):
+            yield segment, f"{label}={_fingerprint(value)}"
+        else:
+            yield segment, segment
+        before = f"{before[-200:]}{segment.lower()}/"
+
+
+def _is_secret(value: str, before: str) -> bool:
+    """`before` is the address up to it, in lower case."""
+    if not _VALUE.fullmatch(value) or _FINGERPRINT.fullmatch(value) or _FILE.fullmatch(value):
+        return False
+    label = before[:-1].rpartition("/")[2]
+    if _BEFORE_CREDENTIAL.fullmatch(label) or before.endswith(SHARES):
+        return True
+    if _WORD_OR_DATE.fullmatch(value):
+        return False
+    return bool(
+        label in _BEFORE_KEY
+        or _JWT_OR_BOT.fullmatch(value)
+        or (label == "s" and _SHARE_TOKEN.fullmatch(value))
+        or (len(value) >= 16 and _WEBHOOK.search(before))
+    )
+
+
+@lru_cache(maxsize=16384)
+def _fingerprint(key: str) -> str:
+    """Each guess at a short key costs 4 MiB and about 10 ms."""
+    raw = unquote_to_bytes(key.encode(errors="surrogateescape"))
+    cost = 4096 if _GUESSABLE.fullmatch(raw.decode("latin-1")) else 2
+    return f"~{hashlib.scrypt(raw, salt=b'ingest', n=cost, r=8, p=1, dklen=6).hex()}"
 
 
 def _with_pairs(url: str, pairs: list[str]) -> str:

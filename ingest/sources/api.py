@@ -11,10 +11,17 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.text import safe_name, suggest
-from ingest.core.urls import normalise, root_of, split_url, without_keys, without_signature
+from ingest.core.urls import (
+    if_signed,
+    normalise,
+    root_of,
+    split_url,
+    without_keys,
+    without_signature,
+)
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
-from ingest.sources.naming import dataset_name, name_in, stem_of
+from ingest.sources.naming import dataset_name, name_in, stem_of, title_of_path
 from ingest.sources.portals.portal import json_object
 from ingest.transfer.paging.cursors import PLACEHOLDER
 
@@ -48,19 +55,17 @@ class _PagedSource(Source):
         path, _, query = without_keys(self._id).partition("?")
         words = [stem_of(name_in(path.rstrip("/").rpartition("/")[2].rpartition(":")[2]))]
         name = safe_name("-".join([*words, *(f"{key}_{text}" for key, text in parse_qsl(query))]))
-        url = without_signature(address)
         file = RemoteFile(
-            url=f"api+{url}",
-            signed_url=None if url == address else f"api+{address}",
+            url=without_signature(f"api+{address}"),
+            signed_url=if_signed(f"api+{address}"),
             name=f"{name}.json",
             # The links to its next pages are held to the same rules as a portal's.
             portal=PortalLink(url=root_of(address)),
         )
-        source = without_signature(self.uri)
         return Unit(
             id=self._id,
-            source=source,
-            signed_source=None if source == self.uri else self.uri,
+            source=without_signature(self.uri),
+            signed_source=if_signed(self.uri),
             dataset=self._dataset,
             name=name,
             files=(file,),
@@ -83,12 +88,12 @@ class ApiSource(_PagedSource):
             )
         if "{cursor" in self._address and not PLACEHOLDER.search(self._address):
             raise UsageError("{cursor} must be the value of a parameter, as in ?after={cursor}.")
-        pairs = parse_qsl(urlsplit(without_signature(self._address)).query, keep_blank_values=True)
+        shown = urlsplit(without_signature(self._address))
+        pairs = parse_qsl(shown.query, keep_blank_values=True)
         filters = [pair for pair in pairs if not _is_about_paging(*pair)]
-        path = _NUMBER.sub("", parts.path)
+        path = _NUMBER.sub("", shown.path)
         self._id = "api+" + normalise(f"{root_of(self._address)}{path}?{urlencode(filters)}")
-        title = "-".join(name_in(folder) for folder in path.split("/") if folder)
-        self._dataset = dataset_name(parts.netloc, title.removesuffix(".json"))
+        self._dataset = dataset_name(parts.netloc, title_of_path(path).removesuffix(".json"))
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         yield self._unit(self._address)

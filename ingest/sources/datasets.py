@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from ingest.core.findings import doubt
 from ingest.core.model import Unit
 from ingest.core.paths import local_path
+from ingest.core.urls import path_secrets_in
 from ingest.sources.base import Source
 from ingest.sources.matching import StoredUnits
 from ingest.sources.naming import dataset_name, dataset_of_folder, folder_of, name_in
@@ -29,7 +30,7 @@ class DatasetChooser:
                 self._of_folder[folder] = self._on_disk(source, folder)
             chosen = self._of_folder[folder]
         else:
-            chosen = self._as_first_released(unit)
+            chosen = self._as_first_named(unit)
         self._places[unit.dataset].add(chosen)
         return chosen
 
@@ -62,16 +63,25 @@ class DatasetChooser:
     def _folders_in(self, dataset: str) -> set[str]:
         return {str(each) for each in self._read(dataset).grouped(folder_of)}
 
-    def _as_first_released(self, unit: Unit) -> str:
-        """Release 0.1 kept FTPS's default port, and a path's `.` and `..`, in a dataset's name."""
-        address = re.sub(r"^(ftps://[^/:]+)/", r"\1:21/", unit.source.partition("?")[0])
-        if not re.match(r"ftps://|https?://.*/\.\.?/", address):
-            return unit.dataset
-        former = dataset_of_folder(folder_of(address))
+    def _as_first_named(self, unit: Unit) -> str:
+        """A dataset keeps the name that an earlier release gave it."""
+        former = _former_name(unit)
         if former == unit.dataset or not (old := self._read(former).published):
             return unit.dataset
         current = self._read(unit.dataset).published
         return unit.dataset if unit.id in current or (current and unit.id not in old) else former
+
+
+def _former_name(unit: Unit) -> str:
+    """Earlier releases kept in it a path's secrets, its `.` and `..`, and FTPS's default port."""
+    if secrets := path_secrets_in(unit.signed_source or ""):
+        origin, _, title = unit.dataset.partition("/")
+        for fingerprint, secret in secrets.items():
+            title = re.sub(f"((?<=-)_)?{fingerprint.removeprefix('~')}", secret, title)
+        return dataset_name(origin, title)
+    address = re.sub(r"^(ftps://[^/:]+)/", r"\1:21/", unit.source.partition("?")[0])
+    is_renamed = re.match(r"ftps://|https?://.*/\.\.?/", address)
+    return dataset_of_folder(folder_of(address)) if is_renamed else unit.dataset
 
 
 def _is_on_disk(folder: str) -> bool:

@@ -16,10 +16,10 @@ from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, RemoteFile, Unit, UnitState
 from ingest.core.paths import local_path, url_of
 from ingest.core.settings import Settings
-from ingest.core.urls import normalise, root_of
+from ingest.core.urls import canonical, if_signed, normalise, root_of
 from ingest.sources import uploads
 from ingest.sources.base import NothingListedError, Source
-from ingest.sources.folders import age_of, list_if_present, named, remote_file
+from ingest.sources.folders import age_key, list_if_present, named, remote_file
 from ingest.sources.format_preference import (
     edition_of_file,
     keep_published_formats,
@@ -41,11 +41,13 @@ _MAX_DEPTH = 32
 
 
 class FileSource(Source):
-    """`base` is the URL of the deepest fixed folder; `pattern` has one name or glob per level."""
+    """`folder` is the URL of the deepest fixed folder; `pattern` has one name or glob per level."""
 
-    def __init__(self, uri: str, base: str, pattern: tuple[str, ...]) -> None:
+    def __init__(self, uri: str, folder: str, pattern: tuple[str, ...]) -> None:
         super().__init__(uri)
-        self.base = base
+        self._folder = canonical(folder)
+        # As the ids of its units start.
+        self.base = normalise(folder)
         self.pattern = pattern
         self._listings: dict[str, list[Entry]] = {}
         self._names_a_file = False
@@ -59,7 +61,7 @@ class FileSource(Source):
             raise NothingListedError(f"{self.uri}: no such file, or no file matches.")
         listed = {entry.url for entries in self._listings.values() for entry in entries}
         units = []
-        for url in sorted(found, key=lambda url: (age_of(found[url]), url)):
+        for url in sorted(found, key=lambda url: (age_key(found[url]), url)):
             entry, skip = found[url], None
             if entry.is_folder:
                 skip = "It is a link to a folder, which could repeat rows. To follow it, name it."
@@ -68,6 +70,7 @@ class FileSource(Source):
             unit = Unit(
                 id=url,
                 source=url,
+                signed_source=if_signed(entry.url),
                 dataset=dataset_of_folder(folder_of(url)),
                 name=stem_of(entry.name),
                 files=(self._file_of(entry),),
@@ -148,12 +151,12 @@ class FileSource(Source):
     def _find(self, client: OriginClient) -> Iterable[Entry]:
         name, self._names_a_file = self.pattern[0], self._is_one_name
         try:
-            entries = list_if_present(client, self.base) or []
+            entries = list_if_present(client, self._folder) or []
         except RefusedError:
             if not (self._is_one_name and has_data_ending(name)):
                 raise
             # Some servers hand out a file that they will not list.
-            return [Entry(self.base + quote(name), name, False, None, None, None)]
+            return [Entry(self._folder + quote(name), name, False, None, None, None)]
         if entries:  # The server may spell the folder in another case.
             self._listings[folder_of(normalise(entries[0].url))] = entries
         if self._is_one_name:
@@ -214,8 +217,8 @@ class ServerSource(FileSource):
             raise UsageError(f"{uri}: the path holds a control character.")
         names = [name for name in path.split("/") if name not in ("", ".")]
         fixed, pattern = split_glob(names, is_folder=path.endswith("/"))
-        base = normalise("/".join([root, *fixed, ""]))
-        super().__init__(root + path, base, tuple(name_in(name) for name in pattern))
+        folder = "/".join([root, *fixed, ""])
+        super().__init__(root + path, folder, tuple(name_in(name) for name in pattern))
 
 
 class LocalSource(FileSource):

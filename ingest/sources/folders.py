@@ -5,16 +5,22 @@ from urllib.parse import urlsplit
 from ingest.core.errors import RefusedError
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, RemoteFile
+from ingest.core.urls import if_signed, without_signature
 from ingest.sources.naming import name_in
 
 
 def remote_file(entry: Entry) -> RemoteFile:
     return RemoteFile(
-        url=entry.url, name=entry.name, size=entry.size, stamp=entry.stamp, modified=entry.modified
+        url=without_signature(entry.url),
+        signed_url=if_signed(entry.url),
+        name=entry.name,
+        size=entry.size,
+        stamp=entry.stamp,
+        modified=entry.modified,
     )
 
 
-def age_of(file: Entry | RemoteFile) -> float:
+def age_key(file: Entry | RemoteFile) -> float:
     """A sort key that puts the newest first, and files with no time last."""
     return -file.modified.timestamp() if file.modified else 0.0
 

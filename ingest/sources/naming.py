@@ -6,6 +6,7 @@ from functools import lru_cache
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ingest.core.text import readable, safe_name
+from ingest.core.urls import SHARES
 
 # Both are in order of preference, for a table that comes in several formats.
 TABLE_ENDINGS = (
@@ -54,6 +55,10 @@ def has_data_ending(name: str) -> bool:
     return bool(_ENDINGS.search(name))
 
 
+def title_of_path(path: str) -> str:
+    return "-".join(name_in(folder) for folder in path.split("/") if folder)
+
+
 def dataset_name(origin: str, title: str) -> str:
     """Always two levels, so that no default dataset lies inside another."""
     # Without dots, since a folder called x.parquet would match a glob for Parquet files.
@@ -66,8 +71,7 @@ def dataset_of_folder(url: str) -> str:
     """The host and the folder's path; on disk, `local` and the folder's name."""
     parts = urlsplit(url)
     is_webdav = parts.scheme.startswith("webdav+")
-    path = parts.path.replace("/public.php/dav/files/", "/") if is_webdav else parts.path
-    folders = [name_in(folder) for folder in path.split("/") if folder]
+    path = parts.path.replace(SHARES, "/") if is_webdav else parts.path
     if parts.scheme == "file":
-        return dataset_name("local", "".join(folders[-1:]))
-    return dataset_name(parts.netloc, "-".join(folders))
+        return dataset_name("local", name_in(path.rstrip("/").rpartition("/")[2]))
+    return dataset_name(parts.netloc, title_of_path(path))

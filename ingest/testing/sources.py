@@ -53,10 +53,10 @@ class _Lister:
         listed = (source or parse_source(self.uri)).units(client, self.settings, restricted)
         return [unit for unit in listed if not unit.skip]
 
-    def content(self, unit: Unit) -> bytes:
+    def content(self, unit: Unit, policy: AddressPolicy = _ANYWHERE) -> bytes:
         [file] = unit.files
-        transport = self.network.transport(file.url, _ANYWHERE)
-        with transport.open(file, RequestContext(_ANYWHERE)) as body:
+        transport = self.network.transport(file.url, policy)
+        with transport.open(file, RequestContext(policy)) as body:
             return b"".join(body.chunks)
 
     def stamp(self, unit: Unit) -> str | None:
@@ -159,4 +159,4 @@ class SourceContract:
     def test_api_job_cannot_read_from_this_machine(self, lister: _Lister) -> None:
         public = AddressPolicy(public_only=True)
         with pytest.raises(PermanentError):
-            lister.network.stat(lister.units(restricted=True)[0].files[0], public)
+            lister.content(lister.units(restricted=True)[0], public)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from ingest.core.errors import PermanentError, TransientError
-from ingest.core.findings import Findings, about
+from ingest.core.findings import Finding, Findings, about
 from ingest.core.model import AddressPolicy, FetchedFile, RemoteFile
 from ingest.core.value import Value
 from ingest.transfer.network import Network, naming_file
@@ -165,13 +165,7 @@ class _Attempt:
                 raise
             # From the start, and with the transport watching for a change.
             body = self._transfer(transport, context, None, progress)
-        upload = None
-        is_new = writer.sha256 != checks.known_sha256
-        wait = seconds_to_wait(file, body, still_seconds)
-        if is_new and wait and checks.ending_of(writer.path) != "whole":
-            self._set_note(None)  # What follows may be a rewrite, so none of this is resumed.
-            wait -= monotonic() - self._opened
-            upload = await_stillness(transport, file, body, context, wait, still_seconds)
+        upload = self._await_upload(transport, body, context, checks, still_seconds)
         prover = Prover(writer, file, transport, context, checks, has_end_mark=body.has_end_mark)
         proof, findings = Proven(body.proof) if body.proof else prover.prove()
         paging = checks.doubt_of_paging(writer.path, body)
@@ -192,6 +186,24 @@ class _Attempt:
                 about(file.name, filter(None, [*body.findings, *findings, upload, paging]))
             ),
         )
+
+    def _await_upload(
+        self,
+        transport: Transport,
+        body: Body,
+        context: RequestContext,
+        checks: Checks,
+        still_seconds: float,
+    ) -> Finding | None:
+        writer, file = self.writer, self._file
+        body = replace(body, size=writer.size)  # An FTP server may lack SIZE.
+        wait = seconds_to_wait(file, body, still_seconds)
+        is_known = writer.sha256 == checks.known_sha256
+        if not wait or is_known or checks.ending_of(writer.path) == "whole":
+            return None
+        self._set_note(None)  # What follows may be a rewrite, so none of this is resumed.
+        wait -= monotonic() - self._opened
+        return await_stillness(transport, file, body, context, wait, still_seconds)
 
     def _may_be_spliced(self, body: Body, checks: Checks) -> bool:
         if body.needs_checksum:

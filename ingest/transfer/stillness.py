@@ -90,9 +90,7 @@ def await_stillness(
         if now == last:
             raise TransientError("it was still being written, and has now settled.", retry_after=0)
         last, wait = now, seconds
-    cause = (
-        f"It went on changing at the origin for {longest:g} s, so it may be a part."
-    )
+    cause = f"It went on changing at the origin for {longest:g} s, so it may be a part."
     return doubt("still-uploading", cause, "Run again when its upload has ended.")
 
 

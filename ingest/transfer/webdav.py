@@ -14,7 +14,7 @@ from ingest.core.interfaces import Reply
 from ingest.core.model import AddressPolicy, Entry, RemoteFile
 from ingest.core.settings import Settings
 from ingest.core.text import readable
-from ingest.core.urls import server_of
+from ingest.core.urls import SHARES, server_of
 from ingest.core.value import replace
 from ingest.transfer.credentials import login_for
 from ingest.transfer.http.status import parse_date
@@ -24,7 +24,6 @@ from ingest.transfer.transport import Body, RequestContext, Resume
 
 T = TypeVar("T")
 
-SHARES = "/public.php/dav/files/"
 _SHARE = re.compile(rf"(?P<site>.*){re.escape(SHARES)}(?P<token>[\w-]+)(?P<path>/.*)")
 _PROPFIND = (
     b'<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop><resourcetype/>'
@@ -47,9 +46,10 @@ class WebDavTransport:
 
     def stat(self, file: RemoteFile, context: RequestContext) -> RemoteFile:
         def stat(url: str, context: RequestContext) -> RemoteFile:
-            return replace(self._http.stat(replace(file, signed_url=url), context), signed_url=None)
+            return self._http.stat(replace(file, signed_url=url), context)
 
-        return _at_either_address(file.url, context, stat)
+        found = _at_either_address(file.download_url, context, stat)
+        return replace(found, signed_url=file.signed_url)
 
     @contextmanager
     def open(
@@ -60,7 +60,7 @@ class WebDavTransport:
             def open_file(url: str, context: RequestContext) -> Body:
                 return reply.enter_context(self._http.open(replace(file, signed_url=url), context))
 
-            yield _at_either_address(file.url, context, open_file)
+            yield _at_either_address(file.download_url, context, open_file)
 
     def list_folder(self, url: str, context: RequestContext) -> list[Entry]:
         folder = f"{url.rstrip('/')}/"

@@ -1,3 +1,4 @@
+import hashlib
 import re
 
 import pytest
@@ -105,3 +106,51 @@ def test_normalising_twice_changes_nothing(start, rest):
 
 def test_each_host_of_a_plugin_s_scheme_has_its_own_connection_limit():
     assert origin_of("sftp://one/a") == origin_of("sftp://ONE/b") != origin_of("sftp://two/a")
+
+
+@pytest.mark.parametrize(
+    "start", ["https://h", "api+http://h", "links+http://h", "webdav+http://h"]
+)
+@pytest.mark.parametrize(
+    ("path", "secret"),
+    [
+        ("/index.php/s/{}/download", "AbcdEfghijKLmno"),
+        ("/public.php/dav/files/{}/a.csv", "mine"),
+        ("/v1/key/{}/cases.csv", "s3cr3t"),
+        ("/v1/API-Key/{}", "open"),
+        ("/token={}/a.csv", "0a1b2c3d"),
+        ("/api/webhooks/12/{}/a.csv", "Zm9vYmFy_YmF6cXV4"),
+        ("/get/{}", "eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0.c2ln"),
+        ("/file/{}/a.csv", "bot12:" + "Ab3" * 12),
+    ],
+)
+def test_a_secret_in_a_path_leaves_only_a_fingerprint(start, path, secret):
+    url = start + path.format(secret)
+    shown = without_signature(url)
+    assert re.fullmatch(re.escape(start + path).replace(r"\{\}", r"~\w{12}"), shown)
+    assert (without_signature(shown), normalise(shown)) == (shown, normalise(url))
+    assert normalise(url) != normalise(start + path.format(f"{secret}2"))
+    assert without_signatures(f"'{url}' and {url}: failed.") == f"'{shown}' and {shown}: failed."
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://h/key/indicators/a.csv",
+        "https://h/chave/2024-01/token/Cases2024.CSV",
+        "https://h/s/dados-abertos/a.csv",
+        "https://h/dataset/4d5e5d44-58a8-4d67-b8aa-4ef1e4b00a1c/a.csv",
+        "ftp://h/key/s3cr3t/a.csv",
+    ],
+)
+def test_a_path_that_only_resembles_a_secret_is_kept(url):
+    assert without_signature(url) == normalise(url) == url
+
+
+def test_a_java_session_is_no_part_of_a_file_s_address():
+    assert normalise("https://h/a.csv;jsessionid=0A1B.node1?v=2") == "https://h/a.csv?v=2"
+
+
+def test_a_guess_at_a_short_key_costs_a_slow_hash():
+    slow = hashlib.scrypt(b"hunter22", salt=b"ingest", n=4096, r=8, p=1, dklen=6).hex()
+    assert without_signature("https://h/get?key=hunter22") == f"https://h/get?key=~{slow}"

@@ -108,6 +108,12 @@ def test_of_a_server_s_files_of_today_only_the_newest_is_waited_for(rig, ftp, wa
     assert len(waits) == 1
 
 
+def test_a_new_file_on_a_server_with_no_size_command_is_taken_once_it_is_still(rig, ftp, waits):
+    ftp.without.add("SIZE")
+    put(ftp.folder, "a.csv", ROWS, time.time())
+    assert rig.download(listed(*rig.list(ftp.url)), job=JobOptions()) == ROWS
+
+
 def test_a_reply_made_on_request_is_taken(rig, http, waits):
     def made_at(seconds):
         return Fault(body=ROWS, headers={"Last-Modified": formatdate(seconds, usegmt=True)})

@@ -11,7 +11,7 @@ from ingest.core.interfaces import AbsentError, OriginClient
 from ingest.core.model import Entry, Unit
 from ingest.core.settings import Settings
 from ingest.core.text import some_of
-from ingest.core.urls import normalise, root_of, scheme_of
+from ingest.core.urls import canonical, normalise, root_of, scheme_of, without_signatures
 from ingest.core.value import replace
 from ingest.sources.base import NothingListedError, Source
 from ingest.sources.datasus.catalogue import ROOT
@@ -36,7 +36,7 @@ class CopiedSource(Source):
 
     @classmethod
     def fallbacks(cls, settings: Settings) -> Sequence[str]:
-        return [normalise(url).rstrip("/") for url in settings.datasus_fallbacks]
+        return list(_copies(settings))
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         try:
@@ -60,9 +60,9 @@ class CopiedSource(Source):
         if fallback is None:
             yield from self.offered(client, settings)
             return
-        for unit in self.offered(
-            CopyClient(client, root_of(settings.datasus_url), fallback), settings
-        ):
+        address = _copies(settings).get(fallback, fallback)
+        copy = CopyClient(client, root_of(settings.datasus_url), address)
+        for unit in self.offered(copy, settings):
             files = [replace(file, fallback=fallback) for file in unit.files]
             if len(files) > 1:  # Stamps show whether a part changed while the others came.
                 files = [file if file.stamp else client.stat(file) for file in files]
@@ -118,8 +118,15 @@ class CopiedSource(Source):
             f"DATASUS did not answer, so it was listed at the copy {', '.join(used)}. A copy may"
             " lag: the lake keeps what it has, unless the copy's is shown to be newer."
         )
-        self.findings.append(note("from-copy", " ".join([cause, *failures]), subject=self.uri))
+        cause = without_signatures(" ".join([cause, *failures]))
+        self.findings.append(note("from-copy", cause, subject=self.uri))
         return list(units.values())
+
+
+def _copies(settings: Settings) -> dict[str, str]:
+    """The address of each copy, by the form of it that may be stored."""
+    urls = settings.datasus_fallbacks
+    return {normalise(url).rstrip("/"): canonical(url).rstrip("/") for url in urls}
 
 
 def _is_more_complete(unit: Unit, other: Unit) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ingest.core.findings import Finding, note
 from ingest.core.model import Entry
 from ingest.sources.datasus.names import Name, part_number
-from ingest.sources.folders import age_of
+from ingest.sources.folders import age_key
 
 # The parts of real months are written within 10 minutes of each other.
 _MAX_SPREAD_HOURS = 6
@@ -39,7 +39,7 @@ def choose(offers: Sequence[OfferedFile], is_copy: bool = False) -> Choice:
     notes = []
 
     def age(files: Sequence[OfferedFile]) -> float:
-        return 0 if is_copy else min(age_of(file.entry) for file in files)
+        return 0 if is_copy else min(age_key(file.entry) for file in files)
 
     def leave(losers: Sequence[OfferedFile], winners: Sequence[OfferedFile], what: str) -> None:
         left.extend((loser, f"Left for {what} {_listed(winners)}.") for loser in losers)
@@ -106,7 +106,7 @@ def _doubt(parts: Sequence[OfferedFile]) -> str | None:
         return f"A part is missing: the origin lists {_listed(parts)} but not {', '.join(missing)}."
     if len(parts) == 1:
         return f"The origin lists only the first part, {_listed(parts)}; a split month has more."
-    ages = [age_of(part.entry) for part in parts]
+    ages = [age_key(part.entry) for part in parts]
     hours = (max(ages) - min(ages)) / 3600
     if hours > _MAX_SPREAD_HOURS:
         return (

@@ -23,7 +23,7 @@ from ingest.sources.datasus.editions import FILTERS, MonthlyArchives
 from ingest.sources.datasus.query import read_query
 from ingest.sources.datasus.sigtap import SigtapSource
 from ingest.sources.datasus.source import DatasusSource
-from ingest.sources.folders import age_of, list_if_present, named, remote_file
+from ingest.sources.folders import age_key, list_if_present, named, remote_file
 
 MUNICIPALITIES = "ref/municipalities"
 POPULATION = "ref/population"
@@ -168,4 +168,4 @@ def _newest_archive(entries: list[Entry]) -> Entry | None:
         for entry in entries
         if not entry.is_folder and (found := _TERRITORY.fullmatch(entry.name))
     }
-    return min(months, key=lambda entry: (-months[entry], age_of(entry)), default=None)
+    return min(months, key=lambda entry: (-months[entry], age_key(entry)), default=None)

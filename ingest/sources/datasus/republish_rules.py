@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from ingest.core.model import FetchedFile, Published, RemoteFile, Unit
 from ingest.core.value import replace
-from ingest.sources.folders import age_of
+from ingest.sources.folders import age_key
 
 
 def review(unit: Unit, published: Published) -> Unit:
@@ -28,7 +28,7 @@ def review(unit: Unit, published: Published) -> Unit:
     is_wanted = unit.release != published.release and (
         unit.release == "final" or "release=" in unit.source
     )
-    is_older = min(map(age_of, unit.files)) > min(map(age_of, published.files))
+    is_older = min(map(age_key, unit.files)) > min(map(age_key, published.files))
     if is_older and not (is_wanted or has_copy):
         return replace(
             unit,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Entry, Published, Release, Unit, UnitState
 from ingest.core.settings import Settings
-from ingest.core.urls import root_of
+from ingest.core.urls import root_of, without_signature
 from ingest.sources.base import NothingListedError
 from ingest.sources.datasus import republish_rules
 from ingest.sources.datasus.absences import absent
@@ -151,7 +151,7 @@ class DatasusSource(CopiedSource):
 
     def _skipped(self, entry: Entry, reason: str) -> Unit:
         return Unit(
-            id=f"left:{entry.url}",
+            id=f"left:{without_signature(entry.url)}",
             source=self.uri,
             dataset=self.query.group.name,
             name=stem_of(entry.name),

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from ingest.core.model import PortalLink, RemoteFile, Unit
 from ingest.core.text import fold
-from ingest.core.urls import without_signature
+from ingest.core.urls import if_signed, without_signature
 from ingest.sources.format_preference import OTHER_FORMAT
 from ingest.sources.link_rules import fault_of_link, without_login
 from ingest.sources.naming import ARCHIVE_ENDINGS, BEST_FIRST, NOT_TABLES, stem_of
@@ -62,10 +62,9 @@ def units_of(package: Package, resources: Sequence[Resource]) -> Iterator[Unit]:
         stem, skip = stems[resource.id], skips.get(resource.id)
         error = None if skip else fault_of_link(resource.url, resource.name)
         link = package.page if error or not resource.url else without_login(resource.url)
-        url = without_signature(link)
         file = RemoteFile(
-            url=url,
-            signed_url=None if url == link else link,
+            url=without_signature(link),
+            signed_url=if_signed(link),
             name=stored_name(resource),
             resource_id=resource.id,
             portal=PortalLink(
@@ -102,7 +101,8 @@ def title_of(name: str) -> str:
 
 
 def _file_name(resource: Resource) -> str:
-    return unquote(re.split(r"[?#]", resource.url)[0].rpartition("/")[2])
+    address = without_signature(re.split(r"[?#]", resource.url)[0])
+    return unquote(address.rpartition("/")[2])
 
 
 def _stem(resource: Resource) -> str:

@@ -44,7 +44,7 @@ class IndexSource(FileSource):
         fixed, pattern = split_glob(names, is_folder=path.endswith("/"))
         self._url = "/".join([root_of(uri), *fixed, ""])
         self._is_glob = bool(_WILDCARD.search(path))
-        super().__init__(uri, normalise(self._url), tuple(name_in(name) for name in pattern))
+        super().__init__(uri, self._url, tuple(name_in(name) for name in pattern))
 
     def units(self, client: OriginClient, settings: Settings, restricted: bool) -> Iterator[Unit]:
         """Raises GivesDataError before any unit, if at all."""
@@ -71,7 +71,7 @@ class IndexSource(FileSource):
             raise GivesDataError
         if reply is None:
             raise PermanentError(f"{self._url} is not a directory index, so no glob can be used.")
-        self._reader = IndexReader(client, self.base, reply, self.pattern[-1], self.findings)
+        self._reader = IndexReader(client, self._folder, reply, self.pattern[-1], self.findings)
         entries = self._listings[self.base] = self._reader.top
         return self._walk(client, entries, self.pattern, 0)
 

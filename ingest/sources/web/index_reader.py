@@ -10,7 +10,7 @@ from ingest.core.findings import Finding, note
 from ingest.core.interfaces import AbsentError, OriginClient, Reply
 from ingest.core.model import Entry, PortalLink, RemoteFile
 from ingest.core.text import plural
-from ingest.core.urls import normalise, without_signature
+from ingest.core.urls import canonical, without_signature, without_signatures
 from ingest.sources.files import matches
 from ingest.sources.naming import has_data_ending, name_in
 from ingest.sources.web.index_rows import is_settled, read_row
@@ -42,6 +42,7 @@ class IndexReader:
         self._findings = findings
         page = read_page(top)
         self._real_base = _folder_of(page)
+        self._portal = PortalLink(url=without_signature(self._real_base))
         self._is_generated = page.is_index
         self._contents: dict[str, frozenset[str]] = {}
         self._links: dict[str, str] = {}
@@ -70,13 +71,13 @@ class IndexReader:
         return self._entries(url, page, children, reply)
 
     def file_of(self, entry: Entry) -> RemoteFile:
-        link = self._links.get(entry.url, entry.url)
+        url, link = without_signature(entry.url), self._links.get(entry.url, entry.url)
         return RemoteFile(
-            url=entry.url,
-            signed_url=None if link == entry.url else link,
+            url=url,
+            signed_url=None if link == url else link,
             name=entry.name,
             modified=entry.modified,
-            portal=PortalLink(url=self._real_base),
+            portal=self._portal,
             index_row=entry.stamp if len(self._links) > FEW_FILES else None,
         )
 
@@ -90,8 +91,11 @@ class IndexReader:
         return reply
 
     def _leave(self, url: str, reason: str) -> list[Entry]:
-        self._findings.append(note("left-out", f"The folder {url} was left out, since {reason}."))
+        self._note(f"The folder {url} was left out, since {reason}.")
         return []
+
+    def _note(self, cause: str, remedy: str = "") -> None:
+        self._findings.append(note("left-out", *map(without_signatures, (cause, remedy))))
 
     def _ancestor_repeated(self, url: str, contents: frozenset[str]) -> str | None:
         """Two folders may hold the same names, so the way between them is tried once more."""
@@ -147,7 +151,7 @@ class IndexReader:
         if others := sum(map(self._is_data, linked)):
             cause = f"{url} also links to {plural(others, 'file')} in other folders."
             remedy = f"To take all that it links to, use links+{url}."
-            self._findings.append(note("left-out", cause, remedy))
+            self._note(cause, remedy)
         return kept
 
     def _is_data(self, segment: str) -> bool:
@@ -163,11 +167,11 @@ def _no_index(url: str) -> TransientError:
 
 
 def _address(link: Link) -> str:
-    return normalise(link.url.partition("?")[0])
+    return canonical(link.url.partition("?")[0])
 
 
 def _folder_of(page: Page) -> str:
-    return normalise(urljoin(without_signature(page.url).partition("?")[0], "."))
+    return canonical(urljoin(page.url.partition("?")[0], "."))
 
 
 def _children(page: Page) -> list[_Child]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from ingest.core.errors import PermanentError, TransientError
 from ingest.core.findings import Finding, doubt
@@ -13,6 +13,7 @@ from ingest.core.model import PortalLink, RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.text import some_of
 from ingest.core.urls import (
+    if_signed,
     is_named_by_key,
     normalise,
     origin_of,
@@ -30,7 +31,7 @@ from ingest.sources.format_preference import (
 )
 from ingest.sources.link_rules import fault_of_link, without_login
 from ingest.sources.matching import RenameCandidate, StoredUnits, find_renames
-from ingest.sources.naming import dataset_name, has_data_ending, name_in, stem_of
+from ingest.sources.naming import dataset_name, has_data_ending, name_in, stem_of, title_of_path
 from ingest.sources.web.page import MAX_LINKS, Page, read_page, why_not_a_table
 
 MAX_PAGES = 1000
@@ -50,7 +51,7 @@ class LinksSource(Source):
         super().__init__(f"links+{self._page}#{glob or '*'}")
         self._portal = PortalLink(url=without_signature(self._page))
         self._source = f"links+{self._portal.url}#{glob or '*'}"
-        title = "-".join(name_in(folder) for folder in parts.path.split("/") if folder)
+        title = title_of_path(urlsplit(self._portal.url).path)
         self._dataset = dataset_name(parts.netloc, re.sub(r"\.(s?html?|php|aspx?|jsp)$", "", title))
         self._links: dict[str, str] = {}
         self._renames: dict[StoredUnits, dict[str, str]] = {}
@@ -103,12 +104,11 @@ class LinksSource(Source):
         link = self._links[unit_id]
         error = fault_of_link(link, name)
         link = self._portal.url if error else link
-        url = without_signature(link)
-        signed_url = None if url == link else link
+        url, signed_url = without_signature(link), if_signed(link)
         return Unit(
             id=unit_id,
             source=self._source,
-            signed_source=None if self._source == self.uri else self.uri,
+            signed_source=if_signed(self.uri),
             dataset=self._dataset,
             name=stem_of(title),
             files=(RemoteFile(url=url, signed_url=signed_url, name=name, portal=self._portal),),

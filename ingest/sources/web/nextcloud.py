@@ -8,10 +8,10 @@ from ingest.core.errors import PermanentError, TransientError, UnreachableError
 from ingest.core.interfaces import OriginClient
 from ingest.core.model import Unit
 from ingest.core.settings import Settings
-from ingest.core.urls import root_of
+from ingest.core.urls import SHARES, root_of
 from ingest.sources.files import ServerSource
 from ingest.sources.web.index import GivesDataError
-from ingest.transfer.webdav import SHARES, NotAFolderError
+from ingest.transfer.webdav import NotAFolderError
 
 _SHARE_PAGE = re.compile(r"(?P<prefix>.*?)(?:/index\.php)?/s/(?P<token>[\w-]+)/?", re.ASCII)
 

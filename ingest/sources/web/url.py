@@ -10,6 +10,7 @@ from ingest.core.model import RemoteFile, Unit, UnitState
 from ingest.core.settings import Settings
 from ingest.core.text import safe_name
 from ingest.core.urls import (
+    if_signed,
     is_named_by_key,
     normalise,
     root_of,
@@ -55,14 +56,16 @@ class UrlSource(Source):
                 return
             except GivesDataError as file:
                 self._listing, address = None, str(file) or address
-        name = safe_name(unquote(self._parts.path.rpartition("/")[2]))
+        source = without_signature(self.uri)
+        name = safe_name(unquote(urlsplit(source).path.rpartition("/")[2]))
         url = without_signature(address)
         yield Unit(
             id=self._id,
-            source=without_signature(self.uri),
+            source=source,
+            signed_source=if_signed(self.uri),
             dataset=_dataset_of(self._id),
             name=stem_of(name),
-            files=(RemoteFile(url=url, name=name, signed_url=None if url == address else address),),
+            files=(RemoteFile(url=url, name=name, signed_url=if_signed(address)),),
             required=True,
         )
 

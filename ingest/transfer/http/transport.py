@@ -18,6 +18,7 @@ from ingest.core.settings import Settings
 from ingest.core.value import replace
 from ingest.transfer.http.client import open_response
 from ingest.transfer.http.content import SNIFF_BYTES, decoded, encoding_of, refuse_page
+from ingest.transfer.http.link_header import links_in
 from ingest.transfer.http.resume import read_resuming
 from ingest.transfer.http.session import announced_length, drain
 from ingest.transfer.http.status import demand_success, parse_date, raise_if_transient
@@ -162,11 +163,9 @@ def _age(response: httpx.Response) -> float | None:
 
 def _refuse_one_of_many(response: httpx.Response) -> None:
     """Refuse a reply whose headers say that it is one page of an API's answer."""
-    # `response.links` misreads an address that holds a semicolon, and a rel of several words.
-    links = re.sub(r"<[^>]*>", "", response.headers.get("Link", "")).lower()
-    relations = " ".join(re.findall(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', links))
+    links = links_in(response.headers.get("Link", ""))
     span = _ITEM_RANGE.fullmatch(response.headers.get("Content-Range", ""))
-    if other := {"next", "prev", "previous"} & set(re.findall(r"[^\s\"']+", relations)):
+    if other := {"next", "prev", "previous"} & links.keys():
         sign = f"its Link header names a {min(other)} page"
     elif span and int(span["last"]) - int(span["first"]) + 1 < int(span["total"]):
         sign = f"its Content-Range is '{span[0]}'"

@@ -22,14 +22,13 @@ from ingest.formats.json.envelope import (
     sign_of_failure,
 )
 from ingest.formats.json.stream import JsonStream
+from ingest.transfer.http.link_header import links_in
 
 Row = dict[str, Any]
 
 _ERROR_KEYS = ("error", "errors", "erro", "erros")
 _OUTCOME_KEYS = ("success", "ok", "sucesso")
 _ID = re.compile("[_@]?id|uuid|objectid|fullurl", re.IGNORECASE)
-_LINK = re.compile(r"<([^>]*)>([^<]*)")
-_REL = re.compile(r'\brel\s*=\s*("[^"]*"|[^\s,;]+)', re.IGNORECASE)
 
 
 class ApiPage(NamedTuple):
@@ -149,16 +148,12 @@ def _with_headers(paging: Paging, reply: Reply) -> Paging:
     }.items():
         if re.fullmatch("[0-9]{1,18}", text):
             totals[name] = int(text)
-    links = [
-        target
-        for target, parameters in _LINK.findall(headers.get("link", ""))
-        if (rel := _REL.search(parameters)) and "next" in rel[1].strip('"').lower().split()
-    ]
-    link = links[0] if links else paging.next_link
+    in_header = links_in(headers.get("link", "")).get("next")
+    link = in_header or paging.next_link
     return paging._replace(
         totals=totals,
         next_link=link and _resolved(link, reply.url),
-        is_paged=paging.is_paged or bool(links or totals),
+        is_paged=paging.is_paged or bool(in_header or totals),
     )
 
 

@@ -1,13 +1,18 @@
-"""A copy that has not yet got the last part of a month does not pass for whole."""
+"""A copy of DATASUS that lacks a last part, or cuts a reply, does not pass for whole."""
 
 import pytest
 
+from ingest import Lake
 from tests.sources.support import list_units, names
-from tests.support.origins.base import put
+from tests.support import in_process
+from tests.support.builders import make_dbc
+from tests.support.origins.base import Fault, put
 from tests.support.origins.ftp import FtpOrigin
+from tests.support.origins.relay import Relay
 from tests.support.servers.nginx import Nginx
 from tests.support.servers.redis import free_port
 
+FIELDS = [("V", "C", 10)]
 DECEMBER = {"2312a": 100, "2312b": 100, "2312c": 50}
 
 
@@ -52,3 +57,15 @@ def test_the_copy_that_has_a_further_part_is_preferred(client, tmp_path):
         fill(second, {"2401c": 5})
         unit = january(client, first, second)
     assert (unit.fallback, names([unit])[-1]) == (second.url, "PASP2401c.dbc")
+
+
+def test_a_copy_on_nginx_whose_index_and_file_are_cut_gives_every_row(tmp_path, monkeypatch):
+    rows = [(f"{number**3:x}",) for number in range(3000)]
+    with Nginx() as server, Relay("http", server.port, server.folder) as relay:
+        put(server.folder, "dissemin/publicos/SIM/CID10/DORES/DORR2020.dbc", make_dbc(FIELDS, rows))
+        relay.script("", Fault(cut=200), Fault(cut=6000))
+        monkeypatch.setenv("INGEST_DATASUS_URL", f"ftp://127.0.0.1:{free_port()}")
+        monkeypatch.setenv("INGEST_DATASUS_FALLBACKS", relay.url)
+        report = in_process.run({"sources": "datasus:sim/do?year=2020", "to": str(tmp_path)})
+    assert (report.state, relay.connections > 2) == ("succeeded", True)
+    assert Lake(tmp_path).sql('select V from "sim/do"').fetchall() == rows
