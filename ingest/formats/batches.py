@@ -56,6 +56,11 @@ class Cells(NamedTuple):
         offsets, text = self.strings
         return [text[start:end].decode() for start, end in pairwise(memoryview(offsets).cast("i"))]
 
+    def text_at(self, row: int) -> str:
+        """Without the spaces around it."""
+        offsets, at = memoryview(self.strings[0]).cast("i"), self.indices[row]
+        return self.strings[1][offsets[at] : offsets[at + 1]].decode().strip() if at >= 0 else ""
+
     def at_rows(self, rows: "array[int]") -> Self:
         """It keeps no value of the other rows, as Parquet would write it in the dictionary."""
         indices, column = _core.keep(self.indices, self.strings, rows)
@@ -105,6 +110,12 @@ class Series(NamedTuple):
     values: "Cells | pa.Array[Any]"
     stated: ColumnType | None = TEXT
     has_points: bool = False
+
+    @property
+    def cells(self) -> Cells:
+        """For the readers that never give Arrow arrays."""
+        assert isinstance(self.values, Cells)
+        return self.values
 
 
 class Batch(NamedTuple):

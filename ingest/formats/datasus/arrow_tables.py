@@ -29,16 +29,16 @@ def read_fields(file: Blob, names: Collection[str]) -> pa.Table:
     reader = DbfReader(file, ConvertOptions(drop_columns=others))
     while True:
         batches = [
-            pa.record_batch({name: _text(batch.columns[present.index(name)]) for name in names})
+            pa.record_batch(
+                {name: _text(batch.columns[present.index(name)].cells) for name in names}
+            )
             for batch in reader.batches()
         ]
         if not reader.revise():
             return pa.Table.from_batches(batches)
 
 
-def _text(series: Series) -> pa.StringArray:
-    cells = series.values
-    assert isinstance(cells, Cells)
+def _text(cells: Cells) -> pa.StringArray:
     texts = [text.strip() or None for text in cells.distinct()]
     return pa.array([texts[at] if at >= 0 else None for at in cells.indices], pa.string())
 

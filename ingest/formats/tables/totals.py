@@ -1,20 +1,18 @@
-"""Rows that are totals of the others. A label makes a row a suspect, and the numbers decide."""
+"""Rows that are totals of the others: the first or the last by its label, and any subtotals."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
-from itertools import accumulate
-from math import isnan, nan
-from operator import sub
 from typing import NamedTuple
 
-from ingest.core.findings import Finding, note
+from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
 from ingest.core.text import plural
 from ingest.formats.batches import Batch, Cells
+from ingest.formats.tables.amounts import ROUNDING, readings_of
 from ingest.formats.tables.header import Header
 from ingest.formats.tables.report import KEEP_FOOTER, RowCount
 from ingest.formats.tables.sample import TableSample
+from ingest.formats.tables.subtotals import Subtotals
 from ingest.formats.tables.words import TOTAL, filled
 
 _LABEL_COLUMNS = 4
@@ -22,25 +20,14 @@ _MAX_MEASURES = 12
 _ONLY_TOTAL = re.compile(r"(?i)(sub[- ]?)?tota(l|is|ls|les):?")
 _GRAND_TOTAL = re.compile(r"(?i)(grand total|total gen?eral):?")
 # These may as well name a row like any other.
-_WHOLE = re.compile(
-    r"(?i)bra[sz]il|br|soma|sum|m[eé]dia|mean|average|geral|tod[oa]s( .*)?|all|overall"
-)
-# Each may be the sum of rows beside it, in any part of the table. The smaller come first.
-_AREAS = [
-    re.compile(rf"(?i)[\W\d]{{0,8}}({names})")
-    for names in ("(regi[aã]o )?(norte|nordeste|sudeste|sul|centro[- ]oeste)", "bra[sz]il")
-]
-_AREA_HINTS = b"norte", b"deste", b"sul", b"oeste", b"brasil", b"brazil"
-_MAX_AREA_ROWS = 10_000
-# Below this, one number may be the sum of a few others by chance.
-_LARGE = 1000
+_WHOLE = re.compile(r"(?i)[\W\d]*bra[sz]il|br|soma|sum|geral|tod[oa]s( .*)?|all|overall")
 _AVERAGE = re.compile(r"(?i)m[eé]dia|mean|average")
 _TABNET_TITLE = re.compile(r"(?i)per.{1,2}odo ?:")
-_AMOUNT = re.compile(r"(?:R?\$ ?)?(-?\d[\d., ]{0,30})%?")
-_POINT, _COMMA = str.maketrans("", "", ", "), str.maketrans(",", ".", ". ")
-# Rounded parts need not add up exactly.
-_ROUNDING = 0.002
 _MANY_ROWS = 5
+# A longer table is searched for subtotals only if a label has one of these.
+_LONG_TABLE = 10_000
+_HINTS = b"otal", b"OTAL", b"Brasil", b"BRASIL", b"Nordeste", b"NORDESTE", b"Acre", b"ACRE"
+_MAX_NAMES = 30_000
 
 
 class _Suspect(NamedTuple):
@@ -50,39 +37,32 @@ class _Suspect(NamedTuple):
     label: str
     has_blank_labels: bool
     amounts: list[float]
-    sums_above: list[float]
-
-    @property
-    def sums_through(self) -> list[float]:
-        return _plus(self.sums_above, self.amounts)
-
-
-class _Block(NamedTuple):
-    sums: list[float]
-    rows: int
 
 
 class Totals:
-    """The first pass only looks for labels. If it finds one, `revise` adds the columns up.
+    """The first pass only looks at the first and the last label. `revise` adds the columns up.
 
     Rows count from 0, as the reader gives them before any total is left out.
     """
 
     def __init__(self, header: Header, sample: TableSample, options: ConvertOptions) -> None:
         self._header, self._sample = header, sample
+        first = sample.columns[:_LABEL_COLUMNS]
+        last_text = max((at for at, one in enumerate(first) if not one.is_numeric), default=0)
         self._measures = [at for at in sample.numeric if at][-_MAX_MEASURES:]
         self._labels = [
             at
-            for at, column in enumerate(sample.columns[:_LABEL_COLUMNS])
+            for at, column in enumerate(first)
             if column.cells and (at == 0 or not column.is_numeric or column.has_periods)
         ]
         self._is_settled = options.keep_footer or not (self._measures and self._labels)
-        self._first = self._last = self._within = False
-        self._areas: dict[int, str] = {}
-        self._only: Batch | None = None  # A table of one batch need not be read again to add up.
+        self._is_crosstab = 2 * len(sample.numeric) >= len(sample.columns) - last_text
+        self._first = self._last = False
+        self._only: Batch | None = None  # Subtotals are sought in a table of one batch.
         self._rows = 0
         self.rows: set[int] = set()
         """Those to leave out."""
+        self._unclear: set[int] = set()
         self._kept = RowCount()
 
     def watch(self, batch: Batch) -> None:
@@ -91,147 +71,107 @@ class Totals:
         if not self._rows:
             self._first = self._label(batch, 0) is not None
         self._last = self._label(batch, batch.rows - 1) is not None
-        self._within = not self._rows and any(map(_says_total, self._label_cells(batch)))
-        self._areas = {} if self._rows else self._area_rows(batch)
-        self._only = batch if self._has_suspects and not self._rows else None
+        self._only = batch if not self._rows and self._may_have_subtotals(batch) else None
         self._rows += batch.rows
 
-    @property
-    def _has_suspects(self) -> bool:
-        return self._first or self._last or self._within or bool(self._areas)
-
     def revise(self, read: Callable[[], Iterator[Batch]], has_notes: bool) -> bool:
-        """Whether there are totals, so that the table must be read again without them."""
+        """Whether the table must be read again, without its totals or with a finding on them."""
         if self._is_settled:
             return False
         self._is_settled = True
         only, self._only = self._only, None
-        if self._has_suspects:
+        if only:
+            self._find_subtotals(only)
+        if self._first or self._last:
             self._decide(*self._add_up([only] if only else read()), has_notes)
-        return bool(self.rows)
+        return bool(self.rows or self._unclear or self._kept)
 
     def findings(self) -> list[Finding]:
-        places = RowCount(len(self.rows), [row + 1 for row in sorted(self.rows)])
-        left_out = f"Left out {plural(places.count, 'total')} ({{lines}} below the header)."
+        left_out = f"Left out {plural(len(self.rows), 'total')} ({{lines}} below the header)."
         kept = "Kept {rows} named Total as data ({lines} below the header)."
-        found = places.notes("total", left_out, KEEP_FOOTER, "row")
-        if self._kept:
+        found = _counted(self.rows).notes("total", left_out, KEEP_FOOTER, "row")
+        if unclear := _counted(self._unclear):
+            cause = "Some rows may be the sums of others ({lines} below the header)."
+            remedy = "To keep every row, use --keep-footer. To leave some out, add --keep-rows."
+            found.append(doubt("doubled", unclear.describe(cause, "row"), remedy))
+        elif self._kept:
             cause = f"{self._kept.describe(kept, 'row')} The other rows do not add up to it."
             found.append(note("named-total", cause))
         return found
 
-    def _label_cells(self, batch: Batch) -> list[Cells]:
-        return [_cells(batch, at) for at in self._labels]
+    def _may_have_subtotals(self, batch: Batch) -> bool:
+        labels = _columns(batch, self._labels)
+        if self._is_crosstab and batch.rows <= _LONG_TABLE:
+            return True
+        hints = _HINTS if self._is_crosstab else _HINTS[:2]
+        return all(cells.distinct_count <= _MAX_NAMES for cells in labels) and any(
+            hint in cells.strings[1] for cells in labels for hint in hints
+        )
+
+    def _find_subtotals(self, batch: Batch) -> None:
+        columns = []
+        for cells in _columns(batch, self._measures):
+            point, comma = readings_of(cells)
+            if point.by_row == comma.by_row or point.misfits != comma.misfits:
+                columns.append(min(point, comma, key=lambda one: one.misfits))
+            else:
+                columns += [point, comma]
+        found = Subtotals(_columns(batch, self._labels), columns)
+        self.rows, self._unclear = found.rows, found.unclear
 
     def _label(self, batch: Batch, row: int) -> str | None:
         """The label that makes the row a suspect. That of a sum under its column is empty."""
-        texts = [_text_at(cells, row) for cells in self._label_cells(batch)]
+        texts = [cells.text_at(row) for cells in _columns(batch, self._labels)]
         if not any(texts):
-            return "" if any(_text_at(_cells(batch, at), row) for at in self._measures) else None
-        found = [*filter(TOTAL.match, texts), *filter(_WHOLE.fullmatch, filled(texts)[:2])]
-        return found[0] if found else None
-
-    def _area_rows(self, batch: Batch) -> dict[int, str]:
-        """Where most rows name a region, only those that lack another label may be its sum."""
-        labels, found = self._label_cells(batch), dict[int, str]()
-        for cells in filter(_may_name_area, labels):
-            names = [text.strip() for text in cells.distinct()]
-            wanted = [any(area.fullmatch(name) for area in _AREAS) for name in names]
-            count = sum(map([*wanted, False].__getitem__, cells.indices)) if any(wanted) else 0
-            gappy = [other.indices for other in labels if other.empty_count]
-            is_common = 2 * count > batch.rows and any(other is not cells for other in labels)
-            if count and (gappy or not is_common):
-                found |= {
-                    row: text.strip()
-                    for row, text in cells.select(wanted)
-                    if not is_common or any(indices[row] < 0 for indices in gappy)
-                }
-        return found if len(found) <= _MAX_AREA_ROWS else {}
+            return "" if any(one.text_at(row) for one in _columns(batch, self._measures)) else None
+        names = (*filter(_WHOLE.fullmatch, filled(texts)[:2]), *filter(_AVERAGE.fullmatch, texts))
+        return next(filter(TOTAL.match, texts), None) or next(iter(names), None)
 
     def _add_up(self, batches: Iterable[Batch]) -> tuple[list[_Suspect], list[float]]:
+        """The suspects among the first row and the last two, and the sums of all but subtotals."""
         suspects: list[_Suspect] = []
         sums, start = [0.0] * 2 * len(self._measures), 0
+        ends = sorted({0, self._rows - 2, self._rows - 1} - self.rows)
         for batch in batches:
-            rows = {0, self._rows - 1} & {start, start + batch.rows - 1} if batch.rows else set()
-            for cells in self._label_cells(batch) if self._within else ():
-                wanted = [bool(TOTAL.match(text.strip())) for text in cells.distinct()]
-                rows.update(start + row for row, _ in cells.select(wanted))
-            found = [
-                _Suspect(row, label, self._has_blank_labels(batch, row - start), [], [])
-                for row in sorted({*rows, *self._areas})
-                if (label := self._label(batch, row - start)) is not None
-                or (label := self._areas.get(row))
-            ]
-            for at, amounts in enumerate(self._amounts(batch)):
-                known = (0.0 if isnan(amount) else amount for amount in amounts)
-                running = list(accumulate(known, initial=sums[at]))
-                sums[at] = running[-1]
-                for one in found:
-                    one.amounts.append(amounts[one.row - start])
-                    one.sums_above.append(running[one.row - start])
-            suspects += found
+            measures = _columns(batch, self._measures)
+            columns = [one.by_row for cells in measures for one in readings_of(cells)]
+            for at, amounts in enumerate(columns):
+                sums[at] += sum(amounts) - sum(amounts[row] for row in self.rows)
+            for row in (end - start for end in ends if 0 <= end - start < batch.rows):
+                if (label := self._label(batch, row)) is not None:
+                    is_blank = self._has_blank_labels(batch, row)
+                    suspects.append(
+                        _Suspect(start + row, label, is_blank, [c[row] for c in columns])
+                    )
             start += batch.rows
         return suspects, sums
 
     def _has_blank_labels(self, batch: Batch, row: int) -> bool:
         """Whether it lacks a text that every other row has."""
-        blank = (cells for cells in self._label_cells(batch) if cells.indices[row] < 0)
+        blank = (cells for cells in _columns(batch, self._labels) if cells.indices[row] < 0)
         return any(cells.empty_count == 1 and cells.rows > 2 for cells in blank)
-
-    def _amounts(self, batch: Batch) -> Iterator[list[float]]:
-        for cells in (_cells(batch, at) for at in self._measures):
-            texts = cells.distinct()
-            for marks in (_POINT, _COMMA):
-                amounts = [*(_amount(text, marks) for text in texts), nan]
-                yield list(map(amounts.__getitem__, cells.indices))
 
     def _decide(self, suspects: list[_Suspect], sums: list[float], has_notes: bool) -> None:
         last = self._rows - 1
-        named = [one for one in suspects if TOTAL.match(one.label)]
-        for level, area in enumerate(_AREAS):
-            wider = {
-                one.row
-                for one in suspects
-                if TOTAL.match(one.label)
-                or any(p.fullmatch(one.label) for p in _AREAS[level + 1 :])
-            }
-            areas = [one for one in suspects if area.fullmatch(one.label)]
-            self.rows |= _sums_of_areas(areas, self._blocks(areas, suspects, wider, sums))
-        self.rows |= _subtotals(named, self._blocks(named, suspects, set(), sums))
-        for one in sorted(suspects, key=lambda one: one.row != last):
-            if _AVERAGE.fullmatch(one.label):
-                self.rows |= {one.row} if one.row - 1 in self.rows else set()
-            elif one.row in {0, last} - self.rows and not _AREAS[0].fullmatch(one.label):
-                others = [other for other in suspects if other.row in self.rows]
-                rest = _minus(sums, [one, *others])
-                if self._is_grand_total(one, rest, last - len(others), has_notes):
-                    self.rows.add(one.row)
-        for one in named:
-            if one.row not in self.rows and _ONLY_TOTAL.fullmatch(one.label):
+        averages = [one for one in suspects if one.row == last and _AVERAGE.fullmatch(one.label)]
+        for one in averages:
+            sums = _without(sums, one)
+        for one in reversed(suspects):
+            if one.row not in (0, last - len(averages)) or _AVERAGE.fullmatch(one.label):
+                continue
+            rest = _without(sums, one)
+            if self._is_grand_total(one, rest, last - len(self.rows) - len(averages), has_notes):
+                self.rows.add(one.row)
+                sums = rest
+            elif _ONLY_TOTAL.fullmatch(one.label):
                 self._kept.add(one.row + 1)
-
-    def _blocks(
-        self,
-        parting: list[_Suspect],
-        suspects: list[_Suspect],
-        skipped: set[int],
-        sums: list[float],
-    ) -> list[_Block]:
-        """The rows before, between and after `parting`, but for `skipped` and the known totals."""
-        edges, skipped = {one.row for one in parting}, skipped | self.rows
-        blocks, before, start = [], [0.0] * len(sums), 0
-        for one in suspects:
-            if one.row in edges:
-                blocks.append(_Block(list(map(sub, one.sums_above, before)), one.row - start))
-                before, start = one.sums_through, one.row + 1
-            elif one.row in skipped:
-                before, start = _plus(before, one.amounts), start + 1
-        return [*blocks, _Block(list(map(sub, sums, before)), self._rows - start)]
+        if averages and last - 1 in self.rows:
+            self.rows.add(last)
 
     def _is_grand_total(self, one: _Suspect, rest: list[float], rows: int, has_notes: bool) -> bool:
         matches = _matches(one.amounts, rest)
         if not TOTAL.match(one.label):
-            amounts = sum(not isnan(amount) for amount in one.amounts[::2])
+            amounts = sum(map(any, zip(one.amounts[::2], one.amounts[1::2], strict=True)))
             return rows > 1 and 2 * matches >= max(amounts, 1)
         if rows < 1 or matches or _GRAND_TOTAL.fullmatch(one.label):
             return rows > 0
@@ -249,91 +189,22 @@ class Totals:
         return exceeds and (is_report or is_withheld or rows >= _MANY_ROWS)
 
 
-def _subtotals(named: list[_Suspect], blocks: list[_Block]) -> set[int]:
-    """Each is the sum of the rows above it, or below it; or together they are of all others."""
-    if len(named) < 2:
-        above = blocks[0]
-        return {one.row for one in named if above.rows > 1 and _matches(one.amounts, above.sums)}
-    for side in (blocks, blocks[1:]):
-        if found := _summing(named, side, 1):
-            return found
-    amounts, rest = _together(named, blocks)
-    is_block = _matches(amounts, rest.sums) and len(named) < rest.rows
-    return {one.row for one in named} if is_block else set()
+def _columns(batch: Batch, places: Iterable[int]) -> list[Cells]:
+    return [batch.columns[at].cells for at in places]
 
 
-def _sums_of_areas(areas: list[_Suspect], blocks: list[_Block]) -> set[int]:
-    """As `_subtotals`, on more evidence, since most such rows are data."""
-    for side in (blocks[1:], blocks):
-        if _summing(areas, side, 2):  # The others differ by withheld cells, or a row of unknowns.
-            return {one.row for one, block in zip(areas, side, strict=False) if block.rows}
-    amounts, rest = _together(areas, blocks)
-    matches = _matches(amounts, rest.sums)
-    is_chance = matches < 2 and rest.rows < _MANY_ROWS and max(amounts) < _LARGE
-    is_sum = 2 * matches >= max(sum(map(bool, amounts[::2])), 1) and len(areas) < rest.rows
-    return {one.row for one in areas} if is_sum and not is_chance else set()
+def _counted(rows: set[int]) -> RowCount:
+    return RowCount(len(rows), [row + 1 for row in sorted(rows)])
 
 
-def _summing(suspects: list[_Suspect], blocks: list[_Block], least_rows: int) -> set[int]:
-    """Those that are the sums of their blocks, if most are."""
-    found = {
-        one.row
-        for one, block in zip(suspects, blocks, strict=False)
-        if block.rows >= least_rows and _matches(one.amounts, block.sums)
-    }
-    return found if len(found) > 1 and 2 * len(found) > len(suspects) else set()
-
-
-def _together(suspects: list[_Suspect], blocks: list[_Block]) -> tuple[list[float], _Block]:
-    zeros = [0.0] * len(blocks[0].sums)
-    rest = reduce(_plus, (one.sums for one in blocks), zeros)
-    amounts = reduce(_plus, (one.amounts for one in suspects), zeros)
-    return amounts, _Block(rest, sum(one.rows for one in blocks))
-
-
-def _may_name_area(cells: Cells) -> bool:
-    text = cells.strings[1].lower()
-    return any(hint in text for hint in _AREA_HINTS)
-
-
-def _cells(batch: Batch, at: int) -> Cells:
-    cells = batch.columns[at].values
-    assert isinstance(cells, Cells)
-    return cells
-
-
-def _says_total(cells: Cells) -> bool:
-    return b"otal" in cells.strings[1] or b"OTAL" in cells.strings[1]
-
-
-def _text_at(cells: Cells, row: int) -> str:
-    offsets, at = memoryview(cells.strings[0]).cast("i"), cells.indices[row]
-    return cells.strings[1][offsets[at] : offsets[at + 1]].decode().strip() if at >= 0 else ""
-
-
-def _amount(text: str, marks: dict[int, int | None] | dict[int, int]) -> float:
-    found = _AMOUNT.fullmatch(text.strip())
-    try:
-        return float(found[1].translate(marks)) if found else nan
-    except ValueError:
-        return nan
-
-
-def _plus(sums: Sequence[float], amounts: Sequence[float], sign: int = 1) -> list[float]:
-    pairs = zip(sums, amounts, strict=True)
-    return [total if isnan(amount) else total + sign * amount for total, amount in pairs]
-
-
-def _minus(sums: list[float], suspects: Sequence[_Suspect]) -> list[float]:
-    for one in suspects:
-        sums = _plus(sums, one.amounts, -1)
-    return sums
+def _without(sums: Sequence[float], one: _Suspect) -> list[float]:
+    return [total - amount for total, amount in zip(sums, one.amounts, strict=True)]
 
 
 def _matches(amounts: Sequence[float], sums: Sequence[float]) -> int:
     """In how many measures the amount is the sum, with either decimal mark."""
     equal = [
-        amount != 0 and abs(amount - total) <= abs(amount) * (_ROUNDING if amount % 1 else 1e-12)
+        amount != 0 and abs(amount - total) <= abs(amount) * (ROUNDING if amount % 1 else 1e-12)
         for amount, total in zip(amounts, sums, strict=True)
     ]
     return sum(map(max, equal[::2], equal[1::2]))

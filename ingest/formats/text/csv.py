@@ -165,10 +165,5 @@ class _Pass:
 
 def _without(batch: Batch, rows: set[int]) -> Batch:
     kept = array("i", [row for row in range(batch.rows) if row not in rows])
-
-    def others(cells: object) -> Cells:
-        assert isinstance(cells, Cells)
-        return cells.at_rows(kept)
-
-    columns = [series._replace(values=others(series.values)) for series in batch.columns]
-    return Batch(batch.rows - len(rows), columns, others(batch.surplus))
+    columns = [series._replace(values=series.cells.at_rows(kept)) for series in batch.columns]
+    return Batch(len(kept), columns, batch.surplus and batch.surplus.at_rows(kept))
