@@ -7,25 +7,20 @@ from typing import Any
 import pyarrow as pa
 
 from ingest.analysis import derived, grid, intervals
-from ingest.analysis.denominators import Denominator, OtherRows, PopulationCounts
+from ingest.analysis.denominators import Denominator, PopulationCounts
 from ingest.analysis.events import Events
 from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.session import Session
-from ingest.formats.datasus.icd10 import CHAPTERS
 from ingest.lake.query.duckdb_view import literal
 
 FEW_EVENTS = 20
 # With more events of unknown age than this, a standardised rate would be clearly too low.
 _MOST_UNKNOWN_AGES = 0.1
-_ORDERS = {"age_group": derived.AGE_GROUPS, "icd_chapter": [one.number for one in CHAPTERS]}
 
 
 class TableCells:
-    """Reads `_counted`, and for a rate `_people`. A key is its number in `events.keys`.
-
-    With a standard, the last key is the age group.
-    """
+    """Reads `_counted`, and for a rate `_people`. A key is its number in `events.keys`."""
 
     def __init__(
         self, session: Session, events: Events, question: Question, denominator: Denominator | None
@@ -73,21 +68,17 @@ class TableCells:
         for some in ([k for k in rest if k not in across], [k for k in rest if k in across]):
             axes += [(some, self._seen(some))] if some else []
         query = self._seen(keys)
-        sizes = [session.values(f"SELECT count(*) FROM ({sql})")[0] for _, sql in axes]
+        sizes = [session.value(f"SELECT count(*) FROM ({sql})") for _, sql in axes]
         if math.prod(sizes) <= most:
             query += f" UNION BY NAME FROM {', '.join(f'({sql})' for _, sql in axes)}"
         else:
             self.notes.append(message("zeros-left-out"))
         session.keep("_grid", f"FROM ({query}) LIMIT {most + 1}")
-        if session.values("SELECT count(*) FROM _grid")[0] > most:
+        if session.value("SELECT count(*) FROM _grid") > most:
             raise RefusalError("too-many-cells", most=most)
 
     def _seen(self, keys: Sequence[int]) -> str:
-        return f"SELECT DISTINCT {_listed(keys)} FROM _counted WHERE {self._weight} > 0"
-
-    @property
-    def _weight(self) -> str:
-        return "records" if self._events.measures else "count"
+        return f"SELECT DISTINCT {_listed(keys)} FROM _counted WHERE {self._events.weight} > 0"
 
     def _judged(self, keys: Sequence[int]) -> list[int]:
         """Those that tell which files a cell comes from."""
@@ -107,7 +98,7 @@ class TableCells:
         standings = [
             self._events.coverage.standing(dict(zip(names, r, strict=False))) for r in rows
         ]
-        more = self._marks_of_all()
+        more = self._denominator.marks if self._denominator else set()
         marks = [",".join(sorted(one.marks | more)) for one in standings]
         cells = cells.append_column("marks", pa.array(marks, pa.string()))
         for name in ("has_value", "has_zero", "has_rate"):
@@ -116,51 +107,34 @@ class TableCells:
             )
         self._session.add("_standings", cells)
 
-    def _marks_of_all(self) -> set[str]:
-        is_preliminary = (
-            isinstance(self._denominator, OtherRows) and self._denominator.is_preliminary
-        )
-        return {"preliminary"} if is_preliminary else set()
-
     def _sums(self, keys: Sequence[int]) -> str:
         sums = ["sum(count)::BIGINT AS events"]
-        if self._events.measures:
-            sums.append("sum(records) AS records")
         for measure in self._events.measures:
-            sums += [
-                f"sum({name}) AS {name}"
-                for name in (f"{measure.kind}_total", f"{measure.kind}_values")
-            ]
+            names = (f"{measure.kind}_{part}" for part in ("total", "values", "blanks"))
+            sums += [f"sum({name}) AS {name}" for name in names]
         if self._question.standard:
-            sums.append(f"sum(count) FILTER ({self._age} IS NULL) AS ageless")
-        return (
-            f"SELECT {_listed(keys)} {', '.join(sums)} FROM _counted WHERE {self._weight} > 0 "
-            "GROUP BY ALL"
-        )
-
-    @property
-    def _age(self) -> str:
-        return f"k{len(self._events.keys) - 1}"
+            sums.append(f"sum(count) FILTER ({self._events.age_key} IS NULL) AS ageless")
+        rows = f"_counted WHERE {self._events.weight} > 0"
+        return f"SELECT {_listed(keys)} {', '.join(sums)} FROM {rows} GROUP BY ALL"
 
     def _standardising(self, keys: Sequence[int], shared: Sequence[int]) -> list[str]:
         """The sums over ages that a standardised rate and its interval need."""
-        age = self._age
-        weights = (
-            f"(SELECT {_listed(shared)} age, any_value(weight) / sum(population) AS weight "
-            "FROM _people "
-            f"JOIN _weights ON {age} = age GROUP BY ALL HAVING sum(population) > 0)"
+        age = self._events.age_key
+        self._session.keep(
+            "_event_weights",
+            f"SELECT {_listed(shared)} age, any_value(weight) / sum(population) AS weight "
+            f"FROM _people JOIN _weights ON {age} = age GROUP BY ALL HAVING sum(population) > 0",
         )
         on = "".join(f" AND _counted.k{key} = weights.k{key}" for key in shared)
         weighted = (
-            f"SELECT {''.join(f'_counted.k{key}, ' for key in keys)} sum(count * weight) AS "
-            "weighted, "
-            f"sum(count * weight * weight) AS variance FROM _counted JOIN {weights} AS weights "
-            f"ON _counted.{age} = age{on} GROUP BY ALL"
+            f"SELECT {''.join(f'_counted.k{key}, ' for key in keys)} "
+            "sum(count * weight) AS weighted, sum(count * weight * weight) AS variance "
+            f"FROM _counted JOIN _event_weights AS weights ON _counted.{age} = age{on} GROUP BY ALL"
         )
         ages = (
-            f"SELECT {_listed(shared)} max(weight) AS largest, count(*) = (SELECT count(*) "
-            "FROM _weights) "
-            f"AS has_ages FROM {weights} GROUP BY ALL"
+            f"SELECT {_listed(shared)} max(weight) AS largest, "
+            "count(*) = (SELECT count(*) FROM _weights) AS has_ages "
+            "FROM _event_weights GROUP BY ALL"
         )
         return [
             f"LEFT JOIN ({weighted}) AS w ON {_same('w', keys)}",
@@ -175,16 +149,10 @@ class TableCells:
         )
         for measure in self._events.measures:
             if measure.kind == "sum":
-                kind = "HUGEINT" if "int" in measure.column.type else "DOUBLE"
-                total = f"(CASE WHEN records IS NULL THEN {zero} ELSE sum_total END)::{kind}"
-                values["sum"] = f"{total}::BIGINT" if kind == "HUGEINT" else total
+                kind = "BIGINT" if "int" in measure.column.type else "DOUBLE"
+                values["sum"] = f"(CASE WHEN events IS NULL THEN {zero} ELSE sum_total END)::{kind}"
             else:
-                # As in TabNet, a long stay's further records add to the admission's total.
-                rows = (
-                    "events - (records - mean_values)"
-                    if self._events.adds_left_out
-                    else "mean_values"
-                )
+                rows = "events - mean_blanks" if measure.adds_left_out else "mean_values"
                 values["mean"] = f"CASE WHEN {rows} > 0 THEN mean_total::DOUBLE / ({rows}) END"
         values = {name: f"CASE WHEN has_value THEN {value} END" for name, value in values.items()}
         if not self._denominator:
@@ -196,8 +164,8 @@ class TableCells:
         )
         values["population"] = f"CASE WHEN {is_rated} THEN people::DOUBLE END"
         marks = [
-            f"CASE WHEN {is_rated} THEN CASE WHEN coalesce(events, 0) < {FEW_EVENTS} THEN "
-            "'few-events' END "
+            f"CASE WHEN {is_rated} "
+            f"THEN CASE WHEN coalesce(events, 0) < {FEW_EVENTS} THEN 'few-events' END "
             "WHEN has_value AND has_rate THEN 'no-denominator' END"
         ]
         if self._question.standard:
@@ -239,7 +207,7 @@ class TableCells:
         column, value = self._events.keys[key], f"_grid.k{key}"
         lines = self._events.columns.orders.get(column.name, {})
         order = sorted(lines, key=lines.__getitem__) or (
-            not column.stored and _ORDERS.get(column.name)
+            not column.stored and derived.ORDERS.get(column.name)
         )
         if order:
             return f"{value} IS NULL, list_position([{', '.join(map(literal, order))}], {value})"

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from threading import Lock
 from typing import Any
@@ -16,6 +16,7 @@ from ingest.analysis.page import Row, name_of
 from ingest.analysis.result import Dimension, Tabulation
 from ingest.core.extras import missing_extra
 from ingest.core.text import printable
+from ingest.decoding.values import epidemiological_week
 
 try:
     from matplotlib import rc_context
@@ -29,6 +30,14 @@ except ImportError as error:
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
 _MOST_BARS, _MOST_TICKS, _LONGEST_NAME = 30, 13, 52
 _WIDTH, _NOTE_LINE, _PALE = 9.0, 0.135, 0.4
+_AXES = (
+    ["week"],
+    *([f"{kind}_year", f"{kind}_week"] for kind in ("onset", "epi")),
+    ["onset_week"],
+    ["epi_week"],
+    ["year", "month"],
+    *([name] for name in ("month", "onset_year", "epi_year", "year")),
+)
 _SAVING = Lock()  # The settings of matplotlib are shared by all threads.
 _SVG = "http://www.w3.org/2000/svg"
 
@@ -77,23 +86,16 @@ class _Drawing:
         self._notes: list[Sentence] = []
         self._rows: list[Row] = list(result.rows)
         dimensions = list(result.dimensions)
-        times = [one for one in dimensions if one.role in ("date", "period")]
-        if (
-            sorted(one.role for one in dimensions) == ["age", "sex"]
-            and "age_group" in self._rows[0]
-            if self._rows
-            else False
+        self._time = [] if result.question.top else _time_axis(dimensions, self._rows)
+        if sorted(one.name for one in dimensions) == ["age_group", "sex"] and all(
+            one.role != "other" for one in dimensions
         ):
             self._pyramid()
-        elif len({_moment(row) for row in self._rows} - {None}) > 1:
-            self._over_time(times, [one for one in dimensions if one not in times])
+        elif len({self._moment(row) for row in self._rows} - {None}) > 1:
+            self._over_time([one for one in dimensions if one not in self._time])
         else:
             series = dimensions[-1:] if len(dimensions) > 1 else []
-            if (
-                series
-                and not result.question.across
-                and len(self._series(series, math.inf)) > len(_COLOURS)
-            ):
+            if not result.question.across and len(self._series(series, math.inf)) > len(_COLOURS):
                 series = []
             self._bars(dimensions[: len(dimensions) - len(series)], series)
 
@@ -105,18 +107,12 @@ class _Drawing:
         notes = [one.text(self._language) for one in self._notes]
         if self._value in ("rate", "standardised"):
             notes.append(message("chart-interval").text(self._language))
-        if any(row.get("marks") for row in self._rows):
-            marks = sorted(
-                {one for row in self._rows for one in (row.get("marks") or "").split(",") if one}
-            )
-            notes.append(
-                message("chart-pale", marks=[heading(one, self._language) for one in marks]).text(
-                    self._language
-                )
-            )
-        lines = textwrap.wrap(
-            printable(" ".join([*notes, *(result.notes if with_notes else ())])), 165
-        )
+        marks = {one for row in self._rows for one in (row.get("marks") or "").split(",") if one}
+        if marks:
+            named = [heading(one, self._language) for one in sorted(marks)]
+            notes.append(message("chart-pale", marks=named).text(self._language))
+        notes += result.notes if with_notes else ()
+        lines = textwrap.wrap(printable(" ".join(notes)), 165)
         title = textwrap.wrap(printable(result.title), 85)
         below, above = _NOTE_LINE * len(lines) + 0.1, 0.24 * len(title) + 0.32
         height = self._height + below + above
@@ -141,16 +137,16 @@ class _Drawing:
         if len(series) <= most:
             return series
         self._notes.append(message("chart-largest", most=most, all=len(series)))
-        names = sorted(series, key=lambda name: -sum(row[self._value] or 0 for row in series[name]))
-        return {name: series[name] for name in names[: int(most)]}
+        return dict(self._largest_first(series)[: int(most)])
+
+    def _largest_first(self, series: Mapping[str, list[Row]]) -> list[tuple[str, list[Row]]]:
+        return sorted(series.items(), key=lambda one: -sum(row[self._value] or 0 for row in one[1]))
 
     def _bars(self, categories: Sequence[Dimension], others: Sequence[Dimension]) -> None:
         is_ordered = any(one.role in ("age", "period", "date") for one in categories)
         bars = self._series(categories, _MOST_BARS * (4 if is_ordered else 1))
         if not is_ordered:
-            bars = dict(
-                sorted(bars.items(), key=lambda bar: -sum(row[self._value] or 0 for row in bar[1]))
-            )
+            bars = dict(self._largest_first(bars))
         if empty := [
             name for name, rows in bars.items() if all(row[self._value] is None for row in rows)
         ]:
@@ -193,10 +189,7 @@ class _Drawing:
         side: int = 1,
     ) -> None:
         values = [side * one for one in _numbers(rows, self._value)]
-        for bar, row in zip(
-            self._axes.barh(middles, values, thickness, color=colour), rows, strict=True
-        ):
-            bar.set_alpha(_PALE if row.get("marks") else 1)
+        _fade(self._axes.barh(middles, values, thickness, color=colour), rows)
         if rows and f"{self._value}_low" in rows[0]:
             low, high = (
                 [side * one for one in _numbers(rows, self._value + end)]
@@ -204,43 +197,55 @@ class _Drawing:
             )
             self._axes.hlines(middles, low, high, color="#222222", linewidth=1)
 
-    def _over_time(self, times: Sequence[Dimension], others: Sequence[Dimension]) -> None:
+    def _over_time(self, others: Sequence[Dimension]) -> None:
         """A period with no value breaks the line, and is never drawn as zero."""
-        outside = [
-            row for row in self._rows if not _moment(row) or "outside" in (row.get("marks") or "")
-        ]
-        if len(outside) < len(self._rows):
-            self._note_left_out(outside)
-            self._rows = [
-                row
-                for row in self._rows
-                if _moment(row) and "outside" not in (row.get("marks") or "")
-            ]
-        moments = dict(sorted(filter(None, map(_moment, self._rows))))
+        dated = [row for row in self._rows if self._moment(row)]
+        inside = [row for row in dated if "outside" not in (row.get("marks") or "")] or dated
+        drawn = set(map(id, inside))
+        self._note_left_out([row for row in self._rows if id(row) not in drawn])
+        self._rows = inside
+        # Another column of time makes series only if it splits a moment, as a month does a week.
+        timeless = [one for one in others if one.role not in ("date", "period")]
+        cells = {repr([self._moment(row), *(row[one.name] for one in timeless)]) for row in inside}
+        others = timeless if len(cells) == len(inside) else others
+        moments = dict(sorted(filter(None, map(self._moment, inside))))
         first, last = min(moments), max(moments)
         steps = range(first, last + 1)
         series = self._series(others)
-        is_curve = (
-            len(series) == 1 and self._value == "count" and any(one.role == "date" for one in times)
-        )
+        is_curve = len(series) == 1 and self._value == "count" and self._time[0].role == "date"
         for colour, rows in zip(_COLOURS, series.values(), strict=False):
-            at = {moment[0]: row for row in rows if (moment := _moment(row))}
+            at = {moment[0]: row for row in rows if (moment := self._moment(row))}
             if is_curve:
-                bars = self._axes.bar(
-                    list(at), _numbers(list(at.values()), self._value), 0.9, color=colour
-                )
-                for bar, row in zip(bars, at.values(), strict=True):
-                    bar.set_alpha(_PALE if row.get("marks") else 1)
+                _fade(self._axes.bar(list(at), _numbers(rows, "count"), 0.9, color=colour), rows)
             else:
                 self._line(steps, [at.get(step, {}) for step in steps], colour)
         ticks, gap = [first], math.ceil(len(steps) / _MOST_TICKS)
         for step in moments:
             ticks += [step] if step - ticks[-1] >= gap else []
         self._axes.set_xticks(ticks, [moments[step] for step in ticks], rotation=30, ha="right")
-        self._axes.set_xlabel(printable(", ".join(one.heading for one in times)))
-        self._axes.set_ylim(bottom=min(0, self._axes.dataLim.ymin))
+        self._axes.set_xlabel(printable(", ".join(one.heading for one in self._time)))
+        low, high = self._axes.dataLim.intervaly
+        self._axes.set_ylim(1.05 * min(0, low), 1.05 * high if high > 0 else 1)
         self._value_axis(self._axes.yaxis)
         self._legend(list(series))
+
+    def _moment(self, row: Row) -> tuple[int, str] | None:
+        """A row's place in time, in steps of its own period, and the name of that period."""
+        cell = {one.name: row[one.name] for one in self._time}
+        if not cell or None in cell.values():
+            return None
+        if days := calendar.days_of(cell):
+            first, last = days
+            middle = first + (last - first) / 2
+            if first == last:
+                return first.toordinal(), str(first)
+            if (last - first).days < 7:
+                return first.toordinal() // 7, "{}/{:02}".format(*epidemiological_week(middle))
+            return middle.year, str(middle.year)
+        if len(cell) == 1:
+            (number,) = cell.values()
+            return number, str(number)
+        return 12 * cell["year"] + cell["month"], f"{cell['year']}-{cell['month']:02}"
 
     def _line(self, steps: range, rows: Sequence[Row], colour: str) -> None:
         axes, values = self._axes, _numbers(rows, self._value)
@@ -286,28 +291,18 @@ class _Drawing:
             self._notes.append(message("chart-rows-left-out", count=len(rows)))
 
 
-def _moment(row: Row) -> tuple[int, str] | None:
-    """A row's place in time, in steps of its own period, and the name of that period."""
-    cell = {name: value for name, value in row.items() if name != "week_start"}
-    if "week_start" not in row:
-        cell.pop("week", None)  # It is a file's own, in a form that we do not know.
-    if days := calendar.days_of(cell):
-        first, last = days
-        if first == last:
-            return first.toordinal(), str(first)
-        middle: date = first + (last - first) / 2
-        if (last - first).days < 7:
-            return (
-                first.toordinal() // 7,
-                f"{middle.year}/{(middle.timetuple().tm_yday + 6) // 7:02}",
-            )
-        return middle.year, str(middle.year)
-    parts = [row[name] for name in ("year", "month", "epi_week", "onset_week") if name in row]
-    if not parts or len(parts) > 2 or not all(isinstance(one, int) for one in parts):
-        return None
-    if len(parts) == 1:
-        return parts[0], str(parts[0])
-    return parts[0] * (12 if "month" in row else 53) + parts[1], f"{parts[0]}-{parts[1]:02}"
+def _time_axis(dimensions: Sequence[Dimension], rows: Sequence[Row]) -> list[Dimension]:
+    """The dimensions that give the finest place in time, if any do."""
+    for one in dimensions:
+        if any(type(row[one.name]) is date for row in rows):
+            return [one]
+    times = {one.name: one for one in dimensions if one.role in ("date", "period")}
+    return next(([times[n] for n in names] for names in _AXES if times.keys() >= set(names)), [])
+
+
+def _fade(bars: Sequence[Any], rows: Sequence[Row]) -> None:
+    for bar, row in zip(bars, rows, strict=True):
+        bar.set_alpha(_PALE if row.get("marks") else 1)
 
 
 def _numbers(rows: Sequence[Row], name: str) -> list[float]:

@@ -1,7 +1,7 @@
 """What can be asked of a dataset: its own columns, the decoded ones, and groups of them."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
@@ -16,7 +16,7 @@ from ingest.analysis.messages import Language, RefusalError, heading
 from ingest.analysis.systems import System, system_of
 from ingest.core.text import fold
 from ingest.core.value import Value
-from ingest.decoding.catalogue import MUNICIPALITIES, era_of
+from ingest.decoding.catalogue import ICD10, MUNICIPALITIES, era_of
 from ingest.decoding.columns import LABEL, FileRules, Key
 from ingest.decoding.descriptions import describe
 from ingest.decoding.rule import Rule
@@ -83,12 +83,20 @@ class ColumnChoice(Value):
 
 
 class Columns:
-    """`orders` has the kit's line for each label of a grouping, once the rows have been read."""
+    """`orders` has the kit's line for each label of a grouping, once the rows have been read.
+
+    `unpublished` has the partitions of the files that a source names and the origin lacks.
+    """
 
     def __init__(
-        self, store: Store, units: Catalog, as_of: datetime | None = None, table: str | None = None
+        self,
+        store: Store,
+        units: Catalog,
+        as_of: datetime | None = None,
+        table: str | None = None,
+        unpublished: Sequence[Mapping[str, object]] = (),
     ) -> None:
-        self._store, self.units = store, units
+        self._store, self.units, self.unpublished = store, units, unpublished
         self._whole = snapshot.of_units(store, units, as_of, table)
         self.dataset = self._whole.dataset
         if not self._whole.examples:
@@ -113,7 +121,7 @@ class Columns:
 
     @cached_property
     def is_national(self) -> bool:
-        return all(unit.partitions.get("state", "BR") == "BR" for unit in self.units.manifests)
+        return self.partition_values("state") <= {"BR"}
 
     @property
     def state_is_residence(self) -> bool:
@@ -124,6 +132,26 @@ class Columns:
         """The date that `week` goes by."""
         names = (name for name in ("onset_date", "event_date") if name in self.decoded.keys)
         return next((name for name in names if self.inputs(name)), None)
+
+    @property
+    def split_ages(self) -> list[Sequence[str]]:
+        """The columns of the unit and of the amount, where an age takes two, as in SIH."""
+        ages = (rules.inputs(Key("age_years")) for rules in self.decoded.rules)
+        return [inputs for inputs in ages if len(inputs) == 2]
+
+    def partition_values(self, name: str) -> set[str]:
+        return {unit.partitions[name] for unit in self.units.manifests if name in unit.partitions}
+
+    def is_icd(self, column: AskableColumn) -> bool:
+        """Whether it holds codes of ICD-10 in some file. SINAN writes them in its own way."""
+        eras = (one.era for one in self.decoded.rules if not one.era.group.startswith("sinan/"))
+        is_own = column.name not in self.decoded.keys and column.name not in self._groupings
+        return is_own and any(ICD10 in era.labels.get(column.stored, ()) for era in eras)
+
+    def added_to(self, column: AskableColumn, suffix: str) -> AskableColumn | None:
+        """The decoded column such as PESO_number, even if the lake lacks its code table."""
+        key = Key(suffix, column.name.upper())
+        return next((self.all[name] for name, one in self.decoded.keys.items() if one == key), None)
 
     def find(self, wanted: str) -> AskableColumn:
         by_case = {name.casefold(): column for name, column in self.all.items()}
@@ -138,15 +166,12 @@ class Columns:
 
     def label_of(self, column: AskableColumn) -> AskableColumn | None:
         """The decoded label, if a file of the dataset has its table."""
-        key = Key(LABEL, column.name.upper())
-        names = (name for name, one in self.decoded.keys.items() if one == key)
+        name = column.name.upper()
         has_table = any(
-            one.labels.choose(key.column)
-            or one.labels.register(key.column)
-            or key.column in one.era.own_labels
+            one.labels.choose(name) or one.labels.register(name) or name in one.era.own_labels
             for one in self.decoded.rules
         )
-        return next((self.all[name] for name in names if has_table), None)
+        return self.added_to(column, LABEL) if has_table else None
 
     def labeller(self, column: AskableColumn) -> Callable[[str], object] | None:
         """Gives a code's newest label. None where its meaning differs between the files."""
@@ -279,7 +304,7 @@ class Columns:
     def _derived(self) -> Iterator[AskableColumn]:
         keys = self.decoded.keys
         if "age_years" in keys:
-            yield AskableColumn("age_group", "age", sql=derived.age_group(), reads=("age_years",))
+            yield AskableColumn("age_group", "age", sql=derived.AGE_GROUP, reads=("age_years",))
         if "municipality" in keys:
             state = derived.state_of()
             state = f"coalesce({state}, state)" if self.state_is_residence else state

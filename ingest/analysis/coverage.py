@@ -27,10 +27,10 @@ from ingest.lake.query.snapshot import DataFile
 
 # Why a cell has no value at all, and why it may be too low.
 _NO_VALUE = {"absent", "held"}
-_TOO_LOW = {"lacking", "no-column", "unfinished"}
+_TOO_LOW = {"lacking", "unpublished", "no-column", "unfinished"}
 _USUAL = {"state": "string", "year": "int32", "month": "int32"}
 _MARKS = {
-    **dict.fromkeys(_TOO_LOW, "partial"),
+    **dict.fromkeys(sorted(_TOO_LOW), "partial"),
     "absent": "missing",
     "held": "held",
     "older": "older",
@@ -39,8 +39,11 @@ _MARKS = {
 
 
 class CoveredSlice(NamedTuple):
-    """A unit that the question needs. It is "absent" if the question names it, and "lacking" if
-    only its neighbours suggest it. Each of the `troubles` is a note in messages.toml."""
+    """A unit that the question needs. Each of the `troubles` is a note in messages.toml.
+
+    One that the lake lacks is "absent" if the condition names it, "unpublished" if the source
+    does, and "lacking" if only its neighbours suggest it.
+    """
 
     partitions: Mapping[str, Any]
     troubles: frozenset[str]
@@ -56,7 +59,7 @@ class CoveredSlice(NamedTuple):
 
     @property
     def has_rows(self) -> bool:
-        return self.troubles.isdisjoint({"absent", "held", "lacking"})
+        return self.troubles.isdisjoint({"absent", "held", "lacking", "unpublished"})
 
 
 class Standing(NamedTuple):
@@ -81,6 +84,8 @@ class CoveredPeriods:
     ) -> None:
         self._session, self._columns, self._terms = session, columns, terms
         self._reads = [*([one] for one in dimensions), *(t.columns for t in terms if t.columns)]
+        if any(_names_icd10(columns, term) for term in terms):
+            self._reads.append([columns.all["icd_chapter"]])
         self.is_monthly = "month" in columns.partitions
         self.residents = places.named_states(session, columns, terms)
         self._lacked: dict[str, None] = {}
@@ -95,14 +100,18 @@ class CoveredPeriods:
             for unit in columns.units.manifests
         ]
         known = [one for one in known if "retired" not in one.troubles]
+        known += [CoveredSlice(one, frozenset({"unpublished"})) for one in columns.unpublished]
         self.slices = self._passing(known)
         self.slices += self._passing(self._unknown(known))
         self.unit_ids = {one.unit.unit_id for one in self.slices if one.unit and one.has_rows}
         if not self.unit_ids:
             nothing = RefusalError(
-                "no-file-matches", dataset=columns.dataset, files=names_of(known)
+                "no-file-matches",
+                dataset=columns.dataset,
+                files=names_of(one for one in known if one.unit),
             )
             raise self.refusal() or nothing
+        self.files = [one for one in columns.files if one.manifest.unit_id in self.unit_ids]
         self._refuse_doubts(as_of)
         self._refuse_filtered()
 
@@ -136,7 +145,15 @@ class CoveredPeriods:
 
     def refusal(self) -> RefusalError | None:
         """What the files lack, for when no cell has a value."""
-        for trouble in ("absent", "held", "lacking", "no-column", "unfinished", "older"):
+        for trouble in (
+            "absent",
+            "held",
+            "unpublished",
+            "lacking",
+            "no-column",
+            "unfinished",
+            "older",
+        ):
             if some := [one for one in self.slices if trouble in one.troubles]:
                 return RefusalError("no-answer", cause=self._about(trouble, some))
         is_summed_stock = self._columns.system.is_stock and len(self.periods) > 1
@@ -162,9 +179,10 @@ class CoveredPeriods:
             periods = {one.period for one in slices}
             slices = [one for one in slices if one.period in needed]
             has_zero = (needed if self.is_monthly else own) <= periods
-            marks |= (
-                {"outside"} if not own <= periods else {"partial"} if needed - periods else set()
-            )
+            if needed - periods:
+                marks.add("partial" if own <= periods else "outside")
+        elif not {"year", "month"} & set(fixed) and self._awaits_bills:
+            marks.add("partial")
         if not slices:
             return Standing(frozenset(marks or {"outside"}), has_zero=False, has_rate=False)
         troubles = set().union(*(one.troubles for one in slices))
@@ -183,6 +201,15 @@ class CoveredPeriods:
             has_zero=has_zero and troubles.isdisjoint(_TOO_LOW),
             has_rate=troubles <= {"preliminary"},
         )
+
+    @cached_property
+    def _awaits_bills(self) -> bool:
+        """Whether the condition asks for days whose records may be billed in unread files."""
+        late = self._columns.system.late_months
+        if not (late and self._dated and self._dated.touched):
+            return False
+        last = date(*max(self._dated.touched), 1)
+        return not calendar.periods_of(last, last, True, late) <= set(self.periods)
 
     def _means_whole_years(self, fixed: Collection[str]) -> bool:
         named = {*fixed, *(name for term in self._terms for name in term.names)}
@@ -314,9 +341,8 @@ class CoveredPeriods:
 
     def _refuse_filtered(self) -> None:
         """A mirror with --keep-rows answers only the questions that lie within its condition."""
-        files = [one for one in self._columns.files if one.manifest.unit_id in self.unit_ids]
         # A file that kept no row may write its municipalities with seven digits.
-        kinds = {(one.version.options.keep_rows, one.output.rows > 0): one for one in files}
+        kinds = {(one.version.options.keep_rows, one.output.rows > 0): one for one in self.files}
         for (condition, has_rows), example in kinds.items():
             if not condition:
                 continue
@@ -340,8 +366,14 @@ class CoveredPeriods:
                 raise RefusalError("doubled", cause=finding.text)
 
 
+def _names_icd10(columns: Columns, term: Term) -> bool:
+    """Files in ICD-9 have only digits there, so they would give zero."""
+    has_letters = re.search(r"'\^?[A-Z]", term.sql) and not re.search(r"'\^?[0-9]", term.sql)
+    return bool(has_letters) and any(map(columns.is_icd, term.columns))
+
+
 def names_of(slices: Iterable[CoveredSlice]) -> list[str]:
-    """Such as `AC/RR 2019-2022`, or the files' names where they have no period."""
+    """Such as `AC/RR 2019..2022`, or the files' names where they have no period."""
     periods, others = defaultdict(set), []
     for one in slices:
         if isinstance(one.period[0], int) and isinstance(one.period[1], int) and one.period[0]:

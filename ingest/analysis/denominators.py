@@ -20,7 +20,6 @@ from ingest.analysis.intervals import WHO_STANDARD
 from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.session import Session
-from ingest.decoding.catalogue import MUNICIPALITIES
 from ingest.formats.datasus.references import STATE_BY_CODE
 from ingest.lake.metadata import catalog
 from ingest.lake.query import snapshot
@@ -32,6 +31,7 @@ Fetch = Callable[[str], None]
 _CODE_OF_STATE = {state: code for code, state in STATE_BY_CODE.items()}
 # A condition that holds up to this age is taken to hold for all the oldest group.
 _OLDEST = 110
+_OF_PEOPLE = ("place", "sex", "age", "period")
 _AGES = {"age_years", "age_group"}
 # SIM repeats these from the certificate of birth, with the same codes, when an infant dies.
 _OF_THE_BIRTH = {
@@ -47,14 +47,15 @@ _OF_THE_BIRTH = {
 
 
 class Denominator(Protocol):
-    """`into` makes a table with `population`, and each shared key under the events' name for it."""
+    """`shared` are the events' keys that split it too. `marks` apply to every cell."""
 
     shared: list[AskableColumn]
     snapshot: Snapshot
     notes: list[Sentence]
+    marks: set[str]
 
-    def into(self, table: str) -> str:
-        """Returns the SQL that reads the lake."""
+    def count(self) -> str:
+        """Makes `_people`, of `population` and the shared keys. Returns the SQL that reads it."""
 
 
 class PopulationCounts:
@@ -70,44 +71,45 @@ class PopulationCounts:
     ) -> None:
         self._session, self._events, self._standard = session, events, question.standard
         columns, self._scope = events.columns, _scope(events)
-        names = _matched_names(columns, ("place", "sex", "age", "period"))
+        names = _with_roles(columns, _OF_PEOPLE)
         if columns.system.counts == "births":
             _refuse_any(events, "mother-or-child", lambda one: one.role in ("sex", "age"))
         self.shared, self._terms = _split(events, question, names, "not-in-population")
-        if not places.is_listed(columns):
-            raise RefusalError(
-                "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
-            )
+        places.require_list(columns)
         years = {year for _, (year, _) in self._scope}
         self._standard_year = int(self._standard[-4:]) if self._standard not in (None, "who") else 0
         self.snapshot = self._take(years | {self._standard_year} - {0}, as_of, fetch)
         self.notes: list[Sentence] = []
+        self.marks: set[str] = set()
 
-    def into(self, table: str) -> str:
-        session = self._session
-        people = self._people()
+    def count(self) -> str:
+        session, people = self._session, self._people()
+        self._survey(people)
         if self._used() & _AGES:
-            self._refuse_split_bands(people)
-        keys = ", ".join(f"{one.quoted} AS k{self._events.keys.index(one)}" for one in self.shared)
+            self._refuse_split_bands()
+        selected, groups = [], []
+        for one in self.shared:
+            is_age = one.name == "age_group"  # Its number is quicker to group by than its text.
+            selected.append(
+                f"{one.sql if is_age else one.quoted} AS k{self._events.keys.index(one)}"
+            )
+            groups.append(derived.AGE_GROUP_NUMBER if is_age else one.quoted)
+        selected.append("sum(population * months) / 12 AS population")
         query = (
-            f"SELECT {keys}{', ' if keys else ''}series, sum(population * months) / 12 AS "
-            "population"
-            f"\nFROM {people}\nWHERE {all_of(self._terms)}\nGROUP BY ALL"
+            f"SELECT {', '.join(selected)}\nFROM {people}\n"
+            f"WHERE {all_of(self._terms)}\nGROUP BY {', '.join(groups) or '()'}"
         )
-        self._refuse_lacking_states()
-        session.keep(table, query)
-        series = session.values(
-            f"SELECT DISTINCT series FROM {table} WHERE population > 0 ORDER BY 1"
-        )
-        if not series:
+        session.keep("_people", query)
+        if not session.value("SELECT sum(population) FROM _people"):
             raise RefusalError("no-population")
+        series = session.values("SELECT DISTINCT series FROM _bands ORDER BY 1")
         periods = self._events.coverage.periods
         years = calendar.spans({(year, 0) for year, _ in periods})
         self.notes.append(message("population", series=series, years=years))
         if len(periods) > 1 or periods[0][1] or "month" in self._used():
             self.notes.append(message("person-years"))
         if self._standard:
-            self._weigh(table)
+            self._weigh()
         return query
 
     def _used(self) -> set[str]:
@@ -150,40 +152,43 @@ class PopulationCounts:
             names = f"SELECT municipality, {listed} FROM {places.PLACES}"
             joins += f" LEFT JOIN ({names}) USING (municipality)"
         return (
-            f"(SELECT people.*, month, months, {derived.age_group()} AS age_group, "
+            f"(SELECT people.*, month, months, {derived.AGE_GROUP} AS age_group, "
             f"{derived.state_of('people.municipality')} AS residence_state, "
             f'residence_state AS state, {listed} FROM "{POPULATION}" AS people {joins})'
         )
 
-    def _refuse_lacking_states(self) -> None:
-        """The oldest group is enough to look at, and far quicker."""
-        lacking = {(state, year) for state, (year, _) in self._scope if state}
-        query = f'SELECT DISTINCT left(municipality, 2), year FROM "{POPULATION}" WHERE '
-        for condition in ("last_age_years IS NULL", "true"):
-            rows = self._session.rows(query + condition) if lacking else ()
-            lacking -= {(STATE_BY_CODE.get(code), year) for code, year in rows}
-        if lacking:
-            raise RefusalError("no-population-of-state", files=_named(lacking))
+    def _survey(self, people: str) -> None:
+        """Makes `_bands`, of the rows that span several ages, and refuses a state with nobody.
 
-    def _refuse_split_bands(self, people: str) -> None:
-        """Every age of a row of the population must fall in the same cell, or in none."""
+        The oldest group is such a row, so the others seldom need to be read.
+        """
         terms = [term for term in self._terms if term.names & _AGES]
-        listed = ", ".join(sorted({"year"}.union(*(term.names for term in terms)) - _AGES))
+        names = {"year", "residence_state", "series"}.union(*(term.names for term in terms)) - _AGES
+        query = f"SELECT DISTINCT {', '.join(names)}, age_years AS first, last_age_years AS last"
+        needed = {(state, year) for state, (year, _) in self._scope}
+        for condition in ("age_years IS DISTINCT FROM last_age_years", "true"):
+            self._session.keep("_bands", f"{query} FROM {people} WHERE {condition}")
+            there = self._session.rows("SELECT DISTINCT residence_state, year FROM _bands")
+            if not (lacking := needed.difference(there, ((None, year) for _, year in there))):
+                return
+        raise RefusalError("no-population-of-state", files=_named(lacking))
+
+    def _refuse_split_bands(self) -> None:
+        """Every age of a row of the population must fall in the same cell, or in none."""
+        kept = all_of(term for term in self._terms if term.names & _AGES)
         cell = ", ".join(one.name for one in self.shared if one.role == "age") or "0"
+        ages = f"unnest(range(first, coalesce(last, {_OLDEST}) + 1)) AS age_years"
         bands = self._session.rows(
-            f"WITH bands AS (SELECT DISTINCT {listed}, age_years AS first, last_age_years AS last "
-            f"FROM {people} WHERE age_years IS DISTINCT FROM last_age_years), "
-            f"ages AS (SELECT *, unnest(range(first, coalesce(last, {_OLDEST}) + 1)) AS "
-            "age_years FROM bands) "
-            f"SELECT first, last FROM (SELECT *, {derived.age_group()} AS age_group FROM ages) "
-            f"GROUP BY {listed}, first, last HAVING count(DISTINCT CASE WHEN {all_of(terms)} "
-            f"THEN [{cell}]::VARCHAR ELSE '' END) > 1 ORDER BY first"
+            f"SELECT first, last FROM (SELECT *, {derived.AGE_GROUP} AS age_group "
+            f"FROM (SELECT rowid AS band, *, {ages} FROM _bands)) GROUP BY band, first, last "
+            f"HAVING count(DISTINCT CASE WHEN {kept} THEN [{cell}]::VARCHAR ELSE '' END) > 1 "
+            "ORDER BY first"
         )
         if bands:
             first, last = bands[0]
             raise RefusalError("age-band", band=f"{first}-{last}" if last else f"{first}+")
 
-    def _weigh(self, table: str) -> None:
+    def _weigh(self) -> None:
         """Makes `_weights`, which sum to 1 over the age groups that the question keeps."""
         session = self._session
         shares = _ages_kept(session, self._events.terms)
@@ -191,11 +196,11 @@ class PopulationCounts:
             raise RefusalError("standard-cuts-group", groups=cut)
         weights = dict(zip(derived.AGE_GROUPS, WHO_STANDARD, strict=True))
         if self._standard_year:
-            query = f'SELECT {derived.age_group()}, sum(population) FROM "{POPULATION}"'
+            query = f'SELECT {derived.AGE_GROUP}, sum(population) FROM "{POPULATION}"'
             weights = dict(session.rows(f"{query} WHERE year = {self._standard_year} GROUP BY 1"))
         kept = [group for group in derived.AGE_GROUPS if shares[group][0]]
-        age = f"k{len(self._events.keys) - 1}"
-        there = session.values(f"SELECT DISTINCT {age} FROM {table} WHERE population > 0")
+        age = self._events.age_key
+        there = session.values(f"SELECT DISTINCT {age} FROM _people WHERE population > 0")
         if lacking := [group for group in kept if group not in there or not weights.get(group)]:
             raise RefusalError("standard-lacks-ages", groups=lacking)
         whole = sum(weights[group] for group in kept)
@@ -249,20 +254,17 @@ class OtherRows:
         self._refuse_lacking(needed)
         self.snapshot = other.snapshot(self._rows.coverage.unit_ids)
         self.notes = [message("per", dataset=dataset, files=names_of(self._rows.coverage.present))]
-        used = (one for term in events.terms for one in term.columns)
-        is_narrowed = any(
-            one.role in ("age", "event") or one.instead for one in (*used, *events.keys)
-        )
+        is_narrowed = any(one.role in ("age", "event") or one.instead for one in events.named)
         if "sim/do" in events.columns.groups and not is_narrowed:
             self.notes.append(message("per-all-ages"))
-        self.is_preliminary = any(one.troubles for one in self._rows.coverage.present)
+        is_preliminary = any(one.troubles for one in self._rows.coverage.present)
+        self.marks = {"preliminary"} if is_preliminary else set()
 
-    def into(self, table: str) -> str:
-        self._rows.count_into(table)
-        keys = "".join(
-            f"k{n} AS k{self._events.keys.index(one)}, " for n, one in enumerate(self.shared)
-        )
-        self._session.keep(table, f"SELECT {keys}count AS population FROM {table} WHERE count > 0")
+    def count(self) -> str:
+        self._rows.count_into("_other")
+        keys = [f"k{n} AS k{self._events.keys.index(one)}" for n, one in enumerate(self.shared)]
+        selected = ", ".join([*keys, "count AS population"])
+        self._session.keep("_people", f"SELECT {selected} FROM _other WHERE count > 0")
         self.notes += self._rows.notes
         self.notes += [one for one in self._rows.coverage.notes() if one.key == "preliminary"]
         return self._rows.sql()
@@ -275,8 +277,8 @@ class OtherRows:
             _refuse_any(
                 events, "in-both", lambda one: one.role == "event" and one.name in other.all
             )
-            return _matched_names(columns, ("place", "sex", "age", "period"))
-        names = _matched_names(columns, ("place", "period"))
+            return _with_roles(columns, _OF_PEOPLE)
+        names = _with_roles(columns, ("place", "period"))
         names |= {one.name: False for one in columns.all.values() if one.role == "age"}
         if columns.system.counts == "deaths":
             names |= {one.name: False for one in columns.all.values() if one.instead == "age_years"}
@@ -317,14 +319,14 @@ def _scope(events: Events) -> list[tuple[str | None, calendar.Period]]:
     return [(state, period) for state in homes for period in coverage.periods]
 
 
-def _matched_names(columns: Columns, roles: Collection[str]) -> dict[str, bool]:
+def _with_roles(columns: Columns, roles: Collection[str]) -> dict[str, bool]:
     return {one.name: True for one in columns.all.values() if one.role in roles}
 
 
 def _split(
     events: Events, question: Question, narrows: dict[str, bool], refusal: str, per: str = ""
 ) -> tuple[list[AskableColumn], list[Term]]:
-    """The keys and the terms that apply to the denominator too."""
+    """The keys and the terms that apply to the denominator too, as `narrows` says of a column."""
     declared = {events.columns.find(name).stored for name in question.event_columns} - {""}
 
     def is_shared(column: AskableColumn) -> bool:
@@ -352,7 +354,7 @@ def _split(
 
 
 def _refuse_any(events: Events, key: str, is_wrong: Callable[[AskableColumn], bool]) -> None:
-    for column in (*events.keys, *(one for term in events.terms for one in term.columns)):
+    for column in events.named:
         if is_wrong(column):
             raise RefusalError(key, column=column.name)
 
@@ -361,7 +363,7 @@ def _ages_kept(session: Session, terms: Sequence[Term]) -> dict[str, tuple[bool,
     """For each age group, whether the terms on age keep some of it, and whether all."""
     kept = f"coalesce({all_of(within(terms, _AGES))}, false)"
     ages = (
-        f"SELECT *, {derived.age_group()} AS age_group FROM range({_OLDEST + 1}) AS ages(age_years)"
+        f"SELECT *, {derived.AGE_GROUP} AS age_group FROM range({_OLDEST + 1}) AS ages(age_years)"
     )
     query = f"SELECT age_group, bool_or({kept}), bool_and({kept}) FROM ({ages})"
     rows = session.rows(f"{query} GROUP BY 1 ORDER BY min(age_years)")

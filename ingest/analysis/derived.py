@@ -1,7 +1,7 @@
 """The groups that a table can go by, as SQL over the decoded columns."""
 
+from ingest.formats.datasus.icd10 import CHAPTERS
 from ingest.formats.datasus.references import STATE_BY_CODE
-from ingest.lake.query.duckdb_view import literal
 
 OLDEST_GROUP = 80
 AGE_GROUPS = (*(f"{age}-{age + 4}" for age in range(0, OLDEST_GROUP, 5)), f"{OLDEST_GROUP}+")
@@ -34,11 +34,13 @@ Y60-Y69 Y70-Y82 Y83-Y84 Y85-Y89 Y90-Y98 Z00-Z13 Z20-Z29 Z30-Z39 Z40-Z54 Z55-Z65 
 ICD_BLOCKS = tuple(_BLOCKS.split())
 
 
-def age_group(age: str = "age_years") -> str:
-    groups = ", ".join(map(literal, AGE_GROUPS))
-    return (
-        f"[{groups}][CASE WHEN {age} > {OLDEST_GROUP} THEN {OLDEST_GROUP} ELSE {age} END // 5 + 1]"
-    )
+# The groups whose order is not that of their text.
+ORDERS = {"age_group": AGE_GROUPS, "icd_chapter": tuple(one.number for one in CHAPTERS)}
+
+AGE_GROUP_NUMBER = (
+    f"CASE WHEN age_years > {OLDEST_GROUP} THEN {OLDEST_GROUP} ELSE age_years END // 5"
+)
+AGE_GROUP = f"{list(AGE_GROUPS)}[{AGE_GROUP_NUMBER} + 1]"
 
 
 def state_of(municipality: str = "municipality") -> str:

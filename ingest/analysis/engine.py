@@ -1,21 +1,21 @@
 """Answering a question: choose the files, count once, and work out the cells and their totals."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ingest.analysis import intervals, names, places
+from ingest.analysis import intervals, mistakes, names, places
 from ingest.analysis.cells import TableCells
-from ingest.analysis.columns import AskableColumn, ColumnChoice, Columns
+from ingest.analysis.columns import AskableColumn, Columns
 from ingest.analysis.conditions import terms_of
 from ingest.analysis.coverage import names_of
 from ingest.analysis.denominators import Denominator, Fetch, OtherRows, PopulationCounts
 from ingest.analysis.events import Events
-from ingest.analysis.messages import Language, RefusalError, Sentence, message
+from ingest.analysis.messages import RefusalError, Sentence, message
 from ingest.analysis.question import Question
 from ingest.analysis.result import MEASURES, VALUES, Dimension, Tabulation
 from ingest.analysis.session import Limits, Session
@@ -35,12 +35,8 @@ class MirroredUnits(NamedTuple):
     source: str
     units: Catalog
     fetch: Fetch
-    notes: Sequence[str] = ()
-
-
-def choices(store: Store, dataset: str, language: Language = "en") -> list[ColumnChoice]:
-    """What can be asked of a dataset. It reads no row."""
-    return columns_of(store, dataset, None).choices(language)
+    notes: Sequence[str]
+    unpublished: Sequence[Mapping[str, object]]
 
 
 def tabulate(
@@ -79,7 +75,10 @@ class _Work:
         elif isinstance(dataset, Columns):
             self._columns, self._mirrored = dataset.copy(), None
         else:
-            self._columns, self._mirrored = Columns(store, dataset.units), dataset
+            self._columns, self._mirrored = (
+                Columns(store, dataset.units, unpublished=dataset.unpublished),
+                dataset,
+            )
         self._asked = [self._columns.find(name) for name in (*question.by, question.across) if name]
         self._asked = list(map(self._with_code, self._asked))
         if len(set(self._asked)) < len(self._asked):
@@ -94,16 +93,14 @@ class _Work:
 
     def result(self) -> Tabulation:
         session, question = self._session, self._question
-        with (
-            session.reading(self._references)
-            if question.conditions or question.scale
-            else nullcontext()
-        ):
+        # Planning runs SQL only for a condition or a rate, and a connection takes time.
+        runs_sql = question.conditions or question.scale
+        with session.reading(self._references) if runs_sql else nullcontext():
             events, denominator = self._plan()
         read = [self._columns.snapshot(events.coverage.unit_ids)]
         read += [denominator.snapshot] if denominator else []
         with session.reading([*read, *self._references], re.findall(r"\w+", events.sql())):
-            queries = [denominator.into("_people")] if denominator else []
+            queries = [denominator.count()] if denominator else []
             events.count_into("_counted")
             cells = TableCells(session, events, question, denominator)
             namings = [
@@ -167,10 +164,9 @@ class _Work:
         fetch = self._mirrored.fetch if self._mirrored else None
         terms = terms_of(session, question.conditions, columns)
         used = {one.name for one in self._keys}.union(*(term.names for term in terms))
-        if used & {"health_region", "health_region_name"} and not self._references:
-            raise RefusalError(
-                "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
-            )
+        if used & {"health_region", "health_region_name"}:
+            places.require_list(columns)
+        mistakes.refuse(session, columns, terms)
         if fetch and self._is_asked("icd_block"):
             with suppress(IngestError):  # It gives only names, and a note tells of their lack.
                 fetch(f"datasus:{names.KIT_OF_BLOCKS}")
@@ -226,9 +222,8 @@ class _Work:
         wanted = [value] if value else list(question.measures)
         if not self._session.values("SELECT 1 FROM _counted WHERE count > 0 LIMIT 1"):
             for column in (one for term in events.terms for one in term.columns):
-                if column.instead not in ("", "age_years", "sex") and not column.type.startswith(
-                    "date"
-                ):
+                says_which_files = column.instead not in ("", "age_years", "sex")
+                if says_which_files and not column.type.startswith("date"):
                     raise RefusalError(
                         "zero-or-lacking", column=column.name, instead=column.instead
                     )
@@ -244,12 +239,9 @@ class _Work:
                 raise RefusalError("no-population")
 
     def _note_what_is_unknown(self, events: Events) -> None:
-        if self._question.standard:
-            age = f"k{len(self._keys) - 1}"
-            if count := self._session.values(
-                f"SELECT sum(count) FROM _counted WHERE {age} IS NULL"
-            )[0]:
-                self._notes.append(message("standard-unknown-ages", count=int(count)))
+        ageless = f"SELECT sum(count) FROM _counted WHERE {events.age_key} IS NULL"
+        if self._question.standard and (count := self._session.value(ageless)):
+            self._notes.append(message("standard-unknown-ages", count=int(count)))
         if (
             self._is_asked("icd_block")
             and not catalog.read(self._session.store, names.KIT_OF_BLOCKS).manifests
@@ -257,12 +249,18 @@ class _Work:
             self._notes.append(message("no-block-names", source=f"datasus:{names.KIT_OF_BLOCKS}"))
 
     def _definitions(self, events: Events) -> Iterator[Sentence]:
-        columns, coverage = self._columns, events.coverage
-        used = [*self._asked, *(one for term in events.terms for one in term.columns)]
+        columns, coverage, used = self._columns, events.coverage, events.named
         if any(one.code == "no-code-tables" for one in columns.decoded.findings):
             yield message("no-code-tables")
         if self._is_asked("week"):
             yield message("week-of-onset" if columns.day == "onset_date" else "week-of-event")
+        named = {one.name for one in used}
+        for kind in ("epi", "onset"):
+            if self._is_asked(f"{kind}_week") and f"{kind}_year" not in named:
+                yield message("week-of-any-year", column=f"{kind}_week", year=f"{kind}_year")
+        for unit, amount in columns.split_ages:
+            if amount in named and unit not in named:
+                yield message("age-code", column=amount)
         homes = (one.role == "place" or one.instead == "municipality" for one in used)
         if columns.system.late_months and not coverage.has_every_resident and any(homes):
             yield message("some-facilities", states=coverage.states)

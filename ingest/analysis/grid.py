@@ -23,10 +23,9 @@ def axes(
 
     for name, number in list(named.items()):
         if roles[name] in ("date", "period"):
+            # Where no event has a date, no period is known to be empty.
             query = f"SELECT count(*) > 0 AND count(k{number}) = 0 FROM _counted WHERE count > 0"
-            if session.values(query)[
-                0
-            ]:  # Where no event has a date, no period is known to be empty.
+            if session.value(query):
                 del named[name], roles[name]
 
     def taken(names: Sequence[str], table: str) -> Iterator[tuple[list[int], str]]:
@@ -53,7 +52,7 @@ def axes(
         cells = {name: [one.partitions.get(name) for one in slices] for name in partitions}
         session.add("_files", pa.table(cells))
         yield from taken(partitions, "_files")
-    if roles.get("month") == "period" and "month" in named:
+    if "month" in named and roles["month"] == "period":
         months = all_of(within(events.terms, ["month"]))
         yield from taken(
             ["month"], f"(SELECT range::INTEGER AS month FROM range(1, 13)) WHERE {months}"
@@ -94,7 +93,7 @@ def _days(session: Session, events: Events) -> str:
         if one.period == periods[-1]
     )
     if any(growing):
-        (latest,) = session.values(f"SELECT max(last_day) FROM _counted WHERE last_day <= '{last}'")
+        latest = session.value(f"SELECT max(last_day) FROM _counted WHERE last_day <= '{last}'")
         last = max(latest or date.min, date(last_year, 1, 1))
     days, names = calendar.days_sql(events.columns, date(year, month or 1, 1), last)
     period = "year * 100 + month" if coverage.is_monthly else "year * 100"

@@ -30,6 +30,13 @@ def is_listed(columns: Columns) -> bool:
     return any(one["dataset"] == MUNICIPALITIES for one in columns.decoded.code_tables)
 
 
+def require_list(columns: Columns) -> None:
+    if not is_listed(columns):
+        raise RefusalError(
+            "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
+        )
+
+
 def terms_on_place(terms: Sequence[Term]) -> list[Term]:
     return [term for term in terms if {column.role for column in term.columns} == {"place"}]
 
@@ -43,10 +50,8 @@ def named_states(session: Session, columns: Columns, terms: Sequence[Term]) -> s
         "'99999' AS health_region, state AS municipality_name, state AS health_region_name"
     )
     needs_list = any(term.names - STATE_COLUMNS for term in terms)
-    if needs_list and not is_listed(columns):
-        raise RefusalError(
-            "no-reference", dataset=MUNICIPALITIES, source=f"datasus:{MUNICIPALITIES}"
-        )
+    if needs_list:
+        require_list(columns)
     # The states alone stand for the events whose municipality is unknown.
     tables = [nowhere, f"FROM {STATES}", *([f"FROM {PLACES}"] if needs_list else [])]
     table = " UNION ALL BY NAME ".join(tables)

@@ -1,30 +1,14 @@
 """What is asked of a dataset, as a plain value. Imports neither DuckDB nor pyarrow."""
 
 import re
-import shlex
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ingest.analysis.messages import Language, RefusalError
+from ingest.core.text import shell_line
 from ingest.core.value import Value
-from ingest.lake.query.duckdb_view import identifier, literal
 
-Operator = Literal[
-    "in", "not_in", "between", "at_least", "at_most", "starts_with", "is_null", "not_null"
-]
-
-# The SQL, and the number of values that it takes. None is one or more.
-_OPERATORS: dict[Operator, tuple[str, int | None]] = {
-    "in": ("{column} IN ({all})", None),
-    "not_in": ("({column} NOT IN ({all}) OR {column} IS NULL)", None),
-    "between": ("{column} BETWEEN {0} AND {1}", 2),
-    "at_least": ("{column} >= {0}", 1),
-    "at_most": ("{column} <= {0}", 1),
-    "starts_with": ("starts_with({column}::VARCHAR, {0})", 1),
-    "is_null": ("{column} IS NULL", 0),
-    "not_null": ("{column} IS NOT NULL", 0),
-}
 _PER_BIRTHS = 1000
 
 
@@ -38,24 +22,6 @@ def _names(value: object) -> object:
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
-class Filter(Value):
-    """A condition that needs no SQL. DuckDB reads each value as the column's type."""
-
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-    column: str
-    operator: Operator = "in"
-    values: tuple[str, ...] = ()
-
-    @property
-    def sql(self) -> str:
-        template, wanted = _OPERATORS[self.operator]
-        if len(self.values) != wanted if wanted is not None else not self.values:
-            raise RefusalError("filter-values", column=self.column, operator=self.operator)
-        values = [literal(value) for value in self.values]
-        return template.format(*values, column=identifier(self.column), all=", ".join(values))
-
-
 class Question(Value):
     """The options of `ingest tabulate`. A list of names may be one text with commas."""
 
@@ -64,7 +30,6 @@ class Question(Value):
     by: Names = ()
     across: str | None = None
     where: str | None = None
-    filters: tuple[Filter, ...] = ()
     measure: Names = ("count",)
     rate: int | None = Field(None, gt=0, le=10**9)
     per: str | None = None
@@ -115,8 +80,7 @@ class Question(Value):
 
     @property
     def conditions(self) -> list[str]:
-        written = [self.where] if self.where and self.where.strip() else []
-        return [*written, *(one.sql for one in self.filters)]
+        return [self.where] if self.where and self.where.strip() else []
 
     def command(self, *target: str) -> str:
         """The same question for a shell. `target` is a source, or a lake and a dataset."""
@@ -125,7 +89,7 @@ class Question(Value):
             words.append(f"--{name.replace('_', '-')}")
             if value is not True:
                 words.append(",".join(value) if isinstance(value, list) else str(value))
-        return " ".join(map(_quoted, words))
+        return shell_line(words)
 
     def python(self, *target: str) -> str:
         options = [f"{name}={value!r}" for name, value in self._options().items()]
@@ -133,13 +97,4 @@ class Question(Value):
         return f"{start}.tabulate({', '.join([repr(target[-1]), *options])})"
 
     def _options(self) -> dict[str, Any]:
-        options = self.model_dump(mode="json", exclude_defaults=True, exclude={"filters"})
-        if self.filters:
-            first, *others = self.conditions
-            options["where"] = " AND ".join([f"({first})" if self.where else first, *others])
-        return options
-
-
-def _quoted(word: str) -> str:
-    """Double quotes keep SQL's own quotes readable, where a shell would expand nothing in them."""
-    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+        return self.model_dump(mode="json", exclude_defaults=True)

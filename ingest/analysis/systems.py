@@ -13,6 +13,7 @@ class LeftOut(NamedTuple):
     codes: Sequence[str]
     note: str
     is_rare: bool = False
+    death: str = ""
 
 
 class System(NamedTuple):

@@ -194,7 +194,7 @@ def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[
     if not taken.files:
         raise nothing
     published = [unit for unit in units.manifests if unit.current]
-    if lacking := _never_mirrored(source, published):
+    if lacking := never_mirrored(source, published):
         raise UnreachableError(
             f"{cause} The lake {location} has only part of {source.uri}: it lacks "
             f"{some_of(lacking)}. Ask for less, or try again when the origin answers."
@@ -211,7 +211,7 @@ def _from_lake(source: Source, location: str, cause: UnreachableError) -> tuple[
     return store, taken
 
 
-def _never_mirrored(source: Source, units: Sequence[Manifest]) -> list[str]:
+def never_mirrored(source: Source, units: Sequence[Manifest]) -> list[str]:
     """What the source itself names and the units lack. Only a listing could tell of a folder."""
     stored = [unit.partitions for unit in units]
     if isinstance(source, TemplateSource):

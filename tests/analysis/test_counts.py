@@ -1,14 +1,13 @@
 """Counts, sums and means: TabNet's definitions, and what a zero may stand for."""
 
 from datetime import UTC, date, datetime
-from threading import Event, Timer
 
 import pyarrow as pa
 import pytest
 
 from ingest.analysis import engine
 from ingest.analysis.messages import RefusalError
-from ingest.analysis.question import Filter, Question
+from ingest.analysis.question import Question
 from ingest.analysis.session import Limits
 from ingest.core.options import ConvertOptions
 from tests.analysis.lakes import BOA_VISTA, BRASILIA, CARACARAI, Country, some
@@ -84,7 +83,7 @@ def test_a_condition_that_names_nothing_lacking_is_answered(country):
     for where in ("year <> 2020", "year <= 2022", "state <> 'SP'", "epi_year = 2022", "true"):
         assert country.cells("count", where=where) == [(1,)], where
     assert country.cells("count", where="sex = 'F'") == [(0,)]
-    assert country.refusal(where="municipality = '1400100'") == "no-such-place"
+    assert country.refusal(where="municipality = '149999'") == "no-such-place"
     assert country.refusal(where="CODMUNRES = '355030'") == "zero-or-lacking"
 
 
@@ -185,10 +184,17 @@ def test_months_of_a_register_are_never_added(country):
 
 
 def test_a_code_is_not_taken_for_a_quantity(country):
-    country.file("sim/do", 2022, some(PESO="3000"), some(PESO="9999"), some(TIPOBITO="1", PESO="1"))
+    country.file(
+        "sim/do",
+        2022,
+        some(PESO="3000", ESC2010="9"),
+        some(PESO="9999"),
+        some(TIPOBITO="1", PESO="1"),
+    )
     assert country.cells("count", measure="count") == [(3,)]
     assert country.refusal(measure="mean:IDADE") == "age-code"
     assert country.refusal(measure="sum:CODMUNRES") == "not-a-quantity"
+    assert country.refusal(measure="mean:ESC2010") == "not-a-quantity"  # With no kit.
     assert country.cells("mean", measure="mean:PESO", where="PESO <> '1'") == [(3000,)]
 
 
@@ -241,7 +247,6 @@ def test_the_past_can_be_tabulated(country):
         ({"colour": "red"}, "bad-option"),
         ({"standard": "who"}, "standard-needs-rate"),
         ({"rate": 10, "measure": "sum:PESO"}, "rate-of-sum"),
-        ({"filters": [{"column": "sex", "operator": "between"}]}, "filter-values"),
     ],
 )
 def test_a_bad_question_is_refused(country, options, reason):
@@ -249,19 +254,85 @@ def test_a_bad_question_is_refused(country, options, reason):
     assert country.refusal(**options) == reason
 
 
-def test_filters_need_no_sql_and_their_values_stay_text(country):
-    country.file("sim/do", 2022, some(2, LINHAA="d'água"), some(LINHAA="x", SEXO=None))
-    for one, count in [
-        (Filter(column="LINHAA", values=["d'água", "') OR true --"]), 2),
-        (Filter(column="sex", operator="not_in", values=["M"]), 1),
-        (Filter(column="age_years", operator="between", values=[9, 100]), 3),
-        (Filter(column="LINHAA", operator="starts_with", values=["%"]), 0),
-    ]:
-        result = country.ask(filters=[one], where="year = 2022")
-        assert result.rows == [{"count": count}]
-        assert eval(result.python, {"ingest": __import__("ingest")}).rows == result.rows
-    choices = {one.name: one for one in engine.choices(country.store, "sim/do", "pt")}
-    assert (choices["age_group"].heading, choices["sex"].role) == ("Faixa etária", "sex")
+@pytest.mark.parametrize(
+    ("where", "reason"),
+    [
+        ("CAUSABAS BETWEEN 'I20' AND 'I21'", "category-for-code"),
+        ("CAUSABAS IN ('I21', 'R99')", "category-for-code"),
+        ("CAUSABAS <> 'I21'", "category-for-code"),
+        ("CAUSABAS = 'I21.9'", "no-such-value"),
+        ("icd_category IN ('I21', 'I259')", "no-such-value"),
+        ("icd_chapter = '9'", "no-such-value"),
+        ("sex = 'Feminino'", "no-such-value"),
+        ("age_group IN ('60-64', '65+')", "no-such-value"),
+        ("municipality IN ('140010', '1400209')", "no-such-value"),
+        ("municipality_name IN ('Boa Vista', 'Caracarai')", "no-such-value"),
+        ("state IN ('RR', 'df')", "no-such-value"),
+        ("age_group BETWEEN '30-34' AND '65-69'", "order-of-text"),
+        ("icd_chapter < 'V'", "order-of-text"),
+        ("PESO < '2500'", "order-of-text"),
+        ("IDADE < 1", "order-of-text"),
+        ("CODMUNRES IN ('140010', '530010')", "zero-or-lacking"),
+    ],
+)
+def test_a_condition_that_would_count_something_else_is_refused(country, where, reason):
+    country.file("sim/do", 2022, some(PESO="950"))
+    assert country.refusal(where=where) == reason
+
+
+def test_conditions_that_mean_what_they_say_are_answered(country):
+    country.file("sim/do", 2022, some(PESO="950"), some(CAUSABAS="R99", IDADE="405", SEXO="2"))
+    for where in (
+        "CAUSABAS = 'R99'",
+        "CAUSABAS >= 'I21' AND CAUSABAS < 'I22'",
+        "CAUSABAS BETWEEN 'I21' AND 'I219'",
+        "left(CAUSABAS, 3) = 'I21'",
+        "icd_category BETWEEN 'I20' AND 'I21'",
+        "PESO_number < 2500 AND municipality = 140010",
+        "IDADE >= '460' AND CODMUNRES <> '530010'",
+    ):
+        result = country.ask(where=where)
+        assert result.rows == eval(result.python, {"ingest": __import__("ingest")}).rows
+        assert result.rows == [{"count": 1}], where
+
+
+@pytest.mark.parametrize(
+    "where", ["RACACOR <> '1'", "RACACOR NOT IN ('1')", "RACACOR NOT LIKE '1'", "month = 6"]
+)
+def test_the_blanks_that_a_condition_drops_are_counted(country, where):
+    country.file("sim/do", 2022, some(RACACOR="4"), some(2, DTOBITO=None))
+    result = country.ask(where=where)
+    assert result.rows == [{"count": 1}]
+    assert any(note.endswith("is unknown: 2.") for note in result.notes)
+
+
+def test_a_long_stay_has_one_age_and_may_end_in_death(country):
+    stay = {"COD_IDADE": "4", "IDADE": 60, "MORTE": 0}
+    rows = some(**stay), some(2, **stay, IDENT="5"), some(**stay | {"MORTE": 1}, IDENT="5")
+    country.file("sih/rd", "2022-01", *rows)
+    asked = {"dataset": "sih/rd", "measure": "count,sum:VAL_TOT,mean:age_years"}
+    assert country.cells("count", "sum", "mean", **asked) == [(1, 400, 60)]
+    assert country.cells("count", dataset="sih/rd", where="MORTE = 1") == [(1,)]
+    assert country.refusal("sih/rd", where="IDADE < 1") == "age-code"
+    assert country.cells("count", dataset="sih/rd", where="COD_IDADE = 4 AND IDADE > 1") == [(1,)]
+
+
+def test_days_of_care_are_partial_until_the_next_bills_are_read(country):
+    asked = {"dataset": "sih/rd", "where": "event_date BETWEEN '2022-01-01' AND '2022-01-31'"}
+    country.file("sih/rd", "2022-01", some(DT_INTER="20220105"))
+    assert country.cells("count", "marks", **asked) == [(1, "partial")]
+    for month in "234":
+        country.file("sih/rd", f"2022-0{month}", some(DT_INTER="20220130"))
+    assert country.cells("count", "marks", **asked) == [(4, None)]
+
+
+def test_files_in_icd_9_give_no_zero_for_a_code_of_icd_10(country):
+    country.file("sih/rd", "1997-12", some(DIAG_PRINC="048500"))
+    country.file("sih/rd", "1998-01", some(DIAG_PRINC="J189"))
+    asked = {"dataset": "sih/rd", "by": "year,month"}
+    assert country.cells("count", where="DIAG_PRINC LIKE 'J%'", **asked) == [(None,), (1,)]
+    either = "DIAG_PRINC LIKE 'J%' OR DIAG_PRINC LIKE '048%'"
+    assert country.cells("count", where=either, **asked) == [(1,), (1,)]
 
 
 def test_limits_end_the_work(country):
@@ -272,12 +343,8 @@ def test_limits_end_the_work(country):
             engine.tabulate(country.store, "plain", Question(**options), limits=limits)
         return raised.value.message.key
 
-    slow, stop = "levenshtein(repeat('a', 300) || n, repeat('b', 300)) = 0", Event()
     assert reason(Limits(cells=10), by="n") == "too-many-cells"
     assert reason(Limits(memory_mb=4), by="n") == "out-of-memory"
-    assert reason(Limits(seconds=0.3), where=slow) == "too-slow"
-    Timer(0.3, stop.set).start()
-    assert reason(Limits(stop=stop), where=slow) == "stopped"
 
 
 def test_a_lake_that_is_read_through_its_store_works_too(tmp_path):

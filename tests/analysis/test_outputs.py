@@ -113,6 +113,17 @@ def test_the_columns_choose_the_chart(country):
     assert limits == [[row["rate_low"], row["rate_high"]] for row in result.rows]
 
 
+def test_a_chart_over_time_draws_every_record(country):
+    days = ("31012022", "01022022", "01032022")
+    country.file("sim/do", 2022, *(some(DTOBITO=day) for day in days))
+    for by in ("week,month", "week,event_date", "year,week", "DTOBITO_date", "epi_week,year"):
+        (axes,) = country.ask(by=by).chart().axes
+        bars = [bar.get_height() for bars in axes.containers for bar in bars]
+        assert np.nansum([*bars, *(y for line in axes.lines for y in line.get_ydata())]) == 3, by
+        assert len(axes.lines) <= 1 or by == "week,month"
+    assert any("of every year" in note for note in country.ask(by="epi_week,year").notes)
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -140,8 +151,7 @@ def test_every_shape_of_table_can_be_shown_and_saved(country, tmp_path, options)
 def test_the_command_that_a_result_gives_asks_the_same(country):
     country.population(2022)
     country.file("sim/do", 2022, some(2))
-    filters = [{"column": "sex", "values": ["M"]}]
-    result = country.ask(by="municipality", where="icd_chapter = 'IX'", filters=filters, rate=1000)
+    result = country.ask(by="municipality", where="icd_chapter = 'IX'", rate=1000)
     printed = CliRunner().invoke(app, [*shlex.split(result.command)[1:], "--json"]).stdout
     assert json.loads(printed) == {
         "rows": result.rows,

@@ -72,7 +72,7 @@ def test_a_condition_narrows_the_population_too(deaths, where, count, people):
         ({"where": "sex = 'F' OR icd_chapter = 'IX'"}, "mixed-term"),
         ({"where": "age_years >= 85"}, "age-band"),
         ({"by": "age_years"}, "age-band"),
-        ({"where": "sex = 'male'"}, "no-population"),
+        ({"where": "sex = 'F' AND sex = 'M'"}, "no-population"),
         ({"where": "age_years IS NULL"}, "no-population"),
         ({"where": "age_years >= 18", "standard": "who"}, "standard-cuts-group"),
         ({"by": "age_group", "standard": "who"}, "standard-by-age"),
