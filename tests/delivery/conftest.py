@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from ingest import Lake
@@ -19,7 +21,8 @@ def postgres(postgres_server):
 
 @pytest.fixture
 def delta(tmp_path):
-    return Delta(str(tmp_path / "delta table #1?"))
+    name = "delta table #1" if sys.platform == "win32" else "delta table #1?"
+    return Delta(str(tmp_path / name))
 
 
 @pytest.fixture
