@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
 from math import log10
 
+from ingest.core.text import fold
 from ingest.formats.batches import Cells
 from ingest.formats.tables.amounts import Amounts
 from ingest.formats.tables.levels import Levels, levels_of, may_cover
@@ -22,7 +23,11 @@ _FOR_A_DOUBT = 1.7
 _MAX_WIDER_ROWS = 3
 _MAX_LEVELS = 60
 _LARGE = 500
-_ALSO_CITIES = {"são paulo", "rio de janeiro"}
+# States whose name a town has too.
+_ALSO_TOWNS = {
+    *("amapa", "espirito santo", "goias", "mato grosso", "parana", "rio de janeiro", "sao paulo"),
+    "tocantins",
+}
 
 
 class Subtotals:
@@ -67,8 +72,8 @@ class Subtotals:
         return False
 
     def _needed(self, level: Levels, rows: Sequence[int]) -> float:
-        names = ({cells.text_at(row).lower() for cells in self._labels} for row in rows)
-        if all(map(_ALSO_CITIES.intersection, names)):
+        names = ({fold(cells.text_at(row)) for cells in self._labels} for row in rows)
+        if all(map(_ALSO_TOWNS.intersection, names)):
             return _IF_PLAIN
         lowest = min(self._by_level)
         is_named = any(a.is_total or a.scope > b.scope for a, b in zip(level, lowest, strict=True))

@@ -102,6 +102,8 @@ def test_parts_may_be_withheld_rounded_negative_or_absent(convert, rows, left):
         "São Paulo;300\nSantos;200\nTupã;100",
         "Bahia;120\nAcre;70\nPará;50",
         "Amapá;120\nCutias;70\nItaubal;50\nMacapá;900\nSantana;31\nOiapoque;44",
+        "Paraná;15\nParaú;9\nParazinho;6",
+        "Tiros;1\nTOCANTINS;23\nTocos do Moji;20\nToledo;3",
         "Shell;12\nTotal;30\nAle;5\nVibra;9",
         "a;3\nb;5\nc;8\nd;13\ne;21\nf;34\ng;55\nh;89\ni;144",
     ],
