@@ -89,7 +89,7 @@ def cover(store: Store, dataset: str, stem: str, files: Mapping[str, Path]) -> b
         is_needed = len(schema_ids) > 1 or len(fronts) > 1
         there = store.read(key) if is_needed else None
         bodies = (there[0] if there else b"", base64.b64decode(old.body))
-        footers = [*map(parse, files.values()), *(parse(io.BytesIO(one)) for one in bodies)]
+        footers = [*map(parse, files.values()), *(parse(io.BytesIO(one)) for one in bodies if one)]
         body = body_of(footer.schema.to_arrow_schema() for footer in footers if footer)
         if is_needed:
             store.put(key, body, there[1].token if there else ABSENT)
