@@ -1,4 +1,8 @@
-"""Choosing a file's encoding from all its text, and decoding with no byte lost."""
+"""Choosing a file's encoding from all its text, and decoding with no byte lost.
+
+chardet and charset-normalizer mistake cp850 for cp1252, or the reverse, far more often on
+Portuguese names, even when they are given only these candidates.
+"""
 
 import codecs
 import struct

@@ -11,14 +11,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ingest.core.errors import ConflictError, PermanentError
 from ingest.core.model import FetchedFile, Published, Review, Table, Unit, UnitState, same_bytes
 from ingest.core.options import ConvertOptions
 from ingest.core.value import Value, replace
 from ingest.lake.metadata import manifest_store, repair, schema_file
-from ingest.lake.metadata.footer import Provenance, describe, examine, parse
+from ingest.lake.metadata.footer import Provenance, describe, examine
 from ingest.lake.metadata.manifest import (
     FORMAT_VERSION,
     Identity,
@@ -34,9 +33,6 @@ from ingest.lake.metadata.manifest_store import Record
 from ingest.lake.storage import object_keys
 from ingest.lake.storage.base import ABSENT, ANYTHING, Store, Stored, each, hash_file, together
 from ingest.lake.storage.object_keys import data_key
-
-if TYPE_CHECKING:
-    from pyarrow.parquet import FileMetaData
 
 
 class WritePrecondition(Value):
@@ -118,8 +114,8 @@ class Draft:
         staged, must_cover_again = together(store, stage, cover)
         stored, keys = staged
         written = [
-            describe(table, key, stored[data_key(sha256)], sha256, _groups(*output))
-            for table, key, sha256, output in zip(tables, keys, hashes, outputs, strict=True)
+            describe(table, key, stored[data_key(sha256)], sha256)
+            for table, key, sha256 in zip(tables, keys, hashes, strict=True)
         ]
         version = provenance.version(written, datetime.now(UTC), review)
         before_put()
@@ -247,11 +243,6 @@ class Draft:
         # Older manifests do not name an only table, but its columns may tell which it is.
         alike = [one.name for one in tables if schema_id(schema_of(one.columns)) == old.schema_id]
         return alike[0] if len(alike) == 1 else None
-
-
-def _groups(table: Table, path: Path) -> "FileMetaData | None":
-    """Row groups are recorded only where they tell several source files apart."""
-    return parse(path) if len(table.rows_by_file) > 1 else None
 
 
 def _is_worth_keeping(

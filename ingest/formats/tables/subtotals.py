@@ -4,6 +4,7 @@ Any row may equal a sum by chance. The plainer the labels show a level, the less
 prove. The narrowest level goes first, so that each is compared with rows that hold no sums.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
@@ -24,10 +25,9 @@ _MAX_WIDER_ROWS = 3
 _MAX_LEVELS = 60
 _LARGE = 500
 # States whose name a town has too.
-_ALSO_TOWNS = {
-    *("amapa", "espirito santo", "goias", "mato grosso", "parana", "rio de janeiro", "sao paulo"),
-    "tocantins",
-}
+_ALSO_TOWNS = re.compile(
+    r"amapa|espirito.santo|goias|mato.grosso|parana|rio.de.janeiro|sao.paulo|tocantins"
+)
 
 
 class Subtotals:
@@ -73,7 +73,7 @@ class Subtotals:
 
     def _needed(self, level: Levels, rows: Sequence[int]) -> float:
         names = ({fold(cells.text_at(row)) for cells in self._labels} for row in rows)
-        if all(map(_ALSO_TOWNS.intersection, names)):
+        if all(any(map(_ALSO_TOWNS.fullmatch, own)) for own in names):
             return _IF_PLAIN
         lowest = min(self._by_level)
         is_named = any(a.is_total or a.scope > b.scope for a, b in zip(level, lowest, strict=True))

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -100,7 +99,7 @@ class ExaminedObject(NamedTuple):
 
     def output(self, key: str, sha256: str) -> Output:
         assert self.footer
-        return describe(self.footer.table, key, self.stored, sha256, self.metadata)
+        return describe(self.footer.table, key, self.stored, sha256)
 
 
 def examine(store: Store, key: str) -> ExaminedObject | None:
@@ -125,9 +124,7 @@ def examine(store: Store, key: str) -> ExaminedObject | None:
         return ExaminedObject(stored, None)
 
 
-def describe(
-    table: Table, key: str, file: Stored, sha256: str, metadata: "FileMetaData | None"
-) -> Output:
+def describe(table: Table, key: str, file: Stored, sha256: str) -> Output:
     return Output(
         key=key,
         file=file.key,
@@ -139,7 +136,6 @@ def describe(
         token=file.token,
         rows=table.rows,
         rows_by_file=table.rows_by_file,
-        groups_by_file=_groups_by_file(table.rows_by_file, metadata) if metadata else (),
         encoding=table.encoding,
         schema_id=schema_id(schema_of(table.columns)),
     )
@@ -170,16 +166,6 @@ def rewritten(store: Store, output: Output, change: Callable[[Footer], Footer]) 
                     target.write_table(group.rename_columns(names), max(group.num_rows, 1))
                 target.add_key_value_metadata({KEY: footer.model_dump_json()})
         yield new
-
-
-def _groups_by_file(rows_by_file: Sequence[int], metadata: "FileMetaData") -> tuple[int, ...]:
-    group_rows = (metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
-    groups_up_to = {rows: count for count, rows in enumerate(accumulate(group_rows, initial=0))}
-    ends = list(accumulate(rows_by_file))
-    if len(ends) < 2 or not groups_up_to.keys() >= set(ends):
-        return ()
-    counts = [groups_up_to[end] for end in ends]
-    return tuple(end - start for start, end in zip([0, *counts], counts, strict=False))
 
 
 def parse(source: Path | io.BytesIO) -> "FileMetaData | None":

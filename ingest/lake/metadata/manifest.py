@@ -67,7 +67,6 @@ class Output(Content):
     rows: int
     rows_by_file: tuple[int, ...]
     # Empty unless the object has several source files and no row group spans two.
-    groups_by_file: tuple[int, ...] = ()
     encoding: str | None = None
     schema_id: str
     respelled: Respelled | None = None

@@ -145,9 +145,6 @@ class LocalRuntime(HostRuntime):
             succeeded=job.finished_at if job.state == "succeeded" else None,
         )
 
-    def begin_record(self, name: str) -> None:
-        """A run records each mirror once, at its end."""
-
     def _send_sync(self, job: str) -> None:
         self._tasks.sync.apply_async(kwargs=self.job_store.request(job), task_id=job, queue=QUEUE)
 
