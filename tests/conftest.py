@@ -18,6 +18,8 @@ SLOW = {
     *("e2e", "chaos", "test_every_cut", "test_crashes", "test_migration", "test_memory"),
     "test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new",
 }
+# The service's processes do not run on Windows.
+collect_ignore = ["chaos", "e2e", "tasks", "service/jobs"] if sys.platform == "win32" else []
 
 settings.register_profile(
     "seeded",
@@ -60,7 +62,8 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Leave the slow tests to `make test-all`, unless one is marked as a smoke test."""
     for item in items:
-        if sys.platform == "win32" and item.get_closest_marker("posix"):
+        needs_posix = item.get_closest_marker("posix") or "broker_url" in item.fixturenames
+        if sys.platform == "win32" and needs_posix:
             item.add_marker(pytest.mark.skip("Windows lacks what this test needs"))
         names = {*item.fixturenames, *re.findall(r"\w+", item.nodeid)}
         if not SLOW.isdisjoint(names) and not item.get_closest_marker("smoke"):

@@ -1,5 +1,6 @@
 """Plug-ins as their authors and users meet them: installed, and through the command."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,7 @@ def with_broken(installed, tmp_path):
     put(site, "bad-1.0.dist-info/entry_points.txt", BROKEN.encode())
     put(site, "bad_crashes.py", b"raise RuntimeError('no licence')")
     put(site, "bad_exits.py", b"raise SystemExit(3)")
-    return {"PYTHONPATH": f"{installed['PYTHONPATH']}:{site}"}
+    return {"PYTHONPATH": os.pathsep.join([installed["PYTHONPATH"], str(site)])}
 
 
 def test_the_example_passes_the_three_contract_suites(installed):

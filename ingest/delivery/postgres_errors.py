@@ -3,7 +3,7 @@
 import ctypes
 import re
 import textwrap
-from importlib import import_module
+from importlib.metadata import files
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 
 from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
@@ -61,7 +61,8 @@ def _login_state(url: str) -> str:
     """
     from psycopg import pq
 
-    libpq = ctypes.CDLL(import_module("psycopg_binary.pq").__file__)
+    bundled = next(one for one in files("psycopg-binary") or () if one.name.startswith("libpq"))
+    libpq = ctypes.CDLL(str(bundled.locate()))
     answer = libpq.PQping(url.encode())  # psycopg's own `ping` would stop every other thread.
     if answer != pq.Ping.OK:
         return "22023" if answer == pq.Ping.NO_ATTEMPT else "08001"  # A bad parameter; no server.

@@ -50,7 +50,8 @@ class FormatContract:
         if not self.is_detected:
             options["format"] = self.name
         convert(self._input, self._output, **options)
-        return pq.ParquetFile(self._output).read().to_pylist()
+        with pq.ParquetFile(self._output) as file:
+            return file.read().to_pylist()
 
     def test_it_is_in_the_table_under_its_own_name(self) -> None:
         kind = FORMATS.get(self.name)

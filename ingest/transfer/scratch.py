@@ -91,7 +91,8 @@ class Scratch:
 
     def remove(self, directory: Path, tag: str) -> None:
         shutil.rmtree(directory, ignore_errors=True)
-        _Record(self._folder, directory.name, tag).path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            system.remove(_Record(self._folder, directory.name, tag).path)
 
     def set_note(self, directory: Path, tag: str, note: str) -> None:
         """Say how the directory's partial file can be resumed; "" if it cannot."""

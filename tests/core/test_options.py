@@ -63,8 +63,8 @@ def test_flags_and_config_keys_make_the_same_request(typed, tmp_path):
         "run /a.csv --to /lake --header-row 3 --max-shrink 0 --no-keep-raw --drop-columns CPF,CNS "
         "--drop-columns NOME --column-type a=b=integer --column-type IDADE=text"
     )
-    assert typed(f"run --config {tmp_path}/ingest.toml") == {**flags, "mirror": "m"}
-    overruled = typed(f"run --config {tmp_path}/ingest.toml --keep-raw")
+    assert typed(f"run --config {tmp_path.as_posix()}/ingest.toml") == {**flags, "mirror": "m"}
+    overruled = typed(f"run --config {tmp_path.as_posix()}/ingest.toml --keep-raw")
     assert overruled == {**flags, "mirror": "m", "keep_raw": True}
 
 

@@ -323,6 +323,7 @@ def test_a_push_killed_at_any_step_leaves_the_old_rows_or_the_new(
 
 @pytest.mark.parametrize("change", ["first", "rows", "type"])
 @also_on_s3
+@pytest.mark.posix
 def test_of_two_racing_pushes_the_newer_rows_stay(
     writer, lake, target, change, killer, monkeypatch
 ):

@@ -6,7 +6,7 @@ from tests.docs.pages import PAGES, ROOT
 
 
 def prose(page):
-    return re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.M | re.S)
+    return re.sub(r"^```.*?^```$", "", page.read_text("utf-8"), flags=re.M | re.S)
 
 
 def anchors(page):

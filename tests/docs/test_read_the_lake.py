@@ -10,6 +10,7 @@ from tests.support.origins.ftp import FtpOrigin, put
 
 PAGE = "docs/how-to/read-the-lake.md"
 SIH = "dissemin/publicos/SIHSUS"
+pytestmark = pytest.mark.posix  # Its commands are for bash.
 
 
 @pytest.fixture(scope="module")

@@ -118,7 +118,7 @@ def test_the_footer_of_a_table_that_is_set_aside_says_so(tmp_path):
     )
     source = tmp_path / "[a].zip"
     source.write_bytes(make_zip({"a.parquet": parquet(table), "latest.parquet": parquet(table)}))
-    (folder := tmp_path / "[out]*").mkdir()
+    (folder := tmp_path / "[out]").mkdir()
     done = convert_files(
         [Input(source, "a")], folder, ConvertOptions(), lambda one: {"aside": str(one.aside)}
     )

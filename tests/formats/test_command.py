@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 
@@ -41,7 +42,7 @@ def test_the_command_reports_in_json_and_warns_on_stderr():
         "RD.dbc -o new/out.parquet --json --drop-columns cpf,cns --column-type n=integer"
     )
     report = json.loads(done.stdout)
-    assert (report["rows"], report["outputs"]) == (1, ["new/out.parquet"])
+    assert (report["rows"], report["outputs"]) == (1, [f"new{os.sep}out.parquet"])
     assert report["tables"][0]["encoding"] == "ascii"
     assert done.stderr == f"note: {report['warnings'][0]}\n"
     assert pq.read_table("new/out.parquet").to_pylist() == [{"UF": "AC", "N": 7}]
@@ -49,7 +50,7 @@ def test_the_command_reports_in_json_and_warns_on_stderr():
 
 def test_several_tables_go_in_a_folder():
     assert command("two.zip -o out").stdout.splitlines() == [
-        f"out/{name}.parquet: 1 row, 3 columns, ascii" for name in "ab"
+        f"out{os.sep}{name}.parquet: 1 row, 3 columns, ascii" for name in "ab"
     ]
 
 

@@ -38,7 +38,7 @@ def nested(depth):
         (lambda: b'[{"a": "' + b"x" * (48 << 20), "33,554,432 bytes"),
         (lambda: b"[[" + b"1," * 5_000_000, "2,000,000 items"),
         (lambda: b"[" * 100_000, "nesting"),
-        (lambda: b'[{"a":' + b"[" * 700 + b"]" * 700 + b"}]", "nesting"),
+        (lambda: b'[{"a":' + b"[" * 1100 + b"]" * 1100 + b"}]", "nesting"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_by_that_limit(convert, make, limit):

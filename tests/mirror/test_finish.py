@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -89,7 +90,8 @@ def test_the_same_bytes_twice_name_both_units_and_the_command(mirror):
     (warning,) = [one.reason for one in mirror.coverage().doubled]
     assert "origin.test/old.csv" in warning
     assert "origin.test/new/moved.csv" in warning
-    assert shlex.split(warning.split("`")[1]) == ["ingest", "rm", mirror.lake, "d", "d/old.parquet"]
+    lake = Path(mirror.lake).as_posix()
+    assert shlex.split(warning.split("`")[1]) == ["ingest", "rm", lake, "d", "d/old.parquet"]
 
 
 def test_the_copy_to_remove_is_the_one_that_left_the_origin(mirror):

@@ -219,7 +219,9 @@ def test_a_quiet_night_reads_each_dataset_once(mirror):
 
 def test_the_units_of_a_released_lake_keep_their_ids_and_datasets(mirror, tmp_path):
     lake = LakeWriter(str(shutil.copytree(RELEASED_LAKE, tmp_path / "lake")))
-    manifests = [json.loads(path.read_text()) for path in RELEASED_LAKE.rglob("manifests/*/*.json")]
+    manifests = [
+        json.loads(path.read_bytes()) for path in RELEASED_LAKE.rglob("manifests/*/*.json")
+    ]
     [root] = {each["source"].split("/open/")[0] for each in manifests if "/open/" in each["source"]}
     [portal] = {each["source"].partition("?")[0] for each in manifests if "ckan" in each["source"]}
     [folder] = {each["source"].rpartition("/")[0] for each in manifests if "ftp" in each["source"]}

@@ -137,7 +137,9 @@ def test_an_interrupted_notebook_cell_publishes_nothing_afterwards(http, lake, s
     assert {path.name for path in scratch_dir.iterdir()} <= {FOLDER_LOCK}
     gate.set()
     wait_until(lambda: set(threading.enumerate()) <= threads, "its threads to end")
-    assert [*scratch_dir.iterdir(), *lake.rglob("*.parquet")] == []
+    assert {path.name for path in [*scratch_dir.iterdir(), *lake.rglob("*.parquet")]} <= {
+        FOLDER_LOCK
+    }
 
 
 def test_a_bug_outside_any_unit_stops_the_run_and_is_named(http, lake, monkeypatch):

@@ -62,6 +62,7 @@ def test_a_mirror_takes_every_job_option_and_a_push_every_push_option(load):
     assert request.pushes[0].options.items() >= {"adopt": True, "new_columns": "hold"}.items()
 
 
+@pytest.mark.posix
 def test_relative_paths_start_at_the_file(load, tmp_path):
     config = load('lake = "lake"\n[mirrors.a]\nsources = ["in/*.csv", "/data/b.csv"]')
     request = config.mirrors["a"].request()

@@ -21,7 +21,7 @@ def replacing(folder):
     """Replace a file as careful publishers do, by a rename."""
 
     def replace(name, content, modified):
-        put(folder, f"{name}.new", content, modified).rename(folder / name)
+        put(folder, f"{name}.new", content, modified).replace(folder / name)
 
     return replace
 

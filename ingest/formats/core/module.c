@@ -17,7 +17,9 @@ static PyObject *bad_arguments(void) {
 static int as_bytes(PyObject *object, Bytes *bytes) {
     Py_buffer view;
     if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) < 0) return 0;
-    *bytes = (Bytes){view.buf, (size_t)view.len};
+    /* An empty array may point anywhere, and on Windows that is not aligned. */
+    static const int64_t nothing;
+    *bytes = (Bytes){view.len ? view.buf : (const void *)&nothing, (size_t)view.len};
     PyBuffer_Release(&view);
     return 1;
 }

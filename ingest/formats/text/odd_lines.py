@@ -18,6 +18,8 @@ from ingest.formats.text.repair import repair
 from ingest.formats.text.row_shape import ACCIDENTS
 
 _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|\Z)")
+# Of the lines within one quoted cell.
+_MAX_LINES_JUDGED = 10_000
 _MAX_PIECES = 10
 _MAX_QUOTES_TRIED = 40
 _MAX_ERROR_BYTES = 2000
@@ -235,7 +237,7 @@ class OddLines:
     def _look_for_rows(self, number: int, line: Line) -> None:
         if self._options.quote and not self._options.drop_columns:
             return
-        parts = list(self._dialect.unquoted().split(line.raw, True))
+        parts = list(islice(self._dialect.unquoted().split(line.raw, True), _MAX_LINES_JUDGED))
         rows = sum(map(self._fits, parts[1:]))
         is_enough = rows >= (1 if self._shape.width > 1 else _MAX_PIECES)
         is_prose = all(b", " in part.raw for part in parts[1:]) and not self._dialect.spaced

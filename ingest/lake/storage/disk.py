@@ -25,6 +25,7 @@ _NOT_THERE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _WILL_NOT_PASS = {
     errno.EACCES,
     errno.EEXIST,
+    errno.EINVAL,  # A name that Windows does not allow.
     errno.EISDIR,
     errno.ELOOP,
     errno.ENAMETOOLONG,

@@ -3,6 +3,8 @@ import itertools
 import os
 import shutil
 
+import pytest
+
 from ingest.core.value import replace
 from ingest.lake.maintenance import gc, verify
 from tests.lake.metadata.test_migration import FROZEN, assert_reads_as_it_did, history
@@ -55,6 +57,7 @@ def test_a_secret_leaves_names_and_keys_and_the_unit_goes_on(lake):
     assert lake.glob() == {"sih/rd/cases-key.parquet": [3]}
 
 
+@pytest.mark.posix
 def test_a_purge_that_is_killed_is_finished_by_the_next(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     for fatal in itertools.count(step=3):

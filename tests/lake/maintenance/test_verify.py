@@ -71,4 +71,4 @@ def test_one_file_under_two_spellings_is_named_with_the_way_to_remove_one(disk):
         disk.publish(unit(id=f"https://origin.test/{name}.csv"), rows(number))
     (warning,) = verify.verify(disk.store).warnings
     assert "counts their rows twice" in warning
-    assert f"ingest rm {disk.location} sih/rd {KEY}" in warning
+    assert f"ingest rm {disk.store.location} sih/rd {KEY}" in warning

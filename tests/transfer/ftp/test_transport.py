@@ -259,6 +259,7 @@ def test_line_break_in_a_path_cannot_become_a_command(rig, ftp):
 
 
 @pytest.mark.parametrize("style", ["dos", "unix", "mlsd"])
+@pytest.mark.posix
 def test_every_listed_name_can_be_fetched(rig, folder, style):
     for name in NAMES:
         put(folder, f"my files/{os.fsdecode(name)}", name)
@@ -271,6 +272,7 @@ def test_every_listed_name_can_be_fetched(rig, folder, style):
         assert bool(ftp.requests("MLSD")) == (style == "mlsd")
 
 
+@pytest.mark.posix
 def test_folder_typed_in_utf8_is_found_under_its_latin1_name(rig, ftp, folder):
     put(folder, os.fsdecode("Saúde/a.dbc".encode("latin-1")), b"1")
     (entry,) = rig.list(f"{ftp.url}/Sa%C3%BAde")

@@ -87,6 +87,7 @@ class OpenSearch(ServerProgram):
         httpx.delete(f"{self.url}/{table}", timeout=60)
 
 
+pytestmark = pytest.mark.posix
 NO_OPENSEARCH = pytest.mark.skipif(not shutil.which("opensearch"), reason="it needs opensearch")
 
 
