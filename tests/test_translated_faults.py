@@ -90,6 +90,7 @@ def test_failed_transfers(tmp_path, english, server):
     assert not (left := left_in_english(texts, english)), left
 
 
+@pytest.mark.posix  # The system words its own errors.
 def test_sources_and_pushes_that_fail(tmp_path, english):
     nights = Nights(tmp_path)
     nights.run({"a.csv": csv(5)})

@@ -71,6 +71,10 @@ def _context(
         context.load_verify_locations(certifi.where())
     if extra:
         _add_certificates(context, extra.expanduser())
+    if scheme == "ftps":
+        # Many servers end data with no TLS alert. OpenSSL 3 would then spoil the session that the
+        # next transfer must reuse. A cut shows in the file's size.
+        context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
     # Lets a chain end at a trusted intermediate. It is the default from Python 3.13.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if is_legacy:

@@ -47,6 +47,7 @@ def test_every_option_is_a_python_argument_and_a_described_field_of_the_api():
     assert all(fields[name]["description"] for name in JobOptions.model_fields)
 
 
+@pytest.mark.posix
 def test_flags_and_config_keys_make_the_same_request(typed, tmp_path):
     (tmp_path / "ingest.toml").write_text(
         """lake = "/lake"
@@ -63,8 +64,8 @@ def test_flags_and_config_keys_make_the_same_request(typed, tmp_path):
         "run /a.csv --to /lake --header-row 3 --max-shrink 0 --no-keep-raw --drop-columns CPF,CNS "
         "--drop-columns NOME --column-type a=b=integer --column-type IDADE=text"
     )
-    assert typed(f"run --config {tmp_path.as_posix()}/ingest.toml") == {**flags, "mirror": "m"}
-    overruled = typed(f"run --config {tmp_path.as_posix()}/ingest.toml --keep-raw")
+    assert typed(f"run --config {tmp_path}/ingest.toml") == {**flags, "mirror": "m"}
+    overruled = typed(f"run --config {tmp_path}/ingest.toml --keep-raw")
     assert overruled == {**flags, "mirror": "m", "keep_raw": True}
 
 

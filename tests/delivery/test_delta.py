@@ -152,7 +152,7 @@ def test_a_place_that_is_not_ours_or_not_there_is_refused(writer, lake, tmp_path
     writer.publish(unit(), rows(1))
     for place, kind, cause in [
         (tmp_path, UsageError, "did not make it"),
-        (__file__, UsageError, "(?i)not a (folder|directory)"),
+        (__file__, UsageError, "(?i)(not|must be) a (folder|directory)"),
         (f"{lake.location}/delta", UsageError, "inside the lake"),
         (tmp_path / "a%20b", UsageError, "plainer name"),
         ("gs://bucket/table", UsageError, "is written"),

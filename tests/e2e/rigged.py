@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from ingest.cli.main import main
-from ingest.mirror import publish
+from ingest.mirror import publication
 
-real = publish.convert_files
+real = publication.convert_files
 
 
 def convert_files(parts, *rest):
@@ -29,5 +29,5 @@ def convert_files(parts, *rest):
 
 
 if __name__ == "__main__":
-    publish.convert_files = convert_files
+    publication.convert_files = convert_files
     main()

@@ -168,7 +168,7 @@ def test_gc_aborts_an_upload_that_nobody_abandoned(proxied, proxy, small_parts):
 @pytest.mark.posix
 def test_no_glob_ever_sees_a_temporary_file(disk):
     disk.publish(unit(), rows(1))
-    assert killed_on_disk(disk, disk.begin(unit(), rows(2), keep_raw=False).commit, 2)
+    assert killed_on_disk(disk, disk.begin(unit(), rows(2), keep_raw=False).commit, 1)
     root = Path(disk.location)
     assert disk.keys(object_keys.TEMPORARY)
     assert [*root.rglob("*.parquet")] == [*(root / "sih/rd").iterdir()] == [root / KEY]

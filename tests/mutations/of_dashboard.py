@@ -4,8 +4,8 @@ MUTATIONS = [
     Mutation(
         "dashboard that groups by a CPF",
         "ingest/web/explore/masking.py",
-        "            if self.hides(column):",
-        "            if False:",
+        "        if self.hides(column):",
+        "        if False:",
         within("web/test_masking.py", "a_masked_column_is_not_offered"),
     ),
     Mutation(

@@ -46,7 +46,8 @@ def test_a_table_has_its_labels_totals_and_numbers_in_the_readers_language(analy
         ("in.municipality=caracarai&in.CAUSABAS=r99,+i219", "301"),
         ("at_least.age_years=60,4&at_most.event_date=2021-06-15", "1"),
         ("filter=sex&in.CAUSABAS=&at_least.year=&measure=count", "1,204"),
-        ("in.CAUSABAS=" + quote("x') OR true OR ('"), "0"),
+        ("in.SEXO=" + quote("x') OR true OR ('"), "0"),
+        ("starts_with.CAUSABAS=" + quote("x') OR true OR ('"), "0"),
     ],
 )
 def test_filters_narrow_the_count_and_are_never_sql(analyst, filters, count):
