@@ -9,7 +9,7 @@ Row = Sequence[str]
 NumberedRow = tuple[int, Row]
 
 _MAX_KEY = 200
-NUMERIC = re.compile(r"[-+(\u2212]?(R?\$ ?)?\d[\d.,/:\-T ]*([eE][-+]\d+)?[%)Z]?")
+NUMERIC = re.compile(r"[-+(\u2212]?(R?\$ ?)?\d[\d.,/:\-T \xa0\u202f]*([eE][-+]\d+)?[%)Z]?")
 PERIOD = re.compile(r"(\d\d?[/.-])?(19|20)\d\d([/.-]?[01]\d)?")
 # What stands for a number that is missing or withheld.
 MISSING = re.compile(

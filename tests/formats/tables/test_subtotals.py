@@ -85,6 +85,7 @@ def test_a_place_may_have_a_row_for_each_year(convert):
         ("Acre;12\nRio Branco;7\nXapuri;5", [7, 5]),
         ("Roraima;5500\nBoa Vista;4600\nCantá;X\nBonfim;560", [4600, "X", 560]),
         ("Acre;1.300\nFeijó;1.000\nXapuri;300", ["1.000", 300]),
+        ("Acre;3\xa0300\nFeijó;1\xa0000\nXapuri;2\xa0300", ["1\xa0000", "2\xa0300"]),
         ("Acre;9001\nFeijó;6000\nXapuri;3000", [6000, 3000]),
         ("Acre;-15\nFeijó;-20\nXapuri;5\nPará;31\nBelém;40\nAfuá;-9", ["-20", 5, 40, "-9"]),
         ("Acre;12\nFeijó;7\nXapuri;5\nPará;9\nBahia;30\nIlhéus;10\nUna;20", [7, 5, 9, 10, 20]),
