@@ -75,10 +75,8 @@ class _Work:
         elif isinstance(dataset, Columns):
             self._columns, self._mirrored = dataset.copy(), None
         else:
-            self._columns, self._mirrored = (
-                Columns(store, dataset.units, unpublished=dataset.unpublished),
-                dataset,
-            )
+            self._columns = Columns(store, dataset.units, unpublished=dataset.unpublished)
+            self._mirrored = dataset
         self._asked = [self._columns.find(name) for name in (*question.by, question.across) if name]
         self._asked = list(map(self._with_code, self._asked))
         if len(set(self._asked)) < len(self._asked):

@@ -54,10 +54,11 @@ class RowComparer:
 
     def table(self, unit: Manifest, position: int) -> Path:
         assert unit.current
-        path = self._folder / f"stored-{unit.current.outputs[position].sha256}"
+        output = unit.current.outputs[position]
+        path = self._folder / f"stored-{output.sha256}"
         if not path.exists():
             with path.with_suffix(".part").open("wb") as file:
-                file.writelines(self._store.chunks(unit.current.places[position]))
+                file.writelines(self._store.chunks(output.file))
             path.with_suffix(".part").replace(path)
         return path
 

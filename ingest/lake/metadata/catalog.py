@@ -242,10 +242,8 @@ class _CatalogReader:
 
     def _update_index(self) -> None:
         old = self._old
-        if self._catalog.is_as_indexed and (self._hashed, self._foreign) == (
-            old.hashed,
-            old.foreign,
-        ):
+        has_same_objects = (self._hashed, self._foreign) == (old.hashed, old.foreign)
+        if self._catalog.is_as_indexed and has_same_objects:
             return
         index = _Index.model_construct(
             format_version=FORMAT_VERSION,

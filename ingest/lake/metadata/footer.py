@@ -169,7 +169,7 @@ def rewritten(store: Store, output: Output, change: Callable[[Footer], Footer]) 
 
 
 def parse(source: Path | io.BytesIO) -> "FileMetaData | None":
-    # Imported late: planning gets here only after a crash.
+    # Imported late: a run that finds nothing new needs no pyarrow.
     import pyarrow as pa
     import pyarrow.parquet as pq
 

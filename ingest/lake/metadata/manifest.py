@@ -66,7 +66,6 @@ class Output(Content):
     aside: bool = False
     rows: int
     rows_by_file: tuple[int, ...]
-    # Empty unless the object has several source files and no row group spans two.
     encoding: str | None = None
     schema_id: str
     respelled: Respelled | None = None

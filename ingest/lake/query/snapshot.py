@@ -190,8 +190,8 @@ def _files(
     manifest: Manifest, kept: Version, shown: Version, table: str | None
 ) -> Iterator[DataFile]:
     """Those of `kept`, described as `shown`."""
-    for output, place in zip(kept.outputs, kept.places, strict=True):
-        data_file = DataFile(manifest, shown, output, place, kept.commit)
+    for output in kept.outputs:
+        data_file = DataFile(manifest, shown, output, output.file, kept.commit)
         if data_file.table == table if table else not output.aside:
             yield data_file
 

@@ -225,10 +225,8 @@ class DiskStore:
     def _locked(self, key: str) -> Iterator[None]:
         # Many locks, so that a process frozen inside one holds up few other keys.
         path = self._path(object_keys.LOCKS + object_keys.digest(key)[:2])
-        descriptor, deadline = (
-            _create(path, os.O_WRONLY | os.O_CREAT),
-            time.monotonic() + LOCK_TIMEOUT,
-        )
+        descriptor = _create(path, os.O_WRONLY | os.O_CREAT)
+        deadline = time.monotonic() + LOCK_TIMEOUT
         try:
             while not _try_lock(descriptor):
                 if time.monotonic() > deadline:
