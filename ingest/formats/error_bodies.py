@@ -108,7 +108,7 @@ def error_as_table(name: str, tail: bytes, table: Table) -> str | None:
     if _BINARY_NAME.search(name) and b"\t" not in tail:
         return "is a short text, not the kind of file that its name says."
     if len(table.columns) == 1 and not table.rows and b"\n" not in tail:
-        return "is a single word, not a table."
+        return "has no rows, and at most one column."
     return None
 
 

@@ -22,7 +22,7 @@ _FORMATS = (
 _ALIASES = {"latest", "current", "last", "atual", "ultimo", "ultima", "recente", "copy", "copia"}
 _WHOLES = {
     *("brasil", "brazil", "br", "nacional", "national", "geral", "total", "todos", "todas"),
-    *("tudo", "all", "full", "completo", "completa", "consolidado", "consolidada"),
+    *("tudo", "ambos", "all", "full", "completo", "completa", "consolidado", "consolidada"),
 }
 # In a larger group, a whole is sought only where a name or the row counts suggest one.
 _SMALL_GROUP_CELLS, _SMALL_GROUP_TABLES = 5_000_000, 100
@@ -127,6 +127,8 @@ def _parts(group: Sequence[Written]) -> Iterator[Repeat]:
             rest = [at for at in shared if at not in parts]
             is_sum = len(rest) > 1 and rows[whole] == sum(rows[at] for at in shared)
             alike = [group[at].name for at in rest if is_sum or 2 * shared[at] >= rows[at]]
+            if whole in named and not alike and counts.has_the_sums(whole, rest):
+                alike = [group[at].name for at in rest]
             if whole in named and alike:
                 one = group[whole]
                 yield _doubled(one, f"{one.name} looks like the whole of {some_of(alike)}")

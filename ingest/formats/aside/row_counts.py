@@ -4,6 +4,7 @@ import glob
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import isclose
 from typing import TYPE_CHECKING
 
 from ingest.formats.aside.written import Written
@@ -18,6 +19,10 @@ _BY_VALUE = """coalesce(
     try_strptime({0}::varchar, ['%d/%m/%Y', '%d/%m/%Y %H:%M:%S', '%d/%m/%Y %H:%M'])::varchar,
     try_cast({0}::varchar as timestamp)::varchar,
     nullif(lower(trim({0}::varchar)), ''))"""
+
+_SUMS = (
+    "select sum(try_cast(replace(columns(*)::varchar, ',', '.') as double)) from read_parquet(?)"
+)
 
 
 class RowCounts:
@@ -39,6 +44,20 @@ class RowCounts:
             select 1 from counts where source = $1 or list_contains($2, source) group by hash
             having sum(if(source = $1, copies, -copies)) != 0 limit 1"""
         return not self._database.execute(query, [whole, list(parts)]).fetchall()
+
+    def has_the_sums(self, whole: int, parts: Sequence[int]) -> bool:
+        """Whether some column adds up to the same in that table as in the others together."""
+        own, *others = map(self._sums, [whole, *parts])
+        amounts = ((total, [one.get(key, 0) for one in others]) for key, total in own.items())
+        return any(
+            isclose(total, sum(each)) and sum(map(bool, each)) > 1 for total, each in amounts
+        )
+
+    def _sums(self, at: int) -> dict[str, float]:
+        one = self._tables[at]
+        (sums,) = self._database.execute(_SUMS, [glob.escape(str(one.path))]).fetchall()
+        by_name = dict(zip((column.name for column in one.table.columns), sums, strict=True))
+        return {key: by_name[name] or 0 for key, name in one.columns.items()}
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from ingest.formats.base import ReadContext, Sheet
 from ingest.formats.batches import Reader
 from ingest.formats.blobs import Blob
 from ingest.formats.decoded_text import DecodedText
-from ingest.formats.errors import LONE_OBJECT, NoTableError
+from ingest.formats.errors import EMPTY, LONE_OBJECT, NoTableError
 from ingest.formats.json.envelope import (
     Member,
     is_pair,
@@ -50,6 +50,8 @@ def open_json(file: Blob, context: ReadContext) -> Reader | list[Sheet]:
             raise NoTableError(LONE_OBJECT)
         one_row = note("one-row", "The file is one JSON object, which became one row.")
         return JsonReader(file.name, text, options, findings=[one_row])
+    if not main.size:  # It is null.
+        raise NoTableError(EMPTY)
 
     tables = _tables(main, found)
     taken = {array.position for table in tables for array in table}

@@ -53,14 +53,19 @@ class Member(NamedTuple):
 
 
 def is_pair(stream: JsonStream) -> bool:
-    """Whether an object and an array come next in an array, as the World Bank's paging and rows."""
+    """Whether an object and an array come next in an array, as the World Bank's paging and rows.
+
+    It writes null for no rows.
+    """
     if stream.peek() != "[":
         return False
     places = stream.places()
     if next(places, None) is None or stream.peek() != "{":
         return False
-    stream.value()
-    return next(places, None) is not None and stream.peek() == "["
+    first = stream.value()
+    if next(places, None) is None:
+        return False
+    return stream.peek() == "[" or (stream.peek() == "n" and "per_page" in dict(first))
 
 
 def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
@@ -68,8 +73,9 @@ def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
 
     Next in the stream is an object, or what `is_pair` accepts.
     """
+    is_in_pair = stream.peek() == "["
     pair = ("rows" if at else "paging" for at in stream.places())
-    for key in stream.keys() if stream.peek() == "{" else pair:
+    for key in pair if is_in_pair else stream.keys():
         opening, place, position = stream.peek(), (*path, key), stream.position
         if opening == "{" and len(place) < _MAX_WRAPPING:
             yield from members(stream, place)
@@ -77,6 +83,7 @@ def members(stream: JsonStream, path: tuple[str, ...] = ()) -> Iterator[Member]:
         yield Member(place, position)
         if stream.position == position and opening != "[":
             value = stream.value()
+            value = [] if is_in_pair and value is None else value
             yield Member(place, position, None if opening == "{" else value)
         elif stream.position == position:
             places = stream.places()

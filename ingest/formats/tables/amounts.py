@@ -10,7 +10,7 @@ from ingest.formats.columns.types import ColumnType, Kind, Notation
 
 # Rounded parts need not add up exactly.
 ROUNDING = 0.002
-_NOT_DIGITS = re.compile(rb"R?\$|%|NaN|Infinity")
+_NOT_DIGITS = re.compile(rb"R?\$|[%)]|NaN|Infinity")
 _MISFIT = 0
 
 
@@ -34,6 +34,7 @@ class Amounts(NamedTuple):
 def readings_of(cells: Cells) -> list[Amounts]:
     """With a decimal point, and with a decimal comma."""
     offsets, text = cells.strings
+    text = text.replace(b"(", b"-").replace("\u2212".encode(), b"  -")  # Other ways to be negative.
     strings = offsets, _NOT_DIGITS.sub(lambda found: b" " * len(found[0]), text)
     readings = []
     for notation in (Notation.POINT, Notation.COMMA):

@@ -13,6 +13,7 @@ from ingest.formats.tables.sample import TableSample
 from ingest.formats.tables.titles import heads_numbers
 from ingest.formats.tables.words import (
     BARE_LABEL,
+    COMMON_NAME,
     LEGEND,
     MARKED_NOTE,
     MISSING,
@@ -196,6 +197,8 @@ class TableBody(Generic[T]):
             if is_foreign or is_header or is_odd:
                 return True
         if shared and (is_foreign or 2 * shared > max(len(others) + 1, 2)):
+            return True
+        if sample.is_worded(row) and COMMON_NAME.fullmatch(name_key(text)):
             return True
         is_text = (is_ragged or sample.is_worded(row)) and not sample.columns[0].has_notes
         is_note = is_text and reads_as_note(text)

@@ -14,6 +14,7 @@ from ingest.formats.tables.report import left_out
 from ingest.formats.tables.sample import MAX_HEADER_ROWS, TableSample
 from ingest.formats.tables.titles import find_header, usual_width
 from ingest.formats.tables.words import (
+    COMMON_NAME,
     STAMP,
     NumberedRow,
     Row,
@@ -156,7 +157,8 @@ def _past_empty_column(names: Row, sample: TableSample) -> int | None:
             continue
         before, first = sample.columns[left[-1]], sample.columns[right[0]]
         is_repeated = name_key(names[right[0]]) == name_key(names[runs[0][0]])
-        has_labels = before.is_numeric and first.cells and not first.is_numeric
+        is_key = not first.is_numeric or COMMON_NAME.fullmatch(name_key(names[right[0]]))
+        has_labels = before.is_numeric and first.cells and is_key
         last = sample.rows[-1] if sample.rows else ()
         is_uneven = any(last[left[0] : left[-1] + 1]) != any(last[right[0] : right[-1] + 1])
         if is_repeated or has_labels or (is_uneven and not first.is_numeric):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ingest.formats.tables.sample import TableSample, sample_below
 from ingest.formats.tables.words import (
+    COMMON_NAME,
     NUMERIC,
     PERIOD,
     STAMP,
@@ -15,6 +16,7 @@ from ingest.formats.tables.words import (
     are_identifiers,
     could_be_header,
     filled,
+    is_rule,
     is_value,
     name_key,
 )
@@ -30,10 +32,6 @@ _UNIT = re.compile(
     r"|int(eger|eiro)?\d*|float\d*|double|decimal|numeric[oa]?|n[uú]m(ber|ero)|dat[ae]"
 )
 _CODE = re.compile(r"#[a-z][\w +]*|[A-Za-z][A-Za-z\d]*_\w+")
-_COMMON_NAME = re.compile(
-    r"(uf|id|ano|mes|data|nome|estado|cidade|municipio|regiao|cod(igo|\.)?|year|date|name|state"
-    r"|city|code|region)\b"
-)
 _DATE = re.compile(r"\d\d?/\d\d?/\d\d|\d{4}-\d\d-\d\d")
 
 
@@ -41,6 +39,8 @@ def role_of(row: Row, above: Row, below: Sequence[Row]) -> Role:
     """`above` is the header's last row so far."""
     if not any(row) or list(map(name_key, filled(row))) == list(map(name_key, filled(above))):
         return "data"
+    if is_rule(row):
+        return "units"
     pairs = list(zip_longest(above, row, fillvalue=""))
     sample = sample_below(below, len(pairs))
     if not sample.rows or TOTAL.match(row[0]):
@@ -89,7 +89,7 @@ def _role_of_words(row: Row, above: Row, sample: TableSample, is_worded: bool) -
     """For a row that could be the header itself."""
     labels = [(column, cell) for column, cell in sample.pairs(row) if not column.is_numeric]
     in_style = [column.is_in_style(cell) for column, cell in labels if cell]
-    is_common = bool(_COMMON_NAME.match(name_key(row[0])))
+    is_common = bool(COMMON_NAME.match(name_key(row[0])))
     is_title = len(above[0].split()) > 2 or any(_DATE.search(one) or ":" in one for one in above)
     if not is_worded:
         is_unlike = are_identifiers(row) and not any(in_style) and not sample.over_numbers(row)
@@ -120,7 +120,7 @@ def is_data(header: Row, below: Sequence[Row]) -> bool | None:
             return None if 4 * sum(map(is_value, header)) >= len(pairs) else False
         is_like = all(column.is_in_style(cell) for column, cell in pairs)
         recurs = any(column.cells.count(cell) > (len(pairs) < 3) for column, cell in pairs)
-        is_named = any(_COMMON_NAME.match(name_key(cell)) for _, cell in pairs)
+        is_named = any(COMMON_NAME.match(name_key(cell)) for _, cell in pairs)
         has_code = any(column.code_length and cell.isupper() for column, cell in pairs)
         recurs |= has_code and not is_named and len(sample.rows) > 2
         is_repeated = any(list(row) == list(header) for row in sample.rows)
@@ -131,7 +131,7 @@ def is_data(header: Row, below: Sequence[Row]) -> bool | None:
         return False
     cells = [cell for _, cell in telling]
     labels = [(one, cell) for one, cell in pairs if not (one.is_numeric or one.is_coded)]
-    is_labelled = any(_COMMON_NAME.match(name_key(cell)) for _, cell in labels)
+    is_labelled = any(COMMON_NAME.match(name_key(cell)) for _, cell in labels)
     is_like = all(one.is_in_style(cell) for one, cell in labels) and not is_labelled
     if sample.names_periods(header) and all(map(PERIOD.fullmatch, cells)):
         return False

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ingest.formats.batches import Cells
-from ingest.formats.tables.words import TOTAL
+from ingest.formats.tables.words import BRAZIL, TOTAL
 
 
 class Scope(IntEnum):
@@ -26,6 +26,7 @@ _PLACES = re.compile(
 )
 _CODE = re.compile(r"\d[\d.]*(?=\Z|[ -]+[A-ZÀ-Ú])")
 _STATE_AFTER = re.compile(r"(\([A-Z]{2}\)|[-/] ?[A-Z]{2})\Z")
+_PREFIX = 6
 _INDENTATION = " .\t\xa0-"
 
 
@@ -33,6 +34,7 @@ class Level(NamedTuple):
     """Of one label. The wider level compares greater, so the two lengths are negative."""
 
     is_total: bool = False
+    is_above_subtotals: bool = False
     is_blank: bool = False
     indentation: int = 0
     code_length: int = 0
@@ -45,23 +47,24 @@ class Level(NamedTuple):
 Levels = tuple[Level, ...]
 
 
-def levels_of(labels: Sequence[Cells]) -> list[Levels]:
+def levels_of(labels: Sequence[Cells], has_countries: bool) -> list[Levels]:
     """For each row."""
     columns = []
     for cells in reversed(labels):
         texts = cells.distinct()
         are_codes = not {"8", "9", "10"} <= set(texts)  # or else they number the rows
-        levels = [*(_level(text, are_codes) for text in texts), Level(is_blank=True)]
+        levels = [*(_level(text, are_codes, has_countries) for text in texts), Level(is_blank=True)]
         columns.append(map(levels.__getitem__, cells.indices))
     return list(zip(*columns, strict=True))
 
 
-def _level(label: str, are_codes: bool) -> Level:
+def _level(label: str, are_codes: bool, has_countries: bool) -> Level:
     text = label.lstrip(_INDENTATION).rstrip()
     if not text or TOTAL.match(text):
-        return Level(is_total=bool(text), is_blank=not text)
+        is_above = bool(text) and "sub" not in text[:_PREFIX].lower()
+        return Level(is_total=bool(text), is_above_subtotals=is_above, is_blank=not text)
     code = are_codes and _CODE.match(text)
-    place = _PLACES.fullmatch(text.lower())
+    place = None if has_countries and BRAZIL.fullmatch(text) else _PLACES.fullmatch(text.lower())
     return Level(
         indentation=len(text) - len(label.rstrip()),
         code_length=-len(code[0]) if code else 0,

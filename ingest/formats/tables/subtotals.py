@@ -14,15 +14,17 @@ from ingest.core.text import fold
 from ingest.formats.batches import Cells
 from ingest.formats.tables.amounts import Amounts
 from ingest.formats.tables.levels import Levels, levels_of, may_cover
+from ingest.formats.tables.margins import Margins
 from ingest.formats.tables.sums import RowOrder, RunningSum, SumGroup, weight_of
 
-# The odds that a level needs, in powers of ten: if it has a name such as `Total` or `Acre`, if it
-# has another mark such as a shorter code, and if only the numbers show it.
-_IF_NAMED, _IF_MARKED, _IF_PLAIN = 1, 2, 4
+# The odds that a level needs, in powers of ten: if it is named `Total`, if it has a name such as
+# `Acre`, if it has another mark such as a shorter code, and if only the numbers show it.
+_IF_TOTAL, _IF_NAMED, _IF_MARKED, _IF_PLAIN = 0.3, 1, 2, 4
 _FOR_A_DOUBT = 1.7
 # Between two states may come a region and the country.
 _MAX_WIDER_ROWS = 3
 _MAX_LEVELS = 60
+_FEW_ROWS = 3
 _LARGE = 500
 # States whose name a town has too.
 _ALSO_TOWNS = re.compile(
@@ -33,11 +35,14 @@ _ALSO_TOWNS = re.compile(
 class Subtotals:
     """`rows` are sums, and `unclear` may be. Both count from 0."""
 
-    def __init__(self, labels: Sequence[Cells], columns: Sequence[Amounts]) -> None:
+    def __init__(
+        self, labels: Sequence[Cells], columns: Sequence[Amounts], has_countries: bool
+    ) -> None:
         self._labels, self._columns = labels, columns
-        self._levels = levels_of(labels)
-        self.rows: set[int] = set()
-        self.unclear: set[int] = set()
+        self._levels = levels_of(labels, has_countries)
+        margins = Margins(labels, columns, has_countries)
+        self.rows, self.unclear = margins.rows, margins.unclear
+        self._parts: set[int] = set()  # A total that counts a row shows that it is no sum.
         self._order = _by_series(labels)
         self._line_up()
         tops = [(run.rows[0], [one.top for one in run.measures]) for run in self._runs]
@@ -45,7 +50,7 @@ class Subtotals:
             self._find_plain(run, measure) for run in self._runs for measure in run.measures
         ):
             pass
-        self.unclear -= self.rows
+        self.unclear -= self.rows | self._parts
         self.unclear.update(row for row, amounts in tops if self._is_counted_again(row, amounts))
 
     def _line_up(self) -> None:
@@ -76,7 +81,9 @@ class Subtotals:
         if all(any(map(_ALSO_TOWNS.fullmatch, own)) for own in names):
             return _IF_PLAIN
         lowest = min(self._by_level)
-        is_named = any(a.is_total or a.scope > b.scope for a, b in zip(level, lowest, strict=True))
+        if any(one.is_total for one in level):
+            return _IF_TOTAL
+        is_named = any(a.scope > b.scope for a, b in zip(level, lowest, strict=True))
         # Each measure is one more chance of a match.
         return _IF_NAMED if is_named else _IF_MARKED + log10(len(self._columns))
 
@@ -109,6 +116,7 @@ class Subtotals:
             if weight >= needed + (0 if is_whole else _IF_PLAIN):
                 found += [block for block in rest if _is_near(measure, block)]
                 self.unclear.update(run.rows[block.parent] for block in rest if not is_total)
+                self._parts.update(run.rows[at] for at in taken if is_total)
                 return self._leave_out(run, (group.parent for group in found))
         return False
 
@@ -137,15 +145,18 @@ class Subtotals:
         is_outside = list(map(bool, measure.amounts))
         for parent, end in found:
             is_outside[parent:end] = [False] * (end - parent)
-        weight = sum(run.weight(group, False) - log10(measure.roundness) for group in found)
-        weight -= sum(is_outside) / 2 + 2 * (len(found) == 1)
+        is_lone = len(found) == 1
+        # A row at either end that is the sum of all the others had no other way to match.
+        is_of_all = found == [SumGroup(0, len(run.rows))] and len(run.rows) > _FEW_ROWS
+        weight = sum(run.plain_weight(group, is_of_all) for group in found)
+        weight -= sum(is_outside) / 2 + (log10(len(run.measures)) if is_of_all else 2 * is_lone)
         if weight < _FOR_A_DOUBT or 3 * sum(is_outside) > len(run.rows) or _is_recurrence(measure):
             return False
         is_tiled = all(
             stop - start <= _MAX_WIDER_ROWS and measure.withheld.isdisjoint(range(start, stop + 1))
             for start, stop in _stretches(is_outside)
         )
-        is_top = len(found) == 1 and self.rows
+        is_top = is_lone and self.rows
         if weight >= _IF_PLAIN and is_tiled and (is_top or self._have_own_names(run, found)):
             return self._leave_out(run, (group.parent for group in found))
         self.unclear.update(run.rows[group.parent] for group in found)
@@ -199,7 +210,7 @@ def _is_near(measure: RunningSum, block: SumGroup) -> bool:
 
 
 def _as_sum(measure: RunningSum, wholes: list[int], parts: list[int]) -> tuple[float, float]:
-    amount, total = (sum(map(measure.amounts.__getitem__, these)) for these in (wholes, parts))
+    amount, total = measure.sum_of(wholes), measure.sum_of(parts)
     is_withheld = 0.9 * amount < total < amount and not measure.withheld.isdisjoint(parts)
     return amount, measure.odds(amount, total, len(parts)) or 10 * len(wholes) * is_withheld
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
-from math import gcd, log10, sqrt
+from math import gcd, isfinite, log10, sqrt
 from typing import NamedTuple
 
 from ingest.formats.tables.amounts import ROUNDING, Amounts
@@ -38,8 +38,9 @@ class RunningSum:
 
     @cached_property
     def roundness(self) -> int:
-        """100, 200 and 300 add up by chance as often as 1, 2 and 3."""
-        return gcd(*map(int, self.amounts)) if self.unit == 1 else 1
+        """In units. 100, 200 and 300 add up by chance as often as 1, 2 and 3."""
+        units = filter(isfinite, (amount / self.unit for amount in self.amounts))
+        return gcd(*map(round, units)) or 1
 
     @cached_property
     def withheld(self) -> set[int]:
@@ -53,6 +54,9 @@ class RunningSum:
 
     def total(self, group: SumGroup) -> float:
         return self.sums[group.end] - self.sums[group.parent + 1]
+
+    def sum_of(self, places: Iterable[int]) -> float:
+        return sum(map(self.amounts.__getitem__, places))
 
     def odds(self, amount: float, total: float, parts: int) -> float:
         """Against the two being equal by chance. 0 if they differ by more than rounding."""
@@ -105,8 +109,25 @@ class RowOrder:
         A row that equals just the next proves nothing, as values repeat in any table.
         """
         matches = ((one.amounts[group.parent], one.adds_up(group)) for one in self.measures)
-        tries = 1 if is_end_known else group.size
-        return max(weight_of(matches) - log10(tries), 0) if group.size > 1 else 0
+        return _weight_of_group(group, matches, is_end_known)
+
+    def plain_weight(self, group: SumGroup, is_end_known: bool) -> float:
+        """Where no label helps, round amounts prove less, and a multiple of a column no more."""
+        matches = (
+            (
+                round(one.amounts[group.parent] / one.unit / one.roundness, 0),
+                one.adds_up(group) / one.roundness,
+            )
+            for one in self.measures
+        )
+        return _weight_of_group(group, matches, is_end_known)
+
+
+def _weight_of_group(
+    group: SumGroup, matches: Iterable[tuple[float, float]], is_end_known: bool
+) -> float:
+    tries = 1 if is_end_known else group.size
+    return max(weight_of(matches) - log10(tries), 0) if group.size > 1 else 0
 
 
 def weight_of(matches: Iterable[tuple[float, float]]) -> float:

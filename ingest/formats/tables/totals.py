@@ -6,22 +6,34 @@ from typing import NamedTuple
 
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
-from ingest.core.text import plural
+from ingest.core.text import plural, printable
 from ingest.formats.batches import Batch, Cells
-from ingest.formats.tables.amounts import ROUNDING, readings_of
+from ingest.formats.tables.amounts import ROUNDING, Amounts, readings_of
 from ingest.formats.tables.header import Header
+from ingest.formats.tables.margins import doubling_label, margin_labels
 from ingest.formats.tables.report import KEEP_FOOTER, RowCount
 from ingest.formats.tables.sample import TableSample
 from ingest.formats.tables.subtotals import Subtotals
-from ingest.formats.tables.words import TOTAL, filled
+from ingest.formats.tables.words import BRAZIL, TOTAL, filled, name_key
 
-_LABEL_COLUMNS = 4
+# In a wider table, the later columns of text describe a record, and label nothing.
+_LABEL_COLUMNS, _NARROW_TABLE = 4, 12
 _MAX_MEASURES = 12
-_ONLY_TOTAL = re.compile(r"(?i)(sub[- ]?)?tota(l|is|ls|les):?")
-_GRAND_TOTAL = re.compile(r"(?i)(grand total|total gen?eral):?")
+_ONLY_TOTAL = re.compile(r"(?i)[\W_]*(sub[- ]?)?(tota(l|is|ls|les)|t o t a l)[\W_]*")
+_GRAND_TOTAL = re.compile(r"(?i)[\W_]*(grand total|total gen?eral)[\W_]*")
 # These may as well name a row like any other.
-_WHOLE = re.compile(r"(?i)[\W\d]*bra[sz]il|br|soma|sum|geral|tod[oa]s( .*)?|all|overall")
-_AVERAGE = re.compile(r"(?i)m[eé]dia|mean|average")
+_WHOLE = re.compile(
+    r"(?i)soma(t[oó]ri[oa])?|sum|geral|tod[oa]s( .*)?|all|overall|acumulad[oa]|consolidad[oa]"
+    r"|conjunto|nacional|mundo|world|(19|20)\d\d ?(-|a|to) ?(19|20)\d\d"
+)
+_COUNTRIES = re.compile(r"(?i)(.*[ _])?(pa[ií]s(es)?|countr(y|ies)|nacionalidade)")
+_AVERAGE = re.compile(r"(?i)m[eé]dia( geral| anual| mensal)?|mean|average")
+_STATISTIC = re.compile(
+    rf"{_AVERAGE.pattern}|m[ií]n(imo|imum)?|m[aá]x(imo|imum)?|median[a]?|desvio.padr[aã]o|%"
+    r"|percentual|porcentagem"
+)
+_MAX_STATISTICS = 6
+_KEYS = re.compile(r"(uf|estado|unidade da federacao|regiao|municipio|mes|sexo|faixa)\b")
 _TABNET_TITLE = re.compile(r"(?i)per.{1,2}odo ?:")
 _MANY_ROWS = 5
 # A longer table is searched for subtotals only if a label has one of these.
@@ -47,18 +59,32 @@ class Totals:
 
     def __init__(self, header: Header, sample: TableSample, options: ConvertOptions) -> None:
         self._header, self._sample = header, sample
-        first = sample.columns[:_LABEL_COLUMNS]
-        last_text = max((at for at, one in enumerate(first) if not one.is_numeric), default=0)
-        self._measures = [at for at in sample.numeric if at][-_MAX_MEASURES:]
+        texts = [at for at, one in enumerate(sample.columns) if not one.is_numeric]
+        stop = max(sample.numeric, default=0) if len(sample.columns) <= _NARROW_TABLE else 0
+        first = sample.columns[: max(stop, _LABEL_COLUMNS)]
+        last_text = max((at for at in texts if at < len(first)), default=0)
+        # A first column of numbers is most often a code or a year.
+        is_count_first = list(sample.numeric) == [0] and any(
+            _ONLY_TOTAL.fullmatch(cell) for column in first[1:] for cell in column.cells[-1:]
+        )
+        self._measures = [at for at in sample.numeric if at or is_count_first][-_MAX_MEASURES:]
         self._labels = [
             at
             for at, column in enumerate(first)
-            if column.cells and (at == 0 or not column.is_numeric or column.has_periods)
+            if column.cells
+            and (
+                at in texts
+                or (at < _LABEL_COLUMNS and column.has_periods)
+                or not (at or is_count_first)
+            )
         ]
+        self._has_countries = any(map(_COUNTRIES.fullmatch, header.names[: len(first)]))
         self._is_settled = options.keep_footer or not (self._measures and self._labels)
         self._is_crosstab = 2 * len(sample.numeric) >= len(sample.columns) - last_text
         self._first = self._last = False
-        self._only: Batch | None = None  # Subtotals are sought in a table of one batch.
+        self._only: Batch | None = None  # The first batch, until a second comes.
+        self._has_margin = False
+        self._doubling: str | None = None
         self._rows = 0
         self.rows: set[int] = set()
         """Those to leave out."""
@@ -71,6 +97,11 @@ class Totals:
         if not self._rows:
             self._first = self._label(batch, 0) is not None
         self._last = self._label(batch, batch.rows - 1) is not None
+        self._has_margin |= any(map(margin_labels, _columns(batch, self._labels)))
+        if self._only:
+            # One batch can show that a long table has subtotals, but not where they all are.
+            found = self._subtotals(self._only)
+            self._unclear = found.rows | found.unclear
         self._only = batch if not self._rows and self._may_have_subtotals(batch) else None
         self._rows += batch.rows
 
@@ -81,18 +112,25 @@ class Totals:
         self._is_settled = True
         only, self._only = self._only, None
         if only:
-            self._find_subtotals(only)
+            found = self._subtotals(only)
+            self.rows, self._unclear = found.rows, found.unclear
         if self._first or self._last:
             self._decide(*self._add_up([only] if only else read()), has_notes)
-        return bool(self.rows or self._unclear or self._kept)
+        if self._has_margin and not (only or self.rows or self._unclear):
+            self._doubling = doubling_label(map(self._labels_and_amounts, read()))
+        return bool(self.rows or self._unclear or self._kept or self._doubling)
 
     def findings(self) -> list[Finding]:
         left_out = f"Left out {plural(len(self.rows), 'total')} ({{lines}} below the header)."
         kept = "Kept {rows} named Total as data ({lines} below the header)."
         found = _counted(self.rows).notes("total", left_out, KEEP_FOOTER, "row")
-        if unclear := _counted(self._unclear):
+        remedy = "To keep every row, use --keep-footer. To leave some out, add --keep-rows."
+        if self._doubling:
+            label = printable(self._doubling)
+            cause = f"The rows named {label} add up to as much as all the others."
+            found.append(doubt("doubled", cause, remedy))
+        elif unclear := _counted(self._unclear):
             cause = "Some rows may be the sums of others ({lines} below the header)."
-            remedy = "To keep every row, use --keep-footer. To leave some out, add --keep-rows."
             found.append(doubt("doubled", unclear.describe(cause, "row"), remedy))
         elif self._kept:
             cause = f"{self._kept.describe(kept, 'row')} The other rows do not add up to it."
@@ -101,14 +139,18 @@ class Totals:
 
     def _may_have_subtotals(self, batch: Batch) -> bool:
         labels = _columns(batch, self._labels)
-        if self._is_crosstab and batch.rows <= _LONG_TABLE:
+        if self._has_margin or (self._is_crosstab and batch.rows <= _LONG_TABLE):
             return True
         hints = _HINTS if self._is_crosstab else _HINTS[:2]
         return all(cells.distinct_count <= _MAX_NAMES for cells in labels) and any(
             hint in cells.strings[1] for cells in labels for hint in hints
         )
 
-    def _find_subtotals(self, batch: Batch) -> None:
+    def _labels_and_amounts(self, batch: Batch) -> tuple[list[Cells], list[Amounts]]:
+        amounts = [one for cells in _columns(batch, self._measures) for one in readings_of(cells)]
+        return _columns(batch, self._labels), amounts
+
+    def _subtotals(self, batch: Batch) -> Subtotals:
         columns = []
         for cells in _columns(batch, self._measures):
             point, comma = readings_of(cells)
@@ -116,25 +158,27 @@ class Totals:
                 columns.append(min(point, comma, key=lambda one: one.misfits))
             else:
                 columns += [point, comma]
-        found = Subtotals(_columns(batch, self._labels), columns)
-        self.rows, self._unclear = found.rows, found.unclear
+        return Subtotals(_columns(batch, self._labels), columns, self._has_countries)
 
     def _label(self, batch: Batch, row: int) -> str | None:
         """The label that makes the row a suspect. That of a sum under its column is empty."""
         texts = [cells.text_at(row) for cells in _columns(batch, self._labels)]
         if not any(texts):
             return "" if any(one.text_at(row) for one in _columns(batch, self._measures)) else None
-        names = (*filter(_WHOLE.fullmatch, filled(texts)[:2]), *filter(_AVERAGE.fullmatch, texts))
+        names = (*filter(self._is_whole, filled(texts)[:2]), *filter(_STATISTIC.fullmatch, texts))
         return next(filter(TOTAL.match, texts), None) or next(iter(names), None)
 
+    def _is_whole(self, label: str) -> bool:
+        is_brazil = BRAZIL.fullmatch(label) and not self._has_countries
+        return bool(is_brazil or _WHOLE.fullmatch(label))
+
     def _add_up(self, batches: Iterable[Batch]) -> tuple[list[_Suspect], list[float]]:
-        """The suspects among the first row and the last two, and the sums of all but subtotals."""
+        """The suspects among the first row and the last few, and the sums of all but subtotals."""
         suspects: list[_Suspect] = []
         sums, start = [0.0] * 2 * len(self._measures), 0
-        ends = sorted({0, self._rows - 2, self._rows - 1} - self.rows)
+        ends = sorted({0, *range(self._rows)[-_MAX_STATISTICS - 1 :]} - self.rows)
         for batch in batches:
-            measures = _columns(batch, self._measures)
-            columns = [one.by_row for cells in measures for one in readings_of(cells)]
+            columns = [one.by_row for one in self._labels_and_amounts(batch)[1]]
             for at, amounts in enumerate(columns):
                 sums[at] += sum(amounts) - sum(amounts[row] for row in self.rows)
             for row in (end - start for end in ends if 0 <= end - start < batch.rows):
@@ -152,41 +196,59 @@ class Totals:
         return any(cells.empty_count == 1 and cells.rows > 2 for cells in blank)
 
     def _decide(self, suspects: list[_Suspect], sums: list[float], has_notes: bool) -> None:
-        last = self._rows - 1
-        averages = [one for one in suspects if one.row == last and _AVERAGE.fullmatch(one.label)]
-        for one in averages:
-            sums = _without(sums, one)
+        last, statistics, earlier = self._rows - 1, [], set(self.rows)
+        while suspects and suspects[-1].row == last and _STATISTIC.fullmatch(suspects[-1].label):
+            statistics.append(suspects.pop())
+            sums, last = _without(sums, statistics[-1]), last - 1
         for one in reversed(suspects):
-            if one.row not in (0, last - len(averages)) or _AVERAGE.fullmatch(one.label):
+            if one.row not in (0, last) or _STATISTIC.fullmatch(one.label):
                 continue
             rest = _without(sums, one)
-            if self._is_grand_total(one, rest, last - len(self.rows) - len(averages), has_notes):
+            verdict = self._is_grand_total(one, rest, last - len(self.rows), has_notes)
+            if verdict:
                 self.rows.add(one.row)
                 sums = rest
+            elif verdict is None:
+                self._unclear.add(one.row)
             elif _ONLY_TOTAL.fullmatch(one.label):
                 self._kept.add(one.row + 1)
-        if averages and last - 1 in self.rows:
-            self.rows.add(last)
+        rows = last + 1 - len(self.rows)
+        if last in self.rows or any(_is_mean(one, sums, rows) for one in statistics):
+            self.rows.update(one.row for one in statistics)
+        self._unclear -= self.rows - earlier
 
-    def _is_grand_total(self, one: _Suspect, rest: list[float], rows: int, has_notes: bool) -> bool:
-        matches = _matches(one.amounts, rest)
+    def _is_grand_total(
+        self, one: _Suspect, rest: list[float], rows: int, has_notes: bool
+    ) -> bool | None:
+        """None if it may as well be a row of that name."""
         if not TOTAL.match(one.label):
-            amounts = sum(map(any, zip(one.amounts[::2], one.amounts[1::2], strict=True)))
-            return rows > 1 and 2 * matches >= max(amounts, 1)
-        if rows < 1 or matches or _GRAND_TOTAL.fullmatch(one.label):
+            return rows > 1 and _mostly_matches(one, rest)
+        if rows < 1 or _matches(one.amounts, rest) or _GRAND_TOTAL.fullmatch(one.label):
             return rows > 0
         if not _ONLY_TOTAL.fullmatch(one.label):
             return False
-        # Rates and withheld cells do not add up. Then the layout has to show it.
+        # Rates, zeros and withheld cells do not add up. Then the layout has to show it.
         titles = [" ".join(row) for row in self._header.above]
-        has_total_column = any(map(_ONLY_TOTAL.fullmatch, self._header.names))
         if any(map(_TABNET_TITLE.match, titles)) or one.has_blank_labels:
             return True
+        if not any([*one.amounts, *rest]) or self._is_among_keys(one.label):
+            return True
+        if not any(amount > total > 0 for amount, total in zip(one.amounts, rest, strict=True)):
+            return False
+        has_total_column = any(map(_ONLY_TOTAL.fullmatch, self._header.names))
         is_report = has_notes or has_total_column or len(titles) > len(self._header.written)
         columns = (self._sample.columns[at] for at in self._measures)
         is_withheld = any(len(column.numbers) < len(column.cells) for column in columns)
-        exceeds = any(amount > total > 0 for amount, total in zip(one.amounts, rest, strict=True))
-        return exceeds and (is_report or is_withheld or rows >= _MANY_ROWS)
+        return is_report or is_withheld or (None if rows >= _MANY_ROWS else False)
+
+    def _is_among_keys(self, label: str) -> bool:
+        """No year, code or place is named Total."""
+        labels = [at for at in self._labels if label in self._sample.columns[at].cells]
+        return any(
+            self._sample.columns[at].is_numeric or _KEYS.match(name_key(self._header.names[at]))
+            for at in labels or self._labels[: len(self._labels) == 1]
+            if at < len(self._header.names)
+        )
 
 
 def _columns(batch: Batch, places: Iterable[int]) -> list[Cells]:
@@ -199,6 +261,20 @@ def _counted(rows: set[int]) -> RowCount:
 
 def _without(sums: Sequence[float], one: _Suspect) -> list[float]:
     return [total - amount for total, amount in zip(sums, one.amounts, strict=True)]
+
+
+def _is_mean(one: _Suspect, sums: Sequence[float], rows: int) -> bool:
+    """With fewer rows, `Média` may be a class between a low and a high one."""
+    return (
+        bool(_AVERAGE.fullmatch(one.label))
+        and rows > 2
+        and _mostly_matches(one, [total / rows for total in sums])
+    )
+
+
+def _mostly_matches(one: _Suspect, sums: Sequence[float]) -> bool:
+    amounts = sum(map(any, zip(one.amounts[::2], one.amounts[1::2], strict=True)))
+    return 2 * _matches(one.amounts, sums) >= max(amounts, 1)
 
 
 def _matches(amounts: Sequence[float], sums: Sequence[float]) -> int:

@@ -27,12 +27,19 @@ STAMP = re.compile(
     r"(?i)((emiti|gera|atualiza|extra[ií]|exporta|consulta|acessa)d[oa]s?|impresso|updated|generated"
     r"|exported|printed|downloaded|retrieved) (em|até|on|at|por|by|from)\b"
     r"|(p[aá]g(ina|\.)|page) \d|(data d[ae] )?(emiss|atualiza[cç]|extra[cç])[aã]o:"
+    r"|\d+ (rows?|linhas?|registros?)(\(s\))? (selec|affec|afeta|encontra|exporta|retorna)"
 )
 _CAVEAT = re.compile(
     r"(?i)(dados|data (as of|are|is|subject)|valores em|values in|inclui|exclui|end of) \w"
     r"|fim d[oa] (arquivo|relat)"
 )
-TOTAL = re.compile(r"(?i)(grand |sub[- ]?)?tota(l|is|ls|les)\b|.+ total:?$")
+TOTAL = re.compile(r"(?i)[\W_]*(grand |sub[- ]?)?(tota(l|is|ls|les)|t o t a l)\b|.+ total:?$")
+BRAZIL = re.compile(r"(?i)[\W\d]*bra[sz]il|br")
+_RULE = re.compile(r"[-=_+:| ]{2,}")
+COMMON_NAME = re.compile(
+    r"(uf|id|ano|mes|data|nome|estado|cidade|municipio|regiao|cod(igo|\.)?|year|date|name|state"
+    r"|city|code|region)\b"
+)
 _IDENTIFIER = re.compile(r"#?[a-z][a-z\d_.+]*|[A-Za-z][A-Za-z\d]*_\w+")
 
 
@@ -51,6 +58,12 @@ def has_numbers(row: Row) -> bool:
 
 def could_be_header(row: Row) -> bool:
     return not any(map(is_value, row))
+
+
+def is_rule(row: Row) -> bool:
+    """A line of dashes, as database clients draw under the header."""
+    cells = filled(row)
+    return all(map(_RULE.fullmatch, cells)) and max(map(len, cells), default=0) > 2
 
 
 def are_identifiers(row: Row) -> bool:

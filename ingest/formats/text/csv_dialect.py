@@ -298,6 +298,10 @@ def _is_titled(rows: list[list[str]], start: int, matching: int, is_comma: bool)
     if start > 0 and not any(rows[start - 1]):
         return matching > 1 or not is_comma
     # With no gap after the title, the table must be a solid block, or most of what follows.
+    # SIDRA's header widens from line to line.
+    while start + 1 < len(rows) and rows[start + 1][0] == header[0] and could_be_header(header):
+        start += 1
+        header = rows[start]
     block = sum(1 for _ in takewhile(lambda row: len(row) == len(header), rows[start:]))
     rest = len(first_block(rows[start:]))
     dominant = block > 1 and matching > 0.7 * rest

@@ -42,7 +42,8 @@ def _with_gaps(line: Line, columns: Sequence[ColumnSample]) -> list[bytes] | Non
         if cell.strip() and first != len(columns) - 1 - last:
             return None
         cells[first] = cell
-    return cells
+    # A cell alone on its line may as well be the title of the rows below.
+    return cells if len(line.cells) > 1 or left == [0] else None
 
 
 def _leftmost(texts: Sequence[str], columns: Sequence[ColumnSample]) -> list[int] | None:

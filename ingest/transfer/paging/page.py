@@ -91,11 +91,9 @@ def read_page(url: str, reply: Reply, path: tuple[str, ...] | None) -> ApiPage:
     text = readable(reply.body.removeprefix(b"\xef\xbb\xbf")).strip()
     if reply.status == 204:
         text, path = "[]", None
-    # The World Bank's `[paging, rows]` has null for no rows.
-    text = text[:-20] + re.sub(r"(?<=\})\s*,\s*null\s*\]$", ",[]]", text[-20:])
     try:
         array, others = _find_rows(text, path)
-        text = text[array.position : array.position + array.size]
+        text = text[array.position : array.position + array.size] or "[]"
         rows = json.loads(text, strict=False, parse_int=str, parse_float=str)
     except (UnreadableError, ValueError, RecursionError):
         raise TransientError("the reply is not whole and valid JSON.") from None

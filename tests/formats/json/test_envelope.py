@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from ingest.core.errors import FormatError
+
 ROWS = [{"id": at, "cases": 5} for at in range(3)]
 NEXT = "https://api.test/cases?page=2"
 
@@ -56,3 +58,8 @@ def test_one_page_of_a_longer_reply_is_a_doubt_unless_it_is_asked_for(convert, r
 def test_a_whole_reply_is_read(convert, reply):
     result = convert(json.dumps(reply))
     assert (result.table.to_pylist(), result.doubts) == (ROWS, [])
+
+
+def test_a_reply_with_null_for_its_rows_is_no_table(convert):
+    with pytest.raises(FormatError, match="empty"):
+        convert('[{"page": 0, "pages": 0, "per_page": 50, "total": 0}, null]')

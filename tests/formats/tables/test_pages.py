@@ -20,6 +20,13 @@ COLUMNS = {"uf": ["PA", "TO", "GO"], "cases": ["12", "5", "40"]}
         (HEADER + ROWS + "Total;57\n", "total"),
         (HEADER + ROWS + "TOTAL NORTE;57\n", "total"),
         (HEADER + ROWS + ";57\n", "total"),
+        (HEADER + ROWS + "** Total **;57\n", "total"),
+        (HEADER + ROWS + "T O T A L;57\n", "total"),
+        (HEADER + ROWS + "Somatório;57\n", "total"),
+        (HEADER + ROWS + "Total;57\nMínimo;5\nMáximo;40\n", "total"),
+        (HEADER + ROWS + "Média;19\n", "total"),
+        (HEADER + ROWS + "3 rows selected.\n", "footer"),
+        (HEADER + "---;-----\n" + ROWS, "units"),
         (HEADER + ROWS + "Total;57\nMédia;19\n", "total"),
         (HEADER + "Brasil;57\n" + ROWS, "total"),
         (HEADER + "PA;12\nTO;5\nSubtotal;17\nGO;40\nSubtotal;40\nTotal;57\n", "total"),
@@ -137,3 +144,36 @@ def test_a_dropped_column_is_followed_to_its_new_place(convert, keep_footer):
     text = "n;cpf\n1;111\n2;222\ncpf;n\n333;3\n"
     result = convert(text, drop_columns=["cpf"], keep_footer=keep_footer)
     assert result.columns == {"n": ["1", "2", "3"]}
+
+
+def test_the_lines_of_a_header_may_widen(convert):
+    result = convert(
+        '"Tabela 200 - População residente"\n"Variável - População residente (Pessoas)"\n'
+        '"Cód.";"Município";"Ano"\n"Cód.";"Município";"2010";"2022"\n'
+        '"1400100";"Boa Vista (RR)";"284313";"413486"\n"1400175";"Cantá (RR)";"13902";"18682"\n'
+        '"Fonte: IBGE - Censo Demográfico"\n'
+    )
+    assert (result.facts.rows, result.doubts) == (2, [])
+    assert list(result.columns)[2:] == ["Ano 2010", "Ano 2022"]
+
+
+@pytest.mark.parametrize("negative", ["(100)", "\u2212100"])
+def test_a_total_counts_amounts_below_zero(convert, negative):
+    result = convert(f"conta;saldo\nCaixa;731\nPerdas;{negative}\nBancos;52\nSoma;683\n")
+    assert (result.facts.rows, result.doubts) == (3, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + ROWS + "municipio;leitos\nBelém;300\nPalmas;90\n",
+        "uf;cases;;ano;deaths\nPA;12;;2021;3\nTO;5;;2022;4\nGO;40;;;\n",
+    ],
+)
+def test_a_second_table_with_usual_names_is_a_doubt(convert, text):
+    assert convert(text).doubts == ["other-table"]
+
+
+def test_a_row_of_one_cell_is_not_moved_to_another_column(convert):
+    result = convert(HEADER + ROWS * 40 + "77\n" + ROWS)
+    assert "77" not in result.columns["cases"]
