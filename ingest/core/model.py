@@ -142,6 +142,7 @@ class Table(Value):
     member: str | None = None
     aside: bool = False
     whole: Whole | None = Field(default=None, exclude=True)
+    empty_columns: tuple[str, ...] = Field(default=(), exclude=True)
     findings: Findings = ()
 
     def unfiltered(self, whole: Whole | None = None) -> "Table":

@@ -181,6 +181,7 @@ def _write_table(
             if output.filter
             else None,
             columns=output.columns(),
+            empty_columns=tuple(output.empty),
             encoding=_encoding(parts),
             findings=(*findings, *builder.findings(), *output.findings()),
         )

@@ -99,6 +99,7 @@ class ParquetOutput:
         )
         self._wanted = set(self.filter.columns if self.filter else dict(plan))
         self._written = tuple(each for each in plan if each[0] in self._wanted)
+        self.empty = [name for name, _ in self._written]  # The columns with no value so far.
         self._path = path
         self._rescues = rescues
         self._writer: pq.ParquetWriter | None = None
@@ -129,6 +130,7 @@ class ParquetOutput:
             arrays[RESCUED] = self._text(_documents(rescued, group.rows))
         batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
         self.rows[group.part] += (rows := batch.num_rows)
+        self.empty = [name for name in self.empty if arrays[name].null_count == rows]
         self._writer = self._writer or self._open(batch.schema, group)
         self._wait()
         if rows * len(arrays) >= _LARGE_GROUP and not self._has_native:

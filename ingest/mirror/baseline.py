@@ -9,7 +9,7 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.storage.base import GoneError
 from ingest.lake.writer import LakeWriter
 from ingest.mirror.review import Baseline, Cut
-from ingest.mirror.rows import RowComparer
+from ingest.mirror.rows import RowComparer, mostly_filled_in
 from ingest.transfer.attempt import CompleteFile
 
 # What an editor may add to the end of a text, or take from it.
@@ -37,6 +37,20 @@ def baseline(
         except GoneError:
             return True
 
+    def mostly_filled(table: Table, columns: Sequence[str]) -> Sequence[str]:
+        if table not in tables:
+            return ()
+        try:
+            return mostly_filled_in(rows.table(unit, tables.index(table)), columns)
+        except GoneError:
+            return ()
+
+    def is_repeated() -> bool:
+        try:
+            return rows.are_repeated(rows.of(unit), [o.path for o in outputs if not o.table.aside])
+        except GoneError:
+            return False
+
     cut = None
     if len(parts) == len(version.files) == 1 and parts[0].file.size < version.files[0].size:
         try:
@@ -50,6 +64,8 @@ def baseline(
         same_bytes(version.files, [part.file for part in parts]),
         cut,
         has_values,
+        mostly_filled,
+        is_repeated,
     )
 
 

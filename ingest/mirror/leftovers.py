@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import takewhile
+from operator import itemgetter
 
 from ingest.core.findings import Finding, doubt, note, settled
 from ingest.core.model import Overlap
@@ -17,7 +19,7 @@ from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports import doubles
 from ingest.lake.reports.doubles import described, file_of
 from ingest.mirror.overlap import commits_of, is_snapshot, overlap_with
-from ingest.mirror.relatives import Editions, Relative, containers
+from ingest.mirror.relatives import Editions, Relative, containers, likely_whole
 from ingest.mirror.request import JobRequest
 from ingest.mirror.rows import RowComparer
 from ingest.mirror.runtime import Runtime
@@ -25,6 +27,9 @@ from ingest.mirror.runtime import Runtime
 _ONE_NIGHT = timedelta(hours=20)
 _MOST_SUCCESSORS = 30
 _DOUBLES_NAMED = 5
+
+# When a unit came, or got a new version.
+_Event = tuple[datetime, Manifest]
 
 
 def settle_doubles(
@@ -71,8 +76,16 @@ class _Mender:
         listed = (unit for unit in self._current.values() if not unit.missing_since)
         members = [Relative(m.listed_as or m.unit_id, m.partitions, file_of(m)) for m in listed]
         by_listed = {unit.listed_as or unit.unit_id: unit for unit in self._current.values()}
-        for part, wholes in containers(members, twins=True).items():
+        named = containers(members, twins=True)
+        for part, wholes in named.items():
             yield from self._compare_with_containers(by_listed[part], map(by_listed.get, wholes))
+        folders = defaultdict[Hashable, list[Manifest]](list)
+        for member in members:
+            if (unit := by_listed[member.id]).unit_id in self._current:
+                folders[member.place].append(unit)
+        for whole, parts in map(likely_whole, folders.values()):
+            if (whole.listed_as or whole.unit_id) not in named:
+                self._compare_with_parts(whole, parts)
         for unit in sorted(gone, key=_arrival):
             if not self._request.keep_editions:
                 yield from self._compare_with_successors(unit)
@@ -90,6 +103,20 @@ class _Mender:
             yield from overlap.findings
         self._record(unit, overlap, retire=is_contained)
 
+    def _compare_with_parts(self, whole: Manifest, parts: list[Manifest]) -> None:
+        """No name shows which of the two a mirror should take, so this only reports."""
+        if not self._is_new_question(whole, commits_of(parts)):
+            return
+        rows, overlap = self._rows, Overlap(compared=commits_of(parts))
+        shared = rows.shared(rows.of(whole), [path for each in parts for path in rows.of(each)])
+        if shared.is_nearly_all:
+            cause = (
+                f"{described(whole)} has the rows of {len(parts):,} other files such as "
+                f"{described(parts[0])}, so {whole.dataset} counts them twice."
+            )
+            overlap = replace(overlap, findings=(doubt("doubled", cause),))
+        self._record(whole, overlap)
+
     def _compare_with_successors(self, unit: Manifest) -> Iterator[Finding]:
         successors = self._successors(unit)
         compared = tuple(sorted(each.tag for each in successors))
@@ -97,7 +124,7 @@ class _Mender:
             return
         rows, overlap = self._rows, Overlap(compared=compared)
         shared = rows.shared(rows.of(unit), [path for each in successors for path in rows.of(each)])
-        if not shared.is_half or is_snapshot(unit, self._editions.beside(unit), rows):
+        if not shared.is_half or is_snapshot(unit, self._beside(unit), rows):
             self._record(unit, overlap)
             return
         each_shared = [(rows.shared(rows.of(unit), rows.of(each)), each) for each in successors]
@@ -118,12 +145,24 @@ class _Mender:
         self._record(unit, overlap, retire=most.is_contained)
 
     def _successors(self, gone: Manifest) -> list[Manifest]:
-        """The units of its partition that came on the first night after it left."""
+        """The units of its partition that changed as it left, or came on the first night after."""
         assert gone.missing_since
-        units = self._by_arrival[frozenset(gone.partitions.items())]
-        start = bisect_left(units, gone.missing_since, key=_arrival)
-        later = [u for u in units[start : start + _MOST_SUCCESSORS] if u.unit_id in self._current]
-        return [unit for unit in later if _arrival(unit) - _arrival(later[0]) < _ONE_NIGHT]
+        partition, since = frozenset(gone.partitions.items()), gone.missing_since
+        came, changed = (
+            [pair for pair in _from(events[partition], since) if pair[1].unit_id in self._current]
+            for events in (self._arrivals, self._changes)
+        )
+        found = [unit for time, unit in came if time - came[0][0] < _ONE_NIGHT]
+        found += [unit for time, unit in changed if time - since < _ONE_NIGHT]
+        return list({unit.unit_id: unit for unit in found if unit is not gone}.values())
+
+    def _beside(self, gone: Manifest) -> list[Manifest]:
+        """The editions that the origin listed with it. Its whole is none, nor is a later name."""
+        assert gone.missing_since
+        editions = [e for e in self._editions.beside(gone) if _arrival(e) < gone.missing_since]
+        members = (Relative(m.unit_id, m.partitions, file_of(m)) for m in (gone, *editions))
+        wholes = containers(members).get(gone.unit_id, ())
+        return [each for each in editions if each.unit_id not in wholes]
 
     def _is_new_question(self, unit: Manifest, compared: tuple[str, ...]) -> bool:
         overlap = unit.overlap or Overlap()
@@ -139,11 +178,13 @@ class _Mender:
         self._lake_writer.mark_overlap(unit.dataset, unit.unit_id, overlap)
 
     @cached_property
-    def _by_arrival(self) -> dict[Hashable, list[Manifest]]:
-        units = defaultdict[Hashable, list[Manifest]](list)
-        for unit in sorted(self._current.values(), key=_arrival):
-            units[frozenset(unit.partitions.items())].append(unit)
-        return units
+    def _arrivals(self) -> dict[Hashable, list[_Event]]:
+        return _by_partition((_arrival(unit), unit) for unit in self._current.values())
+
+    @cached_property
+    def _changes(self) -> dict[Hashable, list[_Event]]:
+        units = self._current.values()
+        return _by_partition((v.published_at, unit) for unit in units for v in unit.versions[1:])
 
     @cached_property
     def _editions(self) -> Editions:
@@ -157,4 +198,19 @@ class _Mender:
 
 
 def _arrival(unit: Manifest) -> datetime:
-    return unit.versions[0].published_at
+    """When it got its present file name."""
+    name = unit.versions[-1].files[0].name
+    same = takewhile(lambda version: version.files[0].name == name, reversed(unit.versions))
+    return min(version.published_at for version in same)
+
+
+def _by_partition(events: Iterable[_Event]) -> dict[Hashable, list[_Event]]:
+    found = defaultdict[Hashable, list[_Event]](list)
+    for time, unit in sorted(events, key=itemgetter(0)):
+        found[frozenset(unit.partitions.items())].append((time, unit))
+    return found
+
+
+def _from(events: list[_Event], time: datetime) -> list[_Event]:
+    start = bisect_left(events, time, key=itemgetter(0))
+    return events[start : start + _MOST_SUCCESSORS]

@@ -2,13 +2,13 @@
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from heapq import nlargest
 from operator import itemgetter
 from typing import NamedTuple
 
-from ingest.core.editions import is_alias, series_of, shared_start, wholes_of, words_of
+from ingest.core.editions import is_alias, roles_of, series_of, shared_start, wholes_of, words_of
 from ingest.core.model import RemoteFile, Unit
 from ingest.lake.metadata.manifest import Manifest
 from ingest.lake.reports.doubles import file_of, folder_of, were_side_by_side
@@ -17,6 +17,8 @@ from ingest.sources.naming import ARCHIVE_ENDINGS, TABLE_ENDINGS, stem_of
 # Each costs a reading of its rows.
 _MOST_COMPARED = 4
 _NEIGHBOURS = 30
+# A whole is read once for each part. With more parts, `likely_whole` finds it.
+_MOST_PARTS = 200
 
 
 class Relative(NamedTuple):
@@ -25,6 +27,11 @@ class Relative(NamedTuple):
     id: str
     partitions: Mapping[str, str]
     file: RemoteFile
+
+    @property
+    def place(self) -> Hashable:
+        """Its partition and its folder."""
+        return frozenset(self.partitions.items()), folder_of(self.id, self.file)
 
 
 def containers(members: Iterable[Relative], *, twins: bool = False) -> dict[str, list[str]]:
@@ -35,24 +42,38 @@ def containers(members: Iterable[Relative], *, twins: bool = False) -> dict[str,
     """
     folders: dict[Hashable, list[Relative]] = defaultdict(list)
     for member in members:
-        place = folder_of(member.id, member.file)
-        folders[frozenset(member.partitions.items()), place].append(member)
+        folders[member.place].append(member)
     found = {}
     for folder in (each for each in folders.values() if len(each) > 1):
         by_words: dict[tuple[str, ...], list[Relative]] = defaultdict(list)
+        stems = {member.id: stem_of(member.file.name) for member in folder}
         for member in sorted(folder, key=_format_rank):
-            by_words[tuple(words_of(stem_of(member.file.name)))].append(member)
-        dated = [each for each in folder if not is_alias(stem_of(each.file.name))]
+            for role in (words_of(stems[member.id]), *roles_of(stems[member.id])):
+                by_words[role].append(member)
+        dated = [each for each in folder if not is_alias(stems[each.id])]
         for member in folder:
-            stem = stem_of(member.file.name)
-            others = [each for name in wholes_of(stem) for each in by_words.get(name, ())]
+            stem = stems[member.id]
+            names = dict.fromkeys(wholes_of(stem, member.file.name))
+            others = [each for name in names for each in by_words.get(name, ())]
             if is_alias(stem):
                 others += _copied_by(member, dated)
-            if twins and (best := by_words[tuple(words_of(stem))][0]) is not member:
+            if twins and (best := by_words[words_of(stem)][0]) is not member:
                 others += [best] if _format_rank(best) < _format_rank(member) else []
             if others:
                 found[member.id] = [each.id for each in others[:_MOST_COMPARED]]
-    return found
+    parts = Counter(whole for wholes in found.values() for whole in wholes)
+    few = {part: [w for w in wholes if parts[w] <= _MOST_PARTS] for part, wholes in found.items()}
+    return {part: wholes for part, wholes in few.items() if wholes}
+
+
+def likely_whole(units: Sequence[Manifest]) -> tuple[Manifest, list[Manifest]]:
+    """The largest of a folder's units, and the others if they have about as many rows together."""
+    rows = {unit.unit_id: unit.versions[-1].rows for unit in units}
+    largest = max(units, key=lambda unit: rows[unit.unit_id])
+    others = [unit for unit in units if unit is not largest]
+    own = rows[largest.unit_id]
+    is_sum = len(others) > 1 and abs(sum(rows.values()) - 2 * own) <= own / 10
+    return largest, others if is_sum else []
 
 
 def _copied_by(alias: Relative, dated: Sequence[Relative]) -> list[Relative]:

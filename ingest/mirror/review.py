@@ -23,6 +23,9 @@ from ingest.core.text import plural, printable, some_of
 MAX_SHRINK = 0.1
 # A small table loses a tenth of its rows by chance.
 _FEWEST_LOST_ROWS = 5
+# The rows below a header that fit in a sheet, before and since Excel 2007.
+_OLD_SHEET, _SHEET = 65_535, 1_048_575
+_FEWEST_REPEATED_ROWS = 20
 
 # Where new bytes end, if they are only the start of the last version's.
 Cut = Literal["between rows", "in a row"]
@@ -31,8 +34,8 @@ Cut = Literal["between rows", "in a row"]
 class Baseline(NamedTuple):
     """The unit's current version. Names of columns are in lower case.
 
-    `dropped_columns` are those that the unit or its dataset drops. `has_values` reads the lake, so
-    it is asked only of a column that is gone.
+    `dropped_columns` are those that the unit or its dataset drops. The functions read the lake, so
+    each is asked only where the new version gives a reason.
     """
 
     tables: Sequence[Table] = ()
@@ -41,6 +44,8 @@ class Baseline(NamedTuple):
     same_bytes: bool = False
     cut: Cut | None = None
     has_values: Callable[[Table, str], bool] = lambda table, _: table.rows > 0
+    mostly_filled: Callable[[Table, Sequence[str]], Sequence[str]] = lambda *_: ()
+    is_repeated: Callable[[], bool] = lambda: False
 
 
 def review(
@@ -61,6 +66,8 @@ def review(
     old = old._replace(tables=[t.unfiltered(old.review.wholes.get(_key(t))) for t in old.tables])
     pairs = _counterparts(old.tables, tables)
     findings = [*found, *_losses(name, tables, pairs, old, terms), *restored]
+    if not old.same_bytes:
+        findings += [*_full_sheets(name, tables, old), *_repeated(name, tables, old)]
     cleared = set(old.review.cleared_columns)
     findings = [
         each
@@ -145,6 +152,7 @@ def _losses(
         subject = name if len(pairs) == 1 else f"The table {printable(_key(after))} of {name}"
         shrunk += _rows_lost(subject, _peak(before, old), after.rows, terms)
         yield from _columns_lost(subject, before, after, old, terms)
+        yield from _columns_emptied(subject, before, after, old)
     peak, rows = sum(_peak(a, old) for a, _ in kept), sum(b.rows for _, b in kept)
     yield from shrunk or _rows_lost(name, peak, rows, terms)
 
@@ -170,6 +178,35 @@ def _columns_lost(
         cause = f"{subject} lacks {plural(len(gone), 'column')} that it had: {names}."
         had_values = any(old.has_values(before, column) for column in gone)
         yield doubt("columns-lost", cause) if had_values else note("columns-lost", cause)
+
+
+def _columns_emptied(subject: str, before: Table, after: Table, old: Baseline) -> Iterator[Finding]:
+    if not after.empty_columns or min(before.rows, after.rows) < _FEWEST_LOST_ROWS:
+        return
+    if emptied := old.mostly_filled(before, after.empty_columns):
+        names = printable(some_of(emptied))
+        cause = (
+            f"{subject} has no values in {plural(len(emptied), 'column')} that had them: {names}."
+        )
+        yield doubt("columns-lost", cause)
+
+
+def _full_sheets(name: str, tables: Sequence[Table], old: Baseline) -> Iterator[Finding]:
+    """A spreadsheet that opens and saves a longer table drops the rest."""
+    data = [table for table in tables if not table.aside]
+    if len(data) == 1 and (
+        data[0].rows == _SHEET or data[0].rows == _OLD_SHEET < _rows(old.tables)
+    ):
+        cause = f"{name} has {data[0].rows:,} rows, which is just what fits in a spreadsheet."
+        yield doubt("rows-lost", cause, "Check whether its publisher cut it there.")
+
+
+def _repeated(name: str, tables: Sequence[Table], old: Baseline) -> Iterator[Finding]:
+    """An export that runs again may append to its file."""
+    # An archive that gains a table has gained a snapshot.
+    before = _rows(old.tables) * (len(tables) == len(old.tables))
+    if before >= _FEWEST_REPEATED_ROWS and _rows(tables) > 1.8 * before and old.is_repeated():
+        yield doubt("doubled", f"{name} now has the rows of its last version twice.")
 
 
 def _restored_columns(

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _MEMORY = "160MB"
+_NEARLY_ALL = 0.9
 # The time at which a file was made, as in `DT_GERACAO`, `dataExtracao` or `updated_at`.
 _STAMP = re.compile(
     r"(dt|dh|hh|data|hora|datahora)(d[ae])?(ultima)?(extracao|geracao|atualizacao|carga)\w*"
     r"|(extraido|gerado|atualizado)em|ultimaatualizacao"
     r"|(last)?(extract|generat|updat|export|load)(e|ed|ion)?(at|on|date|time|timestamp)|lastupdated?"
 )
+# What numbers the rows of an export. With a header, `column_1` is a column that has no name.
+_ROW_NUMBERS = {"_id", "column_1", "unnamed: 0", "objectid", "fid", "ogc_fid", "rownum", "rowid"}
 
 
 class Shared(NamedTuple):
@@ -34,6 +37,10 @@ class Shared(NamedTuple):
     @property
     def is_contained(self) -> bool:
         return self.they_have_our_columns and self.rows == self.ours > 0
+
+    @property
+    def is_nearly_all(self) -> bool:
+        return self.rows > _NEARLY_ALL * max(self.ours, self.theirs)
 
     @property
     def is_half(self) -> bool:
@@ -64,8 +71,23 @@ class RowComparer:
 
     def shared(self, ours: Sequence[Path], theirs: Sequence[Path]) -> Shared:
         """A row that one side has twice and the other once counts once."""
+        counts, has_ours = self._totals(ours, theirs, "ours", "theirs", "least(ours, theirs)")
+        return Shared(counts[0], counts[1], counts[2], has_ours)
+
+    def are_repeated(self, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
+        """Whether nearly all our rows are unique here, and come again and again there."""
+        (rows, again), _ = self._totals(ours, theirs, "ours", "(ours = 1 AND theirs > 1)::INT")
+        return again > _NEARLY_ALL * rows
+
+    def _totals(
+        self, ours: Sequence[Path], theirs: Sequence[Path], *terms: str
+    ) -> tuple[list[int], bool]:
+        """Each term's sum over the distinct rows, and whether they have all our columns.
+
+        In a term, `ours` and `theirs` are how often each side has the row.
+        """
         if not (ours and theirs):
-            return Shared(0, 0, 0, False)
+            return [0] * len(terms), False
         with self._connect() as db:
             columns = {path: _columns(db, path) for path in (*ours, *theirs)}
             mine, others = ({c for path in side for c in columns[path]} for side in (ours, theirs))
@@ -73,17 +95,18 @@ class RowComparer:
             common = sorted(mine & others)
             # A few columns, such as the state and the year, are alike in unrelated tables.
             if 2 * len(common) < len(mine) or not common:
-                return Shared(0, 0, 0, False)
+                return [0] * len(terms), False
             hashes = " UNION ALL ".join(
                 f"SELECT {side} AS side, {_hash(columns[path], common)} AS hash FROM {_scan(path)}"
                 for side, paths in enumerate((ours, theirs))
                 for path in paths
             )
+            sums = ", ".join(f"sum({term})" for term in terms)
             (counts,) = db.sql(
-                "SELECT sum(ours), sum(theirs), sum(least(ours, theirs)) FROM (SELECT sum(1 - side)"
+                f"SELECT {sums} FROM (SELECT sum(1 - side)"
                 f" AS ours, sum(side) AS theirs FROM ({hashes}) GROUP BY hash)"
             ).fetchall()
-        return Shared(counts[0] or 0, counts[1] or 0, counts[2] or 0, mine <= others)
+        return [count or 0 for count in counts], mine <= others
 
     def last_cells_differ(self, start: Path, whole: Path) -> bool | None:
         """None unless `start` has the first rows of `whole`, but perhaps for its own last row."""
@@ -123,6 +146,19 @@ class RowComparer:
         )
 
 
+def mostly_filled_in(path: Path, columns: Sequence[str]) -> list[str]:
+    """Those of the columns that have a value in at least half of the rows."""
+    import pyarrow.parquet as pq
+
+    wanted = {name.casefold() for name in columns}
+    with pq.ParquetFile(path) as file:
+        nulls = {name: 0 for name in file.schema_arrow.names if name.casefold() in wanted}
+        for batch in file.iter_batches(columns=list(nulls), use_threads=False) if nulls else ():
+            for name in nulls:
+                nulls[name] += batch[name].null_count
+        return [name for name, count in nulls.items() if 2 * count <= file.metadata.num_rows]
+
+
 def _scan(path: Path, more: str = "") -> str:
     literal = glob.escape(str(path)).replace("'", "''")
     return f"read_parquet('{literal}', hive_partitioning = false{more})"
@@ -135,7 +171,8 @@ def _columns(db: "DuckDBPyConnection", path: Path) -> dict[str, str]:
 
 
 def _without_stamps(names: set[str]) -> set[str]:
-    """Each edition may have another time of extraction in all its rows."""
+    """Each edition may have another time of extraction in all its rows, and number them anew."""
+    names = names if "column_2" in names else names - _ROW_NUMBERS
     return {name for name in names if not _STAMP.fullmatch("".join(words_of(name)))}
 
 
@@ -144,4 +181,6 @@ def _cell(columns: dict[str, str], name: str) -> str:
 
 
 def _hash(columns: dict[str, str], names: Sequence[str]) -> str:
-    return f"md5_number(concat_ws(chr(31), {', '.join(_cell(columns, name) for name in names)}))"
+    """pandas writes 5 as 5.0 once a column has a gap."""
+    cells = ", ".join(_cell(columns, name) for name in names)
+    return f"md5_number(replace(concat_ws(chr(31), {cells}, ''), '.0' || chr(31), chr(31)))"

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from ingest.mirror.family import Family
-from tests.mirror.files import codes, csv
+from tests.mirror.files import codes, csv, zipped
 from tests.support.origins.portals import Ckan, resource
 
 OLD, NEW = "INFLUD24-16-03.csv", "INFLUD24-23-03.csv"
@@ -166,6 +166,104 @@ def test_a_whole_beside_its_parts_is_counted_once(nights, part, whole, parts_cam
     assert downloads(nights.run()) == 0
     parts[part.format("RR")] = csv(70, start=40)
     assert (nights.run(parts | {whole: csv(110)}).state, nights.rows) == ("succeeded", 110)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "whole"),
+    [
+        ("c_2021.csv", "c_2022.csv", "c_2020_2022.csv"),
+        ("c_2021.csv", "c_2022.csv", "c_2021_a_2022.csv"),
+        ("c_2021.csv", "c_2022.csv", "c_completo.csv"),
+        ("c_2023_01.csv", "c_2023_02.csv", "c_2023.csv"),
+        ("c202301.csv", "c202302.csv", "c2023.csv"),
+        ("c_jan_2023.csv", "c_fev_2023.csv", "c_2023.csv"),
+        ("c_2023-01-05.csv", "c_2023-01-06.csv", "c_todos.csv"),
+        ("c_roraima.csv", "c_rio_grande_do_sul.csv", "c_brasil.csv"),
+        ("c_14.csv", "c_35.csv", "c_BR.csv"),
+        ("c_xls.csv", "c_json.csv", "c_csv.csv"),
+        ("c_parte1.csv", "c_parte2.csv", "c.csv"),
+        ("c (1).csv", "c - Cópia.csv", "c.csv"),
+        ("c_old.csv", "c.csv.bak", "c.csv"),
+        ("c_2023_preliminar.csv", "c_2023.csv", "c_2023_final.csv"),
+    ],
+)
+def test_periods_copies_and_drafts_are_counted_in_the_file_that_has_their_rows(
+    nights, first, second, whole
+):
+    files = {first: csv(40), second: csv(60, start=40), whole: csv(100)}
+    assert (nights.run(files).state, nights.rows) == ("succeeded", 100)
+    assert downloads(nights.run()) == 0
+    files[whole] = csv(100, start=500)
+    assert (nights.run(files).state, nights.rows) == ("succeeded", 200)
+
+
+def test_a_whole_that_only_its_rows_show_fails_the_job_until_it_is_settled(nights):
+    files = {"north.csv": csv(40), "south.csv": csv(60, start=40), "country.csv": csv(100)}
+    assert [codes(nights.run(files)) for _ in range(2)] == [["doubled"]] * 2
+    nights.lake.remove("d", "north.csv")
+    del files["north.csv"]
+    files["south.csv"] = csv(60, start=900)
+    assert (nights.run(files).state, nights.rows) == ("succeeded", 160)
+
+
+@pytest.mark.parametrize("counts", [(40, 60, 100), (50, 50, 100)])
+def test_snapshots_whose_sizes_add_up_by_chance_are_data(nights, counts):
+    files = {f"c_{at}.csv": csv(rows) for at, rows in enumerate(counts)}
+    assert (nights.run(files).state, nights.rows) == ("succeeded", 200)
+
+
+def test_an_archive_may_gain_a_snapshot(nights):
+    nights.run({"c.zip": zipped(c_0103=csv(100))})
+    assert nights.run({"c.zip": zipped(c_0103=csv(100), c_0803=csv(105))}).state == "succeeded"
+
+
+@pytest.mark.parametrize("column", ["", "_id", "OBJECTID"])
+def test_a_rename_is_followed_though_the_rows_are_numbered_anew(nights, column):
+    def numbered(ids, ending):
+        rows = (f"{at},a{id},{id}{ending}\n" for at, id in enumerate(ids))
+        return "".join([f"{column},name,cases\n", *rows]).encode()
+
+    nights.run({OLD: numbered(range(100), "")})
+    renamed = nights.run({NEW: numbered(reversed(range(105)), ".0")})
+    assert (renamed.state, nights.rows) == ("succeeded", 105)
+
+
+@pytest.mark.parametrize("merged", ["c.csv", "c_2023.csv", "everything.csv"])
+def test_files_that_are_merged_into_one_are_counted_once(nights, merged):
+    nights.run({f"c_2023_{month:02}.csv": csv(20, start=20 * month) for month in range(1, 8)})
+    assert (nights.run({merged: csv(145, start=20)}).state, nights.rows) == ("succeeded", 145)
+    assert (nights.run().findings, nights.rows) == ((), 145)
+
+
+@pytest.mark.parametrize(("main", "recent"), [("c_2024", "c_2024_12"), ("history", "news")])
+def test_a_file_that_is_folded_into_an_older_one_is_counted_once(nights, main, recent):
+    nights.run({f"{main}.csv": csv(100), f"{recent}.csv": csv(20, start=100)})
+    assert (nights.run({f"{main}.csv": csv(120)}).state, nights.rows) == ("succeeded", 120)
+
+
+def test_a_merged_file_that_lacks_some_rows_of_a_part_fails_the_job(nights):
+    nights.run({"c_1.csv": csv(50), "c_2.csv": csv(50, start=50)})
+    assert codes(nights.run({"c.csv": csv(90, start=5)})) == ["doubled"]
+
+
+def test_a_file_that_is_split_is_held_and_then_counted_once(nights):
+    nights.run({"c.csv": csv(100)})
+    held = nights.run({"c_1.csv": csv(50), "c_2.csv": csv(55, start=50)})
+    assert (held.state, nights.run().state) == ("failed", "failed")
+    nights.obey(held.files[0].error)
+    assert (nights.run().state, nights.rows) == ("succeeded", 105)
+
+
+def test_a_file_that_was_appended_to_itself_is_held(nights):
+    nights.run({"c.csv": csv(100)})
+    again = csv(100) + csv(105).partition(b"\n")[2]
+    assert (codes(nights.run({"c.csv": again})), nights.rows) == (["doubled"], 100)
+    assert (nights.run({"c.csv": csv(205)}).state, nights.rows) == ("succeeded", 205)
+
+
+def test_rows_that_repeat_by_nature_may_double(nights):
+    nights.run({"c.csv": b"sex,uf\n" + b"M,RR\nF,RR\n" * 20})
+    assert nights.run({"c.csv": b"sex,uf\n" + b"M,RR\nF,RR\n" * 50}).state == "succeeded"
 
 
 def test_a_part_that_is_ahead_of_its_whole_is_held(nights):

@@ -74,6 +74,16 @@ def test_a_lost_column_is_held_only_if_it_had_values(nights):
     assert (change.columns_lost, change.columns_added) == (("beds",), ("icu",))
 
 
+@pytest.mark.parametrize(("filled", "found"), [(10, ["columns-lost"]), (2, [])])
+def test_a_column_that_was_mostly_filled_may_not_come_empty(nights, filled, found):
+    def table(filled):
+        rows = (f"{at},RR,{'7' * (at < filled)}\n" for at in range(10))
+        return "".join(["id,uf,beds\n", *rows]).encode()
+
+    nights.run({"c.csv": table(filled)})
+    assert codes(nights.run({"c.csv": table(0)})) == found
+
+
 def test_a_lost_member_is_held_with_what_changed(nights):
     nights.run({"a.zip": zipped(big=csv(1000), small=csv(5, start=1000))})
     (file,) = nights.run({"a.zip": zipped(small=csv(5, start=1000))}, accept_shrink=True).files

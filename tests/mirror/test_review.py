@@ -140,6 +140,20 @@ def test_the_limit_on_lost_rows_is_exact(rows, is_held):
     assert bool(findings([table(100)], [table(rows)], max_shrink=0.2)) == is_held
 
 
+@pytest.mark.parametrize(
+    ("before", "rows", "is_held"),
+    [(0, 1_048_575, True), (0, 1_048_576, False), (70_000, 65_535, True), (0, 65_535, False)],
+)
+def test_a_table_that_just_fills_a_spreadsheet_is_held(before, rows, is_held):
+    def tables(count):
+        column = Column(name="id", type="string")
+        return [Table(name=None, rows=count, rows_by_file=(count,), columns=(column,))]
+
+    old = Baseline(tables(before) if before else ())
+    verdict = review("c", tables(rows), [], old, ReviewTerms(options=ConvertOptions()))
+    assert bool(doubts(verdict.findings)) == is_held
+
+
 def test_a_column_that_the_user_drops_is_no_loss():
     assert findings([table(9)], [table(9, "a")], options=ConvertOptions(drop_columns=("B",))) == ""
 
