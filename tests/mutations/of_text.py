@@ -36,8 +36,8 @@ MUTATIONS = [
     Mutation(
         "text whose firm named Total is left out",
         "ingest/formats/tables/totals.py",
-        "return exceeds and (",
-        "return True or (",
+        "if not any([*one.amounts, *rest]) or",
+        "if True or",
         of("tables/test_pages", "a_row_that_only_looks_odd_is_data"),
     ),
     Mutation(

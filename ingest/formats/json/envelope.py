@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ingest.formats.json import paging_keys as keys
 from ingest.formats.json.stream import JsonStream
 from ingest.formats.limits import MAX_COLUMNS, check_width
 
@@ -17,19 +18,6 @@ _USUAL_KEYS = (
 LINK_LISTS = ("links", "link")
 _NAME_LISTS = ("fields", "columns")
 _LINKS_KEPT = 20
-# These are matched with a key's letters alone, in lower case.
-_COUNTED = "(count|results?|records?|rows|items|elements|entries|hits|features|registros|itens)"
-_TOTAL = re.compile(rf"total(de)?{_COUNTED}?|(odata|records?)(count|total)|numbermatched|numfound")
-_COUNT = re.compile(rf"{_COUNTED}?count|quantidade(de)?registros")
-_PAGES = re.compile("total(de)?(pages|paginas)|pagecount|numpages|lastpage|pages|paginas")
-_NEXT = re.compile(
-    "(odata)?next(page)?(url|link|token|cursor|offset)?|proxim[ao](pagina)?|"
-    "has(more|next)(page)?|exceededtransferlimit"
-)
-_GAVE_UP = re.compile("timedout|terminatedearly|(partial|incomplete)results|shardsfailed")
-_PAGING = re.compile(
-    "meta(data|dados)?|pagin(g|ation|acao)|page(info)?|info|links?|cursors?|next|view"
-)
 
 
 class Member(NamedTuple):
@@ -120,7 +108,9 @@ def sign_of_failure(found: Iterable[Member]) -> str | None:
     """What shows that a search gave up on some of its rows, if anything does."""
     for member in found:
         names = _letters(member.path[-1]), _letters("".join(member.path[-2:]))
-        if any(map(_GAVE_UP.fullmatch, names)) and (member.value is True or _integer(member.value)):
+        if any(map(keys.GAVE_UP.fullmatch, names)) and (
+            member.value is True or _integer(member.value)
+        ):
             return f"{'.'.join(member.path)!r} shows that rows were left out"
     return None
 
@@ -132,7 +122,11 @@ def sign_of_more(array: Member, others: Sequence[Member], records: Iterator[Any]
     """
     about = [(_key(member), member) for member in others if _describes(member, array)]
     numbers = [(key, one, n) for key, one in about if (n := _integer(one.value)) is not None]
-    counts = [(one, n) for key, one, n in numbers if _TOTAL.fullmatch(key) or _COUNT.fullmatch(key)]
+    counts = [
+        (one, n)
+        for key, one, n in numbers
+        if keys.TOTAL.fullmatch(key) or keys.COUNT.fullmatch(key)
+    ]
     if above := [(member, number) for member, number in counts if number > array.length]:
         sums = _sums(records)
         for member, number in above:
@@ -144,20 +138,21 @@ def sign_of_more(array: Member, others: Sequence[Member], records: Iterator[Any]
     if paging.flags_more or (paging.more_than and paging.more_than >= array.length):
         return "it says that there are more"
     # CKAN names a next page even after the last. A plain "count" may be that of this page alone.
-    if any(_TOTAL.fullmatch(key) and number == array.length for key, _, number in numbers):
+    if any(keys.TOTAL.fullmatch(key) and number == array.length for key, _, number in numbers):
         return None
     for key, member in about:
-        has_pages = _PAGES.fullmatch(key) and (_integer(member.value) or 0) > 1
+        has_pages = keys.PAGES.fullmatch(key) and (_integer(member.value) or 0) > 1
         if has_pages or _names_next_page(key, member.value):
             return f"{'.'.join(member.path)!r} points to more"
-    return None
+    return "that is just the size of its pages" if paging.is_full else None
 
 
 class Paging(NamedTuple):
     """What an envelope says of its other pages. `totals` may also count this page alone.
 
     `more_than` is where a search stopped counting. `flags_more` is a plain "true", which, unlike a
-    link or a cursor, is not given as a matter of course.
+    link or a cursor, is not given as a matter of course. A page `is_full` if it has the rows of its
+    stated size, and says nothing else.
     """
 
     totals: dict[str, int]
@@ -167,6 +162,7 @@ class Paging(NamedTuple):
     is_paged: bool = False
     more_than: int = 0
     flags_more: bool = False
+    is_full: bool = False
 
 
 def paging_of(array: Member, others: Iterable[Member]) -> Paging:
@@ -175,12 +171,16 @@ def paging_of(array: Member, others: Iterable[Member]) -> Paging:
     totals = {
         ".".join(member.path): number
         for key, member, number in numbers
-        if _TOTAL.fullmatch(key) or _COUNT.fullmatch(key)
+        if keys.TOTAL.fullmatch(key) or keys.COUNT.fullmatch(key)
     }
     is_open = any(key == "total" and member.value == "gte" for key, member in about)
     more_than = max(totals.values(), default=0) if is_open else 0
-    pages = max((number for key, _, number in numbers if _PAGES.fullmatch(key)), default=0)
-    nexts = [member.value for key, member in about if _NEXT.fullmatch(key)]
+    pages = max((number for key, _, number in numbers if keys.PAGES.fullmatch(key)), default=0)
+    nexts = [member.value for key, member in about if keys.NEXT.fullmatch(key)]
+    flags = [
+        flag for key, member in about if (flag := _flag_of_more(key, member.value)) is not None
+    ]
+    sizes = [number for key, _, number in numbers if keys.PAGE_SIZE.fullmatch(key)]
     listed = [member.value for key, member in about if key in LINK_LISTS and member.length]
     targets = [*nexts, *map(_next_among, listed)]
     links = [one for one in targets if isinstance(one, str) and re.match(r"https?://|/|.*\?", one)]
@@ -189,9 +189,12 @@ def paging_of(array: Member, others: Iterable[Member]) -> Paging:
         pages,
         next_link=links[0] if links else None,
         has_more=any(_names_next_page(key, member.value) for key, member in about),
-        is_paged=bool(totals or pages or nexts or listed),
+        is_paged=bool(totals or pages or nexts or listed or flags),
         more_than=more_than,
-        flags_more=any(value is True for value in nexts),
+        flags_more=any(flags),
+        is_full=array.length in sizes
+        and array.length > 0
+        and not (totals or pages or nexts or flags),
     )
 
 
@@ -215,7 +218,7 @@ def _describes(member: Member, array: Member) -> bool:
     if key in ("pages", "paginas") and len(member.path) == 1 and not array.has_usual_key:
         return False  # It may be those of a book.
     place = member.path[: -1 if key == _letters(member.path[-1]) else -2]
-    while place != array.path[: len(place)] and _PAGING.fullmatch(_letters(place[-1])):
+    while place != array.path[: len(place)] and keys.BLOCK.fullmatch(_letters(place[-1])):
         place = place[:-1]
     return place == array.path[: len(place)]
 
@@ -246,4 +249,17 @@ def _next_among(listed: list[Any]) -> Any:
 def _names_next_page(key: str, value: Any) -> bool:
     if key in LINK_LISTS and isinstance(value, list):
         return bool(_next_among(value))
-    return bool(_NEXT.fullmatch(key) and value and value not in (b"0", b"-1"))
+    if key == "offset":  # Airtable's is a cursor.
+        return isinstance(value, str) and value[:1].isalpha()
+    if (flag := _flag_of_more(key, value)) is not None:
+        return flag
+    return bool(keys.NEXT.fullmatch(key) and value and value not in (b"0", b"-1"))
+
+
+def _flag_of_more(key: str, value: Any) -> bool | None:
+    """None if the member is no such flag."""
+    if not isinstance(value, bool):
+        return None
+    if keys.LAST.fullmatch(key):
+        return not value
+    return value if keys.NEXT.fullmatch(key) or keys.MORE.fullmatch(key) else None

@@ -12,10 +12,10 @@ PLACEHOLDER = re.compile(r"(?<=[?&])([^=&]+)=\{cursor(?::([\w.$@-]+))?\}")
 # These are matched with a field's path in lower case, with its letters and dots alone.
 _NEXT = re.compile(
     r"(.*\.)?(next|proxim[ao]|end)\.?(page|pagina|continuation)?(cursor|token|marker|key)(mark)?"
-    r"|(.*\.)?(continuation(token)?|scrollid|(cursors?|paging|pagination|next)\.(next|after))"
+    r"|(.*\.)?(continuation(token)?|[a-z]+continue|scrollid|(cursors?|paging|pagination|next)\.(next|after))"
 )
 # These may also be the cursor of the page itself, or something else.
-_MAY_BE_NEXT = re.compile(r"(.*\.)?(cursor|pagetoken|after|bookmark|next(page)?|proxim[ao])")
+_MAY_BE_NEXT = re.compile(r"(.*\.)?(cursor|pagetoken|offset|after|bookmark|next(page)?|proxim[ao])")
 _HAS_MORE = re.compile(r"(.*\.)?has(more|next)(page)?")
 _USUAL_PARAMETERS = ("cursor", "pageToken", "page_token", "after", "pagination_token", "token")
 

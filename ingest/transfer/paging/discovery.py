@@ -8,8 +8,8 @@ from ingest.transfer.paging.page import ApiPage
 # The sizes that APIs give their pages unless they are told otherwise.
 USUAL_SIZES = frozenset((10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10_000))
 
-_OFFSETS = ("offset", "$offset", "skip", "$skip", "start", "resultOffset")
-_PAGES = ("page", "pagina")
+_OFFSETS = ("offset", "$offset", "skip", "$skip", "start", "resultOffset", "startAt", "startIndex")
+_PAGES = ("page", "pagina", "numeroPagina", "pageNumber")
 
 
 def paged_address(first: ApiPage, probe: Callable[[str], ApiPage | None]) -> str | None:

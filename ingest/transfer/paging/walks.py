@@ -35,6 +35,8 @@ class Walk:
         self.findings: list[Finding] = []
         # The empty page that ended the walk, if one did.
         self._closing: ApiPage | None = None
+        # The page with the highest number, if page 0 was read after it.
+        self._highest: ApiPage | None = None
         self._cursor: cursors.PageCursor | None = None
         # The second page, if finding the cursor's parameter has fetched it.
         self._second: ApiPage | None = None
@@ -128,7 +130,8 @@ class Walk:
 
     def _look_for_more(self) -> None:
         paging, count = self.first.paging, len(self.first.rows)
-        says_more = paging.has_more or max(paging.more_than, *paging.totals.values(), 0) > count
+        most = max(paging.more_than, *paging.totals.values(), 0)
+        says_more = paging.has_more or paging.is_full or most > count
         if not count or (
             paging.is_paged and not (says_more or paging.pages > 1 or count in USUAL_SIZES)
         ):
@@ -136,13 +139,17 @@ class Walk:
         if url := paged_address(self.first, self._fetcher.probe):
             self._url = url
             self.first = self._fetcher.get(self._address(self._first_number()))
+        elif paging.is_full:
+            cause = f"The API gave a full page of {plural(count, 'row')}, and no way to the next."
+            remedy = "Put {offset}, {page} or {cursor} in the address, as in ?offset={offset}."
+            self.findings.append(doubt("one-page", cause, remedy))
         elif not paging.is_paged:
             cause = f"The API gave {plural(count, 'row')}, and no more for an offset or a page."
             self.findings.append(note("one-reply", cause))
 
     def _check_last_page(self) -> None:
         """A page that says "more" may be the last one given, when an API limits their depth."""
-        last, closing = self.tally.last, self._closing
+        last, closing = self._highest or self.tally.last, self._closing
         if not (last.paging.flags_more or (closing and closing.paging.flags_more)):
             return
         cause = f"said that it has more after {plural(self.tally.rows, 'row')}, and gave none."
@@ -312,6 +319,7 @@ class Walk:
         if "{page}" in self._url:
             zero = self._fetcher.probe(self._address(0))
             if zero and not self._is_from_either_end(zero):
+                self._highest = self.tally.last
                 yield zero
 
     def _is_from_either_end(self, page: ApiPage) -> bool:

@@ -6,12 +6,21 @@ from ingest.core.errors import FormatError
 
 ROWS = [{"id": at, "cases": 5} for at in range(3)]
 NEXT = "https://api.test/cases?page=2"
+TOTALS = "count qtdTotal quantidadeTotal iTotalRecords totalSize nhits hitCount numeroRegistros"
+NEXTS = "nextRecordsUrl next_page_uri urlProximaPagina continuationToken"
 
 
 @pytest.mark.parametrize(
     "reply",
     [
-        {"count": 90, "results": ROWS},
+        *({key: 90, "rows": ROWS} for key in TOTALS.split()),
+        *({key: NEXT, "rows": ROWS} for key in NEXTS.split()),
+        *({key: True, "rows": ROWS} for key in ("IsTruncated", "temMais", "moreRecords")),
+        *({key: False, "rows": ROWS} for key in ("isLast", "last", "endOfRecords")),
+        *({key: 3, "rows": ROWS} for key in ("ultimaPagina", "qtdPaginas", "limit", "pageSize")),
+        {"records": ROWS, "offset": "itr30"},
+        {"continue": {"apcontinue": "B"}, "query": {"allpages": ROWS}},
+        {"meta": {"results": {"total": 90}}, "results": ROWS},
         {"results": ROWS, "next": NEXT},
         {"count": 3, "next": NEXT, "results": ROWS},
         {"result": {"records": ROWS, "total": 90}},
@@ -47,6 +56,9 @@ def test_one_page_of_a_longer_reply_is_a_doubt_unless_it_is_asked_for(convert, r
         {"count": 3, "next": None, "results": ROWS},
         {"result": {"records": ROWS, "total": 3, "_links": {"next": NEXT}}},
         {"data": ROWS, "total": 15},
+        {"data": ROWS, "total_casos": 900, "next_update": "2027-02-01", "offset": "-03:00"},
+        {"data": ROWS, "limit": 3, "isLast": True},
+        {"data": ROWS, "limit": 50, "truncated": False},
         {"timed_out": False, "_shards": {"total": 5, "failed": 0}, "hits": {"hits": ROWS}},
         {"link": [{"relation": "self", "url": NEXT}], "entry": ROWS},
         [{"page": 1, "pages": 1, "per_page": 50, "total": 3}, ROWS],

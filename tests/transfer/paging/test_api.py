@@ -257,6 +257,24 @@ def test_the_parameter_that_turns_the_pages_is_found(api, name, first_page, coun
     assert (sorted(read(api)), doubted(api)) == (list(range(count)), [])
 
 
+def test_a_full_page_with_no_way_to_the_next_is_a_doubt(api):
+    api.wrap = lambda *_: {"pageSize": 37, "data": api.rows[:37]}
+    assert (len(read(api)), doubted(api)) == (37, ["one-page"])
+
+
+@pytest.mark.parametrize("sign", [{"temMais": True}, {"qtdTotal": 95}, {"isLast": False}])
+def test_a_reply_that_says_more_and_heeds_no_parameter_fails(api, sign):
+    api.wrap = lambda *_: {**sign, "data": api.rows[:37]}
+    with pytest.raises(PermanentError, match="gives no link"):
+        read(api)
+
+
+def test_page_zero_may_say_that_there_is_more(api):
+    api.first_page = 0
+    api.wrap = lambda rows, start, _: {"content": rows, "last": start + 20 >= len(api.rows)}
+    assert (sorted(read(api, PAGE)), doubted(api)) == (list(range(95)), [])
+
+
 def test_a_whole_table_that_heeds_no_parameter_costs_one_more_request(api):
     api.wrap = lambda *_: api.rows[:20]
     assert (len(read(api)), doubted(api), len(api.requests)) == (20, [], 2)
