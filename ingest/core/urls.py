@@ -27,7 +27,9 @@ _SIGNATURE = re.compile(
 _CREDENTIAL = re.compile(
     r"([^=]*(password|passwd|senha|secret|segredo|credentials?)|pass|pwd|rlkey|authorization"
     r"|[^=]*(api|app|access|auth|private|secret|subscription|consumer|license)[_.-]?(key|token)"
-    r"|(user|bearer|session|refresh|id|security)[_-]?token|chave[_-]?api[^=]*|appid)=.*",
+    r"|(user|bearer|session|refresh|id|security)[_-]?token|chave[_-]?api[^=]*|appid|pw|pswd"
+    r"|contrase(n|ñ)a|bearer|access[_-]?key[_-]?id|(user|registration|resource|ws)[_-]?key"
+    r"|(php|j|asp)sess(ion)?id)=.*",
     re.DOTALL,
 )
 _EXPIRY = re.compile(r"(expires|expiry|exp)=\d{9,}")
@@ -46,9 +48,13 @@ _AZURE_TERMS = re.compile(r"(s[vsretpi]|srt|spr|sip|sdd|ses|scid|s[kau]oid|sktid
 _TOKEN = re.compile(r"(token|auth|jwt)=.*")
 # Secrets that may also say which file it is. Each leaves a fingerprint, so two files stay two.
 _KEY = re.compile(
-    r"([^=]*token|token[^=]*|auth|jwt|key|chave([_-]?(de[_-]?)?acesso)?)=.+", re.DOTALL
+    r"([^=]*token\]?|token[^=]*|auth|jwt|key|chave|clave|(chave|codigo)[_-]?(de[_-]?)?acesso)=.+"
+    r"|(session([_-]?id)?|sid|ticket|app_id)=[^~].{15,}|code=.{40,}",  # Shorter ones are ids.
+    re.DOTALL,
 )
 _FILE = re.compile(r"(?i).*\.([ct]sv|txt|db[cf]|json|jsonl|parquet|xlsx?|ods|zip|gz|7z)")
+# A parameter may hold an address, as a proxy's does.
+_MOST_NESTED = 3
 _FINGERPRINT = re.compile(r"([^=]*=)?~[0-9a-f]{12}")
 # A longer key needs no slow hash. A shorter one, or a small number, is mostly an id, of which a
 # page may have thousands, and no hash would hide it.
@@ -267,9 +273,12 @@ def _judged_pairs(url: str) -> list[tuple[str, str | None]]:
     def shown(pair: str, text: str) -> str | None:
         if any(pattern.fullmatch(text) for pattern in secret):
             return None
+        name, _, value = pair.partition("=")
+        is_address = _WEB_ADDRESS.match(inner := unquote(value))
+        if is_address and 0 < inner.count("?") <= _MOST_NESTED and if_signed(inner):
+            return f"{name}={quote(without_signature(inner), safe='')}"
         if not _KEY.fullmatch(text) or _FINGERPRINT.fullmatch(pair) or _FILE.fullmatch(text):
             return pair
-        name, _, value = pair.partition("=")
         return f"{name}={_fingerprint(value.replace('+', ' '))}"
 
     return [(pair, shown(pair, text)) for pair, text in zip(pairs, plain, strict=True)]

@@ -50,11 +50,13 @@ _TRACES = {
     "a stack trace": r"^[ \t]+at (async |new )?[\w.$<>/`\[\]]+ ?\(.*\)"
     r"( in .*:line \d+| ~?\[.*\])?$|^[ \t]+at \S+:\d+:\d+$|\.rb:\d+:in [`'].*'( \(\w+\))?$"
     r"|^goroutine \d+ \[.*\]:$",
+    "a database's error": r"^Msg \d+, Level \d+, State \d+, .*Line \d+$",
     "an HTML page": r"^(<!(?i:doctype html)|<(?i:html|head|body)\b)[^,;\t|]*$|</(?i:html)>\s*\Z",
 }
 _PHP_WITHIN_A_ROW = re.compile(r"(Fatal|Parse) error: .* in \S+\.php on line \d+$")
 _LAST_LINE = re.compile(
     r"(ERROR|ERRO|FATAL): {2}|ORA-\d{5}: |SQLSTATE\[\w+\]|ERROR \d{4} \(\w+\)"
+    r"|Code: \d+\. DB::Exception"
     r"|([a-z]\w*\.)+\w+(Exception|Error)(: |$)|(PHP )?Fatal error: [^,;\t|]*$"
 )
 
@@ -104,6 +106,8 @@ def error_as_table(name: str, tail: bytes, table: Table) -> str | None:
         return "is an error message, not a table."
     if table.rows > 1:
         return None
+    if len(lines) == 2 and _is_error_row(table, lines[1]):
+        return "is an error message, not a table."
     # Web systems export tab-separated text as .xls.
     if _BINARY_NAME.search(name) and b"\t" not in tail:
         return "is a short text, not the kind of file that its name says."
@@ -128,6 +132,8 @@ def message_in(tail: bytes) -> str | None:
     text = _decoded(tail).strip()
     if _is_json_error(text):
         return "a JSON error message"
+    if text.startswith("version https://git-lfs.github.com/spec/"):
+        return "a Git LFS pointer"
     return "an error message" if "\n" not in text and _is_phrase(text) else None
 
 
@@ -165,6 +171,14 @@ def _is_phrase(line: str) -> bool:
     )
 
 
+def _is_error_row(table: Table, line: str) -> bool:
+    """Some APIs write their errors in the format that was asked for."""
+    names = {re.sub(r"[_-]", "", column.name.lower()) for column in table.columns}
+    context = names - _ERROR_KEYS - _MESSAGE_KEYS
+    is_error = bool(names & _ERROR_KEYS or _PHRASE.search(line)) and " " in line
+    return is_error and context < names and all(map(_CONTEXT_KEY.fullmatch, context))
+
+
 def _is_last_words(line: str) -> bool:
     """Stricter than `_is_phrase`: a table's footnote may well speak of errors."""
     if _LAST_LINE.match(line):
@@ -181,6 +195,8 @@ def _is_json_error(text: str) -> bool:
     match document:
         case [{"message": [{"key": _}, *_], **rest}] if not rest:  # The World Bank's.
             return True
+        case [{"erro": str(said), **rest} | {"error": str(said), **rest}] if not rest:
+            return " " in said
     if not isinstance(document, dict):
         return False
     fields = {re.sub(r"[_-]", "", key.lower()): value for key, value in document.items()}
@@ -194,5 +210,10 @@ def _is_json_error(text: str) -> bool:
         return True
     if str(fields.get("status")).lower() in ("error", "erro", "fail", "failed"):
         return True
+    filled = {key: value for key, value in others.items() if value}
+    if len(filled) == 1 and filled.keys() <= {"code", "status", "statuscode", "note"}:
+        [value] = map(str, filled.values())
+        if re.fullmatch(r"[45]\d\d", value) or _PHRASE.search(value):
+            return True
     context = others.keys() - _MESSAGE_KEYS
     return len(context) < len(others) and all(map(_CONTEXT_KEY.fullmatch, context))

@@ -23,6 +23,7 @@ SIGNATURES = [
         for name in ("password", "Senha", "rlkey", "$$app_token", "%24%24app_token")
     ),
     *(f"{name}=s3cr3t" for name in ("private_token", "client_secret", "subscription-key", "pwd")),
+    *(f"{name}=s3cr3t" for name in ("PHPSESSID", "resourcekey", "user_key", "access_key_id")),
 ]
 
 
@@ -154,3 +155,12 @@ def test_a_java_session_is_no_part_of_a_file_s_address():
 def test_a_guess_at_a_short_key_costs_a_slow_hash():
     slow = hashlib.scrypt(b"hunter22", salt=b"ingest", n=4096, r=8, p=1, dklen=6).hex()
     assert without_signature("https://h/get?key=hunter22") == f"https://h/get?key=~{slow}"
+
+
+@pytest.mark.parametrize(
+    "pair", ["ticket={}", "sid={}", "auth[token]={}", "url=https%3A%2F%2Fo%2Fa.csv%3Fpwd%3D{}"]
+)
+def test_a_long_key_or_one_in_an_inner_address_is_not_shown(pair):
+    shown = without_signature("https://h/get?session=2023&" + pair.format("s3cr3t" * 3))
+    assert ("s3cr3t" in shown, "session=2023" in shown) == (False, True)
+    assert without_signature(shown) == shown

@@ -25,6 +25,8 @@ TRACES = [
     "ERROR:  canceling statement due to statement timeout\n",
     '{"error": "timeout", "code": 504}',
     "Internal Server Error",
+    "Msg 1205, Level 13, State 51, Line 1\nTransaction was deadlocked\n",
+    "Code: 241. DB::Exception: Memory limit exceeded\n",
 ]
 
 
@@ -98,3 +100,24 @@ def test_a_body_that_is_an_error_message_is_recognised(body):
 )
 def test_a_small_table_is_no_error_message(body):
     assert message_in(body) is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "status,message\nerror,Invalid API key\n",
+        "codigo;mensagem\n401;Token inválido\n",
+        "erro\nNenhum registro encontrado\n",
+        '[{"erro": "Chave inválida"}]',
+        '{"code": 500, "data": null}',
+        '{"Note": "Our rate limit is 5 calls per minute."}',
+        "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n",
+    ],
+)
+def test_an_error_in_the_form_of_a_table_is_a_doubt(convert, body):
+    assert convert(body).doubts == ["error-body"]
+
+
+@pytest.mark.parametrize("body", ["codigo;mensagem\n1;Bom dia\n", "uf,erro\nRR,0.5\n"])
+def test_a_table_of_one_row_may_have_such_columns(convert, body):
+    assert not convert(body).doubts

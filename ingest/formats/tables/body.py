@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ingest.core.findings import Finding, doubt, note
 from ingest.core.options import ConvertOptions
+from ingest.formats.tables.cut_notices import doubts_of_cut
 from ingest.formats.tables.header import Header
 from ingest.formats.tables.report import KEEP_FOOTER, RowCount, left_out
 from ingest.formats.tables.sample import TableSample
@@ -69,7 +70,7 @@ class TableBody(Generic[T]):
         # Whether a row that is surely a note has come, and whether it opened a legend.
         self._in_notes = self._in_legend = self._in_header = False
         self._repeats, self._between, self._reordered = RowCount(), RowCount(), RowCount()
-        self._closing: list[Finding] = []
+        self._closing = doubts_of_cut(header.above, (), 0)
         self.order: list[int] | None = None
         """For each column, its place in the rows since the last header."""
         self.has_ended = False
@@ -113,6 +114,7 @@ class TableBody(Generic[T]):
         lines = [(one.number, one.row) for one in self._held]
         if text := left_out("below the table", self._unit, lines, not self._options.drop_columns):
             self._closing.append(note("footer", text, KEEP_FOOTER))
+            self._closing += doubts_of_cut((), (row for _, row in lines), lines[0][0])
         return []
 
     def findings(self) -> list[Finding]:

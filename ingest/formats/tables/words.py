@@ -28,6 +28,7 @@ STAMP = re.compile(
     r"|exported|printed|downloaded|retrieved) (em|até|on|at|por|by|from)\b"
     r"|(p[aá]g(ina|\.)|page) \d|(data d[ae] )?(emiss|atualiza[cç]|extra[cç])[aã]o:"
     r"|\d+ (rows?|linhas?|registros?)(\(s\))? (selec|affec|afeta|encontra|exporta|retorna)"
+    r"|(showing|exibindo|mostrando) (de )?\d"
 )
 _CAVEAT = re.compile(
     r"(?i)(dados|data (as of|are|is|subject)|valores em|values in|inclui|exclui|end of) \w"

@@ -30,6 +30,14 @@ _SAYS_NEXT = re.compile(
     r"(?i)\W*(p[aá]gina )?(next|pr[oó]xim[ao]s?|seguinte|siguiente)"
     r"( page| p[aá]gina| ?\d+ ?ite[mn]s)?\W*|[>\u203a»]{1,2}"
 )
+# These may as well lead to the details of one item.
+_SAYS_MORE = re.compile(
+    r"(?i)\d+|\W*(avan[cç]ar|older( posts)?|(carregar|ver|mostrar) mais|(load|show) more"
+    r"|mais antig[oa]s)\W*"
+)
+_NEXT_CLASS = re.compile(r"(?i)(?<![a-z])(next|proxim[ao])(?![a-z])")
+# ASP.NET turns the pages of a grid by a form, which no address leads to.
+_POSTED_PAGE = re.compile(r"javascript:__doPostBack\(.*Page\$")
 _NAMES_A_PAGE = re.compile(
     r"(?i)(\b|_)(p|pg|pag|paged?|pagina|start|offset)(:int|%3Aint)?[=/_-]?\d"
 )
@@ -46,6 +54,7 @@ class Link:
     text: str = ""
     after: str = ""
     label: str = ""
+    is_styled_next: bool = False
 
 
 class Page(NamedTuple):
@@ -66,8 +75,10 @@ class Page(NamedTuple):
 
 
 def _turns_page(link: Link) -> bool:
-    is_number = link.text.isdecimal() and _NAMES_A_PAGE.search(link.url)
-    return bool(is_number or _SAYS_NEXT.fullmatch(link.text) or _SAYS_NEXT.fullmatch(link.label))
+    is_more = (link.is_styled_next or _SAYS_MORE.fullmatch(link.text)) and _NAMES_A_PAGE.search(
+        link.url
+    )
+    return bool(is_more or _SAYS_NEXT.fullmatch(link.text) or _SAYS_NEXT.fullmatch(link.label))
 
 
 def _list_of(url: str) -> tuple[str, str]:
@@ -115,16 +126,24 @@ class _LinkParser(HTMLParser):
         self.is_closed_list = False
         self._url = url
         self._set_base(url)
-        self._is_document = self._is_in_link = False
+        self._is_document = self._is_in_link = self._is_in_next = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._is_document |= tag in ("html", "body")
         self.is_closed_list = False
-        if tag not in ("a", "area", "base", "link"):
+        if tag not in ("a", "area", "base", "link", "button", "li", "img"):
             return
         values = dict(reversed(attrs))
-        if not (href := (values.get("href") or "").strip()):
+        is_next = bool(_NEXT_CLASS.search(values.get("class") or ""))
+        if tag == "li":
+            self._is_in_next = is_next
+        elif tag == "img" and self._is_in_link and not self.links[-1].label:
+            self.links[-1].label = (values.get("alt") or "")[:_TEXT_KEPT]
+        href = values.get("data-url" if tag == "button" else "href")
+        if not (href := (href or "").strip()):
             return
+        if _POSTED_PAGE.search(href):
+            self.next_pages.append(href)
         with suppress(ValueError):  # A browser could not follow it either.
             url = self._resolved(href)
             if "next" in (values.get("rel") or "").lower().split() and url != self._url:
@@ -133,8 +152,9 @@ class _LinkParser(HTMLParser):
                 self._set_base(url)
             elif tag != "link":
                 label = values.get("aria-label") or values.get("title") or ""
-                self.links.append(Link(url, label=label[:_TEXT_KEPT]))
-                self._is_in_link = tag == "a"
+                is_next |= self._is_in_next
+                self.links.append(Link(url, label=label[:_TEXT_KEPT], is_styled_next=is_next))
+                self._is_in_link = tag != "area"
         if len(self.links) > MAX_LINKS:
             raise PermanentError(
                 f"{without_signature(self._url)} has more than the {MAX_LINKS:,} links that a page"
@@ -150,7 +170,8 @@ class _LinkParser(HTMLParser):
         return urljoin(self._base, href.replace("\\", "/")).partition("#")[0]
 
     def handle_endtag(self, tag: str) -> None:
-        self._is_in_link &= tag != "a"
+        self._is_in_link &= tag not in ("a", "button")
+        self._is_in_next &= tag != "li"
         self.is_closed_list = tag in ("pre", "table", "ul") and not self._is_document
         if tag in ("html", "body"):
             self.links_at_end = len(self.links)

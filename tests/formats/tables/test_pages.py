@@ -177,3 +177,29 @@ def test_a_second_table_with_usual_names_is_a_doubt(convert, text):
 def test_a_row_of_one_cell_is_not_moved_to_another_column(convert):
     result = convert(HEADER + ROWS * 40 + "77\n" + ROWS)
     assert "77" not in result.columns["cases"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_cut"),
+    [
+        ("Exported data exceeded the allowed volume. Some data may have been omitted.", True),
+        ("Resultado truncado em 3 linhas.", True),
+        ("Consulta limitada a 3 registros.", True),
+        ("Exibindo 3 de 1.500 registros", True),
+        ("Showing 1 to 3 of 1,500 entries", True),
+        ("Página 1 de 12", True),
+        ("(1500 rows)", True),
+        ("(3 rows)", False),
+        ("Página 2 de 2", False),
+        ("Showing 1 to 3 of 3 entries", False),
+        ("Nota: valores truncados na segunda casa decimal.", False),
+        ("Fonte: Anuário, página 3 de 120.", False),
+    ],
+)
+def test_a_note_may_say_that_rows_are_missing(convert, line, is_cut):
+    result = convert(f"{HEADER}{ROWS}{line}\n")
+    assert (result.columns, result.doubts) == (COLUMNS, ["one-page"] * is_cut)
+
+
+def test_a_title_may_say_that_rows_are_missing(convert):
+    assert convert(f"Exibindo os primeiros 3 registros\n{HEADER}{ROWS}").doubts == ["one-page"]

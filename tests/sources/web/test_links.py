@@ -113,6 +113,29 @@ def test_every_page_of_a_list_is_read_or_none(site, client, pager):
             list_units(f"links+{site.url}/list", client)
 
 
+@pytest.mark.parametrize(
+    ("markup", "found"),
+    [
+        ('<li class="pager-next"><a href="?page=2"><svg></svg></a></li>', 2),
+        ('<a href="?page=2"><img alt="Próxima" src="n.png"></a>', 2),
+        ('<button data-url="?page=2">Carregar mais</button>', 2),
+        ('<a href="?page=2">Ver mais</a>', 2),
+        ('<a href="?id=2">Ver mais</a>', 1),
+    ],
+)
+def test_the_way_to_the_next_page_has_many_looks(site, client, markup, found):
+    site.intercept = lambda request: page(
+        anchors("b.csv") if request.query else anchors("a.csv") + markup
+    )
+    assert len(list_units(f"links+{site.url}/list", client)) == found
+
+
+def test_pages_that_only_a_form_turns_are_a_doubt(site, client):
+    turn = """<a href="javascript:__doPostBack('grid','Page$2')">2</a>"""
+    [unit] = units_of(source_of(site, anchors("a.csv") + turn), client)
+    assert [each.code for each in unit.findings] == ["listing-incomplete"]
+
+
 def test_a_next_page_that_may_be_another_article_is_a_doubt(site, client):
     source = source_of(site, anchors("a.csv") + '<a rel="next" href="/news/dengue">Dengue</a>')
     [unit] = units_of(source, client)
