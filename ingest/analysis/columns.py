@@ -204,7 +204,7 @@ class Columns:
         other._groupings, other._typed = dict(self._groupings), dict(self._typed)
         return other
 
-    def as_number(self, column: AskableColumn) -> AskableColumn:
+    def with_type(self, column: AskableColumn) -> AskableColumn:
         """A text column of a CSV with the type that `load` would give it, if it reads one way."""
         for one in typed(self._store, self._whole, [column.name]).computed:
             self._typed[one.name] = one

@@ -161,6 +161,11 @@ class _Work:
         session, question, columns = self._session, self._question, self._columns
         fetch = self._mirrored.fetch if self._mirrored else None
         terms = terms_of(session, question.conditions, columns)
+        ordered = [one.column for term in terms for one in term.comparisons if one.is_order]
+        if not columns.groups and (texts := {one for one in ordered if one.type == "string"}):
+            for column in texts:
+                columns.with_type(column)
+            terms = terms_of(session, question.conditions, columns)
         used = {one.name for one in self._keys}.union(*(term.names for term in terms))
         if used & {"health_region", "health_region_name"}:
             places.require_list(columns)

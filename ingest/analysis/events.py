@@ -174,7 +174,7 @@ class Events:
             self.notes.append(message("as-number", column=column.name, number=number.name))
             return number
         if column.type == "string" and not columns.groups:
-            column = columns.as_number(column)
+            column = columns.with_type(column)
         if column.instead == "age_years" and column.name.upper() == column.stored:
             raise RefusalError("age-code", column=column.name)
         is_coded = column.instead or columns.added_to(column, LABEL) or not column.stored

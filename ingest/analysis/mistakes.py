@@ -9,11 +9,13 @@ from ingest.analysis.columns import Columns
 from ingest.analysis.conditions import Comparison, Term
 from ingest.analysis.messages import RefusalError
 from ingest.analysis.session import Session
-from ingest.decoding.columns import NUMBER
+from ingest.decoding.columns import DATE, NUMBER
 from ingest.formats.datasus.references import STATE_BY_CODE
 
 _VALUES = {"sex": ("F", "M"), "icd_block": derived.ICD_BLOCKS, **derived.ORDERS}
 _FORMS = {"icd_category": ("[A-Z][0-9]{2}", "I21"), "municipality": ("[0-9]{6}", "140010")}
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?")
 _YEARS_OF_FILES = ("NU_ANO", "ANO_CMPT")
 
 
@@ -39,12 +41,18 @@ def _refuse_order_of_text(columns: Columns, compared: Comparison) -> None:
     if not compared.is_order or "string" not in column.type:
         return
     instead = {"age_group": "age_years", "icd_chapter": "icd_category"}.get(column.name)
-    if number := columns.added_to(column, NUMBER):
-        instead = number.name
-    elif compared.has_number:
+    # DATASUS writes codes in a fixed width, so they compare rightly as text.
+    texts = () if columns.groups else compared.values
+    is_number = compared.has_number or any(map(_NUMBER.fullmatch, texts))
+    is_date = any(map(_DATE.fullmatch, texts))
+    if added := columns.added_to(column, NUMBER) or columns.added_to(column, DATE):
+        instead = added.name
+    elif is_number:
         is_age = column.instead == "age_years"
         instead = "age_years" if is_age else f"TRY_CAST({column.quoted} AS DOUBLE)"
-    if instead in columns.all or compared.has_number:
+    elif is_date:
+        instead = f"strptime({column.quoted}, '%d/%m/%Y')"
+    if instead in columns.all or is_number or is_date:
         raise RefusalError("order-of-text", column=column.name, instead=instead)
 
 

@@ -226,6 +226,21 @@ def test_any_dataset_has_counts_and_sums(country):
     assert country.refusal("plain") == "no-answer"
 
 
+def test_text_is_compared_as_the_numbers_or_dates_that_it_holds(country):
+    cells = {
+        "n": ["9", "100", "20"],
+        "day": ["13/01/2020", "03/04/2021", "20/12/2019"],
+        "gaps": ["9", "NA", "100"],
+        "either": ["11/01/2020", "03/04/2021", "12/12/2019"],
+    }
+    country.publish(unit("file", "plain"), pa.table(cells), ending="csv")
+    for condition in ("n > 50", "n > '50'", "day >= '2020-06-01'"):
+        assert country.ask("plain", by="n", where=condition).total["count"] == 1
+        assert country.cells("gaps", dataset="plain", by="gaps", where=condition) == [("NA",)]
+    for condition in ("gaps > '50'", "either >= '2020-06-01'", "either >= '01/06/2020'"):
+        assert country.refusal("plain", where=condition) == "order-of-text"
+
+
 def test_the_past_can_be_tabulated(country):
     country.file("sim/do", 2022, some())
     then = datetime.now(UTC)
@@ -272,6 +287,7 @@ def test_a_bad_question_is_refused(country, options, reason):
         ("icd_chapter < 'V'", "order-of-text"),
         ("PESO < '2500'", "order-of-text"),
         ("IDADE < 1", "order-of-text"),
+        ("DTOBITO >= '2022-06-01'", "order-of-text"),
         ("CODMUNRES IN ('140010', '530010')", "zero-or-lacking"),
     ],
 )
