@@ -16,7 +16,7 @@ _USUAL_KEYS = (
     *("hits", "entry", "member", "hydra:member"),
 )
 LINK_LISTS = ("links", "link")
-_NAME_LISTS = ("fields", "columns")
+_NAME_LISTS = ("fields", "columns", "metadata")
 _LINKS_KEPT = 20
 
 
@@ -95,9 +95,10 @@ def listed_names(array: Member, others: Iterable[Member]) -> list[str] | None:
     """Column names given beside the rows, alone or as CKAN's {"id": name}."""
     for member in others:
         is_beside = member.path[:-1] == array.path[:-1] and member.path[-1] in _NAME_LISTS
+        is_beside |= member.path == ("meta", "view", "columns")  # Socrata's.
         if is_beside and isinstance(member.value, list):
             fields = [dict(one) if isinstance(one, tuple) else {"id": one} for one in member.value]
-            names = [field.get("name", field.get("id")) for field in fields]
+            names = [field.get("name", field.get("colName", field.get("id"))) for field in fields]
             if {*map(type, names)} == {str}:
                 check_width(len(names))
                 return list(map(str, names))

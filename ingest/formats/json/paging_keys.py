@@ -40,5 +40,5 @@ GAVE_UP = re.compile("timedout|terminatedearly|(partial|incomplete)results|shard
 # A block that holds such keys.
 BLOCK = re.compile(
     "meta(data|dados)?|pagin(g|ation|acao)|page(r|info)?|info|links?|cursors?|next|view|continue"
-    "|results"
+    "|results|queryinfo"
 )

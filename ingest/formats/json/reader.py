@@ -12,7 +12,11 @@ from ingest.formats.decoded_text import DecodedText
 from ingest.formats.json.envelope import members
 from ingest.formats.json.rows import JsonRows
 from ingest.formats.json.stream import JsonStream
-from ingest.formats.tables.header import check_name_count
+from ingest.formats.tables.header import Header, check_name_count
+from ingest.formats.tables.margins import margin_labels
+from ingest.formats.tables.sample import TableSample
+from ingest.formats.tables.titles import HEAD_ROWS
+from ingest.formats.tables.totals import Totals
 
 _BATCH_CHARACTERS = 16 << 20
 # As in core/json.c: the key that holds the columns, those that follow them, and those left out.
@@ -21,6 +25,7 @@ _WRAPPERS = [
     ("_source", {"_id"}, {"_index", "_type", "_score", "sort", "_version", "_routing", "_ignored"}),
 ]
 _SAMPLE_RECORDS = 20
+_MAX_MARGIN_COLUMNS = 30
 _WORDS = re.compile(r"[^\W\d_]{3}")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
@@ -76,6 +81,7 @@ class JsonReader(Reader):
         self._options = options
         self._wrapped = wrapped
         self._given_findings = findings
+        self._totals: Totals | None = None
 
     @property
     def encoding(self) -> str:
@@ -109,7 +115,23 @@ class JsonReader(Reader):
             stream.skip()
         return bool(stream.peek())
 
+    def revise(self) -> bool:
+        return bool(self._totals and self._totals.revise(self._read, has_notes=False))
+
     def batches(self) -> Iterator[Batch]:
+        batches = self._read()
+        first = next(batches)
+        self._totals = self._totals or _totals_of(first, self._options)
+        batches = chain(iter([first]), batches)
+        del first  # or it would stay in memory to the end
+        if not self._totals:
+            yield from batches
+            return
+        self.obeys |= {"keep_footer"}
+        yield from self._totals.left_out_of(batches)
+        self.findings += self._totals.findings()
+
+    def _read(self) -> Iterator[Batch]:
         stream = self._stream()
         places = self._places(stream)
         self.findings = list(self._given_findings)
@@ -180,6 +202,16 @@ class JsonReader(Reader):
             remedy = "If that is data, add --no-header; if not, --header-row 1 confirms it."
             self.findings.append(doubt("header", "The names given replace the first row.", remedy))
         return list(given)
+
+
+def _totals_of(first: Batch, options: ConvertOptions) -> Totals | None:
+    """None unless some label is like `Total`, as in SIDRA's replies."""
+    columns = [series.cells for series in first.columns]
+    if len(columns) > _MAX_MARGIN_COLUMNS or not any(map(margin_labels, columns)):
+        return None
+    rows = [[one.text_at(row) for one in columns] for row in range(min(first.rows, HEAD_ROWS))]
+    header = Header([series.name for series in first.columns], range(0), 0, [], [], [])
+    return Totals(header, TableSample(rows, len(columns)), options, are_records=True)
 
 
 def _flat(record: Any) -> Any:

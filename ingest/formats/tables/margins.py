@@ -99,10 +99,8 @@ def _goes_with(cells: Cells, is_margin: Sequence[bool]) -> bool:
 def _is_near(measure: RunningSum, group: _Group) -> bool:
     """A total also counts the cases that are withheld, and the few whose class is not known."""
     amount, total = (measure.sum_of(rows) for rows in group)
-    if not measure.withheld.isdisjoint(group[0]):
-        return True
     if not measure.withheld.isdisjoint(group[1]):
-        return amount >= total
+        return amount >= total and amount > 0
     return 0.95 * amount <= total <= amount and amount > 0
 
 

@@ -1,6 +1,7 @@
 """Rows that are totals of the others: the first or the last by its label, and any subtotals."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,17 +10,14 @@ from ingest.core.options import ConvertOptions
 from ingest.core.text import plural, printable
 from ingest.formats.batches import Batch, Cells
 from ingest.formats.tables.amounts import ROUNDING, Amounts, readings_of
+from ingest.formats.tables.column_roles import roles_in_records, roles_in_sheet
 from ingest.formats.tables.header import Header
-from ingest.formats.tables.margins import doubling_label, margin_labels
+from ingest.formats.tables.margins import Margins, doubling_label, margin_labels
 from ingest.formats.tables.report import KEEP_FOOTER, RowCount
 from ingest.formats.tables.sample import TableSample
 from ingest.formats.tables.subtotals import Subtotals
-from ingest.formats.tables.words import BRAZIL, TOTAL, filled, name_key
+from ingest.formats.tables.words import BRAZIL, ONLY_TOTAL, TOTAL, filled, name_key
 
-# In a wider table, the later columns of text describe a record, and label nothing.
-_LABEL_COLUMNS, _NARROW_TABLE = 4, 12
-_MAX_MEASURES = 12
-_ONLY_TOTAL = re.compile(r"(?i)[\W_]*(sub[- ]?)?(tota(l|is|ls|les)|t o t a l)[\W_]*")
 _GRAND_TOTAL = re.compile(r"(?i)[\W_]*(grand total|total gen?eral)[\W_]*")
 # These may as well name a row like any other.
 _WHOLE = re.compile(
@@ -57,30 +55,22 @@ class Totals:
     Rows count from 0, as the reader gives them before any total is left out.
     """
 
-    def __init__(self, header: Header, sample: TableSample, options: ConvertOptions) -> None:
+    def __init__(
+        self,
+        header: Header,
+        sample: TableSample,
+        options: ConvertOptions,
+        are_records: bool = False,
+    ) -> None:
+        """Records, as in JSON, have no order and no layout. Only their margins are sought."""
         self._header, self._sample = header, sample
-        texts = [at for at, one in enumerate(sample.columns) if not one.is_numeric]
-        stop = max(sample.numeric, default=0) if len(sample.columns) <= _NARROW_TABLE else 0
-        first = sample.columns[: max(stop, _LABEL_COLUMNS)]
-        last_text = max((at for at in texts if at < len(first)), default=0)
-        # A first column of numbers is most often a code or a year.
-        is_count_first = list(sample.numeric) == [0] and any(
-            _ONLY_TOTAL.fullmatch(cell) for column in first[1:] for cell in column.cells[-1:]
-        )
-        self._measures = [at for at in sample.numeric if at or is_count_first][-_MAX_MEASURES:]
-        self._labels = [
-            at
-            for at, column in enumerate(first)
-            if column.cells
-            and (
-                at in texts
-                or (at < _LABEL_COLUMNS and column.has_periods)
-                or not (at or is_count_first)
-            )
-        ]
-        self._has_countries = any(map(_COUNTRIES.fullmatch, header.names[: len(first)]))
+        self._are_records = are_records
+        self._labels, self._measures = (roles_in_records if are_records else roles_in_sheet)(sample)
+        names = (header.names[at] for at in self._labels if at < len(header.names))
+        self._has_countries = any(map(_COUNTRIES.fullmatch, names))
         self._is_settled = options.keep_footer or not (self._measures and self._labels)
-        self._is_crosstab = 2 * len(sample.numeric) >= len(sample.columns) - last_text
+        texts = (at for at in self._labels if not sample.columns[at].is_numeric)
+        self._is_crosstab = 2 * len(sample.numeric) >= len(sample.columns) - max(texts, default=0)
         self._first = self._last = False
         self._only: Batch | None = None  # The first batch, until a second comes.
         self._has_margin = False
@@ -105,6 +95,16 @@ class Totals:
         self._only = batch if not self._rows and self._may_have_subtotals(batch) else None
         self._rows += batch.rows
 
+    def left_out_of(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Watches the batches, and gives them without the totals that are known."""
+        start = 0
+        for batch in batches:
+            self.watch(batch)
+            rows = {row - start for row in self.rows if 0 <= row - start < batch.rows}
+            start += batch.rows
+            yield _without_rows(batch, rows) if rows else batch
+            del batch  # or two would be in memory while the next is read
+
     def revise(self, read: Callable[[], Iterator[Batch]], has_notes: bool) -> bool:
         """Whether the table must be read again, without its totals or with a finding on them."""
         if self._is_settled:
@@ -114,7 +114,7 @@ class Totals:
         if only:
             found = self._subtotals(only)
             self.rows, self._unclear = found.rows, found.unclear
-        if self._first or self._last:
+        if (self._first or self._last) and not self._are_records:
             self._decide(*self._add_up([only] if only else read()), has_notes)
         if self._has_margin and not (only or self.rows or self._unclear):
             self._doubling = doubling_label(map(self._labels_and_amounts, read()))
@@ -150,7 +150,7 @@ class Totals:
         amounts = [one for cells in _columns(batch, self._measures) for one in readings_of(cells)]
         return _columns(batch, self._labels), amounts
 
-    def _subtotals(self, batch: Batch) -> Subtotals:
+    def _subtotals(self, batch: Batch) -> Margins | Subtotals:
         columns = []
         for cells in _columns(batch, self._measures):
             point, comma = readings_of(cells)
@@ -158,7 +158,8 @@ class Totals:
                 columns.append(min(point, comma, key=lambda one: one.misfits))
             else:
                 columns += [point, comma]
-        return Subtotals(_columns(batch, self._labels), columns, self._has_countries)
+        kind = Margins if self._are_records else Subtotals
+        return kind(_columns(batch, self._labels), columns, self._has_countries)
 
     def _label(self, batch: Batch, row: int) -> str | None:
         """The label that makes the row a suspect. That of a sum under its column is empty."""
@@ -210,7 +211,7 @@ class Totals:
                 sums = rest
             elif verdict is None:
                 self._unclear.add(one.row)
-            elif _ONLY_TOTAL.fullmatch(one.label):
+            elif ONLY_TOTAL.fullmatch(one.label):
                 self._kept.add(one.row + 1)
         rows = last + 1 - len(self.rows)
         if last in self.rows or any(_is_mean(one, sums, rows) for one in statistics):
@@ -225,7 +226,7 @@ class Totals:
             return rows > 1 and _mostly_matches(one, rest)
         if rows < 1 or _matches(one.amounts, rest) or _GRAND_TOTAL.fullmatch(one.label):
             return rows > 0
-        if not _ONLY_TOTAL.fullmatch(one.label):
+        if not ONLY_TOTAL.fullmatch(one.label):
             return False
         # Rates, zeros and withheld cells do not add up. Then the layout has to show it.
         titles = [" ".join(row) for row in self._header.above]
@@ -235,7 +236,7 @@ class Totals:
             return True
         if not any(amount > total > 0 for amount, total in zip(one.amounts, rest, strict=True)):
             return False
-        has_total_column = any(map(_ONLY_TOTAL.fullmatch, self._header.names))
+        has_total_column = any(map(ONLY_TOTAL.fullmatch, self._header.names))
         is_report = has_notes or has_total_column or len(titles) > len(self._header.written)
         columns = (self._sample.columns[at] for at in self._measures)
         is_withheld = any(len(column.numbers) < len(column.cells) for column in columns)
@@ -284,3 +285,9 @@ def _matches(amounts: Sequence[float], sums: Sequence[float]) -> int:
         for amount, total in zip(amounts, sums, strict=True)
     ]
     return sum(map(max, equal[::2], equal[1::2]))
+
+
+def _without_rows(batch: Batch, rows: set[int]) -> Batch:
+    kept = array("i", [row for row in range(batch.rows) if row not in rows])
+    columns = [series._replace(values=series.cells.at_rows(kept)) for series in batch.columns]
+    return Batch(len(kept), columns, batch.surplus and batch.surplus.at_rows(kept))

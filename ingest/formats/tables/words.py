@@ -35,6 +35,7 @@ _CAVEAT = re.compile(
     r"|fim d[oa] (arquivo|relat)"
 )
 TOTAL = re.compile(r"(?i)[\W_]*(grand |sub[- ]?)?(tota(l|is|ls|les)|t o t a l)\b|.+ total:?$")
+ONLY_TOTAL = re.compile(r"(?i)[\W_]*(sub[- ]?)?(tota(l|is|ls|les)|t o t a l)[\W_]*")
 BRAZIL = re.compile(r"(?i)[\W\d]*bra[sz]il|br")
 _RULE = re.compile(r"[-=_+:| ]{2,}")
 COMMON_NAME = re.compile(

@@ -1,6 +1,5 @@
 """CSV, TSV and the like. The core reads the ordinary rows, and stops at each odd one."""
 
-from array import array
 from collections.abc import Iterator
 
 from ingest.core.options import ConvertOptions
@@ -67,13 +66,7 @@ class DelimitedReader(Reader):
     def batches(self) -> Iterator[Batch]:
         if self._options.drop_columns and (cause := self._head.may_shift()):
             raise may_leak(cause)
-        start = 0
-        for batch in self._read():
-            self._totals.watch(batch)
-            rows = {row - start for row in self._totals.rows if 0 <= row - start < batch.rows}
-            start += batch.rows
-            yield _without(batch, rows) if rows else batch
-            del batch  # or two would be in memory while the next is read
+        yield from self._totals.left_out_of(self._read())
         self.findings += self._totals.findings()
 
     def _read(self) -> Iterator[Batch]:
@@ -161,9 +154,3 @@ class _Pass:
         """The rows so far, with their columns in the first header's order."""
         columns, order = self._builder.take(self._size), self._order or []
         return [*(columns[at] for at in order), *columns[len(order) :]]
-
-
-def _without(batch: Batch, rows: set[int]) -> Batch:
-    kept = array("i", [row for row in range(batch.rows) if row not in rows])
-    columns = [series._replace(values=series.cells.at_rows(kept)) for series in batch.columns]
-    return Batch(len(kept), columns, batch.surplus and batch.surplus.at_rows(kept))

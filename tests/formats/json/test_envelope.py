@@ -75,3 +75,15 @@ def test_a_whole_reply_is_read(convert, reply):
 def test_a_reply_with_null_for_its_rows_is_no_table(convert):
     with pytest.raises(FormatError, match="empty"):
         convert('[{"page": 0, "pages": 0, "per_page": 50, "total": 0}, null]')
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"metadata": [{"colIndex": 0, "colType": "String", "colName": n} for n in ("uf", "n")]},
+        {"meta": {"view": {"columns": [{"id": -1, "name": "uf"}, {"id": 7, "name": "n"}]}}},
+    ],
+)
+def test_pentaho_and_socrata_name_their_columns_apart(convert, names):
+    result = convert(json.dumps({**names, "resultset": [["RR", 1], ["AP", 2]]}))
+    assert (result.columns, result.doubts) == ({"uf": ["RR", "AP"], "n": [1, 2]}, [])

@@ -1,5 +1,6 @@
 """A long table has a `Total` for each of its classes. Those rows are left out, in any order."""
 
+import json
 import random
 from itertools import product
 
@@ -126,3 +127,23 @@ def test_a_sheet_that_adds_up_the_others_is_a_doubt(convert, last, doubts):
 def test_the_counts_may_come_before_their_labels(convert, last, rows):
     table = [(230, "Ale"), (526, "Shell"), (100, "Vibra"), (last, "Total")]
     assert convert(text(("n", "nome"), table)).facts.rows == rows
+
+
+def sidra(counts):
+    labels = {"NC": "Nível (Código)", "V": "Valor", "D1N": "Município", "D4C": "c", "D4N": "Sexo"}
+    codes = {"Total": "6794", "Homens": "4", "Mulheres": "5"}
+    rows = [("6", str(count), place, codes[sex], sex) for place, sex, count in by_sex(counts)]
+    return json.dumps([labels, *(dict(zip(labels, row, strict=True)) for row in rows)])
+
+
+def test_the_margins_of_json_records_are_left_out(convert):
+    reply = sidra([(756, 230, 526), (931, 400, 531)])
+    result = convert(reply)
+    assert (result.columns["V"], result.doubts) == (["230", "526", "400", "531"], [])
+    assert [each.code for each in result.findings] == ["labels", "total"]
+    assert convert(reply, keep_footer=True).facts.rows == 6
+    assert convert(sidra([(56, 230, 526), (31, 400, 531)])).facts.rows == 6
+
+
+def test_json_margins_in_several_row_groups_are_a_doubt(convert, small_groups):
+    assert convert(sidra([(700 + n, 200 + n, 500) for n in range(150)])).doubts == ["doubled"]
