@@ -242,6 +242,7 @@ class TableBody(Generic[T]):
         is_short, words = len(row) < self._width, len(text.split(maxsplit=3))
         if apart:
             is_sparse = any(len(filled(other)) == 1 for other in self._sample.rows[:-1])
+            is_sparse |= not (row[0] or column.is_numeric) and bool(self._sample.columns[0].cells)
             return reads_as_note(text) or ((is_short or words > 1) and not is_sparse)
         if MISSING.fullmatch(text) and not any(map(str.isalnum, text)):
             return is_short or not column.is_usual(text)

@@ -72,6 +72,8 @@ def _are_units(row: Row, sample: TableSample, is_worded: bool) -> bool:
         _CODE.fullmatch(cell) and not any(map(_CODE.fullmatch, one.cells)) for one, cell in cells
     ):
         return len(cells) > 1 or is_worded
+    if any(cell in one.cells and not one.is_numeric for one, cell in cells):
+        return False  # As N does, in a column of S and N.
     has_no_label = not row[0] and not sample.columns[0].has_gaps
     if has_no_label and all(cell in ("-", "\u2013") or _UNIT.fullmatch(cell) for _, cell in cells):
         return True

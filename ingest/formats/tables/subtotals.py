@@ -106,13 +106,18 @@ class Subtotals:
             found = [*exact, *withheld]
             if 2 * len(found) <= len(exact) + len(rest):
                 continue
-            weight = sum(run.weight(group, group in blocks) for group in exact)
-            weight += sum(
-                one.size > 1 and 2 * measure.total(one) > measure.amounts[one.parent]
-                for one in withheld
-            )
+            weight = run.weight(exact, blocks)
             is_whole = is_total or 2 * sum(one.size + 1 for one in found) > len(run.rows)
             needed = self._needed(level, [run.rows[one.parent] for one in found])
+            if needed <= _IF_NAMED:
+                weight += sum(
+                    one.size > 1 and 2 * measure.total(one) > measure.amounts[one.parent]
+                    for one in withheld
+                )
+            else:
+                # Capitals and blanks mark rows for many reasons, so each miss counts against.
+                weight -= sum(not _is_near(measure, one) for one in rest if one not in withheld)
+                weight -= len(withheld) / 4 + sum(one not in blocks for one in exact) / 2
             if weight >= needed + (0 if is_whole else _IF_PLAIN):
                 found += [block for block in rest if _is_near(measure, block)]
                 self.unclear.update(run.rows[block.parent] for block in rest if not is_total)
@@ -148,8 +153,8 @@ class Subtotals:
         is_lone = len(found) == 1
         # A row at either end that is the sum of all the others had no other way to match.
         is_of_all = found == [SumGroup(0, len(run.rows))] and len(run.rows) > _FEW_ROWS
-        weight = sum(run.plain_weight(group, is_of_all) for group in found)
-        weight -= sum(is_outside) / 2 + (log10(len(run.measures)) if is_of_all else 2 * is_lone)
+        weight = run.weight(found, found * is_of_all, is_plain=True)
+        weight -= sum(is_outside) / 2 + log10(len(run.measures)) + 2 * (is_lone and not is_of_all)
         if weight < _FOR_A_DOUBT or 3 * sum(is_outside) > len(run.rows) or _is_recurrence(measure):
             return False
         is_tiled = all(
@@ -157,7 +162,8 @@ class Subtotals:
             for start, stop in _stretches(is_outside)
         )
         is_top = is_lone and self.rows
-        if weight >= _IF_PLAIN and is_tiled and (is_top or self._have_own_names(run, found)):
+        is_sure = weight >= _IF_PLAIN and 2 * len(run.steady(found)) >= len(run.measures)
+        if is_sure and is_tiled and (is_top or self._have_own_names(run, found)):
             return self._leave_out(run, (group.parent for group in found))
         self.unclear.update(run.rows[group.parent] for group in found)
         return False
@@ -211,6 +217,8 @@ def _is_near(measure: RunningSum, block: SumGroup) -> bool:
 
 def _as_sum(measure: RunningSum, wholes: list[int], parts: list[int]) -> tuple[float, float]:
     amount, total = measure.sum_of(wholes), measure.sum_of(parts)
+    if {measure.amounts[at] for at in wholes} <= {0, *(measure.amounts[at] for at in parts)}:
+        return amount, 0  # The same few values, as of a code.
     is_withheld = 0.9 * amount < total < amount and not measure.withheld.isdisjoint(parts)
     return amount, measure.odds(amount, total, len(parts)) or 10 * len(wholes) * is_withheld
 

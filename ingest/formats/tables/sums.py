@@ -1,7 +1,7 @@
 """Which rows equal the sums of others, and what the odds are against that being chance."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import gcd, isfinite, log10, sqrt
@@ -11,6 +11,7 @@ from ingest.formats.tables.amounts import ROUNDING, Amounts
 
 # A search stops once this many more rows have failed than have matched.
 _MAX_MISSES = 20
+_NEARLY_ALWAYS = 0.8
 
 
 class SumGroup(NamedTuple):
@@ -67,6 +68,21 @@ class RunningSum:
     def adds_up(self, group: SumGroup) -> float:
         return self.odds(self.amounts[group.parent], self.total(group), group.size)
 
+    def match(self, group: SumGroup, by_roundness: bool) -> tuple[float, float]:
+        """The amount and its odds."""
+        step = self.roundness if by_roundness else 1
+        amount = self.amounts[group.parent]
+        is_copy = amount in self.amounts[group.parent + 1 : group.end]
+        return round(amount / self.unit / step, 0), 0 if is_copy else self.adds_up(group) / step
+
+    def nearly_always_adds_up(self, groups: Sequence[SumGroup]) -> bool:
+        fits = [
+            bool(self.adds_up(group))
+            for group in groups
+            if (self.amounts[group.parent] or self.total(group)) and not self.may_add_up(group)
+        ]
+        return sum(fits) >= _NEARLY_ALWAYS * len(fits)
+
     def may_add_up(self, group: SumGroup) -> bool:
         """Whether cells that are withheld can make up the difference."""
         has_gap = not self.withheld.isdisjoint(range(group.parent, group.end))
@@ -103,31 +119,29 @@ class RowOrder:
         self.rows = rows
         self.measures = [RunningSum(column, rows) for column in columns]
 
-    def weight(self, group: SumGroup, is_end_known: bool) -> float:
-        """The odds in all measures, in powers of ten. They are lower if any end would have done.
+    def steady(self, groups: Sequence[SumGroup]) -> list[RunningSum]:
+        return [one for one in self.measures if one.nearly_always_adds_up(groups)]
 
-        A row that equals just the next proves nothing, as values repeat in any table.
+    def weight(
+        self, groups: Sequence[SumGroup], bounded: Container[SumGroup], is_plain: bool = False
+    ) -> float:
+        """The odds against all of them being chance, in powers of ten.
+
+        Small counts often add up by chance, so a measure counts only if it nearly always adds up,
+        and each amount counts once. A row that equals one of its parts proves nothing. Nor does much
+        a group that might have ended anywhere, unlike those that are `bounded`. Where no label
+        helps, round amounts prove less.
         """
-        matches = ((one.amounts[group.parent], one.adds_up(group)) for one in self.measures)
-        return _weight_of_group(group, matches, is_end_known)
-
-    def plain_weight(self, group: SumGroup, is_end_known: bool) -> float:
-        """Where no label helps, round amounts prove less, and a multiple of a column no more."""
-        matches = (
-            (
-                round(one.amounts[group.parent] / one.unit / one.roundness, 0),
-                one.adds_up(group) / one.roundness,
-            )
-            for one in self.measures
-        )
-        return _weight_of_group(group, matches, is_end_known)
-
-
-def _weight_of_group(
-    group: SumGroup, matches: Iterable[tuple[float, float]], is_end_known: bool
-) -> float:
-    tries = 1 if is_end_known else group.size
-    return max(weight_of(matches) - log10(tries), 0) if group.size > 1 else 0
+        groups = [group for group in groups if group.size > 1]
+        steady = self.steady(groups)
+        seen: set[float] = set()
+        weight = 0.0
+        for group in groups:
+            matches = (one.match(group, is_plain) for one in steady)
+            new = [(amount, odds) for amount, odds in matches if odds and amount not in seen]
+            seen.update(amount for amount, _ in new)
+            weight += max(weight_of(new) - log10(1 if group in bounded else group.size), 0)
+        return weight
 
 
 def weight_of(matches: Iterable[tuple[float, float]]) -> float:

@@ -165,6 +165,10 @@ class Totals:
         """The label that makes the row a suspect. That of a sum under its column is empty."""
         texts = [cells.text_at(row) for cells in _columns(batch, self._labels)]
         if not any(texts):
+            if all(
+                2 * one.empty_count >= max(one.rows, 3) for one in _columns(batch, self._labels)
+            ):
+                return None  # Most rows have no label.
             return "" if any(one.text_at(row) for one in _columns(batch, self._measures)) else None
         names = (*filter(self._is_whole, filled(texts)[:2]), *filter(_STATISTIC.fullmatch, texts))
         return next(filter(TOTAL.match, texts), None) or next(iter(names), None)

@@ -203,3 +203,15 @@ def test_a_note_may_say_that_rows_are_missing(convert, line, is_cut):
 
 def test_a_title_may_say_that_rows_are_missing(convert):
     assert convert(f"Exibindo os primeiros 3 registros\n{HEADER}{ROWS}").doubts == ["one-page"]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("poor;border\n;N\n;N\nN;S\nN;N\nN;S\n", 5),
+        ("code;remark\n11;Unknown\n12;Merged\n;\n;\n;Once Vila Nova\n;Once Jamari\n", 4),
+    ],
+)
+def test_rows_with_one_value_at_either_end_are_data(convert, text, rows):
+    result = convert(text)
+    assert (result.facts.rows, result.doubts) == (rows, [])

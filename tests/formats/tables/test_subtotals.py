@@ -144,3 +144,35 @@ def test_random_counts_lose_no_row(convert):
         table = random_table(random.Random(seed))
         result = convert(table, header_row="1")
         assert (seed, result.facts.rows, result.doubts) == (seed, table.count("\n") - 1, [])
+
+
+def microdata(rng):
+    """Records of people: classes in capitals or not, blanks, small counts and long codes."""
+    kinds = [
+        lambda at: rng.choice(["yes", "no", "NA", "Other"]),
+        lambda at: rng.choice(["A1.5", "A3", "B6", ""]),
+        lambda at: rng.choice([0, 0, 0, 1, 1, 2, 3, 5]),
+        lambda at: rng.choice([0, 1]),
+        lambda at: rng.choice([0, 51173972234, 76826473615]),
+        lambda at: rng.choice(["NA", 1, 2, 40, 261]),
+        lambda at: at % 3 + 1,
+        lambda at: (3, 7, 10, 14)[at % 4],
+    ]
+    columns = [
+        *rng.sample(kinds[:2], rng.randint(1, 2)),
+        *rng.choices(kinds[2:], k=rng.randint(1, 8)),
+    ]
+    rows = [[f"n{at}" for at in range(len(columns))]]
+    rows += ([column(at) for column in columns] for at in range(rng.choice([12, 80, 400])))
+    return "".join(";".join(map(str, row)) + "\n" for row in rows)
+
+
+def test_records_with_small_counts_lose_no_row(convert):
+    for seed in range(80):
+        table = microdata(random.Random(seed))
+        result = convert(table, header_row="1")
+        assert (seed, result.facts.rows, result.doubts) == (seed, table.count("\n") - 1, [])
+
+
+def test_a_last_row_with_no_label_is_data_where_most_have_none(convert):
+    assert convert("obs;ordem;n\nx;1;1\n;1;26\n;6;1\n;8;1\n").facts.rows == 4
