@@ -49,13 +49,18 @@ def role_of(row: Row, above: Row, below: Sequence[Row]) -> Role:
     if _are_units(row, sample, is_worded):
         return "units"
     is_named = is_worded or sample.names_periods(row)
-    echoes = any(name == cell != "" for name, cell in pairs)
+    # Rows of data repeat each other's cells too.
+    echoes = any(
+        name == cell != "" and cell not in column.cells
+        for (name, cell), column in zip(pairs, sample.columns, strict=False)
+    )
     has_no_label = bool(above[0]) and not row[0] and not sample.columns[0].has_gaps
     spans = any(not right[0] and right[1] and left[1] for left, right in pairwise(pairs))
     spans |= any(
         left[0] == right[0] != "" and left[1] != right[1] for left, right in pairwise(pairs)
     )
-    is_tied = echoes or has_no_label
+    has_values = any(is_value(cell) and one.is_numeric for one, cell in sample.pairs(row[:1]))
+    is_tied = (echoes or has_no_label) and not has_values
     if (is_named and is_tied) or (spans and (is_tied or (is_worded and len(row) <= len(above)))):
         return "names"
     if not _are_names(row, pairs):

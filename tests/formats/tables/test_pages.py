@@ -215,3 +215,17 @@ def test_a_title_may_say_that_rows_are_missing(convert):
 def test_rows_with_one_value_at_either_end_are_data(convert, text, rows):
     result = convert(text)
     assert (result.facts.rows, result.doubts) == (rows, [])
+
+
+def test_answers_that_repeat_do_not_join_a_header_of_two_lines(convert):
+    header = "id,seen,which films,,\n,Response,First,Second,Other\n"
+    rows = [
+        "Yes,First,Second,",
+        "No,,,",
+        "Yes,First,,",
+        "Yes,First,Second,x",
+        "No,,,",
+        "Yes,First,,",
+    ]
+    result = convert(header + "".join(f"{3292879998 - at},{row}\n" for at, row in enumerate(rows)))
+    assert (result.facts.rows, result.doubts) == (6, [])
