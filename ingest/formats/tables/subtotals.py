@@ -5,8 +5,8 @@ prove. The narrowest level goes first, so that each is compared with rows that h
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from math import log10
 
@@ -16,6 +16,7 @@ from ingest.formats.tables.amounts import Amounts
 from ingest.formats.tables.levels import Levels, levels_of, may_cover
 from ingest.formats.tables.margins import Margins
 from ingest.formats.tables.sums import RowOrder, RunningSum, SumGroup, weight_of
+from ingest.formats.tables.words import TOTAL
 
 # The odds that a level needs, in powers of ten: if it is named `Total`, if it has a name such as
 # `Acre`, if it has another mark such as a shorter code, and if only the numbers show it.
@@ -41,7 +42,7 @@ class Subtotals:
         self._labels, self._columns = labels, columns
         self._levels = levels_of(labels, has_countries)
         margins = Margins(labels, columns, has_countries)
-        self.rows, self.unclear = margins.rows, margins.unclear
+        self.rows, self.unclear = set(margins.rows), margins.unclear
         self._parts: set[int] = set()  # A total that counts a row shows that it is no sum.
         self._order = _by_series(labels)
         self._line_up()
@@ -50,8 +51,18 @@ class Subtotals:
             self._find_plain(run, measure) for run in self._runs for measure in run.measures
         ):
             pass
+        self.unclear.update(self._named_like(self.rows - margins.rows))
         self.unclear -= self.rows | self._parts
         self.unclear.update(row for row, amounts in tops if self._is_counted_again(row, amounts))
+
+    def _named_like(self, sums: set[int]) -> Iterator[int]:
+        """Where `State total` is a sum for several states, it hardly is data for the others."""
+        for cells in self._labels:
+            counts = Counter(cells.indices[row] for row in sums if TOTAL.match(cells.text_at(row)))
+            usual = {index for index, count in counts.items() if count >= _FEW_ROWS}
+            yield from (
+                row for row, index in enumerate(cells.indices if usual else ()) if index in usual
+            )
 
     def _line_up(self) -> None:
         rows = [row for row in self._order if row not in self.rows]

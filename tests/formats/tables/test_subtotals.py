@@ -176,3 +176,10 @@ def test_records_with_small_counts_lose_no_row(convert):
 
 def test_a_last_row_with_no_label_is_data_where_most_have_none(convert):
     assert convert("obs;ordem;n\nx;1;1\n;1;26\n;6;1\n;8;1\n").facts.rows == 4
+
+
+def test_a_total_that_does_not_add_up_among_those_that_do_is_a_doubt(convert):
+    rows = []
+    for first, second, total in [(410, 75, 485), (93, 220, 313), (61, 9, 70), (50, 31, 140)]:
+        rows += [(f"Urbana {first}", first), (f"Rural {second}", second), ("State total", total)]
+    assert convert(text([*rows, ("Ilha", 5)])).doubts == ["doubled"]
