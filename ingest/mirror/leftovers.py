@@ -109,7 +109,7 @@ class _Mender:
             return
         rows, overlap = self._rows, Overlap(compared=commits_of(parts))
         shared = rows.shared(rows.of(whole), [path for each in parts for path in rows.of(each)])
-        if shared.is_nearly_all:
+        if shared.is_nearly_all and not shared.may_be_chance:
             cause = (
                 f"{described(whole)} has the rows of {len(parts):,} other files such as "
                 f"{described(parts[0])}, so {whole.dataset} counts them twice."
@@ -129,7 +129,10 @@ class _Mender:
             return
         each_shared = [(rows.shared(rows.of(unit), rows.of(each)), each) for each in successors]
         most, heir = max(each_shared, key=lambda pair: (pair[0].is_contained, pair[0].rows))
-        if most.is_contained:
+        is_sure = most.is_contained and (
+            not most.may_be_chance or rows.is_start(rows.of(unit), rows.of(heir))
+        )
+        if is_sure:
             cause = (
                 f"{described(unit)} was retired: it left the origin, and all its rows are in "
                 f"{described(heir)}. It stays in history."
@@ -142,7 +145,7 @@ class _Mender:
                 "counts them twice."
             )
             overlap = replace(overlap, findings=(doubt("doubled", cause),))
-        self._record(unit, overlap, retire=most.is_contained)
+        self._record(unit, overlap, retire=is_sure)
 
     def _successors(self, gone: Manifest) -> list[Manifest]:
         """The units of its partition that changed as it left, or came on the first night after."""
@@ -154,6 +157,8 @@ class _Mender:
         )
         found = [unit for time, unit in came if time - came[0][0] < _ONE_NIGHT]
         found += [unit for time, unit in changed if time - since < _ONE_NIGHT]
+        # A person who accepted a file as `doubled` has said that both are data.
+        found = [unit for unit in found if not (unit.overlap and unit.overlap.accepted)]
         return list({unit.unit_id: unit for unit in found if unit is not gone}.values())
 
     def _beside(self, gone: Manifest) -> list[Manifest]:

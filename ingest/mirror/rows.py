@@ -33,6 +33,13 @@ class Shared(NamedTuple):
     theirs: int
     rows: int
     they_have_our_columns: bool
+    distinct: int
+    """Of our rows."""
+
+    @property
+    def may_be_chance(self) -> bool:
+        """Rows of a few classes, such as sex and age, are alike in any two years."""
+        return 2 * self.distinct < self.ours
 
     @property
     def is_contained(self) -> bool:
@@ -71,8 +78,13 @@ class RowComparer:
 
     def shared(self, ours: Sequence[Path], theirs: Sequence[Path]) -> Shared:
         """A row that one side has twice and the other once counts once."""
-        counts, has_ours = self._totals(ours, theirs, "ours", "theirs", "least(ours, theirs)")
-        return Shared(counts[0], counts[1], counts[2], has_ours)
+        terms = "ours", "theirs", "least(ours, theirs)", "sign(ours)"
+        counts, has_ours = self._totals(ours, theirs, *terms)
+        return Shared(counts[0], counts[1], counts[2], has_ours, counts[3])
+
+    def is_start(self, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
+        """Whether their table begins with our rows, in the same order."""
+        return len(ours) == len(theirs) == 1 and self.last_cells_differ(ours[0], theirs[0]) is False
 
     def are_repeated(self, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
         """Whether nearly all our rows are unique here, and come again and again there."""

@@ -261,6 +261,30 @@ def test_a_file_that_was_appended_to_itself_is_held(nights):
     assert (nights.run({"c.csv": csv(205)}).state, nights.rows) == ("succeeded", 205)
 
 
+def people(seed, rows):
+    chance = random.Random(seed)
+    lines = (f"{chance.choice('MF')},{chance.randint(0, 9)}\n" for _ in range(rows))
+    return "".join(["sex,age\n", *lines]).encode()
+
+
+def test_a_year_whose_rows_recur_by_chance_is_not_replaced(nights):
+    nights.run({"2023.csv": people(1, 300)})
+    held = nights.run({"2024.csv": people(2, 900)})
+    assert (codes(held), nights.rows) == (["doubled"], 300)
+    nights.obey(held.files[0].error)
+    assert (nights.run().state, nights.rows) == ("succeeded", 1200)
+
+
+def test_such_a_year_is_not_retired_when_another_grows(nights):
+    nights.run({"old.csv": people(1, 300), "new.csv": people(2, 800)})
+    assert (codes(nights.run({"new.csv": people(2, 900)})), nights.rows) == (["doubled"], 1200)
+
+
+def test_such_rows_in_the_same_order_show_a_rename(nights):
+    nights.run({OLD: people(1, 300)})
+    assert (nights.run({NEW: people(1, 320)}).state, nights.rows) == ("succeeded", 320)
+
+
 def test_rows_that_repeat_by_nature_may_double(nights):
     nights.run({"c.csv": b"sex,uf\n" + b"M,RR\nF,RR\n" * 20})
     assert nights.run({"c.csv": b"sex,uf\n" + b"M,RR\nF,RR\n" * 50}).state == "succeeded"
