@@ -224,7 +224,9 @@ class TableBody(Generic[T]):
     def _is_labelled(self, row: Row) -> bool:
         text, *others = filled(row) or [""]
         column = self._sample.columns[min(row.index(text), len(self._sample.columns) - 1)]
-        if column.has_notes or (row[0] != text and not SOURCE_NOTE.match(text)):
+        # Titles of films have colons too, and none starts with `Fonte:`.
+        is_source = len(row) < self._width and SOURCE_NOTE.match(text) and not column.has_sources
+        if (column.has_notes and not is_source) or (row[0] != text and not SOURCE_NOTE.match(text)):
             return False
         if len(row) >= self._width and any(map(_is_amount, self._sample.over_numbers(row))):
             return False

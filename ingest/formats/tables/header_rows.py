@@ -41,6 +41,9 @@ def role_of(row: Row, above: Row, below: Sequence[Row]) -> Role:
         return "data"
     if is_rule(row):
         return "units"
+    # A header that comes again brings all its lines.
+    if any(after == row != before != above for before, after in pairwise(below)):
+        return "data"
     pairs = list(zip_longest(above, row, fillvalue=""))
     sample = sample_below(below, len(pairs))
     if not sample.rows or TOTAL.match(row[0]):

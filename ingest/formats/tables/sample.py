@@ -12,6 +12,7 @@ from ingest.formats.tables.words import (
     MISSING,
     NUMERIC,
     PERIOD,
+    SOURCE_NOTE,
     TOTAL,
     Row,
     could_be_header,
@@ -61,6 +62,10 @@ class ColumnSample:
     def has_notes(self) -> bool:
         """Whether its own values read like notes."""
         return sum(map(reads_as_note, self._words)) > 1 + len(self.cells) // 20
+
+    @cached_property
+    def has_sources(self) -> bool:
+        return any(map(SOURCE_NOTE.match, self._words))
 
     @cached_property
     def _shapes(self) -> set[str]:

@@ -117,9 +117,9 @@ class Subtotals:
             found = [*exact, *withheld]
             if 2 * len(found) <= len(exact) + len(rest):
                 continue
-            weight = run.weight(exact, blocks)
             is_whole = is_total or 2 * sum(one.size + 1 for one in found) > len(run.rows)
             needed = self._needed(level, [run.rows[one.parent] for one in found])
+            weight = run.weight(exact, blocks, is_plain=needed > _IF_NAMED)
             if needed <= _IF_NAMED:
                 weight += sum(
                     one.size > 1 and 2 * measure.total(one) > measure.amounts[one.parent]

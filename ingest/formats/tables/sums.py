@@ -129,7 +129,7 @@ class RowOrder:
 
         Small counts often add up by chance, so a measure counts only if it nearly always adds up,
         and each amount counts once. A row that equals one of its parts proves nothing. Nor does much
-        a group that might have ended anywhere, unlike those that are `bounded`. Where no label
+        a group that might have ended anywhere, unlike those that are `bounded`. Where no name
         helps, round amounts prove less.
         """
         groups = [group for group in groups if group.size > 1]

@@ -229,3 +229,17 @@ def test_answers_that_repeat_do_not_join_a_header_of_two_lines(convert):
     ]
     result = convert(header + "".join(f"{3292879998 - at},{row}\n" for at, row in enumerate(rows)))
     assert (result.facts.rows, result.doubts) == (6, [])
+
+
+def test_a_source_is_a_note_below_names_that_have_colons(convert):
+    result = convert("film;n\nRio: one;4\nRio: two;5\nIce Age: three;2\nFonte: Ancine\n")
+    assert (result.facts.rows, result.doubts) == (3, [])
+
+
+def test_a_first_row_that_comes_again_alone_is_data(convert):
+    assert convert("first,fifth\n" + ",D1\n1,5\n,D1\n,D1\n" * 3).facts.rows == 12
+
+
+def test_round_numbers_below_a_shorter_number_are_data(convert):
+    table = "cycle;memory\n75;8000\n175;2000\n300;3000\n300;3000\n300;12000\n"
+    assert convert(table).facts.rows == 5
