@@ -25,6 +25,7 @@ _PLACES = re.compile(
     r"|santa catarina|s[aã]o paulo|sergipe|tocantins))"
 )
 _CODE = re.compile(r"\d[\d.]*(?=\Z|[ -]+[A-ZÀ-Ú])")
+_DECIMAL = re.compile(r"\d+\.\d+")
 _STATE_AFTER = re.compile(r"(\([A-Z]{2}\)|[-/] ?[A-Z]{2})\Z")
 _PREFIX = 6
 _INDENTATION = " .\t\xa0-"
@@ -52,10 +53,18 @@ def levels_of(labels: Sequence[Cells], has_countries: bool) -> list[Levels]:
     columns = []
     for cells in reversed(labels):
         texts = cells.distinct()
-        are_codes = not {"8", "9", "10"} <= set(texts)  # or else they number the rows
+        are_codes = _may_be_codes(texts)
         levels = [*(_level(text, are_codes, has_countries) for text in texts), Level(is_blank=True)]
         columns.append(map(levels.__getitem__, cells.indices))
     return list(zip(*columns, strict=True))
+
+
+def _may_be_codes(texts: Sequence[str]) -> bool:
+    """Not if they number the rows, nor if they are decimals. Account 1.2 has an account 1."""
+    known = set(texts)
+    parents = [text.partition(".")[0] for text in texts if _DECIMAL.fullmatch(text)]
+    are_decimals = 2 * sum(map(known.__contains__, parents)) < len(parents) > len(texts) / 2
+    return not (are_decimals or {"8", "9", "10"} <= known or "0" in parents)
 
 
 def _level(label: str, are_codes: bool, has_countries: bool) -> Level:
@@ -70,7 +79,7 @@ def _level(label: str, are_codes: bool, has_countries: bool) -> Level:
         code_length=-len(code[0]) if code else 0,
         scope=Scope[str(place.lastgroup)] if place else Scope.OTHER,
         lacks_state=not _STATE_AFTER.search(text),
-        is_upper=text.isupper(),
+        is_upper=text.isupper() and text not in ("NA", "N/A", "NULL"),
     )
 
 

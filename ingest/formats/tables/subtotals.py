@@ -129,6 +129,9 @@ class Subtotals:
                 # Capitals and blanks mark rows for many reasons, so each miss counts against.
                 weight -= sum(not _is_near(measure, one) for one in rest if one not in withheld)
                 weight -= len(withheld) / 4 + sum(one not in blocks for one in exact) / 2
+                if len(found) == 1 and needed <= weight < _IF_PLAIN and is_whole:
+                    self.unclear.add(run.rows[found[0].parent])
+                    continue
             if weight >= needed + (0 if is_whole else _IF_PLAIN):
                 found += [block for block in rest if _is_near(measure, block)]
                 self.unclear.update(run.rows[block.parent] for block in rest if not is_total)

@@ -166,9 +166,9 @@ class Totals:
         texts = [cells.text_at(row) for cells in _columns(batch, self._labels)]
         if not any(texts):
             if all(
-                2 * one.empty_count >= max(one.rows, 3) for one in _columns(batch, self._labels)
+                4 * one.empty_count >= max(one.rows, 5) for one in _columns(batch, self._labels)
             ):
-                return None  # Most rows have no label.
+                return None  # Many rows have no label.
             return "" if any(one.text_at(row) for one in _columns(batch, self._measures)) else None
         names = (*filter(self._is_whole, filled(texts)[:2]), *filter(_STATISTIC.fullmatch, texts))
         return next(filter(TOTAL.match, texts), None) or next(iter(names), None)
@@ -279,7 +279,8 @@ def _is_mean(one: _Suspect, sums: Sequence[float], rows: int) -> bool:
 
 def _mostly_matches(one: _Suspect, sums: Sequence[float]) -> bool:
     amounts = sum(map(any, zip(one.amounts[::2], one.amounts[1::2], strict=True)))
-    return 2 * _matches(one.amounts, sums) >= max(amounts, 1)
+    telling = [0 if amount == 1 else amount for amount in one.amounts]  # A 1 is most often a flag.
+    return 2 * _matches(telling, sums) >= max(amounts, 1)
 
 
 def _matches(amounts: Sequence[float], sums: Sequence[float]) -> int:

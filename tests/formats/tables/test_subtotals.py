@@ -183,3 +183,17 @@ def test_a_total_that_does_not_add_up_among_those_that_do_is_a_doubt(convert):
     for first, second, total in [(410, 75, 485), (93, 220, 313), (61, 9, 70), (50, 31, 140)]:
         rows += [(f"Urbana {first}", first), (f"Rural {second}", second), ("State total", total)]
     assert convert(text([*rows, ("Ilha", 5)])).doubts == ["doubled"]
+
+
+def test_whole_numbers_among_decimals_are_no_shorter_codes(convert):
+    rows = [(f"{at}.5", 100 + at) for at in range(20, 26)]
+    rows += [(17, 400), (19, sum(count for _, count in rows) - 400)]
+    assert len(counts(convert(text(rows, "length")))) == 8
+
+
+def test_one_row_in_capitals_that_adds_up_a_few_is_a_doubt(convert):
+    assert convert(text([("ZONA SUL", 130), ("Lapa", 75), ("Mooca", 41), ("Sé", 14)])).doubts
+
+
+def test_a_first_row_with_no_label_and_a_flag_is_data(convert):
+    assert convert("hits;old;ship\n;1;3\n1;1;3\n0;0;4\n2;0;4\n0;0;5\n").facts.rows == 5
