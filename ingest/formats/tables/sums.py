@@ -128,9 +128,9 @@ class RowOrder:
         """The odds against all of them being chance, in powers of ten.
 
         Small counts often add up by chance, so a measure counts only if it nearly always adds up,
-        and each amount counts once. A row that equals one of its parts proves nothing. Nor does much
-        a group that might have ended anywhere, unlike those that are `bounded`. Where no name
-        helps, round amounts prove less.
+        and each amount counts once. A row that equals one of its parts proves nothing. A group
+        that is not `bounded` might have ended anywhere, and proves less. So do round amounts, in
+        rows that are plain.
         """
         groups = [group for group in groups if group.size > 1]
         steady = self.steady(groups)
