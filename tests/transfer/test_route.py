@@ -16,7 +16,7 @@ from tests.support.origins.relay import Relay, cut_once_read
 from tests.support.servers.ftp import Vsftpd
 from tests.support.servers.proxies import PASSWORD, Microsocks, Tinyproxy
 from tests.support.servers.redis import free_port
-from tests.support.servers.ssh import OpenSsh
+from tests.support.servers.ssh import OpenSsh, read_in_turn
 from tests.transfer.proxy import Proxy
 from tests.transfer.rig import CONTENT
 
@@ -56,6 +56,7 @@ def test_download_that_is_cut_at_the_proxy_resumes(proxy, rig, monkeypatch, kind
         put(server.folder, "a.bin", CONTENT)
         url, starts = f"{server.url}{server.folder if kind is OpenSsh else ''}/a.bin", []
         rig.configure(ftp_proxy=proxy.setting().replace(proxy.address, relay.address))
+        read_in_turn(monkeypatch)
         fault, progress = cut_once_read(200_000, 150_000)
         relay.script("", *[fault] * (1 if kind is OpenSsh else 2))
         with pytest.raises(TransientError):

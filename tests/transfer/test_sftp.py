@@ -17,7 +17,7 @@ from tests.sources.test_contract import in_folder
 from tests.support.fleet import ingest
 from tests.support.origins.base import LONG_AGO, Fault, put
 from tests.support.origins.relay import Relay, cut_once_read
-from tests.support.servers.ssh import OpenSsh, new_key
+from tests.support.servers.ssh import OpenSsh, new_key, read_in_turn
 from tests.transfer.rig import CONTENT
 
 ANYWHERE = AddressPolicy()
@@ -81,9 +81,10 @@ def test_folder_is_mirrored_as_a_named_user_and_only_what_changed(server, url, t
 
 
 @pytest.mark.parametrize("is_rewritten", [False, True])
-def test_cut_download_resumes_unless_the_file_has_changed(server, rig, is_rewritten):
+def test_cut_download_resumes_unless_the_file_has_changed(server, rig, monkeypatch, is_rewritten):
     url, starts = f"{server.folder_url}/a.bin", []
     put(server.folder, "a.bin", CONTENT)
+    read_in_turn(monkeypatch)
     fault, progress = cut_once_read(200_000, 150_000)
     server.relay.script("", fault)
     with pytest.raises(TransientError):

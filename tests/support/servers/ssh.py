@@ -52,3 +52,8 @@ class OpenSsh(ServerProgram):
         """Make the key known for another port too, such as that of a relay."""
         with (self.home / ".ssh" / "known_hosts").open("a") as file:
             file.write(f"[127.0.0.1]:{port} {self._host_key}")
+
+
+def read_in_turn(monkeypatch):
+    """paramiko may ask for a block again behind those still to come, which a cut then loses."""
+    monkeypatch.setattr("ingest.transfer.sftp.transport._WINDOW_BYTES", 32 * 1024)
