@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from math import isclose
 
@@ -16,7 +16,8 @@ _MARGIN = re.compile(
     r"|all( ages| causes)?|both( sexes)?)[\W_]*"
 )
 _HINTS = re.compile(rb"(?i)tota|geral|amb[oa]s|tod[oa]s|bra[sz]il|all|both")
-_MAX_NAMES = 30_000
+# A column with more distinct texts is not searched for labels.
+MAX_NAMES = 30_000
 _LARGE = 1000
 # The odds that a margin needs, in powers of ten.
 _IF_TOTAL, _IF_OTHER = 0.3, 1
@@ -27,7 +28,7 @@ _Group = tuple[list[int], list[int]]
 
 def margin_labels(cells: Cells) -> dict[int, str]:
     """By their places among the distinct texts."""
-    if cells.distinct_count > _MAX_NAMES or not _HINTS.search(cells.strings[1]):
+    if cells.distinct_count > MAX_NAMES or not _HINTS.search(cells.strings[1]):
         return {}
     return {at: text for at, text in enumerate(cells.distinct()) if _MARGIN.fullmatch(text)}
 
@@ -53,31 +54,27 @@ class Margins:
         self.unclear -= self.rows
 
     def _judge(self, groups: list[_Group], needed: float) -> None:
-        exact, near, weight = 0, [], 0.0
-        zeros = [group for group in groups if not any(self._amounts(group))]
-        groups = [group for group in groups if any(self._amounts(group))]
-        for group in groups:
-            matches = list(self._matches(group))
+        exact, weight = 0, 0.0
+        zeros, judged, near = list[int](), list[_Group](), list[bool]()
+        for wholes, parts in groups:
+            sums = [(one, one.sum_of(wholes), one.sum_of(parts)) for one in self._measures]
+            if not any(amount or total for _, amount, total in sums):
+                zeros += wholes
+                continue
+            matches = [(amount, one.odds(amount, total, len(parts))) for one, amount, total in sums]
             is_exact = any(odds for _, odds in matches)
             exact += is_exact
-            weight += weight_of(matches) * (len(group[1]) > len(group[0]))
-            near.append(is_exact or any(_is_near(one, group) for one in self._measures))
-        if 2 * sum(near) <= len(groups):
+            weight += weight_of(matches) * (len(parts) > len(wholes))
+            judged.append((wholes, parts))
+            near.append(is_exact or any(_is_near(*each, parts) for each in sums))
+        if 2 * sum(near) <= len(judged):
             return
-        if weight >= needed and 5 * exact > len(groups):
-            self.rows.update(row for wholes, _ in zeros for row in wholes)
-            for (wholes, _), is_near in zip(groups, near, strict=True):
+        if weight >= needed and 5 * exact > len(judged):
+            self.rows.update(zeros)
+            for (wholes, _), is_near in zip(judged, near, strict=True):
                 (self.rows if is_near else self.unclear).update(wholes)
-        elif sum(len(parts) > len(wholes) for wholes, parts in compress(groups, near)) > 2:
-            self.unclear.update(row for wholes, _ in groups for row in wholes)
-
-    def _amounts(self, group: _Group) -> Iterator[float]:
-        return (measure.sum_of(rows) for measure in self._measures for rows in group)
-
-    def _matches(self, group: _Group) -> Iterator[tuple[float, float]]:
-        for measure in self._measures:
-            amount, total = (measure.sum_of(rows) for rows in group)
-            yield amount, measure.odds(amount, total, len(group[1]))
+        elif sum(len(parts) > len(wholes) for wholes, parts in compress(judged, near)) > 2:
+            self.unclear.update(row for wholes, _ in judged for row in wholes)
 
 
 def _groups(labels: Sequence[Cells], cells: Cells, index: int) -> list[_Group]:
@@ -96,10 +93,9 @@ def _goes_with(cells: Cells, is_margin: Sequence[bool]) -> bool:
     return len(own) == 1 and sum(map(own.__contains__, cells.indices)) == sum(is_margin)
 
 
-def _is_near(measure: RunningSum, group: _Group) -> bool:
+def _is_near(measure: RunningSum, amount: float, total: float, parts: list[int]) -> bool:
     """A total also counts the cases that are withheld, and the few whose class is not known."""
-    amount, total = (measure.sum_of(rows) for rows in group)
-    if not measure.withheld.isdisjoint(group[1]):
+    if not measure.withheld.isdisjoint(parts):
         return amount >= total and amount > 0
     return 0.95 * amount <= total <= amount and amount > 0
 

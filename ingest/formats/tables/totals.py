@@ -12,7 +12,7 @@ from ingest.formats.batches import Batch, Cells
 from ingest.formats.tables.amounts import ROUNDING, Amounts, readings_of
 from ingest.formats.tables.column_roles import roles_in_records, roles_in_sheet
 from ingest.formats.tables.header import Header
-from ingest.formats.tables.margins import Margins, doubling_label, margin_labels
+from ingest.formats.tables.margins import MAX_NAMES, Margins, doubling_label, margin_labels
 from ingest.formats.tables.report import KEEP_FOOTER, RowCount
 from ingest.formats.tables.sample import TableSample
 from ingest.formats.tables.subtotals import Subtotals
@@ -37,7 +37,6 @@ _MANY_ROWS = 5
 # A longer table is searched for subtotals only if a label has one of these.
 _LONG_TABLE = 10_000
 _HINTS = b"otal", b"OTAL", b"Brasil", b"BRASIL", b"Nordeste", b"NORDESTE", b"Acre", b"ACRE"
-_MAX_NAMES = 30_000
 
 
 class _Suspect(NamedTuple):
@@ -87,7 +86,8 @@ class Totals:
         if not self._rows:
             self._first = self._label(batch, 0) is not None
         self._last = self._label(batch, batch.rows - 1) is not None
-        self._has_margin |= any(map(margin_labels, _columns(batch, self._labels)))
+        if not self._has_margin:
+            self._has_margin = any(map(margin_labels, _columns(batch, self._labels)))
         if self._only:
             # One batch can show that a long table has subtotals, but not where they all are.
             found = self._subtotals(self._only)
@@ -142,7 +142,7 @@ class Totals:
         if self._has_margin or (self._is_crosstab and batch.rows <= _LONG_TABLE):
             return True
         hints = _HINTS if self._is_crosstab else _HINTS[:2]
-        return all(cells.distinct_count <= _MAX_NAMES for cells in labels) and any(
+        return all(cells.distinct_count <= MAX_NAMES for cells in labels) and any(
             hint in cells.strings[1] for cells in labels for hint in hints
         )
 
