@@ -47,7 +47,8 @@ def baseline(
 
     def is_repeated() -> bool:
         try:
-            return rows.are_repeated(rows.of(unit), [o.path for o in outputs if not o.table.aside])
+            new = [output.path for output in outputs if not output.table.aside]
+            return rows.shared(rows.of(unit), new).is_repeated
         except GoneError:
             return False
 

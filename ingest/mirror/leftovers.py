@@ -129,9 +129,7 @@ class _Mender:
             return
         each_shared = [(rows.shared(rows.of(unit), rows.of(each)), each) for each in successors]
         most, heir = max(each_shared, key=lambda pair: (pair[0].is_contained, pair[0].rows))
-        is_sure = most.is_contained and (
-            not most.may_be_chance or rows.is_start(rows.of(unit), rows.of(heir))
-        )
+        is_sure = most.is_contained and rows.is_no_chance(most, rows.of(unit), rows.of(heir))
         if is_sure:
             cause = (
                 f"{described(unit)} was retired: it left the origin, and all its rows are in "

@@ -44,7 +44,7 @@ def predecessor_of(
         beside = (lake_writer.manifest(unit.dataset, other) for other in candidate.beside)
         if not (shared.is_half or is_piece) or is_snapshot(old, beside, rows):
             continue
-        if shared.is_half and (not shared.may_be_chance or rows.is_start(rows.of(old), tables)):
+        if shared.is_half and rows.is_no_chance(shared, rows.of(old), tables):
             return old
         findings.append(
             doubt(

@@ -29,12 +29,14 @@ _ROW_NUMBERS = {"_id", "column_1", "unnamed: 0", "objectid", "fid", "ogc_fid", "
 class Shared(NamedTuple):
     """How many rows each side has, and how many are in both, on the columns that both have."""
 
-    ours: int
-    theirs: int
-    rows: int
-    they_have_our_columns: bool
-    distinct: int
+    they_have_our_columns: bool = False
+    ours: int = 0
+    theirs: int = 0
+    rows: int = 0
+    distinct: int = 0
     """Of our rows."""
+    repeated: int = 0
+    """Those that we have once, and they several times."""
 
     @property
     def may_be_chance(self) -> bool:
@@ -48,6 +50,10 @@ class Shared(NamedTuple):
     @property
     def is_nearly_all(self) -> bool:
         return self.rows > _NEARLY_ALL * max(self.ours, self.theirs)
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.repeated > _NEARLY_ALL * self.ours
 
     @property
     def is_half(self) -> bool:
@@ -78,28 +84,8 @@ class RowComparer:
 
     def shared(self, ours: Sequence[Path], theirs: Sequence[Path]) -> Shared:
         """A row that one side has twice and the other once counts once."""
-        terms = "ours", "theirs", "least(ours, theirs)", "sign(ours)"
-        counts, has_ours = self._totals(ours, theirs, *terms)
-        return Shared(counts[0], counts[1], counts[2], has_ours, counts[3])
-
-    def is_start(self, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
-        """Whether their table begins with our rows, in the same order."""
-        return len(ours) == len(theirs) == 1 and self.last_cells_differ(ours[0], theirs[0]) is False
-
-    def are_repeated(self, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
-        """Whether nearly all our rows are unique here, and come again and again there."""
-        (rows, again), _ = self._totals(ours, theirs, "ours", "(ours = 1 AND theirs > 1)::INT")
-        return again > _NEARLY_ALL * rows
-
-    def _totals(
-        self, ours: Sequence[Path], theirs: Sequence[Path], *terms: str
-    ) -> tuple[list[int], bool]:
-        """Each term's sum over the distinct rows, and whether they have all our columns.
-
-        In a term, `ours` and `theirs` are how often each side has the row.
-        """
         if not (ours and theirs):
-            return [0] * len(terms), False
+            return Shared()
         with self._connect() as db:
             columns = {path: _columns(db, path) for path in (*ours, *theirs)}
             mine, others = ({c for path in side for c in columns[path]} for side in (ours, theirs))
@@ -107,18 +93,24 @@ class RowComparer:
             common = sorted(mine & others)
             # A few columns, such as the state and the year, are alike in unrelated tables.
             if 2 * len(common) < len(mine) or not common:
-                return [0] * len(terms), False
+                return Shared()
             hashes = " UNION ALL ".join(
                 f"SELECT {side} AS side, {_hash(columns[path], common)} AS hash FROM {_scan(path)}"
                 for side, paths in enumerate((ours, theirs))
                 for path in paths
             )
-            sums = ", ".join(f"sum({term})" for term in terms)
             (counts,) = db.sql(
-                f"SELECT {sums} FROM (SELECT sum(1 - side)"
+                "SELECT sum(ours), sum(theirs), sum(least(ours, theirs)), sum(sign(ours)),"
+                " sum((ours = 1 AND theirs > 1)::INT) FROM (SELECT sum(1 - side)"
                 f" AS ours, sum(side) AS theirs FROM ({hashes}) GROUP BY hash)"
             ).fetchall()
-        return [count or 0 for count in counts], mine <= others
+        return Shared(mine <= others, *(count or 0 for count in counts))
+
+    def is_no_chance(self, shared: Shared, ours: Sequence[Path], theirs: Sequence[Path]) -> bool:
+        """Rows that may be shared by chance must also begin their table, in the same order."""
+        if not shared.may_be_chance:
+            return True
+        return len(ours) == len(theirs) == 1 and self.last_cells_differ(ours[0], theirs[0]) is False
 
     def last_cells_differ(self, start: Path, whole: Path) -> bool | None:
         """None unless `start` has the first rows of `whole`, but perhaps for its own last row."""

@@ -33,8 +33,8 @@ MUTATIONS = [
     Mutation(
         "review that follows no rename",
         "ingest/mirror/overlap.py",
-        "if shared.is_half and (not shared.may_be_chance",
-        "if False and (not shared.may_be_chance",
+        "if shared.is_half and rows.is_no_chance(",
+        "if False and rows.is_no_chance(",
         within(ONCE, "changes_shows_a_rename_as_one_replacement"),
     ),
 ]
